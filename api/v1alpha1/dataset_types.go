@@ -1,0 +1,192 @@
+package v1alpha1
+
+import (
+	"cmp"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Dataset is a ZFS filesystem, or a zvol if spec.volume is set.
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=zfs
+// +kubebuilder:subresource:status
+// +kubebuilder:metadata:annotations="helm.sh/resource-policy=keep";"argocd.argoproj.io/sync-options=Prune=false,Delete=false"
+// +kubebuilder:validation:XValidation:rule="(has(self.spec.path) ? self.spec.path : self.metadata.name) == (has(oldSelf.spec.path) ? oldSelf.spec.path : self.metadata.name)",message="path is immutable: make a new Dataset and copy the data"
+// +kubebuilder:printcolumn:name="Pool",type=string,JSONPath=`.spec.pool`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Used",type=string,JSONPath=`.status.used`
+// +kubebuilder:printcolumn:name="Available",type=string,JSONPath=`.status.available`
+// +kubebuilder:printcolumn:name="Volume",type=string,JSONPath=`.spec.volume.size`
+// +kubebuilder:printcolumn:name="NFS",type=string,JSONPath=`.status.nfs[0]`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.summary`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="ZFS-Name",type=string,priority=1,JSONPath=`.status.zfsName`
+// +kubebuilder:printcolumn:name="Mountpoint",type=string,priority=1,JSONPath=`.status.mountpoint`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type Dataset struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec DatasetSpec `json:"spec"`
+	// +kubebuilder:default={observedGeneration:-1}
+	// +optional
+	Status DatasetStatus `json:"status,omitzero"`
+}
+
+// DatasetSpec describes a filesystem or zvol.
+// +kubebuilder:validation:XValidation:rule="has(self.volume) == has(oldSelf.volume)",message="a filesystem cannot become a zvol, nor a zvol a filesystem: make a new Dataset"
+// +kubebuilder:validation:XValidation:rule="!has(self.volume) || !has(self.nfs)",message="a zvol cannot be shared by NFS: use a ZVolExport"
+// +kubebuilder:validation:XValidation:rule="!has(self.volume) || !has(self.owner)",message="a zvol has no directory to own: remove owner"
+type DatasetSpec struct {
+	// The name of the ZPool object. Immutable.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="pool is immutable: make a new Dataset and copy the data"
+	Pool ObjectName `json:"pool"`
+
+	// The path within the pool, such as media/films. The default is the object's name.
+	// Missing parents are made. Immutable.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^[-A-Za-z0-9_.: ]+(/[-A-Za-z0-9_.: ]+)*$')`,message="a path is names separated by single slashes, with none at either end; ZFS allows only letters, digits, spaces and -_.: in a name"
+	// +kubebuilder:validation:XValidation:rule=`!self.matches('(^|/)([.][.]?(/|$)|[.]trash-)')`,message="no name in a path may be . or .., or start with .trash-"
+	// +optional
+	Path string `json:"path,omitempty"`
+
+	// Makes a zvol, a block device, instead of a filesystem. It cannot be added or removed later.
+	// +optional
+	Volume *Volume `json:"volume,omitempty"`
+
+	// ZFS properties, as in zfsprops(7), in any letter case. Sizes are binary here: 1G, 1Gi and 1GiB are the same.
+	// A value changed by hand is put back. A property dropped from here is inherited again, and one never named is left alone.
+	// +optional
+	Properties Properties `json:"properties,omitempty"`
+
+	// The owner and mode of the top directory. Nothing below it is changed.
+	// +optional
+	Owner *Owner `json:"owner,omitempty"`
+
+	// Shares the filesystem by NFS. Its children are not part of the share.
+	// +optional
+	NFS *NFSShare `json:"nfs,omitempty"`
+
+	// Takes over an existing dataset that nobody manages, or whose Dataset object is gone.
+	// +optional
+	Adopt bool `json:"adopt,omitempty"`
+
+	// What deleting the object does. Retain (the default) withdraws the share and keeps the data.
+	// Delete moves the data to the pool's trash, which is destroyed after the pool's trashRetention.
+	// +kubebuilder:validation:MaxLength=16
+	// +kubebuilder:validation:XValidation:rule="self.lowerAscii() in ['retain', 'delete']",message="deletionPolicy is Retain or Delete"
+	// +optional
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+}
+
+// DeletionPolicy says what becomes of the data when its object is deleted.
+type DeletionPolicy string
+
+// The deletion policies.
+const (
+	Retain DeletionPolicy = "Retain"
+	Delete DeletionPolicy = "Delete"
+)
+
+// Deletes reports whether the policy is Delete, in any letter case.
+func (p DeletionPolicy) Deletes() bool { return strings.EqualFold(string(p), string(Delete)) }
+
+// Volume describes a zvol.
+// +kubebuilder:validation:XValidation:rule="has(self.blockSize) == has(oldSelf.blockSize)",message="choose blockSize when creating the Dataset: ZFS cannot change it"
+type Volume struct {
+	// The size, rounded up to whole blocks. It can grow while in use, and never shrink.
+	// +kubebuilder:validation:XValidation:rule="!isQuantity(string(self)) || !isQuantity(string(oldSelf)) || !quantity(string(self)).isLessThan(quantity(string(oldSelf)))",message="a zvol cannot shrink: that would cut off its data"
+	Size Size `json:"size"`
+	// The block size, fixed at creation. The default is that of ZFS: 16Ki, or 8Ki before 2.2.
+	// +optional
+	BlockSize BlockSize `json:"blockSize,omitempty"`
+	// Reserves no space, so that writes can fail when the pool is full.
+	// +optional
+	Sparse bool `json:"sparse,omitempty"`
+}
+
+// Owner describes a directory's owner and mode. A field left out is left alone.
+type Owner struct {
+	// The numeric user id.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=4294967294
+	// +optional
+	UID *int64 `json:"uid,omitempty"`
+	// The numeric group id.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=4294967294
+	// +optional
+	GID *int64 `json:"gid,omitempty"`
+	// The octal mode, in quotes, such as "0775".
+	// +kubebuilder:validation:MaxLength=8
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^0?[0-7]{3,4}$')`,message="write an octal mode in quotes, such as \"0775\""
+	// +optional
+	Mode string `json:"mode,omitempty"`
+}
+
+// NFSShare says who may mount a filesystem.
+type NFSShare struct {
+	// The clients that are admitted. An empty list admits nobody.
+	// +listType=map
+	// +listMapKey=network
+	// +kubebuilder:validation:MaxItems=64
+	// +optional
+	Clients []NFSClient `json:"clients,omitempty"`
+}
+
+// NFSClient admits one address or network.
+type NFSClient struct {
+	// An IPv4 or IPv6 address, or a network such as 192.0.2.0/24.
+	// +kubebuilder:validation:MaxLength=49
+	// +kubebuilder:validation:XValidation:rule="isIP(self) || isCIDR(self)",message="write an IP address or a network such as 192.0.2.0/24; host names and wildcards are not taken"
+	Network string `json:"network"`
+	// Refuses writes.
+	// +optional
+	ReadOnly bool `json:"readOnly,omitempty"`
+	// Treats the client's root as nobody. The default is true.
+	// +optional
+	RootSquash *bool `json:"rootSquash,omitempty"`
+}
+
+// DatasetStatus is what ZFS reports about a dataset.
+type DatasetStatus struct {
+	CommonStatus `json:",inline"`
+
+	// The full name in ZFS.
+	// +optional
+	ZFSName string `json:"zfsName,omitempty"`
+	// The dataset's GUID. Once it is known, a missing dataset is reported and never made again empty.
+	// +optional
+	GUID string `json:"guid,omitempty"`
+	// Where the filesystem is mounted on its node.
+	// +optional
+	Mountpoint string `json:"mountpoint,omitempty"`
+	// The zvol's device on its node.
+	// +optional
+	Device string `json:"device,omitempty"`
+	// The zvol's exact size in bytes.
+	// +optional
+	VolumeBytes int64 `json:"volumeBytes,omitempty"`
+	// The space that it takes, with its children, snapshots and reservation.
+	// +optional
+	Used Usage `json:"used,omitempty"`
+	// The space left for it.
+	// +optional
+	Available Usage `json:"available,omitempty"`
+	// What to give to mount -t nfs, once for each address of the node.
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	NFS []string `json:"nfs,omitempty"`
+}
+
+// PathInPool is the dataset's name below its pool.
+func (d *Dataset) PathInPool() string { return cmp.Or(d.Spec.Path, d.Name) }
+
+// DatasetList is a list of Datasets.
+// +kubebuilder:object:root=true
+type DatasetList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Dataset `json:"items"`
+}

@@ -1,0 +1,117 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Condition types.
+const (
+	// Ready means that the thing exists and is usable.
+	Ready = "Ready"
+	// Stalled means that a person must act. It is absent otherwise.
+	Stalled = "Stalled"
+	// Healthy means that no hardware or software fault is known. Only ZNode and ZPool have it.
+	Healthy = "Healthy"
+)
+
+// Reason is the machine-readable cause in a condition.
+type Reason string
+
+// Reasons shared by several kinds.
+const (
+	ReasonAvailable       Reason = "Available"
+	ReasonHealthy         Reason = "Healthy"
+	ReasonPaused          Reason = "Paused"
+	ReasonFailed          Reason = "Failed"
+	ReasonConflict        Reason = "Conflict"
+	ReasonNotOwned        Reason = "NotOwned"
+	ReasonInvalidProperty Reason = "InvalidProperty"
+	ReasonBadMountpoint   Reason = "BadMountpoint"
+	ReasonNodeNotFound    Reason = "NodeNotFound"
+	ReasonNodeNotLabelled Reason = "NodeNotLabelled"
+	ReasonAgentDown       Reason = "AgentDown"
+	ReasonZFSUnavailable  Reason = "ZFSUnavailable"
+	ReasonPoolNotFound    Reason = "PoolNotFound"
+	ReasonPoolNotReady    Reason = "PoolNotReady"
+	ReasonPoolSuspended   Reason = "PoolSuspended"
+	ReasonCannotServe     Reason = "CannotServe"
+)
+
+// Reasons of a ZNode.
+const (
+	ReasonVersionMismatch Reason = "VersionMismatch"
+	ReasonModuleMissing   Reason = "ModuleMissingAfterReboot"
+	ReasonBadAddress      Reason = "BadAddress"
+)
+
+// Reasons of a ZPool.
+const (
+	ReasonInvalidLayout    Reason = "InvalidLayout"
+	ReasonDisksUnavailable Reason = "DisksUnavailable"
+	ReasonLayoutChanged    Reason = "LayoutChangeUnsupported"
+	ReasonPoolMissing      Reason = "PoolMissing"
+	ReasonCannotImport     Reason = "CannotImport"
+	ReasonDegraded         Reason = "Degraded"
+	ReasonDiskErrors       Reason = "DiskErrors"
+	ReasonDataErrors       Reason = "DataErrors"
+)
+
+// Reasons of a Dataset or ZVolExport.
+const (
+	ReasonInvalidName      Reason = "InvalidName"
+	ReasonInvalidClient    Reason = "InvalidClient"
+	ReasonDatasetMissing   Reason = "DatasetMissing"
+	ReasonDatasetNotFound  Reason = "DatasetNotFound"
+	ReasonDatasetNotReady  Reason = "DatasetNotReady"
+	ReasonParentNotReady   Reason = "ParentNotReady"
+	ReasonWrongType        Reason = "WrongType"
+	ReasonCannotShrink     Reason = "CannotShrink"
+	ReasonOutOfSpace       Reason = "OutOfSpace"
+	ReasonKeyNotLoaded     Reason = "KeyNotLoaded"
+	ReasonDeviceNotReady   Reason = "DeviceNotReady"
+	ReasonBusy             Reason = "Busy"
+	ReasonHasChildren      Reason = "HasChildren"
+	ReasonBadSecret        Reason = "BadSecret"
+	ReasonIdentityMismatch Reason = "IdentityMismatch"
+)
+
+// CommonStatus is the part of a status that every kind has.
+type CommonStatus struct {
+	// The generation of the spec that this status describes; -1 until the operator has seen the object.
+	// +kubebuilder:default=-1
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// The reason of the condition that most needs attention, or Available.
+	// +optional
+	Summary Reason `json:"summary,omitempty"`
+
+	// Ready: it exists and is usable. Stalled: a person must act, and the message says how.
+	// Healthy (ZNode and ZPool): no fault is known. They turn Unknown while the node's agent is down.
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Object is any kind of this API.
+// +kubebuilder:object:generate=false
+type Object interface {
+	metav1.Object
+	runtime.Object
+	Common() *CommonStatus
+}
+
+// Common implements Object.
+func (n *ZNode) Common() *CommonStatus { return &n.Status.CommonStatus }
+
+// Common implements Object.
+func (p *ZPool) Common() *CommonStatus { return &p.Status.CommonStatus }
+
+// Common implements Object.
+func (d *Dataset) Common() *CommonStatus { return &d.Status.CommonStatus }
+
+// Common implements Object.
+func (e *ZVolExport) Common() *CommonStatus { return &e.Status.CommonStatus }

@@ -1,0 +1,174 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// ZNode describes one storage node: its ZFS, the protocols that it can serve, and its disks.
+// It has the name of its Node. The agent creates it if nobody has.
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=zfs
+// +kubebuilder:subresource:status
+// +kubebuilder:metadata:annotations="helm.sh/resource-policy=keep";"argocd.argoproj.io/sync-options=Prune=false,Delete=false"
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Healthy",type=string,JSONPath=`.status.conditions[?(@.type=="Healthy")].status`
+// +kubebuilder:printcolumn:name="ZFS",type=string,JSONPath=`.status.zfs.module`
+// +kubebuilder:printcolumn:name="Disks",type=integer,JSONPath=`.status.diskCount`
+// +kubebuilder:printcolumn:name="Blank",type=integer,JSONPath=`.status.blankCount`
+// +kubebuilder:printcolumn:name="Address",type=string,JSONPath=`.status.addresses[0]`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.summary`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type ZNode struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +optional
+	Spec ZNodeSpec `json:"spec,omitzero"`
+	// +kubebuilder:default={observedGeneration:-1}
+	// +optional
+	Status ZNodeStatus `json:"status,omitzero"`
+}
+
+// ZNodeSpec holds the settings of a storage node.
+type ZNodeSpec struct {
+	// IP addresses of this node on which targets listen, and which statuses give to clients.
+	// The default is the Node's InternalIP.
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=8
+	// +kubebuilder:validation:items:MaxLength=45
+	// +kubebuilder:validation:items:XValidation:rule="isIP(self) && !ip(self).isUnspecified()",message="write one IP address of the node, such as 192.0.2.11"
+	// +optional
+	Addresses []string `json:"addresses,omitempty"`
+}
+
+// ZNodeStatus is what the agent found on its node.
+type ZNodeStatus struct {
+	CommonStatus `json:",inline"`
+
+	// The host id, by which ZFS tells whether another host is using a pool.
+	// +optional
+	HostID string `json:"hostID,omitempty"`
+	// The versions of OpenZFS.
+	// +optional
+	ZFS ZFSVersions `json:"zfs,omitzero"`
+	// The addresses on which the node serves.
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	Addresses []string `json:"addresses,omitempty"`
+	// Which protocols the host can serve.
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	Protocols []ProtocolSupport `json:"protocols,omitempty"`
+	// Pools found on this node's disks that are not imported.
+	// +kubebuilder:validation:MaxItems=128
+	// +optional
+	ImportablePools []ImportablePool `json:"importablePools,omitempty"`
+	// The local disks. Zvols, network-attached LUNs and multipath legs are left out.
+	// +kubebuilder:validation:MaxItems=1024
+	// +optional
+	Disks []Disk `json:"disks,omitempty"`
+	// How many disks the node has.
+	// +optional
+	DiskCount int32 `json:"diskCount"`
+	// How many of them are Blank.
+	// +optional
+	BlankCount int32 `json:"blankCount"`
+}
+
+// ZFSVersions are the two halves of OpenZFS, which should match.
+type ZFSVersions struct {
+	// The version of the zfs and zpool commands.
+	// +optional
+	Userland string `json:"userland,omitempty"`
+	// The version of the loaded kernel module.
+	// +optional
+	Module string `json:"module,omitempty"`
+}
+
+// ProtocolSupport says whether the host can serve one protocol.
+type ProtocolSupport struct {
+	// nfs, smb, iscsi or nvme-tcp.
+	Name string `json:"name"`
+	// Whether the host has what the protocol needs.
+	Available bool `json:"available"`
+	// What to install, if it has not.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// ImportablePool is a pool on the node's disks that is not imported.
+type ImportablePool struct {
+	// The pool's ZFS name.
+	Name string `json:"name"`
+	// The pool's GUID.
+	GUID string `json:"guid"`
+	// The state that it would have, such as ONLINE, DEGRADED or UNAVAIL.
+	State string `json:"state"`
+	// What ZFS has to say about it.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// DiskState says whether a pool may take a disk.
+// +kubebuilder:validation:Enum=Blank;InPool;InUse;Unreadable;Ambiguous
+type DiskState string
+
+// The states of a disk.
+const (
+	DiskBlank      DiskState = "Blank"
+	DiskInPool     DiskState = "InPool"
+	DiskInUse      DiskState = "InUse"
+	DiskUnreadable DiskState = "Unreadable"
+	DiskAmbiguous  DiskState = "Ambiguous"
+)
+
+// Disk is one local disk.
+type Disk struct {
+	// The disk's name under /dev/disk/by-id, or its path if it has none.
+	ID string `json:"id"`
+	// The serial number.
+	// +optional
+	Serial string `json:"serial,omitempty"`
+	// The World Wide Name.
+	// +optional
+	WWN string `json:"wwn,omitempty"`
+	// The model, as selectors match it.
+	// +optional
+	Model string `json:"model,omitempty"`
+	// The vendor, as selectors match it.
+	// +optional
+	Vendor string `json:"vendor,omitempty"`
+	// The size in bytes.
+	Size int64 `json:"size"`
+	// The sector size that the disk is addressed in, in bytes.
+	LogicalSectorSize int32 `json:"logicalSectorSize"`
+	// The sector size that the disk says it writes, in bytes.
+	PhysicalSectorSize int32 `json:"physicalSectorSize"`
+	// True for a spinning disk.
+	Rotational bool `json:"rotational"`
+	// How the disk is attached, such as sata, sas, nvme or usb.
+	// +optional
+	Transport string `json:"transport,omitempty"`
+	// The disk's alias in vdev_id.conf.
+	// +optional
+	Bay string `json:"bay,omitempty"`
+	// The PCI address of the disk's controller.
+	// +optional
+	Controller string `json:"controller,omitempty"`
+	// Only a Blank disk is ever taken for a pool.
+	State DiskState `json:"state"`
+	// Why the disk is not Blank.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+	// The imported pool that the disk belongs to.
+	// +optional
+	Pool string `json:"pool,omitempty"`
+}
+
+// ZNodeList is a list of ZNodes.
+// +kubebuilder:object:root=true
+type ZNodeList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []ZNode `json:"items"`
+}

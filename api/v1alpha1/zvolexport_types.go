@@ -1,0 +1,121 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// ZVolExport serves a zvol to other machines as a disk. Deleting it withdraws the target and keeps the data.
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=zfs
+// +kubebuilder:subresource:status
+// +kubebuilder:metadata:annotations="helm.sh/resource-policy=keep";"argocd.argoproj.io/sync-options=Prune=false,Delete=false"
+// +kubebuilder:printcolumn:name="Dataset",type=string,JSONPath=`.spec.dataset`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Portal",type=string,JSONPath=`.status.portals[0]`
+// +kubebuilder:printcolumn:name="Target",type=string,JSONPath=`.status.target`
+// +kubebuilder:printcolumn:name="LUN",type=integer,JSONPath=`.status.lun`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.summary`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Connected",type=string,priority=1,JSONPath=`.status.connectedInitiators`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type ZVolExport struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec ZVolExportSpec `json:"spec"`
+	// +kubebuilder:default={observedGeneration:-1}
+	// +optional
+	Status ZVolExportStatus `json:"status,omitzero"`
+}
+
+// ZVolExportSpec says which zvol is served, and to whom.
+// +kubebuilder:validation:XValidation:rule="has(self.identity) == has(oldSelf.identity)",message="identity is fixed at the first export"
+type ZVolExportSpec struct {
+	// The name of a Dataset that has spec.volume. Immutable.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="dataset is immutable: make a new ZVolExport"
+	Dataset ObjectName `json:"dataset"`
+
+	// iscsi, which is the default.
+	// +kubebuilder:validation:MaxLength=16
+	// +kubebuilder:validation:XValidation:rule="self.lowerAscii() == 'iscsi'",message="protocol is iscsi"
+	// +optional
+	Protocol string `json:"protocol,omitempty"`
+
+	// The names of the initiators that are admitted. An empty list admits nobody,
+	// and an initiator dropped from the list is cut off at once.
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=223
+	// +kubebuilder:validation:items:XValidation:rule=`self.matches('^(?i)(iqn[.][0-9]{4}-[0-9]{2}[.][-a-z0-9.:_]+|eui[.][0-9a-f]{16}|naa[.][0-9a-f]{16,32})$')`,message="write an initiator's name, such as iqn.2004-10.com.example:host; on Linux it is in /etc/iscsi/initiatorname.iscsi"
+	// +optional
+	Initiators []string `json:"initiators,omitempty"`
+
+	// Makes initiators log in with CHAP.
+	// +optional
+	Auth *ExportAuth `json:"auth,omitempty"`
+
+	// Refuses writes.
+	// +optional
+	ReadOnly bool `json:"readOnly,omitempty"`
+
+	// Keeps the identity that an older server gave this disk. What is left out is generated.
+	// The identity is stored on the zvol at its first export, and never changes.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="identity is fixed at the first export"
+	// +optional
+	Identity *ExportIdentity `json:"identity,omitempty"`
+}
+
+// ExportAuth names the credentials of an export.
+type ExportAuth struct {
+	// A Secret in the operator's namespace with the keys username and password,
+	// and for mutual CHAP also mutualUsername and mutualPassword.
+	SecretName ObjectName `json:"secretName"`
+}
+
+// ExportIdentity is what initiators recognise a disk by.
+type ExportIdentity struct {
+	// The target's name. Each target has one LUN.
+	// +kubebuilder:validation:MaxLength=223
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^(?i)(iqn[.][0-9]{4}-[0-9]{2}[.][-a-z0-9.:_]+|eui[.][0-9a-f]{16}|naa[.][0-9a-f]{16,32})$')`,message="write a target's name, such as iqn.2005-10.org.example:disk"
+	// +optional
+	Target string `json:"target,omitempty"`
+	// The unit serial number, in quotes if it is all digits.
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^[-A-Za-z0-9_.:]+$')`,message="a serial has only letters, digits and -_.:"
+	// +optional
+	Serial string `json:"serial,omitempty"`
+	// The logical unit number. The default is 0.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=255
+	// +optional
+	LUN *int32 `json:"lun,omitempty"`
+}
+
+// ZVolExportStatus says how to reach the disk.
+type ZVolExportStatus struct {
+	CommonStatus `json:",inline"`
+
+	// The target's name.
+	// +optional
+	Target string `json:"target,omitempty"`
+	// The addresses and ports that it listens on.
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	Portals []string `json:"portals,omitempty"`
+	// The logical unit number.
+	// +optional
+	LUN *int32 `json:"lun,omitempty"`
+	// The unit serial number.
+	// +optional
+	Serial string `json:"serial,omitempty"`
+	// The initiators that are logged in, at most 30 seconds ago.
+	// +kubebuilder:validation:MaxItems=64
+	// +optional
+	ConnectedInitiators []string `json:"connectedInitiators,omitempty"`
+}
+
+// ZVolExportList is a list of ZVolExports.
+// +kubebuilder:object:root=true
+type ZVolExportList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []ZVolExport `json:"items"`
+}
