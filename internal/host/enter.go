@@ -1,0 +1,48 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// keptDirVariable marks a process that has entered, and holds the descriptor of the kept directory.
+const keptDirVariable = "ZFS_OPERATOR_KEPT_DIR"
+
+// searchPath covers the usual distributions and NixOS.
+const searchPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/run/wrappers/bin:/run/current-system/sw/bin"
+
+// Enter starts this program again in the host's mount namespace, which needs a privileged pod with hostPID.
+// Commands and files are then the host's, and the pod keeps no private copy of any mount.
+// The pod's directory keep stays reachable at the path returned.
+func Enter(keep string) (string, error) {
+	if fd, ok := os.LookupEnv(keptDirVariable); ok {
+		n, err := strconv.Atoi(fd)
+		if err != nil {
+			return "", fmt.Errorf("%s: %w", keptDirVariable, err)
+		}
+		unix.CloseOnExec(n)
+		return "/proc/self/fd/" + fd, nil
+	}
+	// Only a thread that shares its root with no other can change mount namespace; exec then drops the others.
+	runtime.LockOSThread()
+	kept, err := unix.Open(keep, unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return "", fmt.Errorf("open %s: %w", keep, err)
+	}
+	namespace, err := unix.Open("/proc/1/ns/mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err == nil {
+		err = errors.Join(unix.Unshare(unix.CLONE_FS), unix.Setns(namespace, unix.CLONE_NEWNS))
+	}
+	if err != nil {
+		return "", fmt.Errorf("enter the host's mount namespace (the pod must be privileged, with hostPID): %w", err)
+	}
+	if err := errors.Join(os.Setenv("PATH", searchPath), os.Setenv(keptDirVariable, strconv.Itoa(kept))); err != nil {
+		return "", err
+	}
+	return "", unix.Exec("/proc/self/exe", os.Args, os.Environ())
+}

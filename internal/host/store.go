@@ -1,0 +1,78 @@
+package host
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Store keeps records on the host, one JSON file each, readable by root only.
+// Keys are names of objects. Calls for one key must not overlap.
+type Store[T any] struct {
+	Dir string
+}
+
+func (s Store[T]) path(key string) string {
+	// An object's name can be too long for a file's name, once the temporary suffix is added.
+	const most = 200
+	if len(key) > most {
+		sum := sha256.Sum256([]byte(key))
+		key = fmt.Sprintf("%s_%x", key[:most], sum[:8])
+	}
+	return filepath.Join(s.Dir, key+".json")
+}
+
+// Get returns the record, or nil if there is none.
+func (s Store[T]) Get(key string) (*T, error) { return readRecord[T](s.path(key)) }
+
+// Put saves the record. It writes nothing if that is already saved.
+func (s Store[T]) Put(key string, record T) error {
+	data, err := json.MarshalIndent(record, "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = WriteFile(s.path(key), append(data, '\n'), 0o600)
+	return err
+}
+
+// Delete drops the record, if there is one.
+func (s Store[T]) Delete(key string) error { return RemoveFile(s.path(key)) }
+
+// List returns the records in a stable order. With an error, it still returns those that it could read.
+func (s Store[T]) List() ([]T, error) {
+	entries, err := os.ReadDir(s.Dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var records []T
+	for _, entry := range entries {
+		if !strings.HasSuffix(entry.Name(), ".json") {
+			continue
+		}
+		record, readErr := readRecord[T](filepath.Join(s.Dir, entry.Name()))
+		if record != nil {
+			records = append(records, *record)
+		}
+		err = errors.Join(err, readErr)
+	}
+	return records, err
+}
+
+func readRecord[T any](path string) (*T, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var record T
+	if err := json.Unmarshal(data, &record); err != nil {
+		return nil, fmt.Errorf("%s is damaged; remove it and the agent writes it again: %w", path, err)
+	}
+	return &record, nil
+}
