@@ -1,0 +1,357 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+  name: datasets.zfs-operator.io
+spec:
+  group: zfs-operator.io
+  names:
+    categories:
+    - zfs
+    kind: Dataset
+    listKind: DatasetList
+    plural: datasets
+    singular: dataset
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.pool
+      name: Pool
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.used
+      name: Used
+      type: string
+    - jsonPath: .status.available
+      name: Available
+      type: string
+    - jsonPath: .spec.volume.size
+      name: Volume
+      type: string
+    - jsonPath: .status.nfs[0]
+      name: NFS
+      type: string
+    - jsonPath: .status.summary
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.zfsName
+      name: ZFS-Name
+      priority: 1
+      type: string
+    - jsonPath: .status.mountpoint
+      name: Mountpoint
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Dataset is a ZFS filesystem, or a zvol if spec.volume is set.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: DatasetSpec describes a filesystem or zvol.
+            properties:
+              adopt:
+                description: Takes over an existing dataset that nobody manages, or
+                  whose Dataset object is gone.
+                type: boolean
+              deletionPolicy:
+                description: |-
+                  What deleting the object does. Retain (the default) withdraws the share and keeps the data.
+                  Delete moves the data to the pool's trash, which is destroyed after the pool's trashRetention.
+                maxLength: 16
+                type: string
+                x-kubernetes-validations:
+                - message: deletionPolicy is Retain or Delete
+                  rule: self.lowerAscii() in ['retain', 'delete']
+              nfs:
+                description: Shares the filesystem by NFS. Its children are not part
+                  of the share.
+                properties:
+                  clients:
+                    description: The clients that are admitted. An empty list admits
+                      nobody.
+                    items:
+                      description: NFSClient admits one address or network.
+                      properties:
+                        network:
+                          description: An IPv4 or IPv6 address, or a network such
+                            as 192.0.2.0/24.
+                          maxLength: 49
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write an IP address or a network such as 192.0.2.0/24;
+                              host names and wildcards are not taken
+                            rule: isIP(self) || isCIDR(self)
+                        readOnly:
+                          description: Refuses writes.
+                          type: boolean
+                        rootSquash:
+                          description: Treats the client's root as nobody. The default
+                            is true.
+                          type: boolean
+                      required:
+                      - network
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - network
+                    x-kubernetes-list-type: map
+                type: object
+              owner:
+                description: The owner and mode of the top directory. Nothing below
+                  it is changed.
+                properties:
+                  gid:
+                    description: The numeric group id.
+                    format: int64
+                    maximum: 4294967294
+                    minimum: 0
+                    type: integer
+                  mode:
+                    description: The octal mode, in quotes, such as "0775".
+                    maxLength: 8
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write an octal mode in quotes, such as "0775"
+                      rule: self.matches('^0?[0-7]{3,4}$')
+                  uid:
+                    description: The numeric user id.
+                    format: int64
+                    maximum: 4294967294
+                    minimum: 0
+                    type: integer
+                type: object
+              path:
+                description: |-
+                  The path within the pool, such as media/films. The default is the object's name.
+                  Missing parents are made. Immutable.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: 'a path is names separated by single slashes, with none
+                    at either end; ZFS allows only letters, digits, spaces and -_.:
+                    in a name'
+                  rule: 'self.matches(''^[-A-Za-z0-9_.: ]+(/[-A-Za-z0-9_.: ]+)*$'')'
+                - message: no name in a path may be . or .., or start with .trash-
+                  rule: '!self.matches(''(^|/)([.][.]?(/|$)|[.]trash-)'')'
+              pool:
+                description: The name of the ZPool object. Immutable.
+                maxLength: 253
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: 'pool is immutable: make a new Dataset and copy the data'
+                  rule: self == oldSelf
+                - message: an object's name has only lower-case letters, digits, '-'
+                    and '.'
+                  rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+              properties:
+                additionalProperties:
+                  description: PropertyValue is a string, a number or a boolean, whichever
+                    YAML made of the typed value.
+                  x-kubernetes-preserve-unknown-fields: true
+                description: |-
+                  ZFS properties, as in zfsprops(7), in any letter case. Sizes are binary here: 1G, 1Gi and 1GiB are the same.
+                  A value changed by hand is put back. A property dropped from here is inherited again, and one never named is left alone.
+                maxProperties: 64
+                type: object
+              volume:
+                description: Makes a zvol, a block device, instead of a filesystem.
+                  It cannot be added or removed later.
+                properties:
+                  blockSize:
+                    description: 'The block size, fixed at creation. The default is
+                      that of ZFS: 16Ki, or 8Ki before 2.2.'
+                    maxLength: 16
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write a power of two from 512 to 16Mi, such as 16Ki
+                      rule: string(self).matches('^(?i)(512|1024|2048|4096|8192|16384|32768|65536|131072|262144|524288|1048576|(1|2|4|8|16|32|64|128|256|512)ki?b?|(1|2|4|8|16)mi?b?)$')
+                  size:
+                    description: The size, rounded up to whole blocks. It can grow
+                      while in use, and never shrink.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'a zvol cannot shrink: that would cut off its data'
+                      rule: '!isQuantity(string(self)) || !isQuantity(string(oldSelf))
+                        || !quantity(string(self)).isLessThan(quantity(string(oldSelf)))'
+                    - message: write a number of bytes, or a size such as 500Gi (binary)
+                        or 500G (decimal)
+                      rule: 'type(self) == int ? self > 0 : self.matches(''^[0-9]+([.][0-9]+)?([KMGTP]i|[kMGTP])?$'')'
+                  sparse:
+                    description: Reserves no space, so that writes can fail when the
+                      pool is full.
+                    type: boolean
+                required:
+                - size
+                type: object
+                x-kubernetes-validations:
+                - message: 'choose blockSize when creating the Dataset: ZFS cannot
+                    change it'
+                  rule: has(self.blockSize) == has(oldSelf.blockSize)
+            required:
+            - pool
+            type: object
+            x-kubernetes-validations:
+            - message: 'a filesystem cannot become a zvol, nor a zvol a filesystem:
+                make a new Dataset'
+              rule: has(self.volume) == has(oldSelf.volume)
+            - message: 'a zvol cannot be shared by NFS: use a ZVolExport'
+              rule: '!has(self.volume) || !has(self.nfs)'
+            - message: 'a zvol has no directory to own: remove owner'
+              rule: '!has(self.volume) || !has(self.owner)'
+          status:
+            default:
+              observedGeneration: -1
+            description: DatasetStatus is what ZFS reports about a dataset.
+            properties:
+              available:
+                description: The space left for it.
+                maxLength: 16
+                type: string
+              conditions:
+                description: |-
+                  Ready: it exists and is usable. Stalled: a person must act, and the message says how.
+                  Healthy (ZNode and ZPool): no fault is known. They turn Unknown while the node's agent is down.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              device:
+                description: The zvol's device on its node.
+                type: string
+              guid:
+                description: The dataset's GUID. Once it is known, a missing dataset
+                  is reported and never made again empty.
+                type: string
+              mountpoint:
+                description: Where the filesystem is mounted on its node.
+                type: string
+              nfs:
+                description: What to give to mount -t nfs, once for each address of
+                  the node.
+                items:
+                  type: string
+                maxItems: 8
+                type: array
+              observedGeneration:
+                default: -1
+                description: The generation of the spec that this status describes;
+                  -1 until the operator has seen the object.
+                format: int64
+                type: integer
+              summary:
+                description: The reason of the condition that most needs attention,
+                  or Available.
+                type: string
+              used:
+                description: The space that it takes, with its children, snapshots
+                  and reservation.
+                maxLength: 16
+                type: string
+              volumeBytes:
+                description: The zvol's exact size in bytes.
+                format: int64
+                type: integer
+              zfsName:
+                description: The full name in ZFS.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: 'path is immutable: make a new Dataset and copy the data'
+          rule: '(has(self.spec.path) ? self.spec.path : self.metadata.name) == (has(oldSelf.spec.path)
+            ? oldSelf.spec.path : self.metadata.name)'
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,322 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+  name: znodes.zfs-operator.io
+spec:
+  group: zfs-operator.io
+  names:
+    categories:
+    - zfs
+    kind: ZNode
+    listKind: ZNodeList
+    plural: znodes
+    singular: znode
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Healthy")].status
+      name: Healthy
+      type: string
+    - jsonPath: .status.zfs.module
+      name: ZFS
+      type: string
+    - jsonPath: .status.diskCount
+      name: Disks
+      type: integer
+    - jsonPath: .status.blankCount
+      name: Blank
+      type: integer
+    - jsonPath: .status.addresses[0]
+      name: Address
+      type: string
+    - jsonPath: .status.summary
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ZNode describes one storage node: its ZFS, the protocols that it can serve, and its disks.
+          It has the name of its Node. The agent creates it if nobody has.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: ZNodeSpec holds the settings of a storage node.
+            properties:
+              addresses:
+                description: |-
+                  IP addresses of this node on which targets listen, and which statuses give to clients.
+                  The default is the Node's InternalIP.
+                items:
+                  maxLength: 45
+                  type: string
+                  x-kubernetes-validations:
+                  - message: write one IP address of the node, such as 192.0.2.11
+                    rule: isIP(self) && !ip(self).isUnspecified()
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: set
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: ZNodeStatus is what the agent found on its node.
+            properties:
+              addresses:
+                description: The addresses on which the node serves.
+                items:
+                  type: string
+                maxItems: 8
+                type: array
+              blankCount:
+                description: How many of them are Blank.
+                format: int32
+                type: integer
+              conditions:
+                description: |-
+                  Ready: it exists and is usable. Stalled: a person must act, and the message says how.
+                  Healthy (ZNode and ZPool): no fault is known. They turn Unknown while the node's agent is down.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              diskCount:
+                description: How many disks the node has.
+                format: int32
+                type: integer
+              disks:
+                description: The local disks. Zvols, network-attached LUNs and multipath
+                  legs are left out.
+                items:
+                  description: Disk is one local disk.
+                  properties:
+                    bay:
+                      description: The disk's alias in vdev_id.conf.
+                      type: string
+                    controller:
+                      description: The PCI address of the disk's controller.
+                      type: string
+                    id:
+                      description: The disk's name under /dev/disk/by-id, or its path
+                        if it has none.
+                      type: string
+                    logicalSectorSize:
+                      description: The sector size that the disk is addressed in,
+                        in bytes.
+                      format: int32
+                      type: integer
+                    model:
+                      description: The model, as selectors match it.
+                      type: string
+                    physicalSectorSize:
+                      description: The sector size that the disk says it writes, in
+                        bytes.
+                      format: int32
+                      type: integer
+                    pool:
+                      description: The imported pool that the disk belongs to.
+                      type: string
+                    reason:
+                      description: Why the disk is not Blank.
+                      type: string
+                    rotational:
+                      description: True for a spinning disk.
+                      type: boolean
+                    serial:
+                      description: The serial number.
+                      type: string
+                    size:
+                      description: The size in bytes.
+                      format: int64
+                      type: integer
+                    state:
+                      description: Only a Blank disk is ever taken for a pool.
+                      enum:
+                      - Blank
+                      - InPool
+                      - InUse
+                      - Unreadable
+                      - Ambiguous
+                      type: string
+                    transport:
+                      description: How the disk is attached, such as sata, sas, nvme
+                        or usb.
+                      type: string
+                    vendor:
+                      description: The vendor, as selectors match it.
+                      type: string
+                    wwn:
+                      description: The World Wide Name.
+                      type: string
+                  required:
+                  - id
+                  - logicalSectorSize
+                  - physicalSectorSize
+                  - rotational
+                  - size
+                  - state
+                  type: object
+                maxItems: 1024
+                type: array
+              hostID:
+                description: The host id, by which ZFS tells whether another host
+                  is using a pool.
+                type: string
+              importablePools:
+                description: Pools found on this node's disks that are not imported.
+                items:
+                  description: ImportablePool is a pool on the node's disks that is
+                    not imported.
+                  properties:
+                    guid:
+                      description: The pool's GUID.
+                      type: string
+                    message:
+                      description: What ZFS has to say about it.
+                      type: string
+                    name:
+                      description: The pool's ZFS name.
+                      type: string
+                    state:
+                      description: The state that it would have, such as ONLINE, DEGRADED
+                        or UNAVAIL.
+                      type: string
+                  required:
+                  - guid
+                  - name
+                  - state
+                  type: object
+                maxItems: 128
+                type: array
+              observedGeneration:
+                default: -1
+                description: The generation of the spec that this status describes;
+                  -1 until the operator has seen the object.
+                format: int64
+                type: integer
+              protocols:
+                description: Which protocols the host can serve.
+                items:
+                  description: ProtocolSupport says whether the host can serve one
+                    protocol.
+                  properties:
+                    available:
+                      description: Whether the host has what the protocol needs.
+                      type: boolean
+                    message:
+                      description: What to install, if it has not.
+                      type: string
+                    name:
+                      description: nfs, smb, iscsi or nvme-tcp.
+                      type: string
+                  required:
+                  - available
+                  - name
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              summary:
+                description: The reason of the condition that most needs attention,
+                  or Available.
+                type: string
+              zfs:
+                description: The versions of OpenZFS.
+                properties:
+                  module:
+                    description: The version of the loaded kernel module.
+                    type: string
+                  userland:
+                    description: The version of the zfs and zpool commands.
+                    type: string
+                type: object
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

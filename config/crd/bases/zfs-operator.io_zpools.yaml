@@ -1,0 +1,589 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+  name: zpools.zfs-operator.io
+spec:
+  group: zfs-operator.io
+  names:
+    categories:
+    - zfs
+    kind: ZPool
+    listKind: ZPoolList
+    plural: zpools
+    singular: zpool
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.nodeName
+      name: Node
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.health
+      name: Health
+      type: string
+    - jsonPath: .status.capacity.used
+      name: Used
+      type: string
+    - jsonPath: .status.capacity.available
+      name: Available
+      type: string
+    - jsonPath: .status.capacity.percent
+      name: Full%
+      type: integer
+    - jsonPath: .status.summary
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Healthy")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ZPool is a ZFS pool on one node. It is created on blank disks only.
+          Deleting the object leaves the pool and its data as they are.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: ZPoolSpec says where a pool lives and what it is made of.
+            properties:
+              nodeName:
+                description: The node that has the disks. It needs the label zfs-operator.io/storage=true.
+                maxLength: 253
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: an object's name has only lower-case letters, digits, '-'
+                    and '.'
+                  rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+              poolName:
+                description: The pool's name in ZFS. The default is the object's name.
+                  Immutable.
+                maxLength: 239
+                type: string
+                x-kubernetes-validations:
+                - message: a pool's name starts with a letter, has only letters, digits
+                    and -_.:, does not start with mirror, raidz, draid or spare, and
+                    is not log
+                  rule: self.matches('^[A-Za-z][-A-Za-z0-9_.:]*$') && !self.matches('^(mirror|raidz|draid|spare|log$)')
+              properties:
+                additionalProperties:
+                  description: PropertyValue is a string, a number or a boolean, whichever
+                    YAML made of the typed value.
+                  x-kubernetes-preserve-unknown-fields: true
+                description: |-
+                  Properties of the pool, as in zpoolprops(7). ashift defaults to 12, or to the disks' sector size
+                  if that is larger, and is fixed at creation. A property dropped from here returns to its default.
+                maxProperties: 64
+                type: object
+              rootProperties:
+                additionalProperties:
+                  description: PropertyValue is a string, a number or a boolean, whichever
+                    YAML made of the typed value.
+                  x-kubernetes-preserve-unknown-fields: true
+                description: Properties of the pool's root dataset, which the others
+                  inherit. See Dataset.spec.properties.
+                maxProperties: 64
+                type: object
+              trashRetention:
+                description: How long a deleted Dataset can be brought back, such
+                  as 30m or 168h. The default is 24h.
+                maxLength: 20
+                type: string
+                x-kubernetes-validations:
+                - message: write a time in hours, minutes or seconds, such as 168h
+                    or 1h30m
+                  rule: self.matches('^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')
+                    && self != ''
+              vdevs:
+                description: Groups of like vdevs. The pool is created once there
+                  are blank disks for all of them.
+                items:
+                  description: VdevGroup is a number of vdevs of one role, type and
+                    width.
+                  properties:
+                    count:
+                      description: The number of such vdevs. It follows from devices
+                        where it can, and is otherwise 1.
+                      format: int32
+                      maximum: 256
+                      minimum: 1
+                      type: integer
+                    devices:
+                      description: |-
+                        Disks or partitions, each by its name or path under /dev/disk/by-id, serial, WWN or bay, in any letter case.
+                        Loop devices go by their path. Consecutive devices form one vdev.
+                      items:
+                        maxLength: 255
+                        minLength: 1
+                        type: string
+                      maxItems: 512
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    name:
+                      description: A name of your choice for the group.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: a group's name has only letters, digits and -_.
+                        rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9_.]*$')
+                    role:
+                      description: 'What the vdevs are for: data (the default), log,
+                        cache, spare, special or dedup.'
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: role is one of data, log, cache, spare, special and
+                          dedup
+                        rule: self.lowerAscii() in ['data', 'log', 'cache', 'spare',
+                          'special', 'dedup']
+                    selector:
+                      description: Chooses among the node's blank disks, spread across
+                        controllers. An edit affects only future choices.
+                      properties:
+                        bay:
+                          description: A glob such as e0s*, in any letter case.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                        maxSize:
+                          description: The largest size that matches.
+                          maxLength: 32
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: write a number of bytes, or a size such as 500Gi
+                              (binary) or 500G (decimal)
+                            rule: 'type(self) == int ? self > 0 : self.matches(''^[0-9]+([.][0-9]+)?([KMGTP]i|[kMGTP])?$'')'
+                        minSize:
+                          description: 'The smallest size that matches. Disks are
+                            sold in decimal units: a 4 TB disk has 4T, which is less
+                            than 4Ti.'
+                          maxLength: 32
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: write a number of bytes, or a size such as 500Gi
+                              (binary) or 500G (decimal)
+                            rule: 'type(self) == int ? self > 0 : self.matches(''^[0-9]+([.][0-9]+)?([KMGTP]i|[kMGTP])?$'')'
+                        model:
+                          description: A glob such as ST4000*, in any letter case.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                        rotational:
+                          description: True for spinning disks, false for SSDs.
+                          type: boolean
+                        transport:
+                          description: How the disk is attached, such as sata, sas,
+                            nvme or usb.
+                          maxLength: 16
+                          minLength: 1
+                          type: string
+                        vendor:
+                          description: A glob, in any letter case.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: 'an empty selector would match every disk: give a
+                          model, vendor, bay, minSize, maxSize, rotational or transport'
+                        rule: has(self.model) || has(self.vendor) || has(self.bay)
+                          || has(self.minSize) || has(self.maxSize) || has(self.rotational)
+                          || has(self.transport)
+                    type:
+                      description: stripe (no redundancy), mirror, raidz1, raidz2
+                        or raidz3. There is no default. Cache and spare groups take
+                        none.
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: type is one of stripe, mirror, raidz1, raidz2 and
+                          raidz3
+                        rule: self.lowerAscii() in ['stripe', 'mirror', 'raidz', 'raidz1',
+                          'raidz2', 'raidz3']
+                    width:
+                      description: The number of disks in each vdev. It follows from
+                        devices, and is 1 for stripe, cache and spare.
+                      format: int32
+                      maximum: 255
+                      minimum: 1
+                      type: integer
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give either devices or a selector
+                    rule: has(self.devices) != has(self.selector)
+                  - message: 'choose a type: stripe (no redundancy), mirror, raidz1,
+                      raidz2 or raidz3'
+                    rule: has(self.type) || (has(self.role) && self.role.lowerAscii()
+                      in ['cache', 'spare'])
+                  - message: cache and spare groups take no type
+                    rule: '!has(self.type) || !has(self.role) || !(self.role.lowerAscii()
+                      in [''cache'', ''spare''])'
+                  - message: log, special and dedup groups are of type stripe or mirror
+                    rule: '!has(self.type) || !has(self.role) || self.role.lowerAscii()
+                      == ''data'' || self.type.lowerAscii() in [''stripe'', ''mirror'']'
+                  - message: 'stripe, cache and spare groups have width 1: use count
+                      for the number of disks'
+                    rule: '!has(self.width) || self.width == 1 || (has(self.type)
+                      && self.type.lowerAscii() != ''stripe'')'
+                  - message: 'with a selector, give the width: the number of disks
+                      in each vdev'
+                    rule: has(self.width) || has(self.devices) || !has(self.type)
+                      || self.type.lowerAscii() == 'stripe'
+                  - message: 'too narrow: mirror and raidz1 need a width of at least
+                      2, raidz2 3, and raidz3 4'
+                    rule: '!has(self.width) || !has(self.type) || self.type.lowerAscii()
+                      == ''stripe'' || self.width >= (self.type.endsWith(''3'') ?
+                      4 : self.type.endsWith(''2'') ? 3 : 2)'
+                  - message: the number of devices must be width times count
+                    rule: '!has(self.devices) || (has(self.width) && has(self.count)
+                      ? self.devices.size() == self.width * self.count : has(self.width)
+                      ? self.devices.size() % self.width == 0 : !has(self.count) ||
+                      self.devices.size() % self.count == 0)'
+                maxItems: 32
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+                x-kubernetes-validations:
+                - message: a pool needs at least one group with the role data
+                  rule: self.exists(g, !has(g.role) || g.role.lowerAscii() == 'data')
+            required:
+            - nodeName
+            - vdevs
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: ZPoolStatus is what ZFS reports about a pool.
+            properties:
+              capacity:
+                description: How large and how full the pool is.
+                properties:
+                  available:
+                    description: The space left for datasets.
+                    maxLength: 16
+                    type: string
+                  percent:
+                    description: Used, as a share of used plus available.
+                    format: int32
+                    type: integer
+                  size:
+                    description: The raw size, parity included.
+                    maxLength: 16
+                    type: string
+                  used:
+                    description: The space that datasets use or have reserved.
+                    maxLength: 16
+                    type: string
+                type: object
+              conditions:
+                description: |-
+                  Ready: it exists and is usable. Stalled: a person must act, and the message says how.
+                  Healthy (ZNode and ZPool): no fault is known. They turn Unknown while the node's agent is down.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              guid:
+                description: The pool's GUID. Once it is known the pool is imported
+                  by it, and never created again.
+                type: string
+              health:
+                description: The pool's state in ZFS, such as ONLINE, DEGRADED or
+                  SUSPENDED. Empty while it is not imported.
+                type: string
+              observedGeneration:
+                default: -1
+                description: The generation of the spec that this status describes;
+                  -1 until the operator has seen the object.
+                format: int64
+                type: integer
+              scan:
+                description: The running or last scrub or resilver, in the words of
+                  ZFS.
+                properties:
+                  message:
+                    description: What is running, or how the last one ended.
+                    type: string
+                type: object
+              summary:
+                description: The reason of the condition that most needs attention,
+                  or Available.
+                type: string
+              trash:
+                description: Deleted datasets that can still be brought back.
+                properties:
+                  count:
+                    description: How many datasets are in the trash.
+                    format: int32
+                    type: integer
+                  heldUntil:
+                    description: Nothing expires before this time, because the pool
+                      was taken up or the clock jumped.
+                    format: date-time
+                    type: string
+                  items:
+                    description: The 100 that expire first.
+                    items:
+                      description: TrashItem is one deleted dataset.
+                      properties:
+                        blockedBy:
+                          description: What keeps it from being destroyed although
+                            it has expired.
+                          type: string
+                        dataset:
+                          description: The Dataset that it was. Applying that Dataset
+                            again brings the data back.
+                          type: string
+                        expires:
+                          description: When it may be destroyed.
+                          format: date-time
+                          type: string
+                        name:
+                          description: Its present name in ZFS.
+                          type: string
+                        path:
+                          description: The path that it had in the pool.
+                          type: string
+                        used:
+                          description: The space that it takes.
+                          maxLength: 16
+                          type: string
+                      required:
+                      - dataset
+                      - expires
+                      - name
+                      - path
+                      - used
+                      type: object
+                    maxItems: 100
+                    type: array
+                required:
+                - count
+                type: object
+              vdevs:
+                description: The vdevs and their disks.
+                items:
+                  description: VdevStatus is one top-level vdev.
+                  properties:
+                    disks:
+                      description: Its disks, with spares and replacements that are
+                        at work in it.
+                      items:
+                        description: MemberStatus is one disk of a pool. A disk that
+                          is gone keeps the serial and bay that it had.
+                        properties:
+                          bay:
+                            description: The bay.
+                            type: string
+                          errors:
+                            description: Errors of this disk.
+                            properties:
+                              checksum:
+                                description: Blocks that came back wrong.
+                                format: int64
+                                type: integer
+                              read:
+                                description: Failed reads.
+                                format: int64
+                                type: integer
+                              write:
+                                description: Failed writes.
+                                format: int64
+                                type: integer
+                            required:
+                            - checksum
+                            - read
+                            - write
+                            type: object
+                          guid:
+                            description: The member's GUID, by which ZFS knows it.
+                            type: string
+                          id:
+                            description: The disk's id in the ZNode's status.
+                            type: string
+                          message:
+                            description: The remark of ZFS, such as "too many errors".
+                            type: string
+                          serial:
+                            description: The serial number.
+                            type: string
+                          state:
+                            description: The state in ZFS, such as ONLINE, FAULTED
+                              or REMOVED; AVAIL or INUSE for a spare.
+                            type: string
+                        required:
+                        - errors
+                        - guid
+                        - id
+                        - state
+                        type: object
+                      maxItems: 512
+                      type: array
+                    errors:
+                      description: Errors of the vdev as a whole.
+                      properties:
+                        checksum:
+                          description: Blocks that came back wrong.
+                          format: int64
+                          type: integer
+                        read:
+                          description: Failed reads.
+                          format: int64
+                          type: integer
+                        write:
+                          description: Failed writes.
+                          format: int64
+                          type: integer
+                      required:
+                      - checksum
+                      - read
+                      - write
+                      type: object
+                    group:
+                      description: The group in spec.vdevs that it belongs to.
+                      type: string
+                    guid:
+                      description: The vdev's GUID.
+                      type: string
+                    name:
+                      description: The name that zpool status shows, such as raidz2-0.
+                      type: string
+                    percent:
+                      description: How full the vdev is.
+                      format: int32
+                      type: integer
+                    role:
+                      description: data, log, cache, spare, special or dedup.
+                      type: string
+                    size:
+                      description: The raw size.
+                      maxLength: 16
+                      type: string
+                    state:
+                      description: The state in ZFS.
+                      type: string
+                    type:
+                      description: stripe, mirror or a raidz level.
+                      type: string
+                  required:
+                  - disks
+                  - errors
+                  - guid
+                  - name
+                  - role
+                  - state
+                  - type
+                  type: object
+                maxItems: 1024
+                type: array
+              warnings:
+                description: What is allowed but unwise.
+                items:
+                  type: string
+                maxItems: 32
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: 'ZFS does not allow this name for a pool (it must start with a
+            letter, not with mirror, raidz, draid or spare, and not be log): rename
+            the object or set spec.poolName'
+          rule: has(self.spec.poolName) || (self.metadata.name.size() <= 239 && self.metadata.name.matches('^[a-z]')
+            && !self.metadata.name.matches('^(mirror|raidz|draid|spare|log$)'))
+        - message: poolName is immutable
+          rule: '(has(self.spec.poolName) ? self.spec.poolName : self.metadata.name)
+            == (has(oldSelf.spec.poolName) ? oldSelf.spec.poolName : self.metadata.name)'
+    served: true
+    storage: true
+    subresources:
+      status: {}
