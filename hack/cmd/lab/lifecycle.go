@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zfs-operator/zfs-operator/hack/toolbox"
+	"github.com/zfs-operator/zfs-operator/hack/vmlab"
+)
+
+func lifecycleCommands(lab *vmlab.Lab) []*cobra.Command {
+	var opts vmlab.UpOptions
+	up := action("up", "Start the control plane, storage-1 and storage-2", func(ctx context.Context) error {
+		return lab.Up(ctx, opts)
+	})
+	up.Flags().BoolVar(&opts.Worker, "worker", false, "add worker-1, unlabelled and without ZFS loaded")
+
+	return []*cobra.Command{
+		up,
+		action("down", "End the lab and delete its disks", lab.Down),
+		action("prepare", "Install host packages and build the guest image, without starting anything", func(ctx context.Context) error {
+			_, err := lab.Prepare(ctx)
+			return err
+		}),
+		action("tools", "Fetch the pinned tools and print their directory", func(ctx context.Context) error {
+			dir, err := toolbox.Fetch(ctx, lab.Progress)
+			if err == nil {
+				fmt.Println(dir)
+			}
+			return err
+		}),
+		{
+			Use: "install [-- HELM_FLAGS]", Short: "Build and load the image, and install or upgrade the chart",
+			RunE: func(cmd *cobra.Command, args []string) error { return lab.Install(cmd.Context(), args...) },
+		},
+		{
+			Use: "power-cut NODE", Short: "Kill a VM and boot it again with the same disks", Args: cobra.ExactArgs(1),
+			RunE: func(cmd *cobra.Command, args []string) error { return lab.PowerCut(cmd.Context(), vmlab.Node(args[0])) },
+		},
+	}
+}
+
+func controlPlaneCommand(lab *vmlab.Lab) *cobra.Command {
+	return group("control-plane", "Stop, start or reset the control plane",
+		action("stop", "Kill it, leaving the nodes running", lab.StopControlPlane),
+		action("start", "Start it again", lab.StartControlPlane),
+		action("reset", "Start it with an empty etcd", lab.ResetControlPlane),
+	)
+}

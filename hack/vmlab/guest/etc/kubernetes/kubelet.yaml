@@ -1,0 +1,18 @@
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+authentication:
+  x509: {clientCAFile: /etc/kubernetes/ca.crt}
+tlsCertFile: /etc/kubernetes/kubelet.pem
+tlsPrivateKeyFile: /etc/kubernetes/kubelet.pem
+containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+cgroupDriver: systemd
+failSwapOn: false
+# A collected image could not be pulled again.
+imageGCHighThresholdPercent: 100
+# The rest turns down periodic work, which is costly under emulation.
+evictionHard: {}
+localStorageCapacityIsolation: false
+makeIPTablesUtilChains: false
+nodeStatusUpdateFrequency: 20s
+containerLogMonitorInterval: 5m
+volumeStatsAggPeriod: 10m

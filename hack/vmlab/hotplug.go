@@ -1,0 +1,151 @@
+package vmlab
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// AddDisks hot-plugs blank disks, and returns them with their defaults filled in once udev has made their links.
+func (l *Lab) AddDisks(ctx context.Context, n Node, disks ...Disk) ([]Disk, error) {
+	unlock, err := l.lockNode(n)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	s, err := l.readDisks(n)
+	if err != nil {
+		return nil, err
+	}
+	first := len(s)
+	for _, d := range disks {
+		if s, err = s.with(d.withDefaults(n)); err != nil {
+			return nil, err
+		}
+	}
+	if err := l.nameBays(ctx, n, s[first:]); err != nil {
+		return nil, err
+	}
+	var added []Disk
+	for i, d := range s[first:] {
+		create := exec.CommandContext(ctx, "qemu-img", "create", "-f", "qcow2", l.diskFile(n, d.Disk), strconv.FormatInt(d.Size, 10))
+		if err := run(create); err != nil {
+			return nil, err
+		}
+		if err := l.attach(ctx, n, d); err != nil {
+			return nil, err
+		}
+		if err := l.writeDisks(n, s[:first+i+1]); err != nil {
+			return nil, err
+		}
+		added = append(added, d.Disk)
+	}
+	return added, l.waitLinks(ctx, n, s[first:]...)
+}
+
+// PullDisk hot-unplugs a disk, named by its serial or its ID, and keeps its data. Its bay becomes free.
+func (l *Lab) PullDisk(ctx context.Context, n Node, name string) error {
+	return l.changeDisk(n, name, func(s shelf, i int) error { return l.pull(ctx, n, s, i) })
+}
+
+// ReplugDisk puts a pulled disk back, with its data and in its bay.
+func (l *Lab) ReplugDisk(ctx context.Context, n Node, name string) error {
+	return l.changeDisk(n, name, func(s shelf, i int) error {
+		if !s[i].Pulled {
+			return nil
+		}
+		address, err := s.freeAddress(s[i].Bay)
+		if err != nil {
+			return err
+		}
+		s[i].Address, s[i].Pulled = address, false
+		if err := l.attach(ctx, n, s[i]); err != nil {
+			return err
+		}
+		if err := l.writeDisks(n, s); err != nil {
+			return err
+		}
+		return l.waitLinks(ctx, n, s[i])
+	})
+}
+
+// DeleteDisk pulls a disk if need be and discards its data, so that its serial can be used again.
+func (l *Lab) DeleteDisk(ctx context.Context, n Node, name string) error {
+	return l.changeDisk(n, name, func(s shelf, i int) error {
+		if err := l.pull(ctx, n, s, i); err != nil {
+			return err
+		}
+		file := l.diskFile(n, s[i].Disk)
+		if err := l.writeDisks(n, slices.Delete(s, i, i+1)); err != nil {
+			return err
+		}
+		return os.Remove(file)
+	})
+}
+
+func (l *Lab) changeDisk(n Node, name string, change func(s shelf, i int) error) error {
+	unlock, err := l.lockNode(n)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	s, err := l.readDisks(n)
+	if err != nil {
+		return err
+	}
+	i, err := s.find(name)
+	if err != nil {
+		return fmt.Errorf("%s: %w", n, err)
+	}
+	return change(s, i)
+}
+
+func (l *Lab) pull(ctx context.Context, n Node, s shelf, i int) error {
+	if s[i].Pulled {
+		return nil
+	}
+	if err := l.detach(ctx, n, s[i]); err != nil {
+		return err
+	}
+	s[i].Pulled = true
+	if err := l.writeDisks(n, s); err != nil {
+		return err
+	}
+	return waitFor(ctx, s[i].Serial+" to leave "+string(n), func(ctx context.Context) error {
+		return run(l.SSH(ctx, n, "test ! -L "+s[i].Path()))
+	}, l.vm(n))
+}
+
+// nameBays runs before the disks appear, so that udev's first look at them finds the aliases.
+func (l *Lab) nameBays(ctx context.Context, n Node, disks []DiskState) error {
+	var aliases strings.Builder
+	for _, d := range disks {
+		if d.Bay != "" {
+			fmt.Fprintf(&aliases, "alias %s %s\n", d.Bay, d.Address.byPath())
+		}
+	}
+	if aliases.Len() == 0 {
+		return nil
+	}
+	cmd := l.SSH(ctx, n, `f=/etc/zfs/vdev_id.conf; touch $f && sort -uV -o $f.new $f - && sync $f.new && mv $f.new $f && sync /etc/zfs`)
+	cmd.Stdin = strings.NewReader(aliases.String())
+	return run(cmd)
+}
+
+func (l *Lab) waitLinks(ctx context.Context, n Node, disks ...DiskState) error {
+	var links []string
+	for _, d := range disks {
+		links = append(links, d.Path())
+		if d.Bay != "" {
+			links = append(links, "/dev/disk/by-vdev/"+d.Bay)
+		}
+	}
+	script := `udevadm settle && for link in ` + strings.Join(links, " ") + `; do test -b $link || { echo "no $link" >&2; exit 1; }; done`
+	return waitFor(ctx, "disks to appear on "+string(n), func(ctx context.Context) error {
+		return run(l.SSH(ctx, n, script))
+	}, l.vm(n))
+}

@@ -1,0 +1,98 @@
+package vmlab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/zfs-operator/zfs-operator/hack/image"
+)
+
+const productRepository = "localhost/zfs-operator"
+
+// Install builds the product's image, loads it on every node, and installs or upgrades the chart.
+// It returns when the agents and the manager have rolled out. helmArgs go to `helm upgrade`.
+func (l *Lab) Install(ctx context.Context, helmArgs ...string) error {
+	if err := l.requireUp(); err != nil {
+		return err
+	}
+	l.Progress.Print("building the image")
+	contents, err := image.Product(ctx, Checkout(), "amd64")
+	if err != nil {
+		return err
+	}
+	tag, err := l.keepImage(contents, productRepository, "")
+	if err != nil {
+		return err
+	}
+	l.Progress.Printf("loading %s:%s", productRepository, tag)
+	if err := inParallel(l.Nodes(), func(n Node) error { return l.loadImages(ctx, n) }); err != nil {
+		return err
+	}
+	l.Progress.Print("installing the chart")
+	if err := run(l.Helm(ctx, append([]string{
+		"upgrade", "--install", "zfs-operator", filepath.Join(Checkout(), "charts", "zfs-operator"),
+		"--namespace", Namespace, "--create-namespace",
+		"--set", "image.repository=" + productRepository, "--set", "image.tag=" + tag,
+	}, helmArgs...)...)); err != nil {
+		return err
+	}
+	for _, workload := range []string{"daemonset/zfs-operator-agent", "deployment/zfs-operator-manager"} {
+		if err := run(l.Kubectl(ctx, "rollout", "status", "--namespace", Namespace, "--timeout", patience.String(), workload)); err != nil {
+			pods, _ := Output(l.Kubectl(ctx, "get", "pods", "--namespace", Namespace, "--output=wide"))
+			return fmt.Errorf("%w\n%s", err, pods)
+		}
+	}
+	l.Progress.Print("zfs-operator is running")
+	return nil
+}
+
+func (l *Lab) writeBusyboxImage(ctx context.Context) error {
+	contents, err := image.Busybox(ctx, l.path("guest", "busybox"))
+	if err != nil {
+		return err
+	}
+	_, err = l.keepImage(contents, busyboxRepository, busyboxTag)
+	return err
+}
+
+// keepImage stores the image with its name beside it, so that nodes added later get it too.
+func (l *Lab) keepImage(contents image.Contents, repository, tag string) (string, error) {
+	base := l.path(filepath.Base(repository))
+	tag, err := contents.WriteTarball(base+".tar", repository, tag)
+	if err != nil {
+		return "", err
+	}
+	return tag, os.WriteFile(base+".ref", []byte(repository+":"+tag), 0o600)
+}
+
+func (l *Lab) loadImages(ctx context.Context, n Node) error {
+	for _, repository := range []string{busyboxRepository, productRepository} {
+		if err := l.loadImage(ctx, n, l.path(filepath.Base(repository))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Lab) loadImage(ctx context.Context, n Node, base string) error {
+	ref, err := os.ReadFile(base + ".ref")
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	tarball, err := os.Open(base + ".tar")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tarball.Close() }()
+	// Without the sync, a power cut would leave empty files in the unpacked image.
+	cmd := l.SSH(ctx, n, fmt.Sprintf(
+		`test -n "$(ctr -n k8s.io images ls -q 'name=="%s"')" || { ctr -n k8s.io images import - && sync -f /; }`, ref))
+	cmd.Stdin = tarball
+	return run(cmd)
+}

@@ -1,0 +1,125 @@
+package vmlab
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/google/renameio/v2"
+)
+
+const (
+	scsiControllers = 2
+	scsiTargets     = 256
+	firstSCSISlot   = 4 // on the PCI bus
+)
+
+type scsiAddress struct{ Controller, Target, LUN int }
+
+func (a scsiAddress) byPath() string {
+	return fmt.Sprintf("/dev/disk/by-path/pci-0000:00:%02x.0-scsi-0:0:%d:%d", firstSCSISlot+a.Controller, a.Target, a.LUN)
+}
+
+// DiskState is a disk that a node has been given.
+type DiskState struct {
+	Disk
+	Pulled  bool
+	Address scsiAddress
+}
+
+// A shelf is the record of a node's disks, from which its VM is started.
+type shelf []DiskState
+
+// Disks returns the node's disks, pulled ones included.
+func (l *Lab) Disks(n Node) ([]DiskState, error) {
+	if err := l.requireNode(n); err != nil {
+		return nil, err
+	}
+	return l.readDisks(n)
+}
+
+// DiskFile returns the host path of the qcow2 file behind a disk, named by its serial or its ID.
+// The file changes only when the node writes to the disk.
+func (l *Lab) DiskFile(n Node, name string) (string, error) {
+	disks, err := l.Disks(n)
+	if err != nil {
+		return "", err
+	}
+	i, err := shelf(disks).find(name)
+	if err != nil {
+		return "", err
+	}
+	return l.diskFile(n, disks[i].Disk), nil
+}
+
+func (l *Lab) diskFile(n Node, d Disk) string { return l.nodePath(n, d.ID()+".qcow2") }
+
+func (l *Lab) readDisks(n Node) (shelf, error) {
+	data, err := os.ReadFile(l.nodePath(n, "disks.json"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var s shelf
+	err = json.Unmarshal(data, &s)
+	return s, err
+}
+
+func (l *Lab) writeDisks(n Node, s shelf) error {
+	data, err := json.MarshalIndent(s, "", "  ")
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(l.nodePath(n, "disks.json"), data, 0o600)
+}
+
+func (s shelf) find(name string) (int, error) {
+	matches := func(d DiskState) bool { return d.Serial == name || d.ID() == name }
+	i := slices.IndexFunc(s, matches)
+	if i < 0 {
+		return 0, fmt.Errorf("no disk has the serial or id %q", name)
+	}
+	if slices.ContainsFunc(s[i+1:], matches) {
+		return 0, fmt.Errorf("several disks have the serial %q: name one by its id, such as %s", name, s[i].ID())
+	}
+	return i, nil
+}
+
+// with returns the shelf with d plugged in at the end.
+func (s shelf) with(d Disk) (shelf, error) {
+	if err := d.validate(); err != nil {
+		return nil, err
+	}
+	if i, err := s.find(d.ID()); err == nil {
+		return nil, fmt.Errorf("disk %s (%s) exists: choose another serial, or delete it first", s[i].Serial, d.ID())
+	}
+	address, err := s.freeAddress(d.Bay)
+	if err != nil {
+		return nil, err
+	}
+	return append(s, DiskState{Disk: d, Address: address}), nil
+}
+
+// freeAddress keeps LUN 0 for disks without a bay. Enclosures alternate between the controllers.
+func (s shelf) freeAddress(bay string) (scsiAddress, error) {
+	occupant := func(a scsiAddress) int {
+		return slices.IndexFunc(s, func(d DiskState) bool { return !d.Pulled && d.Address == a })
+	}
+	if enclosure, slot, ok := parseBay(bay); ok {
+		a := scsiAddress{Controller: enclosure % scsiControllers, Target: slot, LUN: enclosure + 1}
+		if i := occupant(a); i >= 0 {
+			return a, fmt.Errorf("bay %s holds %s: pull that first", bay, s[i].Serial)
+		}
+		return a, nil
+	}
+	for target := range scsiTargets {
+		if a := (scsiAddress{Target: target}); occupant(a) < 0 {
+			return a, nil
+		}
+	}
+	return scsiAddress{}, fmt.Errorf("a node holds at most %d disks outside bays", scsiTargets)
+}
