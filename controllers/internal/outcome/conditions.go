@@ -1,0 +1,59 @@
+package outcome
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+)
+
+// maxMessage is the most that an Event's note may hold.
+const maxMessage = 1024
+
+// Set gives the object a condition for its present generation, in memory.
+func Set(obj v1alpha1.Object, condition string, status metav1.ConditionStatus, reason v1alpha1.Reason, message string) {
+	if len(message) > maxMessage {
+		message = strings.ToValidUTF8(message[:maxMessage-3], "") + "..."
+	}
+	meta.SetStatusCondition(&obj.Common().Conditions, metav1.Condition{
+		Type: condition, Status: status, Reason: string(reason), Message: message, ObservedGeneration: obj.GetGeneration(),
+	})
+	summarize(obj)
+}
+
+// Remove drops a condition, in memory.
+func Remove(obj v1alpha1.Object, condition string) {
+	meta.RemoveStatusCondition(&obj.Common().Conditions, condition)
+	summarize(obj)
+}
+
+// Get returns a condition, or nil.
+func Get(obj v1alpha1.Object, condition string) *metav1.Condition {
+	return meta.FindStatusCondition(obj.Common().Conditions, condition)
+}
+
+// IsReady reports whether the object has Ready=True.
+func IsReady(obj v1alpha1.Object) bool {
+	return meta.IsStatusConditionTrue(obj.Common().Conditions, v1alpha1.Ready)
+}
+
+func summarize(obj v1alpha1.Object) {
+	status := obj.Common()
+	status.ObservedGeneration = obj.GetGeneration()
+	for _, condition := range []string{v1alpha1.Stalled, v1alpha1.Ready, v1alpha1.Healthy} {
+		if c := Get(obj, condition); c != nil && needsAttention(c) {
+			status.Summary = v1alpha1.Reason(c.Reason)
+			return
+		}
+	}
+	status.Summary = v1alpha1.ReasonAvailable
+	if v1alpha1.IsPaused(obj) {
+		status.Summary = v1alpha1.ReasonPaused
+	}
+}
+
+func needsAttention(c *metav1.Condition) bool {
+	return c.Type == v1alpha1.Stalled || c.Status != metav1.ConditionTrue
+}
