@@ -1,0 +1,135 @@
+// Package zfs is the only caller of zfs and zpool. Results and errors are typed.
+package zfs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/zfs-operator/zfs-operator/internal/host"
+)
+
+// KstatDir is where the kernel module publishes each imported pool's state.
+const KstatDir = "/proc/spl/kstat/zfs"
+
+// slowTimeout covers creating or importing a pool of 90 spinning disks, and reading thousands of datasets.
+const slowTimeout = 30 * time.Minute
+
+// Errors that callers tell apart. Exit codes cannot, so they come from the kstat and from the text of ZFS.
+var (
+	ErrNotImported = errors.New("the pool is not imported")
+	ErrSuspended   = errors.New("the pool is suspended")
+	ErrBusy        = errors.New("busy")
+	ErrNoSpace     = errors.New("out of space")
+
+	errNoDataset = errors.New("no such dataset")
+)
+
+var knownFailures = map[string]error{
+	": dataset does not exist":   errNoDataset,
+	"is busy":                    ErrBusy,
+	"out of space":               ErrNoSpace,
+	"greater than available":     ErrNoSpace,
+	"I/O is currently suspended": ErrSuspended,
+}
+
+// Client runs the host's zfs and zpool.
+type Client struct {
+	run      host.Runner
+	kstatDir string
+	versions atomic.Pointer[Versions]
+}
+
+// New returns a Client that reads pools' states from kstatDir.
+func New(run host.Runner, kstatDir string) *Client {
+	return &Client{run: run, kstatDir: kstatDir}
+}
+
+// PoolOf returns the pool of a dataset's full name.
+func PoolOf(dataset string) string {
+	pool, _, _ := strings.Cut(dataset, "/")
+	return pool
+}
+
+// Check returns nil if commands may run against the pool. It runs none itself.
+func (c *Client) Check(pool string) error {
+	state, err := os.ReadFile(filepath.Join(c.kstatDir, pool, "state"))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("%s: %w", pool, ErrNotImported)
+	case err != nil:
+		return err
+	case strings.TrimSpace(string(state)) == "SUSPENDED":
+		return fmt.Errorf("%s: %w", pool, ErrSuspended)
+	}
+	return nil
+}
+
+// Imported lists the imported pools, suspended ones too. It runs no command.
+func (c *Client) Imported() ([]string, error) {
+	entries, err := os.ReadDir(c.kstatDir)
+	var pools []string
+	for _, entry := range entries {
+		// A scan for pools shows up as "$import".
+		if entry.IsDir() && !strings.HasPrefix(entry.Name(), "$") {
+			pools = append(pools, entry.Name())
+		}
+	}
+	return pools, err
+}
+
+// onPool runs a command against an imported pool.
+func (c *Client) onPool(ctx context.Context, pool string, cmd host.Command) (string, error) {
+	if err := c.Check(pool); err != nil {
+		return "", err
+	}
+	cmd.Scope = "pool " + pool
+	out, err := c.exec(ctx, cmd)
+	if !cmd.Changes {
+		// A pool that goes away during a read leaves datasets out, or makes them "not exist".
+		if gone := c.Check(pool); gone != nil {
+			return "", gone
+		}
+	}
+	return out, err
+}
+
+func (c *Client) exec(ctx context.Context, cmd host.Command) (string, error) {
+	out, err := c.run.Run(ctx, cmd)
+	var exit *host.ExitError
+	if errors.As(err, &exit) {
+		// A refused argument is followed by pages of usage.
+		exit.Stderr, _, _ = strings.Cut(exit.Stderr, " usage:")
+		for text, kind := range knownFailures {
+			if strings.Contains(exit.Stderr, text) {
+				return string(out), failure{error: err, kind: kind}
+			}
+		}
+	}
+	return string(out), err
+}
+
+// failure is a failed command that also matches one of this package's errors.
+type failure struct {
+	error
+	kind error
+}
+
+func (f failure) Unwrap() []error { return []error{f.error, f.kind} }
+
+func read(name string, args ...string) host.Command { return host.Command{Name: name, Args: args} }
+
+func change(name string, args ...string) host.Command {
+	return host.Command{Name: name, Args: args, Changes: true}
+}
+
+func slow(cmd host.Command) host.Command {
+	cmd.Timeout = slowTimeout
+	return cmd
+}

@@ -1,0 +1,152 @@
+package zfs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// MaxNameLength is the longest full name that ZFS allows.
+const MaxNameLength = 255
+
+// Properties are values by name, spelled as ZFS takes and prints them.
+type Properties map[string]string
+
+func (p Properties) pairs() []string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(p)) {
+		pairs = append(pairs, name+"="+p[name])
+	}
+	return pairs
+}
+
+func (p Properties) options(flag string) []string {
+	var args []string
+	for _, pair := range p.pairs() {
+		args = append(args, flag, pair)
+	}
+	return args
+}
+
+// Dataset is a filesystem or zvol as it was read. It is shared, and never changed.
+type Dataset struct {
+	Name, GUID      string
+	Volume          bool
+	Used, Available int64
+	// VolSize and BlockSize are those of a zvol.
+	VolSize, BlockSize int64
+	// Mountpoint is a path, "none" or "legacy"; CanMount is "on", "off" or "noauto". A zvol has neither.
+	Mountpoint, CanMount string
+	Mounted              bool
+	// Hidden is a zvol with volmode=none.
+	Hidden bool
+	// Locked means encrypted, with the key not loaded.
+	Locked bool
+	// Local has the properties that were set on this very dataset: none that is inherited, received or default.
+	Local Properties
+}
+
+// Mountable reports whether ZFS mounts the dataset when it mounts all.
+func (d *Dataset) Mountable() bool { return d.CanMount == "on" && strings.HasPrefix(d.Mountpoint, "/") }
+
+// Get reads one dataset. It returns nil only if ZFS says that it does not exist in a working pool.
+func (c *Client) Get(ctx context.Context, name string) (*Dataset, error) {
+	out, err := c.onPool(ctx, PoolOf(name), read("zfs", "get", "-Hp", "-o", getColumns, "all", name))
+	if errors.Is(err, errNoDataset) && name != PoolOf(name) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	datasets, err := parseDatasets(name, out)
+	return datasets[name], err
+}
+
+// GetAll reads every filesystem and zvol of a pool, with one command.
+func (c *Client) GetAll(ctx context.Context, pool string) (map[string]*Dataset, error) {
+	out, err := c.onPool(ctx, pool, slow(read("zfs", "get", "-Hpr", "-t", "filesystem,volume", "-o", getColumns, "all", pool)))
+	if err != nil {
+		return nil, err
+	}
+	return parseDatasets(pool, out)
+}
+
+// The value comes last because it may hold tabs.
+const getColumns = "name,property,source,value"
+
+// parseDatasets reads the output of zfs get for top and what is below it.
+func parseDatasets(top, out string) (map[string]*Dataset, error) {
+	datasets := map[string]*Dataset{}
+	var last *Dataset
+	var lastProperty string
+	for line := range strings.Lines(out) {
+		line = strings.TrimSuffix(line, "\n")
+		f := strings.SplitN(line, "\t", 4)
+		if len(f) < 4 || (f[0] != top && !strings.HasPrefix(f[0], top+"/")) {
+			// Somebody's property has a newline in its value.
+			if last == nil {
+				return nil, fmt.Errorf("zfs get: unexpected line %.80q", line)
+			}
+			if _, kept := last.Local[lastProperty]; kept {
+				last.Local[lastProperty] += "\n" + line
+			}
+			continue
+		}
+		if last = datasets[f[0]]; last == nil {
+			last = &Dataset{Name: strings.Clone(f[0]), Local: Properties{}}
+			datasets[last.Name] = last
+		}
+		lastProperty = f[1]
+		if err := last.take(f[1], f[2], f[3]); err != nil {
+			return nil, fmt.Errorf("zfs get: %s of %s: %w", f[1], f[0], err)
+		}
+	}
+	for _, d := range datasets {
+		if d.GUID == "" {
+			return nil, fmt.Errorf("zfs get: no guid for %s", d.Name)
+		}
+	}
+	if datasets[top] == nil {
+		return nil, fmt.Errorf("zfs get: no output for %s", top)
+	}
+	return datasets, nil
+}
+
+// creationOnly properties have no source.
+var creationOnly = []string{"casesensitivity", "normalization", "utf8only", "volblocksize"}
+
+// take stores one property. Strings are cloned, so that they don't keep the whole output in memory.
+func (d *Dataset) take(property, source, value string) (err error) {
+	// "temporary" is a mount option that hides the stored value and source: the best guess is that they agree.
+	if source == "local" || source == "temporary" || slices.Contains(creationOnly, property) {
+		d.Local[strings.Clone(property)] = strings.Clone(value)
+	}
+	switch property {
+	case "type":
+		d.Volume = value == "volume"
+	case "guid":
+		d.GUID = strings.Clone(value)
+	case "mountpoint":
+		d.Mountpoint = strings.Clone(value)
+	case "canmount":
+		d.CanMount = strings.Clone(value)
+	case "mounted":
+		d.Mounted = value == "yes"
+	case "volmode":
+		d.Hidden = d.Volume && value == "none"
+	case "keystatus":
+		d.Locked = value == "unavailable"
+	case "used":
+		d.Used, err = strconv.ParseInt(value, 10, 64)
+	case "available":
+		d.Available, err = strconv.ParseInt(value, 10, 64)
+	case "volsize":
+		d.VolSize, err = strconv.ParseInt(value, 10, 64)
+	case "volblocksize":
+		d.BlockSize, err = strconv.ParseInt(value, 10, 64)
+	}
+	return err
+}

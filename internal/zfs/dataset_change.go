@@ -1,0 +1,75 @@
+package zfs
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Zvol is what makes a new dataset a zvol.
+type Zvol struct {
+	Size   int64
+	Sparse bool
+}
+
+// Create makes a zvol, or with nil a filesystem, which ZFS also mounts. The parent must exist.
+func (c *Client) Create(ctx context.Context, name string, zvol *Zvol, properties Properties) error {
+	args := properties.options("-o")
+	if zvol != nil {
+		args = append(args, "-V", strconv.FormatInt(zvol.Size, 10))
+		if zvol.Sparse {
+			args = append(args, "-s")
+		}
+	}
+	return c.changeDataset(ctx, name, "create", args...)
+}
+
+// Set sets properties, with one command. ZFS checks them all before it sets any.
+func (c *Client) Set(ctx context.Context, name string, properties Properties) error {
+	return c.changeDataset(ctx, name, "set", properties.pairs()...)
+}
+
+// Inherit drops a local property.
+func (c *Client) Inherit(ctx context.Context, name, property string) error {
+	return c.changeDataset(ctx, name, "inherit", property)
+}
+
+// Mount mounts a filesystem over whatever its mountpoint holds.
+func (c *Client) Mount(ctx context.Context, name string) error {
+	return c.changeDataset(ctx, name, "mount")
+}
+
+// Unmount unmounts a filesystem, unless it is busy.
+func (c *Client) Unmount(ctx context.Context, name string) error {
+	return c.changeDataset(ctx, name, "unmount")
+}
+
+// Rename gives a dataset another name.
+func (c *Client) Rename(ctx context.Context, from, to string) error {
+	return c.changeDataset(ctx, to, "rename", from)
+}
+
+// Destroy destroys one dataset, which must have no children and no snapshots.
+func (c *Client) Destroy(ctx context.Context, name string) error {
+	return c.changeDataset(ctx, name, "destroy")
+}
+
+func (c *Client) changeDataset(ctx context.Context, name, verb string, args ...string) error {
+	_, err := c.onPool(ctx, PoolOf(name), change("zfs", slices.Concat([]string{verb}, args, []string{name})...))
+	return err
+}
+
+// Dependents lists a dataset's children and snapshots.
+func (c *Client) Dependents(ctx context.Context, name string) (children, snapshots []string, err error) {
+	out, err := c.onPool(ctx, PoolOf(name), read("zfs", "list", "-H", "-d", "1", "-t", "filesystem,volume,snapshot", "-o", "name", name))
+	for line := range strings.Lines(out) {
+		line = strings.TrimSuffix(line, "\n")
+		if strings.HasPrefix(line, name+"@") {
+			snapshots = append(snapshots, line)
+		} else if line != name {
+			children = append(children, line)
+		}
+	}
+	return children, snapshots, err
+}

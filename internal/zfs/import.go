@@ -1,0 +1,98 @@
+package zfs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/zfs-operator/zfs-operator/internal/host"
+)
+
+// inspectPrefix starts the name under which a pool is imported only to read its marks.
+const inspectPrefix = "zfs-operator-inspect-"
+
+// Importable is a pool that was found on disks and is not imported.
+type Importable struct {
+	Name, GUID, State string
+	// Message is what ZFS has to say about it, if anything.
+	Message string
+}
+
+// FindPools looks for pools on these devices and no others. It only reads.
+func (c *Client) FindPools(ctx context.Context, devices []string) ([]Importable, error) {
+	if len(devices) == 0 {
+		return nil, nil
+	}
+	cmd := slow(read("zpool", importArgs(devices)...))
+	cmd.Scope = "scan"
+	out, err := c.exec(ctx, cmd)
+	var exit *host.ExitError
+	if err != nil && (!errors.As(err, &exit) || exit.Stderr != "no pools available to import") {
+		return nil, err
+	}
+	return parseImportable(out)
+}
+
+func parseImportable(out string) ([]Importable, error) {
+	var pools []Importable
+	for _, r := range parseReports(out) {
+		pool := Importable{Name: r.text("pool"), GUID: r.text("id"), State: r.text("state"), Message: r.text("status")}
+		if pool.GUID == "" || pool.State == "" {
+			return nil, fmt.Errorf("zpool import: no id or state for pool %q", pool.Name)
+		}
+		pools = append(pools, pool)
+	}
+	slices.SortFunc(pools, func(a, b Importable) int { return strings.Compare(a.Name+" "+a.GUID, b.Name+" "+b.GUID) })
+	return pools, nil
+}
+
+// Import imports a pool from these devices without mounting it. ZFS refuses one that another host may be using.
+func (c *Client) Import(ctx context.Context, pool Importable, devices []string) error {
+	return c.importPool(ctx, pool.Name, devices, pool.GUID)
+}
+
+// ReadOwner returns the mark on the root dataset of a pool that is not imported. Nothing is written to its disks.
+func (c *Client) ReadOwner(ctx context.Context, pool Importable, devices []string) (Owner, error) {
+	name := inspectPrefix + pool.GUID
+	if err := c.importPool(ctx, name, devices, "-o", "readonly=on", "-t", pool.GUID, name); err != nil {
+		return "", err
+	}
+	root, err := c.Get(ctx, name)
+	if err := errors.Join(err, c.export(ctx, name)); err != nil {
+		return "", err
+	}
+	return root.Owner(), nil
+}
+
+// EndInspections exports the pools that an interrupted ReadOwner left imported.
+func (c *Client) EndInspections(ctx context.Context) error {
+	pools, err := c.Imported()
+	for _, pool := range pools {
+		if strings.HasPrefix(pool, inspectPrefix) {
+			err = errors.Join(err, c.export(ctx, pool))
+		}
+	}
+	return err
+}
+
+func (c *Client) importPool(ctx context.Context, name string, devices []string, args ...string) error {
+	cmd := slow(change("zpool", slices.Concat(importArgs(devices), []string{"-N"}, args)...))
+	cmd.Scope = "pool " + name
+	_, err := c.exec(ctx, cmd)
+	return err
+}
+
+func (c *Client) export(ctx context.Context, pool string) error {
+	_, err := c.onPool(ctx, pool, change("zpool", "export", pool))
+	return err
+}
+
+func importArgs(devices []string) []string {
+	args := []string{"import"}
+	for _, device := range devices {
+		args = append(args, "-d", device)
+	}
+	return args
+}

@@ -1,0 +1,43 @@
+package zfs
+
+import "strings"
+
+// MarkPrefix starts the name of every user property of ours.
+const MarkPrefix = "zfs-operator.io:"
+
+// The user properties that are our record on disk. They count only where they are set locally.
+const (
+	// MarkObject holds the kind and name of the object that owns the dataset.
+	MarkObject = MarkPrefix + "object"
+	// MarkParent is on a dataset that was made only because a path led through it.
+	MarkParent = MarkPrefix + "parent"
+	// MarkProperties and MarkPoolProperties list the properties that the spec names.
+	MarkProperties     = MarkPrefix + "properties"
+	MarkPoolProperties = MarkPrefix + "pool-properties"
+	// MarkGroups, on the root dataset, says which vdevs belong to which group.
+	MarkGroups = MarkPrefix + "groups"
+	// MarkFSID is a filesystem's identity in NFS.
+	MarkFSID = MarkPrefix + "fsid"
+	// MarkTarget, MarkSerial and MarkLUN are a zvol's identity in iSCSI.
+	MarkTarget = MarkPrefix + "iscsi-target"
+	MarkSerial = MarkPrefix + "iscsi-serial"
+	MarkLUN    = MarkPrefix + "iscsi-lun"
+	// MarkExpires and MarkTrashedFrom hold a deleted dataset's expiry and its former path.
+	MarkExpires     = MarkPrefix + "expires"
+	MarkTrashedFrom = MarkPrefix + "trashed-from"
+)
+
+// Owner is the value of MarkObject, such as Dataset/media.
+type Owner string
+
+// PoolOwner is the mark of a ZPool.
+func PoolOwner(name string) Owner { return Owner("ZPool/" + name) }
+
+// DatasetOwner is the mark of a Dataset.
+func DatasetOwner(name string) Owner { return Owner("Dataset/" + name) }
+
+// Dataset returns the name of the owning Dataset, if the owner is one.
+func (o Owner) Dataset() (string, bool) { return strings.CutPrefix(string(o), "Dataset/") }
+
+// Owner returns the object that the dataset is marked for, or "".
+func (d *Dataset) Owner() Owner { return Owner(d.Local[MarkObject]) }

@@ -1,0 +1,125 @@
+package zfs
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// ErrChanging means that the vdev tree changed between two commands of one read.
+var ErrChanging = errors.New("the pool's vdevs changed while they were being read")
+
+// Online is the state of a pool or vdev with no fault.
+const Online = "ONLINE"
+
+// Status is what zpool status says.
+type Status struct {
+	State string
+	// Scan describes the running or last scrub or resilver.
+	Scan string
+	// DataErrors is empty unless data is damaged.
+	DataErrors string
+	// Vdevs are the top-level vdevs, with cache and spare disks.
+	Vdevs []*Vdev
+}
+
+// Vdev is a node of the vdev tree.
+type Vdev struct {
+	// Name is like raidz2-0, or a device's path. A device that is gone may have the path that it had.
+	Name, GUID string
+	// Role is data, log, cache, spare, special or dedup.
+	Role        string
+	State, Note string
+	// ReadErrors, WriteErrors and ChecksumErrors count since the last import or clear.
+	ReadErrors, WriteErrors, ChecksumErrors int64
+	// Size and Allocated are known for top-level vdevs only.
+	Size, Allocated int64
+	Children        []*Vdev
+}
+
+// Present reports whether the device is there. If not, its path may now belong to another disk.
+func (v *Vdev) Present() bool { return v.State != "REMOVED" && v.State != "UNAVAIL" }
+
+// Leaves returns the devices of the vdev.
+func (v *Vdev) Leaves() []*Vdev {
+	if len(v.Children) == 0 {
+		return []*Vdev{v}
+	}
+	var leaves []*Vdev
+	for _, child := range v.Children {
+		leaves = append(leaves, child.Leaves()...)
+	}
+	return leaves
+}
+
+// Type returns stripe, mirror, or a raidz or draid level, for a top-level vdev.
+func (v *Vdev) Type() string {
+	kind, _, _ := strings.Cut(v.Name, "-")
+	kind, _, _ = strings.Cut(kind, ":")
+	if len(v.Children) == 0 || kind == "spare" || kind == "replacing" {
+		return "stripe"
+	}
+	return kind
+}
+
+// Slots returns a top-level vdev's positions. One holds several devices while a spare or a replacement is at work.
+func (v *Vdev) Slots() []*Vdev {
+	if v.Type() == "stripe" {
+		return []*Vdev{v}
+	}
+	return v.Children
+}
+
+var (
+	rowPattern = regexp.MustCompile(`^\t( *)(\S.*?) +(ONLINE|DEGRADED|FAULTED|OFFLINE|REMOVED|UNAVAIL|SPLIT|SUSPENDED|UNKNOWN|AVAIL|INUSE)` +
+		`(?: +(\d+) +(\d+) +(\d+))?(?: +(.*))?$`)
+	sectionRoles = map[string]string{"logs": "log", "cache": "cache", "spares": "spare", "special": "special", "dedup": "dedup"}
+)
+
+func parseStatus(out string) (Status, error) {
+	reports := parseReports(out)
+	if len(reports) != 1 || len(reports[0]["config"]) < 3 {
+		return Status{}, fmt.Errorf("zpool status: no vdevs in %.80q", out)
+	}
+	r := reports[0]
+	status := Status{State: r.text("state"), Scan: r.text("scan")}
+	if text := r.text("errors"); text != "No known data errors" {
+		status.DataErrors = text
+	}
+	var err error
+	// The first two rows are the column headings and the pool itself.
+	status.Vdevs, err = parseTree(r["config"][2:])
+	return status, err
+}
+
+func parseTree(rows []string) ([]*Vdev, error) {
+	root := &Vdev{}
+	parents := []*Vdev{root}
+	role := "data"
+	for _, row := range rows {
+		if next, ok := sectionRoles[strings.TrimPrefix(row, "\t")]; ok {
+			role, parents = next, parents[:1]
+			continue
+		}
+		m := rowPattern.FindStringSubmatch(row)
+		if m == nil || len(m[1]) < 2 || len(m[1])/2 > len(parents) {
+			return nil, fmt.Errorf("zpool status: unexpected row %.120q", row)
+		}
+		v := &Vdev{Name: m[2], Role: role, State: m[3], Note: m[7]}
+		// Spares have no counts.
+		v.ReadErrors, _ = strconv.ParseInt(m[4], 10, 64)
+		v.WriteErrors, _ = strconv.ParseInt(m[5], 10, 64)
+		v.ChecksumErrors, _ = strconv.ParseInt(m[6], 10, 64)
+		if path, ok := strings.CutPrefix(v.Note, "was /"); ok {
+			path, _, _ = strings.Cut(path, "  ")
+			v.Name, v.Note = "/"+path, ""
+		}
+		parents = parents[:len(m[1])/2]
+		parent := parents[len(parents)-1]
+		parent.Children = append(parent.Children, v)
+		parents = append(parents, v)
+	}
+	return root.Children, nil
+}
