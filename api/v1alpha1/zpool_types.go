@@ -12,7 +12,7 @@ import (
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=zfs
 // +kubebuilder:subresource:status
-// +kubebuilder:metadata:annotations="helm.sh/resource-policy=keep";"argocd.argoproj.io/sync-options=Prune=false,Delete=false"
+// +kubebuilder:metadata:annotations="helm.sh/resource-policy=keep";"argocd.argoproj.io/sync-options=Prune=false,Delete=false";"kustomize.toolkit.fluxcd.io/prune=disabled"
 // +kubebuilder:validation:XValidation:rule=`has(self.spec.poolName) || (self.metadata.name.size() <= 239 && self.metadata.name.matches('^[a-z]') && !self.metadata.name.matches('^(mirror|raidz|draid|spare|log$)'))`,message="ZFS does not allow this name for a pool (it must start with a letter, not with mirror, raidz, draid or spare, and not be log): rename the object or set spec.poolName"
 // +kubebuilder:validation:XValidation:rule="(has(self.spec.poolName) ? self.spec.poolName : self.metadata.name) == (has(oldSelf.spec.poolName) ? oldSelf.spec.poolName : self.metadata.name)",message="poolName is immutable"
 // +kubebuilder:printcolumn:name="Node",type=string,JSONPath=`.spec.nodeName`

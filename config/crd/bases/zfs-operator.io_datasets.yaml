@@ -6,6 +6,7 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     controller-gen.kubebuilder.io/version: v0.23.0
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: datasets.zfs-operator.io
 spec:
   group: zfs-operator.io

@@ -1,0 +1,91 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: zfs-operator-agent
+  namespace: zfs-operator
+  labels:
+    app.kubernetes.io/name: zfs-operator
+    app.kubernetes.io/component: agent
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: zfs-operator-agent
+  labels:
+    app.kubernetes.io/name: zfs-operator
+    app.kubernetes.io/component: agent
+rules:
+  - apiGroups: [zfs-operator.io]
+    resources: [znodes, zpools, datasets, zvolexports]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [zfs-operator.io]
+    resources: [znodes]
+    verbs: [create]
+  - apiGroups: [zfs-operator.io]
+    resources: [znodes/status, zpools/status, datasets/status, zvolexports/status]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch]
+  # While a CRD is being deleted, every deletion policy means Retain.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - znodes.zfs-operator.io
+      - zpools.zfs-operator.io
+      - datasets.zfs-operator.io
+      - zvolexports.zfs-operator.io
+    verbs: [get]
+  # Events about cluster-scoped objects go to the namespace default.
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: zfs-operator-agent
+  labels:
+    app.kubernetes.io/name: zfs-operator
+    app.kubernetes.io/component: agent
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: zfs-operator-agent
+subjects:
+  - kind: ServiceAccount
+    name: zfs-operator-agent
+    namespace: zfs-operator
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: zfs-operator-agent
+  namespace: zfs-operator
+  labels:
+    app.kubernetes.io/name: zfs-operator
+    app.kubernetes.io/component: agent
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: zfs-operator-agent
+  namespace: zfs-operator
+  labels:
+    app.kubernetes.io/name: zfs-operator
+    app.kubernetes.io/component: agent
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: zfs-operator-agent
+subjects:
+  - kind: ServiceAccount
+    name: zfs-operator-agent
+    namespace: zfs-operator

@@ -1,0 +1,83 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: zfs-operator-manager
+  namespace: zfs-operator
+  labels:
+    app.kubernetes.io/name: zfs-operator
+    app.kubernetes.io/component: manager
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: zfs-operator-manager
+  labels:
+    app.kubernetes.io/name: zfs-operator
+    app.kubernetes.io/component: manager
+rules:
+  - apiGroups: [zfs-operator.io]
+    resources: [znodes, zpools, datasets, zvolexports]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [zfs-operator.io]
+    resources: [znodes/status, zpools/status, datasets/status, zvolexports/status]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: zfs-operator-manager
+  labels:
+    app.kubernetes.io/name: zfs-operator
+    app.kubernetes.io/component: manager
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: zfs-operator-manager
+subjects:
+  - kind: ServiceAccount
+    name: zfs-operator-manager
+    namespace: zfs-operator
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: zfs-operator-manager
+  namespace: zfs-operator
+  labels:
+    app.kubernetes.io/name: zfs-operator
+    app.kubernetes.io/component: manager
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch]
+  # Leader election. RBAC cannot limit create to one name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [zfs-operator-manager]
+    verbs: [get, update]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: zfs-operator-manager
+  namespace: zfs-operator
+  labels:
+    app.kubernetes.io/name: zfs-operator
+    app.kubernetes.io/component: manager
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: zfs-operator-manager
+subjects:
+  - kind: ServiceAccount
+    name: zfs-operator-manager
+    namespace: zfs-operator
