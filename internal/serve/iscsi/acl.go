@@ -1,0 +1,134 @@
+package iscsi
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+)
+
+// authentication is an attribute of a portal group and, on newer kernels, of each ACL, where it overrides the group's.
+//
+// LIO admits an initiator as soon as its ACL exists, before a LUN can be mapped. But while authentication is asked
+// for, an ACL without credentials admits nobody. So the group asks for it, even of a target without CHAP,
+// and an ACL is opened only once it is complete: by its credentials, or by its own attribute.
+const authentication = "attrib/authentication"
+
+func (t *tree) setACLs(want Target) {
+	group, lun := groupDir(want.Name), lunDir(want)
+	acls := path.Join(group, "acls")
+
+	var dropped []string
+	kept := 0
+	for _, acl := range t.list(acls) {
+		if slices.Contains(want.Initiators, path.Base(acl)) && t.mapsOnly(acl, lun) {
+			kept++
+		} else {
+			dropped = append(dropped, acl)
+		}
+	}
+	if want.CHAP != nil || len(dropped) > 0 || kept < len(want.Initiators) {
+		t.set(group, authentication, "1")
+	}
+	for _, acl := range dropped {
+		t.cutOff(acl)
+		t.removeACL(acl)
+	}
+	groupDecides := false
+	for _, initiator := range want.Initiators {
+		acl := path.Join(acls, initiator)
+		t.setACL(acl, want)
+		groupDecides = !t.exists(path.Join(acl, authentication))
+	}
+	// Older kernels can only open all ACLs at once. Logins were refused since the first step; sessions carried on.
+	if want.CHAP == nil && groupDecides {
+		t.set(group, authentication, "0")
+	}
+}
+
+func (t *tree) setACL(acl string, want Target) {
+	lun := lunDir(want)
+	mapping := path.Join(acl, path.Base(lun))
+	t.mkdir(acl)
+	if want.CHAP != nil {
+		t.askAuthentication(acl, true)
+	}
+	t.makeLUN(mapping, lun)
+	t.set(mapping, "write_protect", flag(want.ReadOnly))
+	if want.CHAP != nil {
+		t.setCredentials(acl, *want.CHAP)
+		return
+	}
+	t.askAuthentication(acl, false)
+	t.clearCredentials(acl)
+}
+
+func (t *tree) askAuthentication(acl string, ask bool) {
+	if t.exists(path.Join(acl, authentication)) {
+		t.set(acl, authentication, flag(ask))
+	}
+}
+
+func (t *tree) setCredentials(acl string, chap CHAP) {
+	for _, c := range chap.credentials() {
+		t.setCredential(acl, c)
+	}
+}
+
+// clearCredentials drops the password first, so that mutual CHAP never weakens to one-way CHAP on the way.
+func (t *tree) clearCredentials(acl string) {
+	for _, c := range slices.Backward(CHAP{}.credentials()) {
+		t.setCredential(acl, c)
+	}
+}
+
+func (t *tree) setCredential(acl string, c credential) {
+	auth := path.Join(acl, "auth")
+	if value := cmp.Or(c.value, unset); cmp.Or(t.get(auth, c.attribute), unset) != value {
+		t.write(auth, c.attribute, value)
+	}
+}
+
+func (t *tree) mappings(acl string) []string {
+	return slices.DeleteFunc(t.list(acl), func(dir string) bool { return !strings.HasPrefix(path.Base(dir), "lun_") })
+}
+
+func (t *tree) mapsOnly(acl, lun string) bool {
+	mapping := path.Join(acl, path.Base(lun))
+	_, to := t.linkIn(mapping)
+	return to == lun && len(t.mappings(acl)) == 1
+}
+
+// cutOff shuts an ACL and ends its session while the LUN is still mapped, so that its initiator never sees a target without one.
+func (t *tree) cutOff(acl string) {
+	t.askAuthentication(acl, true)
+	t.clearCredentials(acl)
+	// Any change of the queue's depth ends the ACL's sessions, and LIO has no other way to ask for that.
+	depth := "64"
+	if t.get(acl, "cmdsn_depth") == depth {
+		depth = "63"
+	}
+	t.write(acl, "cmdsn_depth", depth)
+}
+
+func (t *tree) removeACL(acl string) {
+	for _, mapping := range t.mappings(acl) {
+		t.removeLUN(mapping)
+	}
+	t.remove(acl)
+}
+
+// connected returns the initiators that have a session with a target.
+func (t *tree) connected(name string) []string {
+	var initiators []string
+	for _, acl := range t.list(path.Join(groupDir(name), "acls")) {
+		if loggedIn(t.get(acl, "info")) {
+			initiators = append(initiators, path.Base(acl))
+		}
+	}
+	return initiators
+}
+
+func loggedIn(info string) bool {
+	return strings.Contains(info, "\nSession State: TARG_SESS_STATE_LOGGED_IN\n")
+}

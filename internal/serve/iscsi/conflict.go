@@ -1,0 +1,61 @@
+package iscsi
+
+import (
+	"cmp"
+	"path"
+	"strings"
+
+	"github.com/zfs-operator/zfs-operator/internal/serve"
+)
+
+// claim is what only one target on a host can have. A field that is not known is empty.
+type claim struct {
+	holder        string
+	name, serial  string
+	dataset, path string
+	number        deviceNumber
+}
+
+func (t Target) claim() claim {
+	return claim{holder: t.Owner, name: t.Name, serial: t.Serial, dataset: t.Dataset, path: t.Device}
+}
+
+// against refuses a complete claim if another holder has any part of it.
+func (c claim) against(other claim) error {
+	switch {
+	case strings.EqualFold(c.name, other.name):
+		return serve.Refuse(serve.Conflict, "the target name %s belongs to %s: choose another, or remove that target", c.name, other.holder)
+	case c.dataset == other.dataset, c.path == other.path, c.number == other.number && c.number != deviceNumber{}:
+		return serve.Refuse(serve.Conflict, "the zvol %s is already served by %s: remove one of the two", c.dataset, other.holder)
+	case c.serial == other.serial:
+		return serve.Refuse(serve.Conflict, "the serial %s belongs to %s, and initiators would take the two disks for one: choose another",
+			c.serial, other.holder)
+	case other.serial != "" && wwnDigits(c.serial) == wwnDigits(other.serial):
+		return serve.Refuse(serve.Conflict, "the serial %s gives the same WWN as %s of %s, and initiators would take the two disks for one: "+
+			"choose a serial that differs in its first 25 hex digits", c.serial, other.serial, other.holder)
+	}
+	return nil
+}
+
+// checkLive refuses a target whose name, serial or zvol is taken in LIO, by another owner of ours or by anybody else.
+func (t *tree) checkLive(own backstore, want Target, device blockDevice) {
+	wanted := want.claim()
+	wanted.number = device.number
+	for _, hba := range t.list(coreDir) {
+		if path.Base(hba) == "alua" {
+			continue
+		}
+		for _, dir := range t.list(hba) {
+			if dir != own.dir {
+				b := t.readBackstore(dir)
+				holder := cmp.Or(b.owner, "the LIO backstore "+path.Base(dir))
+				t.fail(wanted.against(claim{holder: holder, name: b.target, serial: b.serial, number: b.device.number}))
+			}
+		}
+	}
+	for _, name := range t.targets() {
+		if name != own.target {
+			t.fail(wanted.against(claim{holder: "a target that somebody else made", name: name}))
+		}
+	}
+}

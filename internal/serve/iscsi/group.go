@@ -1,0 +1,133 @@
+package iscsi
+
+import (
+	"path"
+	"strconv"
+	"strings"
+)
+
+const fabricDir = "target/iscsi"
+
+func targetDir(name string) string { return path.Join(fabricDir, name) }
+
+// groupDir is a target's portal group, which holds its LUN, ACLs and portals. Ours have only one.
+func groupDir(name string) string { return path.Join(fabricDir, name, "tpgt_1") }
+
+func lunDir(want Target) string {
+	return path.Join(groupDir(want.Name), "lun", "lun_"+strconv.Itoa(want.LUN))
+}
+
+// targets returns the names of all targets, whoever made them.
+func (t *tree) targets() []string {
+	var names []string
+	for _, dir := range t.list(fabricDir) {
+		if name := path.Base(dir); name != "discovery_auth" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (t *tree) groups(name string) []string {
+	var groups []string
+	for _, dir := range t.list(targetDir(name)) {
+		if strings.HasPrefix(path.Base(dir), "tpgt_") {
+			groups = append(groups, dir)
+		}
+	}
+	return groups
+}
+
+// targetUsing returns the target that has a backstore as a LUN, or "".
+func (t *tree) targetUsing(store string) string {
+	for _, name := range t.targets() {
+		for _, lun := range t.list(path.Join(groupDir(name), "lun")) {
+			if _, to := t.linkIn(lun); to == store {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+// foreignPart returns a portal group or LUN that somebody else has added to the backstore's target, or "".
+func (t *tree) foreignPart(b backstore) string {
+	for _, group := range t.groups(b.target) {
+		if group != groupDir(b.target) {
+			return group
+		}
+		for _, lun := range t.list(path.Join(group, "lun")) {
+			if _, to := t.linkIn(lun); to != "" && to != b.dir {
+				return lun
+			}
+		}
+	}
+	return ""
+}
+
+// lunFits reports whether the target has the wanted LUN and no other, or is still closed and on its way there.
+func (t *tree) lunFits(want Target) bool {
+	group := groupDir(want.Name)
+	for _, lun := range t.list(path.Join(group, "lun")) {
+		if lun != lunDir(want) {
+			return false
+		}
+	}
+	link, _ := t.linkIn(lunDir(want))
+	return link != "" || t.get(group, "enable") != "1"
+}
+
+// buildTarget opens the target last: an initiator that logs in and finds no LUN fails its I/O for good.
+func (t *tree) buildTarget(store string, want Target) {
+	group := groupDir(want.Name)
+	t.mkdir(targetDir(want.Name))
+	t.mkdir(group)
+	t.set(group, "attrib/generate_node_acls", "0")
+	t.makeLUN(lunDir(want), store)
+	t.setACLs(want)
+	t.setPortals(want)
+	t.set(group, "enable", "1")
+}
+
+// removeTarget removes the backstore's target. If somebody else has added to it, only our LUN goes.
+func (t *tree) removeTarget(owner string, b backstore) {
+	if b.target == "" {
+		return
+	}
+	t.mark(b.dir, owner, b.target) // once the LUN is gone, nothing else says whose the target is
+	group := groupDir(b.target)
+	if t.foreignPart(b) != "" {
+		t.removeOwnLUNs(group, b.dir)
+		return
+	}
+	if t.exists(group) {
+		t.set(group, "enable", "0") // ends every session
+	}
+	for _, portal := range t.list(path.Join(group, "np")) {
+		t.remove(portal)
+	}
+	for _, acl := range t.list(path.Join(group, "acls")) {
+		t.removeACL(acl)
+	}
+	for _, lun := range t.list(path.Join(group, "lun")) {
+		t.removeLUN(lun)
+	}
+	t.remove(group)
+	t.remove(targetDir(b.target))
+}
+
+func (t *tree) removeOwnLUNs(group, store string) {
+	for _, lun := range t.list(path.Join(group, "lun")) {
+		if _, to := t.linkIn(lun); to != store {
+			continue
+		}
+		for _, acl := range t.list(path.Join(group, "acls")) {
+			for _, mapping := range t.mappings(acl) {
+				if _, to := t.linkIn(mapping); to == lun {
+					t.removeLUN(mapping)
+				}
+			}
+		}
+		t.removeLUN(lun)
+	}
+}

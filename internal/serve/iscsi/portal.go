@@ -1,0 +1,70 @@
+package iscsi
+
+import (
+	"errors"
+	"net/netip"
+	"path"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/zfs-operator/zfs-operator/internal/serve"
+)
+
+// setPortals adds before it removes, so that a portal that cannot be made does not cost the ones that work.
+func (t *tree) setPortals(want Target) {
+	dir, portals := path.Join(groupDir(want.Name), "np"), want.Portals()
+	old := t.list(dir)
+	for _, portal := range old {
+		if isWildcard(path.Base(portal)) {
+			t.remove(portal) // it holds the port against all the others
+		}
+	}
+	for _, portal := range portals {
+		t.mkdir(path.Join(dir, portal))
+		if errors.Is(t.err, unix.EADDRINUSE) {
+			t.err = nil
+			t.fail(t.portTaken(portal))
+		}
+	}
+	for _, portal := range old {
+		if !slices.Contains(portals, path.Base(portal)) {
+			t.remove(portal)
+		}
+	}
+}
+
+func isWildcard(portal string) bool {
+	at, err := netip.ParseAddrPort(portal)
+	return err == nil && at.Addr().IsUnspecified() && at.Port() == port
+}
+
+func (t *tree) portTaken(wanted string) error {
+	for _, name := range t.targets() {
+		for _, group := range t.groups(name) {
+			for _, dir := range t.list(path.Join(group, "np")) {
+				if portal := path.Base(dir); isWildcard(portal) {
+					return serve.Refuse(serve.Conflict, "cannot listen on %s, because the target %s listens on every address (%s): "+
+						"replace that portal with one for each address that it needs", wanted, name, portal)
+				}
+			}
+		}
+	}
+	return serve.Refuse(serve.Conflict, "cannot listen on %s, because another program, such as tgtd, has the port: "+
+		"stop it (ss -ltnp on the node names it)", wanted)
+}
+
+// checkAddresses is needed because LIO binds to any address without complaint, the host's or not.
+func checkAddresses(m machine, want Target) error {
+	have, err := m.addresses()
+	if err != nil {
+		return err
+	}
+	for _, addr := range want.Addresses {
+		if !slices.Contains(have, addr) {
+			return serve.Refuse(serve.Unavailable, "the node does not have the address %s, so nobody can reach the target there: "+
+				"bring the address up, or correct the node's addresses", addr)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,146 @@
+// Package iscsi makes the kernel's target, LIO, serve zvols. It works through configfs and needs no targetcli.
+// The process must be in the host's network namespace, since a portal listens in that of its maker.
+package iscsi
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/serve"
+)
+
+// patience bounds a call. Ending a session waits for its I/O, which on a suspended pool never finishes.
+const patience = 2 * time.Minute
+
+// Server keeps the host's iSCSI targets. It is safe for concurrent use, and a process needs exactly one.
+// Owners take turns separately, so that a stuck zvol holds up no other.
+type Server struct {
+	run     host.Runner
+	m       machine
+	records records
+	turns   serve.Turns
+}
+
+// New returns a Server that saves its targets, with their credentials, in the directory iscsi under stateDir.
+func New(run host.Runner, stateDir string) *Server {
+	return &Server{
+		run:     run,
+		m:       linux{configfs: configfsDir},
+		records: records{store: host.Store[record]{Dir: filepath.Join(stateDir, "iscsi")}},
+	}
+}
+
+// Serve saves the target and puts it in force. Once it returns nil, an initiator that is no longer listed has been cut off.
+// Other sessions carry on, unless the name, serial, LUN or zvol has changed.
+//
+// While the device's link has not appeared, the error wraps fs.ErrNotExist. An address that the host lacks is refused
+// only after the target has been set up, so that at boot it answers as soon as the address comes up.
+func (s *Server) Serve(ctx context.Context, want Target) error {
+	want, err := want.normalized()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return s.turns.Do(ctx, want.Owner, func() error {
+		device, err := s.m.device(want.Device)
+		if err != nil {
+			return err
+		}
+		if err := s.start(ctx); err != nil {
+			return err
+		}
+		if err := s.apply(newTree(ctx, s.m), want, device); err != nil {
+			return err
+		}
+		return checkAddresses(s.m, want)
+	})
+}
+
+func (s *Server) apply(t *tree, want Target, device blockDevice) error {
+	b := t.findBackstore(want.Owner)
+	fits := b.fits(want, device)
+	if !fits && device.readOnly && !want.ReadOnly {
+		t.fail(serve.Refuse(serve.Invalid, "the zvol %s is read-only: export it read-only too, or turn its readonly property off", want.Dataset))
+	}
+	if !fits || b.target == "" {
+		t.checkLive(b, want, device)
+	}
+	if b.target != "" {
+		if part := t.foreignPart(b); part != "" {
+			t.fail(serve.Refuse(serve.Conflict, "somebody has added %s to the target %s: move it to a target of its own",
+				strings.TrimPrefix(part, targetDir(b.target)+"/"), b.target))
+		}
+	}
+	if t.err != nil {
+		return t.err
+	}
+	if err := s.records.put(want); err != nil {
+		return err
+	}
+
+	if !fits || !t.lunFits(want) {
+		t.removeTarget(want.Owner, b)
+	}
+	if !fits {
+		t.remove(b.dir)
+		t.openBackstore(b.dir, want, device)
+	}
+	t.configureBackstore(b.dir, want)
+	t.buildTarget(b.dir, want)
+	return t.err
+}
+
+// Withdraw ends the sessions of the owner's target, removes it and releases the zvol. It does nothing if there is none.
+func (s *Server) Withdraw(ctx context.Context, owner string) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return s.turns.Do(ctx, owner, func() error {
+		if err := s.records.markWithdrawn(owner); err != nil {
+			return err
+		}
+		t := newTree(ctx, s.m)
+		b := t.findBackstore(owner)
+		t.removeTarget(owner, b)
+		t.removeBackstore(b.dir)
+		if t.err != nil {
+			return t.err
+		}
+		return s.records.delete(owner)
+	})
+}
+
+// Saved returns the owner's target, or nil if it has none. After an interrupted Withdraw it has no initiators.
+func (s *Server) Saved(owner string) (*Target, error) {
+	saved, err := s.records.get(owner)
+	if saved == nil {
+		return nil, err
+	}
+	return &saved.Target, nil
+}
+
+// List returns the targets to serve at boot, which leaves out any whose Withdraw has begun.
+// With an error, it still returns those that it could read.
+func (s *Server) List() ([]Target, error) { return s.records.list() }
+
+// Connected returns the initiators that are logged in to the owner's target, sorted and in lower case.
+func (s *Server) Connected(owner string) ([]string, error) {
+	var initiators []string
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	// It takes a turn, because reading a directory from which a stuck call is removing an ACL would be stuck too.
+	err := s.turns.Do(ctx, owner, func() error {
+		t := newTree(ctx, s.m)
+		if b := t.findBackstore(owner); b.target != "" {
+			initiators = t.connected(b.target)
+		}
+		return t.err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return initiators, nil
+}

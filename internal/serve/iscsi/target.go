@@ -1,0 +1,119 @@
+package iscsi
+
+import (
+	"net/netip"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/zfs-operator/zfs-operator/internal/serve"
+)
+
+const (
+	port    = 3260
+	maxName = 223
+	maxLUN  = 255
+)
+
+// Target serves one zvol as its only LUN.
+type Target struct {
+	// Owner names the object that wants the target. Each has at most one.
+	Owner string `json:"owner"`
+	// Name is the IQN, or a name in the eui. or naa. form.
+	Name string `json:"name"`
+	// Serial is the unit serial number. LIO makes the disk's WWN from its first 25 hex digits, which must be unique too.
+	Serial string `json:"serial"`
+	LUN    int    `json:"lun"`
+	// Dataset is the zvol's name in ZFS, and Device its link under /dev/zvol.
+	Dataset string `json:"dataset"`
+	Device  string `json:"device"`
+	// Addresses are where the target listens.
+	Addresses []netip.Addr `json:"addresses"`
+	// Initiators are the names that are admitted, in any letter case. With none, nobody is.
+	Initiators []string `json:"initiators,omitempty"`
+	// CHAP, if set, is asked of every login. A session that is already open stays open when it changes.
+	CHAP     *CHAP `json:"chap,omitempty"`
+	ReadOnly bool  `json:"readOnly,omitempty"`
+}
+
+// Portals returns each address with its port, such as 192.0.2.11:3260 or [2001:db8::11]:3260.
+func (t Target) Portals() []string {
+	var portals []string
+	for _, addr := range t.Addresses {
+		if portal := netip.AddrPortFrom(addr.Unmap(), port).String(); !slices.Contains(portals, portal) {
+			portals = append(portals, portal)
+		}
+	}
+	return portals
+}
+
+var (
+	// Spelt out, because (?i) would also match letters outside ASCII.
+	namePattern = regexp.MustCompile(`^([iI][qQ][nN]\.[0-9]{4}-[0-9]{2}\.[-A-Za-z0-9.:_]+|` +
+		`[eE][uU][iI]\.[[:xdigit:]]{16}|[nN][aA][aA]\.[[:xdigit:]]{16,32})$`)
+	serialPattern = regexp.MustCompile(`^[-A-Za-z0-9_.:]{1,64}$`)
+	// A comma or a newline would start another option of the backstore. Udev writes a space as a plus.
+	devicePattern = regexp.MustCompile(`^/dev/zvol/[-A-Za-z0-9_.:+@ /]{1,255}$`)
+)
+
+func validName(name string) bool { return len(name) <= maxName && namePattern.MatchString(name) }
+
+// normalized checks the target, and returns a copy in the one form that is saved and served.
+func (t Target) normalized() (Target, error) {
+	if err := serve.CheckOwner(t.Owner); err != nil {
+		return t, err
+	}
+	switch {
+	case !validName(t.Name):
+		return t, serve.Refuse(serve.Invalid, "%q is not a target's name: write one such as iqn.2005-10.org.example:disk", t.Name)
+	case !serialPattern.MatchString(t.Serial):
+		return t, serve.Refuse(serve.Invalid, "%q is not a serial: use 1 to 64 letters, digits and -_.:", t.Serial)
+	case t.LUN < 0 || t.LUN > maxLUN:
+		return t, serve.Refuse(serve.Invalid, "there is no LUN %d: use 0 to %d", t.LUN, maxLUN)
+	case t.Dataset == "":
+		return t, serve.Refuse(serve.Invalid, "the target %s names no zvol", t.Name)
+	case !devicePattern.MatchString(t.Device) || path.Clean(t.Device) != t.Device:
+		return t, serve.Refuse(serve.Invalid, "%q is not the path of a zvol under /dev/zvol", t.Device)
+	case len(t.Addresses) == 0:
+		return t, serve.Refuse(serve.Invalid, "the target %s has no address to listen on: give the node one", t.Name)
+	}
+
+	t.Addresses = slices.Clone(t.Addresses)
+	for i, given := range t.Addresses {
+		addr := given.Unmap()
+		if !addr.IsValid() || addr.IsUnspecified() || addr.IsMulticast() || given.Zone() != "" || addr.Is6() && addr.IsLinkLocalUnicast() {
+			return t, serve.Refuse(serve.Invalid, "a target cannot listen on %s: use one address of the node, and no link-local one", given)
+		}
+		t.Addresses[i] = addr
+	}
+
+	var initiators []string
+	for _, name := range t.Initiators {
+		if !validName(name) {
+			return t, serve.Refuse(serve.Invalid, "%q is not an initiator's name: write one such as iqn.2004-10.com.example:host", name)
+		}
+		// LIO lowers the name that an initiator gives, and then compares exactly.
+		initiators = append(initiators, strings.ToLower(name))
+	}
+	slices.Sort(initiators)
+	t.Initiators = slices.Compact(initiators)
+
+	if t.CHAP == nil {
+		return t, nil
+	}
+	t.CHAP = new(*t.CHAP)
+	return t, t.CHAP.check()
+}
+
+// wwnDigits returns the part of the WWN that LIO takes from a serial. Multipath merges disks on which it is equal.
+func wwnDigits(serial string) string {
+	const length = 25
+	digits := strings.Map(func(r rune) rune {
+		if strings.ContainsRune("0123456789abcdef", r) {
+			return r
+		}
+		return -1
+	}, strings.ToLower(serial))
+	return (digits + strings.Repeat("0", length))[:length]
+}

@@ -1,0 +1,106 @@
+package nfs
+
+import (
+	"cmp"
+	"net/netip"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/zfs-operator/zfs-operator/internal/serve"
+)
+
+// Export is one whole dataset, and the clients that may mount it.
+type Export struct {
+	// Owner names the object that wants the export. Each has at most one.
+	Owner string `json:"owner"`
+	// Dataset is the name in ZFS.
+	Dataset string `json:"dataset"`
+	// Path is where the dataset is mounted.
+	Path string `json:"path"`
+	// FSID is a UUID. Clients' file handles hold it, so it must outlast reboots.
+	FSID string `json:"fsid"`
+	// Clients may overlap: the most specific network wins. With none, nobody is admitted.
+	Clients []Client `json:"clients,omitempty"`
+}
+
+// Client admits one address or network.
+type Client struct {
+	Network    netip.Prefix `json:"network"`
+	ReadOnly   bool         `json:"readOnly"`
+	RootSquash bool         `json:"rootSquash"`
+}
+
+// ParseNetwork reads an address or a CIDR, and clears its host bits.
+func ParseNetwork(text string) (netip.Prefix, error) {
+	network, err := netip.ParsePrefix(text)
+	if addr, addrErr := netip.ParseAddr(text); addrErr == nil && addr.Zone() == "" {
+		network, err = netip.PrefixFrom(addr, addr.BitLen()), nil
+	}
+	if err != nil {
+		return netip.Prefix{}, serve.Refuse(serve.Invalid, "%q is not an IP address or a network such as 192.0.2.0/24", text)
+	}
+	return canonical(network), nil
+}
+
+// canonical also turns ::ffff:192.0.2.1 into 192.0.2.1, which is how the server sees that client.
+func canonical(network netip.Prefix) netip.Prefix {
+	network = network.Masked()
+	if network.Addr().Is4In6() {
+		return netip.PrefixFrom(network.Addr().Unmap(), network.Bits()-96)
+	}
+	return network
+}
+
+// exportfs gives up on the rest of a file at a path of about 1024 bytes.
+const maxPath = 1000
+
+var uuidPattern = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+
+// normalized checks the export, and returns a copy in the one form that is saved and rendered.
+func (e Export) normalized() (Export, error) {
+	if err := serve.CheckOwner(e.Owner); err != nil {
+		return e, err
+	}
+	e.FSID = strings.ToLower(e.FSID)
+	switch {
+	case e.Dataset == "" || !writable(e.Dataset):
+		return e, serve.Refuse(serve.Invalid, "%q is not the name of a dataset", e.Dataset)
+	case !path.IsAbs(e.Path) || path.Clean(e.Path) != e.Path || e.Path == "/":
+		return e, serve.Refuse(serve.Invalid, "%q cannot be exported: use a plain absolute mountpoint other than /", e.Path)
+	case len(e.Path) > maxPath || !writable(e.Path):
+		return e, serve.Refuse(serve.Invalid, "%q cannot be exported: use a mountpoint of at most %d bytes, "+
+			"without control characters or a backslash before digits", e.Path, maxPath)
+	case !uuidPattern.MatchString(e.FSID):
+		return e, serve.Refuse(serve.Invalid, "the fsid %q is not a UUID", e.FSID)
+	}
+
+	var clients []Client
+	for _, client := range e.Clients {
+		if !client.Network.IsValid() {
+			return e, serve.Refuse(serve.Invalid, "a client of %s has no network: give it an address or a CIDR", e.Path)
+		}
+		client.Network = canonical(client.Network)
+		if slices.ContainsFunc(clients, func(other Client) bool { return other.Network == client.Network }) {
+			return e, serve.Refuse(serve.Invalid, "two clients mean the same network, %s: remove one", client.Network)
+		}
+		clients = append(clients, client)
+	}
+	// Among networks that hold an address, mountd takes the first.
+	slices.SortFunc(clients, func(a, b Client) int {
+		return cmp.Or(cmp.Compare(hostBits(a.Network), hostBits(b.Network)), a.Network.Addr().Compare(b.Network.Addr()))
+	})
+	e.Clients = clients
+	return e, nil
+}
+
+func hostBits(network netip.Prefix) int { return network.Addr().BitLen() - network.Bits() }
+
+// writable reports whether text comes back unchanged from an exports file. exportfs decodes what it has
+// just decoded, so no escape can stand for a backslash that has three octal digits after it.
+func writable(text string) bool {
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl) && !octalEscape.MatchString(text)
+}

@@ -1,0 +1,38 @@
+package nfs
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+)
+
+// parsedFile reads a file each time, but parses it only when it has changed. A missing file is empty.
+// It compares content, because a quick second change can leave size and times as they were.
+type parsedFile[T any] struct {
+	path  string
+	parse func(text string) T
+
+	buffer bytes.Buffer
+	known  bool
+	text   string
+	value  T
+}
+
+func (f *parsedFile[T]) read() (T, error) {
+	f.buffer.Reset()
+	file, err := os.Open(f.path)
+	if err == nil {
+		_, err = f.buffer.ReadFrom(file)
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		var none T
+		return none, err
+	}
+	if !f.known || f.text != string(f.buffer.Bytes()) {
+		f.known, f.text = true, f.buffer.String()
+		f.value = f.parse(f.text)
+	}
+	return f.value, nil
+}
