@@ -1,0 +1,107 @@
+// Package disks lists a node's local disks and decides which of them may be overwritten.
+// A device is Blank only after it has been read: a failed read is never blank, and never absent.
+package disks
+
+import (
+	"cmp"
+	"strings"
+)
+
+// State says whether a pool may take a device.
+type State string
+
+// The states of a device. Only a Blank one may be taken.
+const (
+	Blank      State = "Blank"
+	InPool     State = "InPool"
+	InUse      State = "InUse"
+	Unreadable State = "Unreadable"
+	Ambiguous  State = "Ambiguous"
+)
+
+// minSize is the smallest device that ZFS accepts.
+const minSize = 64 << 20
+
+// Device is a whole disk or a partition.
+type Device struct {
+	// KernelName, such as sdb, may belong to another disk after a reboot.
+	KernelName string
+	// ID is the name under /dev/disk/by-id, or Path if there is none.
+	ID string
+	// Path is the path to give zpool. It is a kernel name only for a loop device, or if no stable name exists.
+	Path string
+	// Name is what messages call the device: a disk's serial if that is unique, and otherwise ID.
+	Name string
+	// Links are all the paths under /dev/disk that lead to the device.
+	Links []string
+	Size  int64
+	State State
+	// Reason completes a sentence about a device that is not Blank, such as "is mounted at /".
+	Reason string
+
+	identity     identity
+	mayHaveLabel bool
+	// resumed marks a disk that counts as Blank although it has the table of an interrupted zpool create.
+	resumed bool
+}
+
+// identity tells a device from another that later gets its kernel name.
+type identity struct {
+	disk        string
+	number      uint64
+	sequence    string
+	start, size int64
+	serial, wwn string
+	backingFile string
+}
+
+// Disk is a whole local disk or a loop device.
+type Disk struct {
+	Device
+	Serial, WWN, Model, Vendor, Transport string
+	// Bay is the disk's alias in vdev_id.conf.
+	Bay string
+	// Controller is the PCI address of the adapter.
+	Controller                            string
+	LogicalSectorSize, PhysicalSectorSize int
+	Rotational, Loop                      bool
+	// Pool is the imported pool that has the disk or one of its partitions.
+	Pool       string
+	Partitions []Device
+}
+
+// Compare orders disks by bay, serial and ID, so that the order survives a reboot.
+func Compare(a, b *Disk) int {
+	return cmp.Or(
+		compareNatural(a.Bay, b.Bay),
+		compareNatural(a.Serial, b.Serial),
+		compareNatural(a.ID, b.ID),
+		strings.Compare(a.ID, b.ID),
+	)
+}
+
+// compareNatural puts e0s2 before e0s10.
+func compareNatural(a, b string) int {
+	for a != "" && b != "" {
+		x, y := leadingToken(a), leadingToken(b)
+		if isDigit(x[0]) && isDigit(y[0]) && len(x) != len(y) {
+			return cmp.Compare(len(x), len(y))
+		}
+		if x != y {
+			return strings.Compare(x, y)
+		}
+		a, b = a[len(x):], b[len(y):]
+	}
+	return strings.Compare(a, b)
+}
+
+// leadingToken is a run of digits, or one other byte.
+func leadingToken(s string) string {
+	n := 0
+	for n < len(s) && isDigit(s[n]) {
+		n++
+	}
+	return s[:max(n, 1)]
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }

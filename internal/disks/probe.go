@@ -1,0 +1,144 @@
+package disks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// readTimeout leaves a sleeping disk the time to spin up.
+	readTimeout   = 30 * time.Second
+	parallelReads = 16
+)
+
+// settle gives udev or the kernel a moment to finish with a device.
+func settle() { time.Sleep(100 * time.Millisecond) }
+
+type openDevice interface {
+	io.ReaderAt
+	io.Closer
+}
+
+// openBlockDevice opens read-only, because udev answers the close of a writable device with an event.
+func openBlockDevice(dev *blockDevice, exclusive bool) (openDevice, error) {
+	flags := os.O_RDONLY | unix.O_DIRECT
+	if exclusive {
+		flags |= unix.O_EXCL
+	}
+	f, err := os.OpenFile("/dev/"+dev.name, flags, 0)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkOpened(f, dev.identity); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+// checkOpened guards against a stale node in /dev, and against a disk swapped since it was listed.
+func checkOpened(f *os.File, want identity) error {
+	var stat unix.Stat_t
+	if err := unix.Fstat(int(f.Fd()), &stat); err != nil {
+		return err
+	}
+	size, err := f.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	if stat.Mode&unix.S_IFMT != unix.S_IFBLK || stat.Rdev != want.number || size != want.size {
+		return errors.New("its node in /dev is not the device that the kernel lists")
+	}
+	return nil
+}
+
+// prober reads devices with a deadline. A read cannot be cancelled, so a device gets one at a time.
+type prober struct {
+	open    func(dev *blockDevice, exclusive bool) (openDevice, error)
+	timeout time.Duration
+
+	mu      sync.Mutex
+	reading map[identity]*read
+}
+
+type read struct {
+	deadline time.Time
+	done     chan struct{}
+	verdict  verdict
+}
+
+// probe runs a check on a device. It fails only when ctx ends.
+func (p *prober) probe(ctx context.Context, dev *blockDevice, exclusive bool, check func(reader) (verdict, error)) (verdict, error) {
+	for ctx.Err() == nil {
+		r, ours := p.start(dev, exclusive, check)
+		select {
+		case <-r.done:
+			if ours {
+				return r.verdict, nil
+			}
+		case <-time.After(time.Until(r.deadline)):
+			return readFailed(fmt.Errorf("no answer within %s", p.timeout)), nil
+		case <-ctx.Done():
+		}
+	}
+	return verdict{}, ctx.Err()
+}
+
+// start begins a read, or returns the earlier one that has yet to end.
+func (p *prober) start(dev *blockDevice, exclusive bool, check func(reader) (verdict, error)) (r *read, ours bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if earlier := p.reading[dev.identity]; earlier != nil {
+		return earlier, false
+	}
+	r = &read{deadline: time.Now().Add(p.timeout), done: make(chan struct{})}
+	p.reading[dev.identity] = r
+	go func() {
+		r.verdict = p.openAndCheck(dev, exclusive, check)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.reading, dev.identity)
+		close(r.done)
+	}()
+	return r, true
+}
+
+func (p *prober) openAndCheck(dev *blockDevice, exclusive bool, check func(reader) (verdict, error)) verdict {
+	device, err := p.open(dev, exclusive)
+	// udev holds a disk for a moment when it rereads the partition table.
+	for try := 0; try < 3 && errors.Is(err, unix.EBUSY); try++ {
+		settle()
+		device, err = p.open(dev, exclusive)
+	}
+	if errors.Is(err, unix.EBUSY) {
+		return verdict{state: InUse, reason: "is held open by another program or by the kernel", busy: true}
+	} else if err != nil {
+		return readFailed(err)
+	}
+	defer func() { _ = device.Close() }()
+	return inspect(device, check)
+}
+
+// edges judges a device by its first and last 4 MiB.
+func (p *prober) edges(ctx context.Context, d *blockDisk, dev *blockDevice, exclusive bool) (verdict, error) {
+	// A loop device can end in the middle of a sector.
+	size := dev.identity.size - dev.identity.size%int64(max(d.logicalSector, sysfsSector))
+	return p.probe(ctx, dev, exclusive, func(r reader) (verdict, error) { return r.edges(size) })
+}
+
+// inParallel calls do for each item, a few at a time.
+func inParallel[T any](items []T, do func(T) error) error {
+	var group errgroup.Group
+	group.SetLimit(parallelReads)
+	for _, item := range items {
+		group.Go(func() error { return do(item) })
+	}
+	return group.Wait()
+}

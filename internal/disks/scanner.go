@@ -1,0 +1,135 @@
+package disks
+
+import (
+	"context"
+	"slices"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/zfs-operator/zfs-operator/internal/host"
+)
+
+// Scanner lists the node's disks and guards their use. A process has one, and it is safe for concurrent use.
+type Scanner struct {
+	run    host.Runner
+	root   string
+	prober prober
+	memory memory
+	// changes wakes Watch.
+	changes  chan struct{}
+	diskLock *semaphore.Weighted
+
+	// scanLock lets concurrent callers share one scan, and guards the fields below.
+	scanLock    *semaphore.Weighted
+	cached      Inventory
+	cachedEpoch uint64
+}
+
+// NewScanner returns a Scanner of the machine that the process runs on.
+func NewScanner(run host.Runner) *Scanner {
+	return &Scanner{
+		run:      run,
+		root:     "/",
+		prober:   prober{open: openBlockDevice, timeout: readTimeout, reading: map[identity]*read{}},
+		memory:   memory{epoch: 1, notes: map[identity]*note{}, claimed: map[string]bool{}},
+		changes:  make(chan struct{}, 1),
+		diskLock: semaphore.NewWeighted(1),
+		scanLock: semaphore.NewWeighted(1),
+	}
+}
+
+// Scan returns the caller's own copy of the inventory, which is cached until a uevent or Invalidate.
+// It reads only the devices that look unused, and each of them only once.
+func (s *Scanner) Scan(ctx context.Context) (Inventory, error) {
+	if err := s.scanLock.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer s.scanLock.Release(1)
+	if epoch := s.memory.now(); epoch != s.cachedEpoch {
+		inv, err := s.scan(ctx)
+		if err != nil {
+			return nil, err
+		}
+		s.cached, s.cachedEpoch = inv, epoch
+	}
+	return s.cached.clone(), nil
+}
+
+// Invalidate makes the next Scan list the disks again, and retry those that were Unreadable.
+func (s *Scanner) Invalidate() { s.memory.invalidate() }
+
+func (s *Scanner) scan(ctx context.Context) (Inventory, error) {
+	found, err := readDisks(s.root)
+	if err != nil {
+		return nil, err
+	}
+	var all []*subject
+	subjects := map[*blockDevice]*subject{}
+	for i := range found {
+		for _, dev := range found[i].all() {
+			subjects[dev] = &subject{disk: &found[i], dev: dev}
+			all = append(all, subjects[dev])
+		}
+	}
+	if err := inParallel(all, func(sub *subject) (err error) {
+		sub.verdict, err = s.judge(ctx, sub.disk, sub.dev)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	inv := make(Inventory, len(found))
+	for i := range found {
+		inv[i] = found[i].describe(func(dev *blockDevice) verdict { return subjects[dev].verdict })
+	}
+	slices.SortFunc(inv, func(a, b Disk) int { return Compare(&a, &b) })
+	return inv, nil
+}
+
+// subject is a device under examination.
+type subject struct {
+	disk    *blockDisk
+	dev     *blockDevice
+	verdict verdict
+}
+
+func (s *Scanner) judge(ctx context.Context, disk *blockDisk, dev *blockDevice) (verdict, error) {
+	// An open partition would keep zpool from rereading the table that it writes.
+	if s.memory.isClaimed(disk.name) {
+		return inUse("is being added to a pool"), nil
+	}
+	if v := disk.evident(dev); v.state != "" {
+		return v, nil
+	}
+	n, remember := s.memory.recall(dev)
+	v := n.verdict
+	if v.state == "" {
+		var err error
+		if v, err = s.prober.edges(ctx, disk, dev, n.exclusive); err != nil {
+			return v, err
+		}
+		if v.state == InUse && !v.mayHaveLabel && !v.busy {
+			v = s.nameContents(ctx, dev, v)
+		}
+		if err := ctx.Err(); err != nil {
+			return v, err
+		}
+		remember(v)
+	}
+	if v.state == Blank {
+		return disk.ifEmpty(dev), nil
+	}
+	return v, nil
+}
+
+// nameContents improves the reason for a device with data that udev has not named.
+func (s *Scanner) nameContents(ctx context.Context, dev *blockDevice, unnamed verdict) verdict {
+	signatures, err := readSignatures(ctx, s.run, []string{dev.name})
+	if err != nil {
+		logr.FromContextOrDiscard(ctx).Error(err, "cannot name the data on a disk", "device", dev.name)
+	}
+	if len(signatures) == 0 {
+		return unnamed
+	}
+	return inUse(signatures[0].verdict().reason)
+}

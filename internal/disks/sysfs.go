@@ -1,0 +1,295 @@
+package disks
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// sysfsSector is the unit of sizes in sysfs, whatever the disk's own sector size.
+const sysfsSector = 512
+
+// diskNames leaves out zvols, nbd, rbd, drbd, ROMs, zram, and what is stacked on other disks.
+var diskNames = regexp.MustCompile(`^((sd|vd|xvd)[a-z]+|nvme\d+n\d+|(mmcblk|pmem|loop)\d+)$`)
+
+func isLoop(kernelName string) bool { return strings.HasPrefix(kernelName, "loop") }
+
+// blockDevice is what the kernel and udev know of a disk or partition. Gathering it opens no device.
+type blockDevice struct {
+	name     string
+	identity identity
+	// partition is 0 for a whole disk.
+	partition     int
+	partitionName string
+	readOnly      bool
+	// writes changes whenever the device is written to or discarded.
+	writes string
+	// holder is a device stacked on this one, such as a logical volume.
+	holder     string
+	multipath  bool
+	mountpoint string
+	swap       bool
+	links      []string
+	udev       udevRecord
+}
+
+// blockDisk is a whole disk.
+type blockDisk struct {
+	blockDevice
+	attachment
+	model, vendor                 string
+	logicalSector, physicalSector int
+	rotational                    bool
+	offline, hostManaged          bool
+	// twin says how another disk cannot be told from this one.
+	twin       string
+	partitions []blockDevice
+}
+
+// attributes reads one directory of sysfs, and keeps the first failure.
+type attributes struct {
+	dir string
+	err error
+}
+
+func (a *attributes) fail(err error) { a.err = cmp.Or(a.err, err) }
+
+func (a *attributes) text(name string) string {
+	data, err := os.ReadFile(filepath.Join(a.dir, name))
+	a.fail(err)
+	return strings.TrimSpace(string(data))
+}
+
+// optional reads what only some kernels and drivers offer.
+func (a *attributes) optional(name string) string {
+	data, _ := os.ReadFile(filepath.Join(a.dir, name))
+	return strings.TrimSpace(string(data))
+}
+
+func (a *attributes) number(name string) int64 { return a.parse(name, a.text(name)) }
+
+func (a *attributes) parse(name, text string) int64 {
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		a.fail(fmt.Errorf("%s of %s: %w", name, a.dir, err))
+	}
+	return n
+}
+
+func (a *attributes) list(name string) []string {
+	entries, err := os.ReadDir(filepath.Join(a.dir, name))
+	a.fail(err)
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names
+}
+
+// readDisks lists the local disks. The root is / outside tests.
+func readDisks(root string) ([]blockDisk, error) {
+	entries, err := os.ReadDir(filepath.Join(root, "sys/block"))
+	if err != nil {
+		return nil, err
+	}
+	var found []blockDisk
+	for _, entry := range entries {
+		if !diskNames.MatchString(entry.Name()) {
+			continue
+		}
+		disk, err := readSettledDisk(root, entry.Name())
+		if err != nil {
+			return nil, fmt.Errorf("list disk %s: %w", entry.Name(), err)
+		}
+		if disk != nil {
+			found = append(found, *disk)
+		}
+	}
+	links, linksErr := readLinks(root)
+	mounts, mountsErr := readMounts(root)
+	if err := errors.Join(linksErr, mountsErr); err != nil {
+		return nil, err
+	}
+	for i := range found {
+		for _, dev := range found[i].all() {
+			dev.links = links[dev.name]
+			dev.mountpoint, dev.swap = mounts.of(dev)
+		}
+	}
+	markTwins(found)
+	return found, nil
+}
+
+// all returns the disk and then its partitions.
+func (d *blockDisk) all() []*blockDevice {
+	devices := []*blockDevice{&d.blockDevice}
+	for i := range d.partitions {
+		devices = append(devices, &d.partitions[i])
+	}
+	return devices
+}
+
+// readSettledDisk tries again, because a disk or its partitions may go while they are being read.
+func readSettledDisk(root, name string) (disk *blockDisk, err error) {
+	link := filepath.Join(root, "sys/block", name)
+	for range 5 {
+		if disk, err = readDisk(root, link); err == nil {
+			return disk, nil
+		}
+		if _, statErr := os.Stat(link); errors.Is(statErr, fs.ErrNotExist) {
+			return nil, nil
+		}
+		settle()
+	}
+	return nil, err
+}
+
+// readDisk returns nil for a disk that is never listed.
+func readDisk(root, link string) (*blockDisk, error) {
+	target, err := os.Readlink(link)
+	if err != nil {
+		return nil, err
+	}
+	name := filepath.Base(link)
+	a := &attributes{dir: filepath.Join(filepath.Dir(link), target)}
+	if a.number("size") == 0 {
+		return nil, a.err
+	}
+	d := &blockDisk{attachment: readAttachment(root, a, name)}
+	if d.remote {
+		return nil, a.err
+	}
+	d.blockDevice = readDevice(root, a)
+	if isLoop(name) {
+		d.identity.backingFile = a.text("loop/backing_file")
+		if d.readOnly || wrapsDevice(d.identity.backingFile) {
+			return nil, a.err
+		}
+	}
+	if d.multipath {
+		return nil, a.err
+	}
+	d.readHardware(a)
+
+	for _, entry := range a.list(".") {
+		if !strings.HasPrefix(entry, name) {
+			continue
+		}
+		pa := &attributes{dir: filepath.Join(a.dir, entry)}
+		part := readDevice(root, pa)
+		id := d.identity
+		id.number, id.size, id.start = part.identity.number, part.identity.size, pa.number("start")*sysfsSector
+		part.identity = id
+		d.partitions = append(d.partitions, part)
+		a.fail(pa.err)
+	}
+	slices.SortFunc(d.partitions, func(x, y blockDevice) int { return cmp.Compare(x.partition, y.partition) })
+	return d, a.err
+}
+
+// wrapsDevice recognises a loop device over another device, as kubelet makes for each raw block volume.
+// Through one, a tenant's zvol or LUN would look like a local disk.
+func wrapsDevice(backingFile string) bool {
+	return strings.HasPrefix(backingFile, "/dev/") && !strings.HasPrefix(backingFile, "/dev/shm/") ||
+		strings.Contains(backingFile, "/volumeDevices/")
+}
+
+func readDevice(root string, a *attributes) blockDevice {
+	d := blockDevice{name: filepath.Base(a.dir), readOnly: a.number("ro") != 0, writes: writeCounters(a.text("stat"))}
+	d.identity.size = a.number("size") * sysfsSector
+
+	var major, minor int64
+	for line := range strings.Lines(a.text("uevent")) {
+		switch key, value, _ := strings.Cut(strings.TrimSpace(line), "="); key {
+		case "MAJOR":
+			major = a.parse(key, value)
+		case "MINOR":
+			minor = a.parse(key, value)
+		case "DISKSEQ":
+			d.identity.sequence = value
+		case "PARTN":
+			d.partition = int(a.parse(key, value))
+		case "PARTNAME":
+			d.partitionName = value
+		}
+	}
+	d.identity.number = unix.Mkdev(uint32(major), uint32(minor))
+
+	var err error
+	d.udev, err = readUdevRecord(filepath.Join(root, fmt.Sprintf("run/udev/data/b%d:%d", major, minor)))
+	a.fail(err)
+	d.multipath = d.udev.multipath
+	for _, holder := range a.list("holders") {
+		d.holder = cmp.Or(d.holder, a.optional("holders/"+holder+"/dm/name"), holder)
+		d.multipath = d.multipath || strings.HasPrefix(a.optional("holders/"+holder+"/dm/uuid"), "mpath-")
+	}
+	return d
+}
+
+// writeCounters picks the sectors written and discarded from a device's stat file.
+func writeCounters(stat string) string {
+	const written, discarded = 6, 13
+	fields := strings.Fields(stat)
+	if len(fields) <= discarded {
+		return ""
+	}
+	return fields[written] + "/" + fields[discarded]
+}
+
+// readHardware prefers udev, which has a SATA disk's whole model where sysfs has 16 characters.
+func (d *blockDisk) readHardware(a *attributes) {
+	d.identity.disk = d.name
+	d.logicalSector = int(a.number("queue/logical_block_size"))
+	d.physicalSector = int(a.number("queue/physical_block_size"))
+	d.rotational = a.number("queue/rotational") != 0
+	d.hostManaged = a.optional("queue/zoned") == "host-managed"
+	d.offline = slices.Contains([]string{"offline", "transport-offline", "dead"}, a.optional("device/state"))
+
+	d.model, d.vendor = d.udev.model, d.udev.vendor
+	d.identity.serial, d.identity.wwn = d.udev.serial, d.udev.wwn
+	if d.model == "" {
+		d.model = a.optional("device/model")
+	}
+	if d.vendor == "" && strings.HasPrefix(d.name, "sd") {
+		d.vendor = a.optional("device/vendor")
+	}
+	// Asking a virtio disk for its serial waits on the device, so only the kernel's own copy is used.
+	if d.identity.serial == "" {
+		d.identity.serial = a.optional("device/serial")
+	}
+}
+
+// markTwins finds disks that claim to be the same one. They may be two paths to one disk.
+func markTwins(found []blockDisk) {
+	type claim struct{ kind, value string }
+	claims := func(d *blockDisk) []claim {
+		return []claim{
+			{"serial", strings.ToUpper(d.identity.serial)},
+			{"WWN", strings.ToLower(d.identity.wwn)},
+			{"backing file", d.identity.backingFile},
+		}
+	}
+	count := map[claim]int{}
+	for i := range found {
+		for _, c := range claims(&found[i]) {
+			count[c]++
+		}
+	}
+	for i := range found {
+		for _, c := range claims(&found[i]) {
+			if c.value != "" && count[c] > 1 {
+				found[i].twin = fmt.Sprintf("shares the %s %s with another disk", c.kind, c.value)
+				break
+			}
+		}
+	}
+}

@@ -1,0 +1,63 @@
+package disks
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// udevRecord is what udev noted when it last looked at a device. It is empty on a node without udev.
+type udevRecord struct {
+	known                      bool
+	serial, wwn, model, vendor string
+	multipath                  bool
+	// table is the type of the partition table that the device has, or is a part of.
+	table     string
+	signature signature
+}
+
+func readUdevRecord(path string) (udevRecord, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return udevRecord{}, nil
+	} else if err != nil {
+		return udevRecord{}, err
+	}
+	return parseUdevRecord(string(data)), nil
+}
+
+func parseUdevRecord(text string) udevRecord {
+	property := func(key string) string {
+		_, rest, _ := strings.Cut("\n"+text, "\nE:"+key+"=")
+		value, _, _ := strings.Cut(rest, "\n")
+		return strings.TrimSpace(unescape(value))
+	}
+	r := udevRecord{
+		known: true,
+		// ID_SERIAL_SHORT is the WWN on a SCSI disk that has one, and a virtio disk has only ID_SERIAL.
+		serial:    cmp.Or(property("SCSI_IDENT_SERIAL"), property("ID_SCSI_SERIAL"), property("ID_SERIAL_SHORT"), property("ID_SERIAL")),
+		wwn:       cmp.Or(property("ID_WWN_WITH_EXTENSION"), property("ID_WWN")),
+		model:     cmp.Or(property("ID_MODEL_ENC"), property("ID_MODEL")),
+		vendor:    cmp.Or(property("ID_VENDOR_ENC"), property("ID_VENDOR")),
+		table:     property("ID_PART_TABLE_TYPE"),
+		signature: signature{Type: property("ID_FS_TYPE"), Usage: property("ID_FS_USAGE"), Label: property("ID_FS_LABEL_ENC")},
+	}
+	r.multipath = property("DM_MULTIPATH_DEVICE_PATH") == "1" || r.signature.Type == "mpath_member"
+	return r
+}
+
+var hexEscape = regexp.MustCompile(`\\x[0-9a-fA-F]{2}`)
+
+func unescape(s string) string {
+	if !strings.Contains(s, `\x`) {
+		return s
+	}
+	return strings.ToValidUTF8(hexEscape.ReplaceAllStringFunc(s, func(escape string) string {
+		b, _ := strconv.ParseUint(escape[2:], 16, 8) // the pattern admits only two hex digits
+		return string([]byte{byte(b)})
+	}), "?")
+}

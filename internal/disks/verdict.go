@@ -1,0 +1,133 @@
+package disks
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+)
+
+const noStableName = "has no stable name under /dev/disk/by-id (give a virtual disk a serial)"
+
+// verdict is a device's state with its reason. The zero value means that nothing is known yet.
+type verdict struct {
+	state        State
+	reason       string
+	mayHaveLabel bool
+	// busy means that an exclusive open failed. No uevent tells when that ends.
+	busy bool
+}
+
+func inUse(reason string) verdict { return verdict{state: InUse, reason: reason} }
+
+func readFailed(err error) verdict {
+	// The path would put a kernel name into a status, which then changes with each boot.
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return verdict{state: Unreadable, reason: "read failed: " + err.Error()}
+}
+
+// evident is what can be said of a disk or one of its partitions without reading it.
+func (d *blockDisk) evident(dev *blockDevice) verdict {
+	if v := dev.occupied(); v.state != "" {
+		return v
+	}
+	if d.offline {
+		return readFailed(errors.New("the kernel has taken the disk offline"))
+	}
+	whole := dev.partition == 0
+	switch {
+	case whole && len(d.partitions) > 0:
+		return inUse(hasTable(d.udev.table))
+	case dev.udev.signature.Type != "":
+		return dev.udev.signature.verdict()
+	case whole && d.udev.table != "":
+		return inUse(hasTable(d.udev.table))
+	case dev.identity.size < minSize:
+		return inUse("is smaller than the 64 MiB that ZFS needs")
+	}
+	return verdict{}
+}
+
+// occupied says how the kernel is using a device, if it is.
+func (d *blockDevice) occupied() verdict {
+	switch {
+	case d.mountpoint != "":
+		return inUse("is mounted at " + d.mountpoint)
+	case d.swap:
+		return inUse("is in use as swap")
+	case d.holder != "" && d.udev.signature.Type != "":
+		return inUse(d.udev.signature.verdict().reason + " and is held by " + d.holder)
+	case d.holder != "":
+		return inUse("is held by " + d.holder)
+	}
+	return verdict{}
+}
+
+// ifEmpty is the state of a device on which nothing was found.
+func (d *blockDisk) ifEmpty(dev *blockDevice) verdict {
+	switch {
+	case d.occupied().state != "":
+		return inUse("is on a disk that " + d.occupied().reason)
+	case d.udev.signature.Type != "":
+		return inUse("is on a disk that " + d.udev.signature.verdict().reason)
+	case dev.readOnly:
+		return inUse("is read-only")
+	case d.hostManaged:
+		return inUse("is a host-managed zoned disk, which ZFS cannot use")
+	case d.twin != "":
+		return verdict{state: Ambiguous, reason: d.twin}
+	case !isLoop(d.name) && stableID(dev.links) == "":
+		return verdict{state: Ambiguous, reason: noStableName}
+	}
+	return verdict{state: Blank}
+}
+
+// describe builds a disk's entry from a verdict on each of its devices.
+func (d *blockDisk) describe(judge func(*blockDevice) verdict) Disk {
+	disk := Disk{
+		Device: d.blockDevice.describe(judge(&d.blockDevice)),
+		Serial: d.identity.serial, WWN: d.identity.wwn, Model: d.model, Vendor: d.vendor,
+		Transport: d.transport, Controller: d.controller, Bay: bayOf(d.links),
+		LogicalSectorSize: d.logicalSector, PhysicalSectorSize: d.physicalSector,
+		Rotational: d.rotational, Loop: isLoop(d.name),
+	}
+	if disk.Serial != "" && d.twin == "" {
+		disk.Name = disk.Serial
+	}
+	for i := range d.partitions {
+		disk.Partitions = append(disk.Partitions, d.partitions[i].describe(judge(&d.partitions[i])))
+	}
+	if i := d.tellingPartition(disk.Partitions); i >= 0 && disk.Reason == hasTable(d.udev.table) {
+		disk.Reason += fmt.Sprintf(", and partition %d %s", d.partitions[i].partition, disk.Partitions[i].Reason)
+	}
+	return disk
+}
+
+// tellingPartition picks the one that best says what a disk is for, or -1.
+func (d *blockDisk) tellingPartition(described []Device) int {
+	if i := slices.IndexFunc(d.partitions, func(p blockDevice) bool { return p.mountpoint == "/" }); i >= 0 {
+		return i
+	}
+	best := -1
+	for i, p := range described {
+		if p.State == InUse && p.Size >= minSize && (best < 0 || p.Size > described[best].Size) {
+			best = i
+		}
+	}
+	return best
+}
+
+func (d *blockDevice) describe(v verdict) Device {
+	dev := Device{
+		KernelName: d.name, ID: "/dev/" + d.name, Path: "/dev/" + d.name, Links: d.links,
+		Size: d.identity.size, State: v.state, Reason: v.reason,
+		identity: d.identity, mayHaveLabel: v.mayHaveLabel && d.identity.size >= minSize,
+	}
+	if id := stableID(d.links); id != "" && !isLoop(d.name) {
+		dev.ID, dev.Path = id, byID+id
+	}
+	dev.Name = dev.ID
+	return dev
+}
