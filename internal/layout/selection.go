@@ -1,0 +1,150 @@
+package layout
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/zfs-operator/zfs-operator/internal/disks"
+)
+
+// demand is a group with a selector, and the disks that it has so far.
+type demand struct {
+	Group
+	// candidates are the blank disks that match, in the inventory's order.
+	candidates []*disks.Disk
+	// size is the smallest size class that could fill the whole group, or -1.
+	size  int64
+	taken []*disks.Disk
+}
+
+// sizeClass ignores the few megabytes by which disks sold as one size differ.
+func sizeClass(d *disks.Disk) int64 { return d.Size >> 30 }
+
+// selectRest adds the members of the groups that have a selector.
+func selectRest(groups []Group, inv disks.Inventory, members map[string][]member) error {
+	named := map[*disks.Disk]string{}
+	for group, list := range members {
+		for _, m := range list {
+			// One name for a disk whose partitions are in several groups, whatever the map's order.
+			named[m.disk] = max(named[m.disk], group)
+		}
+	}
+	var demands []*demand
+	for _, g := range groups {
+		if g.Selector != nil {
+			demands = append(demands, newDemand(g, inv, named))
+		}
+	}
+	slices.SortFunc(demands, func(a, b *demand) int {
+		return cmp.Or(cmp.Compare(len(a.candidates), len(b.candidates)), compareRoles(a.Role, b.Role), cmp.Compare(a.Name, b.Name))
+	})
+
+	owners := map[*disks.Disk]*demand{}
+	for _, d := range demands {
+		if len(d.candidates) < d.disks() {
+			return shortage([]*demand{d}, inv, named)
+		}
+		for range d.disks() {
+			if asked := map[*demand]bool{}; !d.takeOne(owners, asked) {
+				return shortage(slices.Collect(maps.Keys(asked)), inv, named)
+			}
+		}
+	}
+	for _, d := range demands {
+		for _, disk := range arrange(d.taken, d.Width) {
+			members[d.Name] = append(members[d.Name], member{disk, &disk.Device})
+		}
+	}
+	return nil
+}
+
+func newDemand(g Group, inv disks.Inventory, named map[*disks.Disk]string) *demand {
+	d := &demand{Group: g, size: -1}
+	perSize := map[int64]int{}
+	for i := range inv {
+		if disk := &inv[i]; disk.State == disks.Blank && named[disk] == "" && g.Selector.Matches(disk) {
+			d.candidates = append(d.candidates, disk)
+			perSize[sizeClass(disk)]++
+		}
+	}
+	for _, size := range slices.Sorted(maps.Keys(perSize)) {
+		if perSize[size] >= g.disks() {
+			d.size = size
+			break
+		}
+	}
+	return d
+}
+
+// takeOne gets the group one more disk: a free one, or one from a group that can get another in turn.
+// This is the augmenting path of bipartite matching, so it fails only if the groups asked have too few between them.
+func (d *demand) takeOne(owners map[*disks.Disk]*demand, asked map[*demand]bool) bool {
+	asked[d] = true
+	ranked := d.ranked()
+	i := slices.IndexFunc(ranked, func(disk *disks.Disk) bool { return owners[disk] == nil })
+	if i < 0 {
+		i = slices.IndexFunc(ranked, func(disk *disks.Disk) bool {
+			owner := owners[disk]
+			return !asked[owner] && owner.takeOne(owners, asked)
+		})
+	}
+	if i < 0 {
+		return false
+	}
+	disk := ranked[i]
+	if owner := owners[disk]; owner != nil {
+		owner.taken = slices.DeleteFunc(owner.taken, func(other *disks.Disk) bool { return other == disk })
+	}
+	owners[disk] = d
+	d.taken = append(d.taken, disk)
+	return true
+}
+
+// ranked puts first the disks of the group's size, and among them those on the controller that it uses least.
+func (d *demand) ranked() []*disks.Disk {
+	load := map[string]int{}
+	for _, disk := range d.taken {
+		load[disk.Controller]++
+	}
+	cost := func(disk *disks.Disk) int {
+		if sizeClass(disk) != d.size {
+			return maxDisks + load[disk.Controller]
+		}
+		return load[disk.Controller]
+	}
+	return slices.SortedStableFunc(slices.Values(d.candidates), func(a, b *disks.Disk) int { return cmp.Compare(cost(a), cost(b)) })
+}
+
+// arrange orders a group's disks so that each run of width is a vdev. A vdev is only as large as its
+// smallest disk allows, so sizes are kept together where they fill one.
+func arrange(taken []*disks.Disk, width int) []*disks.Disk {
+	bySize := map[int64][]*disks.Disk{}
+	for _, disk := range taken {
+		bySize[sizeClass(disk)] = append(bySize[sizeClass(disk)], disk)
+	}
+	var arranged, mixed []*disks.Disk
+	for _, size := range slices.Sorted(maps.Keys(bySize)) {
+		alike := bySize[size]
+		fit := len(alike) - len(alike)%width
+		arranged = append(arranged, deal(alike[:fit], width)...)
+		mixed = append(mixed, alike[fit:]...)
+	}
+	return append(arranged, deal(mixed, width)...)
+}
+
+// deal gives each vdev an even share of each controller's disks.
+func deal(list []*disks.Disk, width int) []*disks.Disk {
+	list = slices.SortedFunc(slices.Values(list), func(a, b *disks.Disk) int {
+		return cmp.Or(cmp.Compare(a.Controller, b.Controller), disks.Compare(a, b))
+	})
+	// With one controller there is nothing to spread, and neighbouring bays are easier to find.
+	if len(list) == 0 || list[0].Controller == list[len(list)-1].Controller {
+		return list
+	}
+	vdevs := make([][]*disks.Disk, len(list)/width)
+	for i, disk := range list {
+		vdevs[i%len(vdevs)] = append(vdevs[i%len(vdevs)], disk)
+	}
+	return slices.Concat(vdevs...)
+}
