@@ -18,10 +18,11 @@ install -d -m 700 "$root/root/.ssh"
 : >"$root/etc/resolv.conf"
 rm -f "$root/etc/hostid" "$root/etc/machine-id" "$root/var/lib/dbus/machine-id" "$root"/etc/ssh/ssh_host_*
 
+systemctl() { chroot "$root" env SYSTEMD_LOG_LEVEL=err systemctl "$@"; }
 # Emulation makes every needless process count. Samba stays installed for tests to start.
-chroot "$root" systemctl --quiet enable kubelet.service
-chroot "$root" systemctl --quiet disable smbd.service nmbd.service smartmontools.service
-chroot "$root" systemctl --quiet mask \
+systemctl --quiet enable kubelet.service
+systemctl --quiet disable smbd.service nmbd.service smartmontools.service
+systemctl --quiet mask \
 	apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer e2scrub_reap.service \
 	fstrim.timer xfs_scrub_all.timer systemd-tmpfiles-clean.timer \
 	mdcheck_start.timer mdcheck_continue.timer mdmonitor-oneshot.timer \

@@ -1,0 +1,24 @@
+version: "2"
+
+run:
+  build-tags: [e2e]
+  allow-serial-runners: true
+
+linters:
+  default: standard
+  enable: [errorlint, gocognit, misspell, revive, unconvert, unparam]
+  settings:
+    gocognit:
+      min-complexity: 30
+  exclusions:
+    presets: [comments, std-error-handling]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/zfs-operator/zfs-operator]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,49 @@
+# See docs/development.md.
+
+# One set of build flags for everything, so that tests, linters and images share the build cache.
+export CGO_ENABLED := 0
+GO_BIN := $(shell hack/go-bin)
+GO := $(GO_BIN)/go
+export PATH := $(GO_BIN):$(PATH)
+
+# Recipes start with this to get the pinned tools.
+TOOLS = tools=$$(hack/lab tools) && export PATH="$$tools:$$PATH" KUBEBUILDER_ASSETS="$$tools" &&
+GOTESTSUM = $(GO) tool -modfile=hack/tools/go.mod gotestsum
+E2E = $(GOTESTSUM) --format standard-verbose -- -tags e2e -count=1 ./test/e2e
+# Down after a failure or an interrupt too. A suite that is given a cluster leaves the lab alone.
+LAB_DOWN = $(if $(filter 1,$(KEEP))$(E2E_KUBECONFIG),,trap 'hack/lab down' EXIT; trap 'exit 130' INT TERM;)
+
+.PHONY: help generate lint unit smoke test e2e demo image
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "%-9s %s\n", $$1, $$2 }' Makefile
+
+generate: ## Regenerate deep copies, CRDs and RBAC
+	@$(TOOLS) hack/generate
+
+lint: ## Compile, vet and lint everything, and check that generated files are current
+	$(GO) build ./...
+	$(GO) vet -tags e2e ./...
+	@$(TOOLS) golangci-lint run
+	@$(TOOLS) hack/check-generated
+
+unit: ## Run the unit and envtest tests
+	@$(TOOLS) $(GOTESTSUM) --format testname -- -timeout 20m ./...
+
+smoke: ## Run the smoke set in the lab; KEEP=1 leaves the lab up
+	@hack/lab prepare
+	@$(LAB_DOWN) $(TOOLS) $(E2E) -timeout 35m -run '^TestSmoke'
+
+test: unit smoke ## Run unit, then smoke
+
+e2e: ## Run every end-to-end test, or those that match RUN=regexp; KEEP=1 leaves the lab up
+	@$(if $(E2E_KUBECONFIG),,hack/lab prepare)
+	@$(LAB_DOWN) $(TOOLS) $(E2E) -timeout 4h -run '$(value RUN)'
+
+demo: ## Bring up the lab and take six blank disks to NFS and iSCSI
+	@hack/demo
+
+image: ## Push the image for amd64 and arm64 to IMAGE=registry/repository:tag
+	@$(if $(IMAGE),,$(error set IMAGE=registry/repository:tag))
+	@$(GO) run ./hack/cmd/image push '$(IMAGE)'
