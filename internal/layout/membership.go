@@ -5,6 +5,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/zfs-operator/zfs-operator/internal/disks"
 )
@@ -64,6 +65,9 @@ func lookUpSlot(paths []string, inv disks.Inventory) slot {
 		if disk != nil {
 			s.members = append(s.members, member{disk, dev})
 			name = disk.Name
+			if len(disk.Partitions) > 1 && !madeByZFS(disk) {
+				name = dev.Name
+			}
 		}
 		if s.name == "" {
 			s.name = name
@@ -122,4 +126,9 @@ func (p *present) strangers(w *wanted) []stranger {
 		found[i] = stranger{n, open[i].name}
 	}
 	return found
+}
+
+// madeByZFS recognises the two partitions that zpool puts on a whole disk, which are numbered 1 and 9.
+func madeByZFS(d *disks.Disk) bool {
+	return len(d.Partitions) == 2 && strings.HasSuffix(d.Partitions[1].KernelName, "9")
 }
