@@ -13,7 +13,7 @@ import (
 // +kubebuilder:validation:XIntOrString
 // +kubebuilder:validation:Type=""
 // +kubebuilder:validation:MaxLength=32
-// +kubebuilder:validation:XValidation:rule=`type(self) == int ? self > 0 : self.matches('^[0-9]+([.][0-9]+)?([KMGTP]i|[kMGTP])?$')`,message="write a number of bytes, or a size such as 500Gi (binary) or 500G (decimal)"
+// +kubebuilder:validation:XValidation:rule=`type(self) == int ? self > 0 : self.matches('^[0-9]+([.][0-9]+)?([KMGTP]i|[kMGTP])?$') && self.matches('[1-9]')`,message="write a number of bytes above zero, or a size such as 500Gi (binary) or 500G (decimal)"
 type Size string
 
 // UnmarshalJSON takes a number as well as a string.
@@ -38,7 +38,7 @@ func (s Size) Bytes() (int64, error) {
 // +kubebuilder:validation:XIntOrString
 // +kubebuilder:validation:Type=""
 // +kubebuilder:validation:MaxLength=16
-// +kubebuilder:validation:XValidation:rule=`string(self).matches('^(?i)(512|1024|2048|4096|8192|16384|32768|65536|131072|262144|524288|1048576|(1|2|4|8|16|32|64|128|256|512)ki?b?|(1|2|4|8|16)mi?b?)$')`,message="write a power of two from 512 to 16Mi, such as 16Ki"
+// +kubebuilder:validation:XValidation:rule=`string(self).matches('^(?i)(512|1024|2048|4096|8192|16384|32768|65536|131072|262144|524288|1048576|2097152|4194304|8388608|16777216|(1|2|4|8|16|32|64|128|256|512)ki?b?|(1|2|4|8|16)mi?b?)$')`,message="write a power of two from 512 to 16Mi, such as 16Ki"
 type BlockSize string
 
 // UnmarshalJSON takes a number as well as a string.

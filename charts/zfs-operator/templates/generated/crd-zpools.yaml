@@ -180,9 +180,10 @@ spec:
                           maxLength: 32
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
-                          - message: write a number of bytes, or a size such as 500Gi
-                              (binary) or 500G (decimal)
-                            rule: 'type(self) == int ? self > 0 : self.matches(''^[0-9]+([.][0-9]+)?([KMGTP]i|[kMGTP])?$'')'
+                          - message: write a number of bytes above zero, or a size
+                              such as 500Gi (binary) or 500G (decimal)
+                            rule: 'type(self) == int ? self > 0 : self.matches(''^[0-9]+([.][0-9]+)?([KMGTP]i|[kMGTP])?$'')
+                              && self.matches(''[1-9]'')'
                         minSize:
                           description: 'The smallest size that matches. Disks are
                             sold in decimal units: a 4 TB disk has 4T, which is less
@@ -190,9 +191,10 @@ spec:
                           maxLength: 32
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
-                          - message: write a number of bytes, or a size such as 500Gi
-                              (binary) or 500G (decimal)
-                            rule: 'type(self) == int ? self > 0 : self.matches(''^[0-9]+([.][0-9]+)?([KMGTP]i|[kMGTP])?$'')'
+                          - message: write a number of bytes above zero, or a size
+                              such as 500Gi (binary) or 500G (decimal)
+                            rule: 'type(self) == int ? self > 0 : self.matches(''^[0-9]+([.][0-9]+)?([KMGTP]i|[kMGTP])?$'')
+                              && self.matches(''[1-9]'')'
                         model:
                           description: A glob such as ST4000*, in any letter case.
                           maxLength: 128
