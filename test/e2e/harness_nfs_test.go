@@ -1,0 +1,74 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// openShare admits the client's root user.
+const openShare = "nfs: {clients: [{network: 192.0.2.0/24, rootSquash: false}]}"
+
+// mount is an NFS mount on the client.
+type mount struct {
+	dir     string
+	unmount func()
+}
+
+func tryMount(t *testing.T, source string) (mount, error) {
+	dir := "/mnt/" + unique("nfs")
+	unmount := client.later(t, `if grep -q ' %[1]s ' /proc/mounts; then umount %[1]s || umount -fl %[1]s; fi; rmdir %[1]s`, dir)
+	_, err := client.try("mkdir -p %[1]s; mount -t nfs -o retry=0 %[2]s %[1]s", dir, quote(source))
+	return mount{dir, unmount}, err
+}
+
+// mount mounts what the status says to.
+func (d dataset) mount(t *testing.T) mount {
+	t.Helper()
+	sources := d.ready(t).Status.NFS
+	require.NotEmpty(t, sources, "status.nfs of %s", d)
+	m, err := tryMount(t, sources[0])
+	require.NoError(t, err)
+	return m
+}
+
+// file is the same file as dataset.file.
+func (m mount) file() place { return m.fileAs(0) }
+
+func (m mount) fileAs(uid int) place { return place{on: client, path: m.dir + "/sample", uid: uid} }
+
+var etabLine = regexp.MustCompile(`(?m)^(\S+)\s+([^(\s]+)\((.*)\)$`)
+
+// nfsRules returns the options in force for each client of the dataset, from the server's own export table.
+func (d dataset) nfsRules(t *testing.T) map[string][]string {
+	t.Helper()
+	rules := map[string][]string{}
+	for _, m := range etabLine.FindAllStringSubmatch(server.sh(t, "cat /var/lib/nfs/etab"), -1) {
+		if strings.ReplaceAll(m[1], `\040`, " ") == d.dir() {
+			rules[m[2]] = strings.Split(m[3], ",")
+		}
+	}
+	return rules
+}
+
+func (d dataset) awaitShared(t *testing.T) {
+	t.Helper()
+	server.await(t, "shared", `awk '$1 == "%s" { print "shared"; exit }' /var/lib/nfs/etab`, d.dir())
+}
+
+func (d dataset) fsid(t *testing.T) string {
+	t.Helper()
+	for _, options := range d.nfsRules(t) {
+		for _, option := range options {
+			if fsid, ok := strings.CutPrefix(option, "fsid="); ok {
+				return fsid
+			}
+		}
+	}
+	require.FailNow(t, d.dir()+" is not exported with an fsid")
+	return ""
+}

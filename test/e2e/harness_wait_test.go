@@ -1,0 +1,62 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+)
+
+// patience bounds every command and every wait. It is far above the usual times, which a busy host multiplies.
+const patience = 5 * time.Minute
+
+// errHopeless ends a wait early.
+var errHopeless = errors.New("no use waiting")
+
+// bounded does not derive from the test's context, which is cancelled before cleanups run.
+func bounded() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.Background(), patience)
+}
+
+// poll repeats check until it succeeds. It rests for as long as a check took, to leave the node time to work.
+func poll(check func() error) error {
+	for deadline := time.Now().Add(patience); ; {
+		started := time.Now()
+		err := check()
+		if err == nil || errors.Is(err, errHopeless) {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("still after %s: %w", patience, err)
+		}
+		time.Sleep(250*time.Millisecond + min(time.Since(started), 3*time.Second))
+	}
+}
+
+func eventually(t *testing.T, what string, check func() error) {
+	t.Helper()
+	if err := poll(check); err != nil {
+		t.Fatalf("waiting for %s: %v\n%s", what, err, diagnosis())
+	}
+}
+
+// diagnosis is what a person would look at first. A part that cannot be had is replaced by its error.
+func diagnosis() string {
+	part := func(title string, args ...string) string {
+		out, err := tryKubectl("", append(args, "--request-timeout=20s")...)
+		if err != nil {
+			out = err.Error()
+		}
+		return fmt.Sprintf("--- %s\n%s\n", title, out)
+	}
+	report := part("objects", "get", "zfs", "--output=wide") +
+		part("manager", "logs", "--namespace", namespace, "--tail=15", "deployment/zfs-operator-manager")
+	pod, err := agentPod()
+	if err != nil {
+		return report + "--- agent\n" + err.Error()
+	}
+	return report + part("agent", "logs", "--namespace", namespace, "--tail=60", pod.Name)
+}

@@ -1,0 +1,146 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+)
+
+var (
+	treeLine     = regexp.MustCompile(`(?m)^\t( *)(\S+)`)
+	groupedVdev  = regexp.MustCompile(`^(mirror|raidz\d)-\d+$`)
+	sectionRoles = map[string]string{"logs": "log", "cache": "cache", "spares": "spare", "special": "special", "dedup": "dedup"}
+)
+
+// layoutOnDisk gives the role, type and width of each vdev in zpool status.
+func layoutOnDisk(t *testing.T, p pool) (layout []string) {
+	t.Helper()
+	_, tree, _ := strings.Cut(server.sh(t, "zpool status %s", p.name), "config:")
+	var role, vdev string
+	var width int
+	for _, m := range treeLine.FindAllStringSubmatch(tree, -1) {
+		switch depth, name := len(m[1])/2, m[2]; {
+		case depth == 0 && name == p.name:
+			role = "data"
+		case depth == 0:
+			role = sectionRoles[name]
+		case depth == 1 && groupedVdev.MatchString(name):
+			vdev, width = role+" "+groupedVdev.FindStringSubmatch(name)[1], 0
+			layout = append(layout, vdev)
+		case depth == 1:
+			layout = append(layout, role+" stripe 1")
+		default:
+			width++
+			layout[len(layout)-1] = fmt.Sprintf("%s %d", vdev, width)
+		}
+	}
+	return layout
+}
+
+// assertLayout checks the pool and its status against vdevs given as role, type and width.
+func assertLayout(t *testing.T, p pool, want ...string) *v1alpha1.ZPool {
+	t.Helper()
+	obj := p.healthy(t)
+	var reported []string
+	for _, v := range obj.Status.Vdevs {
+		reported = append(reported, fmt.Sprintf("%s %s %d", v.Role, v.Type, len(v.Disks)))
+	}
+	assert.ElementsMatch(t, want, layoutOnDisk(t, p), "zpool status")
+	assert.ElementsMatch(t, want, reported, "status.vdevs")
+	return obj
+}
+
+func serialsByGroup(p *v1alpha1.ZPool) map[string][]string {
+	serials := map[string][]string{}
+	for _, v := range p.Status.Vdevs {
+		for _, member := range v.Disks {
+			serials[v.Group] = append(serials[v.Group], member.Serial)
+		}
+	}
+	return serials
+}
+
+func TestLayoutWithEveryRole(t *testing.T) {
+	t.Parallel()
+	hardware := series(8)
+	hardware[3].Bay = "e7s3"
+	hardware[5].SSD, hardware[6].SSD = true, true
+	d := plugDisks(t, hardware...)
+	p := newPool(t, "roles")
+	p.apply(t, `vdevs: [
+  {name: main, type: RAIDZ1, devices: %s},
+  {name: slog, role: log, type: stripe, devices: [E7S3]},
+  {name: l2, role: Cache, devices: [%q]},
+  {name: meta, role: special, type: mirror, width: 2, selector: {model: %q, rotational: false}},
+  {name: standby, role: spare, devices: [%q]}]`,
+		yamlList(strings.ToLower(d[0].Serial), fmt.Sprintf("0x%X", d[1].WWN), strings.ToUpper(d[2].ID())),
+		d[4].path, strings.ToLower(d[5].Model[:6])+"*", d[7].Serial)
+
+	obj := assertLayout(t, p, "data raidz1 3", "log stripe 1", "cache stripe 1", "special mirror 2", "spare stripe 1")
+	groups := serialsByGroup(obj)
+	assert.Equal(t, []string{d[0].Serial, d[1].Serial, d[2].Serial}, groups["main"])
+	assert.Equal(t, []string{d[3].Serial}, groups["slog"])
+	assert.Equal(t, []string{d[4].Serial}, groups["l2"])
+	assert.ElementsMatch(t, []string{d[5].Serial, d[6].Serial}, groups["meta"])
+	assert.Equal(t, []string{d[7].Serial}, groups["standby"])
+	assert.Equal(t, "e7s3", d[3].awaitState(t, v1alpha1.DiskInPool).Bay)
+}
+
+func TestLayoutStripeOfLoopDevices(t *testing.T) {
+	t.Parallel()
+	d := attachForTest(t, true, series(2))
+	p := newPool(t, "loop")
+	p.apply(t, "%s", stripe(d...))
+	assertLayout(t, p, "data stripe 1", "data stripe 1")
+	p.readyDataset(t, "loop", "").file().roundTrip(t)
+}
+
+func TestLayoutMirrorsOfUnequalWidth(t *testing.T) {
+	t.Parallel()
+	d := newDisks(t, 5)
+	p := newPool(t, "unequal")
+	p.apply(t, "vdevs: [{name: pair, type: mirror, devices: %s}, {name: trio, type: mirror, devices: %s}]", devices(d[:2]...), devices(d[2:]...))
+	assertLayout(t, p, "data mirror 2", "data mirror 3")
+}
+
+func TestLayoutWaitsForEnoughDisks(t *testing.T) {
+	t.Parallel()
+	hardware := series(4)
+	d := plugDisks(t, hardware[:3]...)
+	late := hardware[3:]
+	t.Cleanup(func() { assert.NoError(t, detach(false, late)) })
+	before := fingerprints(t, d...)
+	p := newPool(t, "few")
+	p.apply(t, "vdevs: [{name: data, type: mirror, width: 2, count: 2, selector: {model: %s}}]", d[0].Model)
+	p.notReady(t, v1alpha1.ReasonDisksUnavailable, "4", "3")
+	assert.Equal(t, before, fingerprints(t, d...))
+
+	_, err := attach(false, late)
+	require.NoError(t, err)
+	assertLayout(t, p, "data mirror 2", "data mirror 2")
+}
+
+func TestLayoutEditThatIsNotSupported(t *testing.T) {
+	t.Parallel()
+	d := newDisks(t, 3)
+	p := newPool(t, "edit")
+	const spec = "vdevs: [{name: data, type: %s, devices: %s}]"
+	p.apply(t, spec, "mirror", devices(d[:2]...))
+	p.ready(t)
+	history, unused := p.history(t, ""), fingerprints(t, d[2])
+
+	p.apply(t, spec, "raidz1", devices(d...))
+	p.stalledButReady(t, v1alpha1.ReasonLayoutChanged, "data")
+	p.apply(t, spec, "mirror", devices(d[:2]...))
+	assertLayout(t, p, "data mirror 2")
+	assert.Equal(t, history, p.history(t, ""))
+	assert.Equal(t, unused, fingerprints(t, d[2]))
+}
