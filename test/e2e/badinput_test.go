@@ -28,8 +28,8 @@ func TestBadInputRefusedAtApply(t *testing.T) {
 func TestBadInputPropertyOfADataset(t *testing.T) {
 	t.Parallel()
 	d := sharedPool(t).newDataset(t, "typo")
-	d.apply(t, "properties: {compresion: lz4}")
-	d.refused(t, v1alpha1.ReasonInvalidProperty, "compresion", "did you mean compression")
+	d.apply(t, "properties: {compressin: lz4}")
+	d.refused(t, v1alpha1.ReasonInvalidProperty, "compressin", "did you mean compression")
 	d.apply(t, "properties: {sharenfs: on}")
 	d.refused(t, v1alpha1.ReasonInvalidProperty, "spec.nfs")
 	assert.False(t, d.exists(t))

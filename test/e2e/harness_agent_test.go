@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -75,7 +74,7 @@ func restartAgent(t *testing.T) {
 // stopAgent takes the server's label away until start is called or the test ends.
 func stopAgent(t *testing.T) (start func()) {
 	t.Helper()
-	start = sync.OnceFunc(func() {
+	start = once(func() {
 		kubectl(t, "label", "--overwrite", "node", string(server), v1alpha1.StorageLabel+"=true")
 		awaitAgent(t, "")
 	})

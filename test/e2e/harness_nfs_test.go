@@ -22,7 +22,7 @@ type mount struct {
 func tryMount(t *testing.T, source string) (mount, error) {
 	dir := "/mnt/" + unique("nfs")
 	unmount := client.later(t, `if grep -q ' %[1]s ' /proc/mounts; then umount %[1]s || umount -fl %[1]s; fi; rmdir %[1]s`, dir)
-	_, err := client.try("mkdir -p %[1]s; mount -t nfs -o retry=0 %[2]s %[1]s", dir, quote(source))
+	_, err := client.try("mkdir -p %[1]s; timeout 90 mount -t nfs -o retry=0 %[2]s %[1]s", dir, quote(source))
 	return mount{dir, unmount}, err
 }
 

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -58,7 +57,7 @@ func (n node) await(t *testing.T, want, format string, args ...any) {
 
 // later runs a script once: when the returned function is called, or else at the end of the test.
 func (n node) later(t *testing.T, format string, args ...any) (now func()) {
-	now = sync.OnceFunc(func() {
+	now = once(func() {
 		_, err := n.try(format, args...)
 		assert.NoError(t, err)
 	})

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 )
@@ -59,4 +60,10 @@ func diagnosis() string {
 		return report + "--- agent\n" + err.Error()
 	}
 	return report + part("agent", "logs", "--namespace", namespace, "--tail=60", pod.Name)
+}
+
+// once differs from sync.OnceFunc in that f may fail the test, which there would panic.
+func once(f func()) func() {
+	var o sync.Once
+	return func() { o.Do(f) }
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -194,7 +193,7 @@ func (q *quickstart) powerCut(t *testing.T) {
 	onShare, onLUN := q.share.write(t), q.lun.write(t)
 	writers := []writer{q.share.startWriter(t), q.lun.startWriter(t)}
 
-	startControlPlane := sync.OnceFunc(func() {
+	startControlPlane := once(func() {
 		ctx, cancel := bounded()
 		defer cancel()
 		require.NoError(t, lab.StartControlPlane(ctx))

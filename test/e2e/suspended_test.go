@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -28,7 +27,7 @@ func TestSuspendedPoolLeavesTheOtherWorking(t *testing.T) {
 	d := p.readyDataset(t, "suspended", "")
 	guid, sum := d.get(t).Status.GUID, d.file().write(t)
 
-	revive := sync.OnceFunc(func() {
+	revive := once(func() {
 		only.replug(t)
 		server.sh(t, "zpool clear %s", p.name)
 	})

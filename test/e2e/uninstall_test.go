@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -39,7 +38,7 @@ func newEstate(t *testing.T) *estate {
 	e.apply(t)
 	e.id, e.fsid = e.lun.identity(t), e.share.fsid(t)
 	e.onShare, e.onLUN = e.share.file().write(t), e.volume.blocks().write(t)
-	e.reinstall = sync.OnceFunc(func() { require.NoError(t, lab.Install(context.Background())) })
+	e.reinstall = once(func() { require.NoError(t, lab.Install(context.Background())) })
 	t.Cleanup(e.reinstall)
 	return e
 }
