@@ -3,6 +3,8 @@ package host
 import (
 	"bytes"
 	"errors"
+	"hash/maphash"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,14 +18,54 @@ func WriteFile(path string, data []byte, mode fs.FileMode) (changed bool, err er
 	if err == nil && bytes.Equal(old, data) {
 		return false, nil
 	}
+	return true, replace(path, bytes.NewReader(data), mode)
+}
+
+// CopyFile is WriteFile for content that is too large to hold in memory.
+func CopyFile(from, to string, mode fs.FileMode) error {
+	seed := maphash.MakeSeed()
+	want, err := hashFile(from, seed)
+	if err != nil {
+		return err
+	}
+	if have, err := hashFile(to, seed); err == nil && have == want {
+		return nil
+	}
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	return errors.Join(replace(to, source, mode), source.Close())
+}
+
+func hashFile(path string, seed maphash.Seed) (uint64, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return 0, err
+	}
+	var h maphash.Hash
+	h.SetSeed(seed)
+	_, err = io.Copy(&h, f)
+	return h.Sum64(), errors.Join(err, f.Close())
+}
+
+func replace(path string, content io.Reader, mode fs.FileMode) error {
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return false, err
+		return err
 	}
-	if err := renameio.WriteFile(path, data, mode, renameio.WithTempDir(dir), renameio.WithStaticPermissions(mode)); err != nil {
-		return false, err
+	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(mode))
+	if err != nil {
+		return err
 	}
-	return true, syncDir(dir)
+	defer func() { _ = pending.Cleanup() }()
+	if _, err := io.Copy(pending, content); err != nil {
+		return err
+	}
+	if err := pending.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	return SyncDir(dir)
 }
 
 // RemoveFile removes a file, if it is there, in a way that survives a power cut.
@@ -33,10 +75,11 @@ func RemoveFile(path string) error {
 	} else if err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(path))
+	return SyncDir(filepath.Dir(path))
 }
 
-func syncDir(dir string) error {
+// SyncDir makes a directory's entries survive a power cut.
+func SyncDir(dir string) error {
 	d, err := os.Open(dir)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package zfs
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -84,11 +85,54 @@ func (c *Catalog) Reread(ctx context.Context, name string) (*Dataset, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	p.remember(name, d)
+	return d, nil
+}
+
+// Renamed moves what is known of a dataset and its descendants to their new names.
+func (c *Catalog) Renamed(from, to string) {
+	p, loaded := c.entry(PoolOf(from))
+	if !loaded {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name, d := range p.datasets {
+		if name == from || strings.HasPrefix(name, from+"/") {
+			moved := *d
+			moved.Name = to + name[len(from):]
+			p.remember(name, nil)
+			p.remember(moved.Name, &moved)
+		}
+	}
+}
+
+func (p *catalogPool) remember(name string, d *Dataset) {
 	put(p.datasets, name, d)
 	if p.newer != nil {
 		p.newer[name] = d
 	}
-	return d, nil
+}
+
+// Made reads a dataset that must exist.
+func (c *Catalog) Made(ctx context.Context, name string) (*Dataset, error) {
+	d, err := c.Reread(ctx, name)
+	if err == nil && d == nil {
+		err = fmt.Errorf("%s: %w", name, ErrChanging)
+	}
+	return d, err
+}
+
+// Again rereads a dataset that must still be the same one, with the same owner. With an error it returns d.
+func (c *Catalog) Again(ctx context.Context, d *Dataset) (*Dataset, error) {
+	now, err := c.Made(ctx, d.Name)
+	if err != nil {
+		return d, err
+	}
+	if now.GUID != d.GUID || now.Owner() != d.Owner() {
+		return d, fmt.Errorf("%s: %w", d.Name, ErrChanging)
+	}
+	return now, nil
 }
 
 // Refresh reads the whole pool afresh, with one command.

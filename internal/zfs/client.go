@@ -27,6 +27,8 @@ var (
 	ErrSuspended   = errors.New("the pool is suspended")
 	ErrBusy        = errors.New("busy")
 	ErrNoSpace     = errors.New("out of space")
+	// ErrChanging means that two reads disagree, so that the caller should start over.
+	ErrChanging = errors.New("it changed while it was being read")
 
 	errNoDataset = errors.New("no such dataset")
 )
@@ -55,6 +57,17 @@ func New(run host.Runner, kstatDir string) *Client {
 func PoolOf(dataset string) string {
 	pool, _, _ := strings.Cut(dataset, "/")
 	return pool
+}
+
+// Ancestors lists the datasets above one, starting with the pool's root.
+func Ancestors(dataset string) []string {
+	var ancestors []string
+	for i, c := range dataset {
+		if c == '/' {
+			ancestors = append(ancestors, dataset[:i])
+		}
+	}
+	return ancestors
 }
 
 // Check returns nil if commands may run against the pool. It runs none itself.

@@ -1,15 +1,11 @@
 package zfs
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 )
-
-// ErrChanging means that the vdev tree changed between two commands of one read.
-var ErrChanging = errors.New("the pool's vdevs changed while they were being read")
 
 // Online is the state of a pool or vdev with no fault.
 const Online = "ONLINE"

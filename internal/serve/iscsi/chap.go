@@ -38,7 +38,8 @@ func (c CHAP) credentials() []credential {
 	}
 }
 
-func (c CHAP) check() error {
+// Validate refuses credentials that the kernel would misread. Its errors never quote them.
+func (c CHAP) Validate() error {
 	if c.User == "" || c.Password == "" {
 		return serve.Refuse(serve.Invalid, "CHAP needs a user name and a password: set both")
 	}

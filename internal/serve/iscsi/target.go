@@ -103,7 +103,7 @@ func (t Target) normalized() (Target, error) {
 		return t, nil
 	}
 	t.CHAP = new(*t.CHAP)
-	return t, t.CHAP.check()
+	return t, t.CHAP.Validate()
 }
 
 // wwnDigits returns the part of the WWN that LIO takes from a serial. Multipath merges disks on which it is equal.

@@ -1,0 +1,88 @@
+// Package boot serves what the host has on record after a reboot, with no help from Kubernetes.
+package boot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
+	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// devicePatience allows for udev being busy with every disk and zvol of the node.
+const devicePatience = 2 * time.Minute
+
+// Restore imports, then mounts, and only then serves. What fails is left out, and the rest goes on.
+func Restore(ctx context.Context, node *storage.Node) error {
+	records, err := node.Pools.List()
+	errs := []error{err}
+	if len(records) > 0 {
+		if err := node.LoadZFS(ctx); err != nil {
+			return err
+		}
+		pools, err := importAll(ctx, node, records)
+		errs = append(errs, err, node.Mounts.MountAll(ctx, pools...))
+	}
+	errs = append(errs, node.NFS.Restore(ctx))
+
+	targets, err := node.ISCSI.List()
+	errs = append(errs, err)
+	for _, target := range targets {
+		if err := serve(ctx, node, target); err != nil {
+			errs = append(errs, fmt.Errorf("target %s: %w", target.Name, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// importAll returns the pools that are imported afterwards. The host's own units may have imported them already.
+func importAll(ctx context.Context, node *storage.Node, records []storage.PoolRecord) (imported []string, err error) {
+	var absent []storage.PoolRecord
+	for _, record := range records {
+		if record.GUID == "" {
+			continue
+		}
+		if errors.Is(node.ZFS.Check(record.Name), zfs.ErrNotImported) {
+			absent = append(absent, record)
+		} else {
+			imported = append(imported, record.Name)
+		}
+	}
+	if len(absent) == 0 {
+		return imported, nil
+	}
+	survey, err := node.Survey(ctx)
+	if err != nil {
+		return imported, err
+	}
+	for _, record := range absent {
+		found := survey.ByGUID(record.GUID)
+		if found == nil || found.Name != record.Name {
+			err = errors.Join(err, fmt.Errorf("pool %s (GUID %s) is not on this node's disks", record.Name, record.GUID))
+		} else if importErr := node.ZFS.Import(ctx, *found, survey.Candidates); importErr != nil {
+			err = errors.Join(err, importErr)
+		} else {
+			imported = append(imported, record.Name)
+		}
+	}
+	return imported, err
+}
+
+func serve(ctx context.Context, node *storage.Node, target iscsi.Target) error {
+	zvol, err := node.Catalog.Get(ctx, target.Dataset)
+	switch {
+	case err != nil:
+		return err
+	case zvol == nil || zvol.Local[zfs.MarkSerial] != target.Serial:
+		return fmt.Errorf("%s is not the zvol that it served", target.Dataset)
+	case zvol.Locked || zvol.Hidden:
+		return fmt.Errorf("%s has no device: its key is not loaded, or its volmode is none", target.Dataset)
+	}
+	if err := node.WaitForDevice(ctx, zvol.Name, devicePatience); err != nil {
+		return err
+	}
+	return node.ISCSI.Serve(ctx, target)
+}

@@ -1,0 +1,94 @@
+// Package mounts decides where a dataset may be mounted, and mounts it there.
+// ZFS itself would mount over anything, and hide what was there.
+package mounts
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+)
+
+// Error is a mountpoint that cannot be used.
+type Error struct {
+	Dataset, Path, Cause string
+	// Taken says that the cause is another dataset.
+	Taken bool
+}
+
+func (e *Error) Error() string {
+	return fmt.Sprintf("%s cannot be mounted at %s: %s; clear that, or choose another place with the mountpoint property", e.Dataset, e.Path, e.Cause)
+}
+
+var (
+	systemDirs = []string{"/bin", "/boot", "/dev", "/efi", "/etc", "/lib", "/lib32", "/lib64", "/libx32", "/nix", "/proc",
+		"/root", "/run", "/sbin", "/snap", "/sys", "/tmp", "/usr", "/var"}
+	// Hosts with a read-only root keep their data directories here.
+	dataDirs = []string{"/var/home", "/var/mnt", "/var/srv"}
+)
+
+func within(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return path == dir || strings.HasPrefix(path, dir+"/") })
+}
+
+// obstacle says what speaks against mounting at path, or "". With skeleton, empty directories in it do not:
+// the mounts of children leave them behind.
+func obstacle(path string, skeleton bool) (string, error) {
+	if path == "/" || (within(path, systemDirs) && !within(path, dataDirs)) {
+		return "that is a system directory", nil
+	}
+	return obstacleOnDisk(path, skeleton)
+}
+
+func obstacleOnDisk(path string, skeleton bool) (string, error) {
+	walked := "/"
+	for name := range strings.SplitSeq(path[1:], "/") {
+		walked = filepath.Join(walked, name)
+		info, err := os.Lstat(walked)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return "", nil
+		case err != nil:
+			return "", err
+		case info.Mode()&fs.ModeSymlink != 0:
+			return walked + " is a symbolic link", nil
+		case !info.IsDir():
+			return walked + " is not a directory", nil
+		}
+	}
+	return content(path, skeleton)
+}
+
+func content(dir string, skeleton bool) (string, error) {
+	if mounted, err := mountinfo.Mounted(dir); err != nil {
+		return "", err
+	} else if mounted {
+		return "something else is mounted at " + dir, nil
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return "", err
+	}
+	for _, entry := range entries {
+		if !skeleton || !entry.IsDir() {
+			return fmt.Sprintf("%s is not empty, and %q would be hidden", dir, entry.Name()), nil
+		}
+		if found, err := content(filepath.Join(dir, entry.Name()), true); found != "" || err != nil {
+			return found, err
+		}
+	}
+	return "", nil
+}
+
+// Inherited returns the mountpoint that a dataset gets from an ancestor's, where below is the path between them.
+func Inherited(ancestor, below string) string {
+	if !filepath.IsAbs(ancestor) {
+		return ancestor
+	}
+	return filepath.Join(ancestor, below)
+}

@@ -1,0 +1,69 @@
+package mounts
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
+
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// Holder says what still uses a dataset that we no longer mount or serve, or returns "".
+func Holder(d *zfs.Dataset) (string, error) {
+	if d.Volume {
+		return deviceHolder(zfs.DevicePath(d.Name))
+	}
+	return mountHolder(d.Name)
+}
+
+func deviceHolder(device string) (string, error) {
+	f, err := os.OpenFile(device, os.O_RDONLY|os.O_EXCL, 0)
+	switch {
+	case errors.Is(err, unix.EBUSY):
+		return device + " is mounted, served, or held by LVM or the like on the node", nil
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ENXIO):
+		return "", nil
+	case err != nil:
+		return "", err
+	}
+	return "", f.Close()
+}
+
+// mountHolder looks into every mount namespace, since an unmount does not reach a private one.
+func mountHolder(dataset string) (string, error) {
+	processes, err := filepath.Glob("/proc/[0-9]*")
+	if err != nil {
+		return "", err
+	}
+	seen := map[string]bool{}
+	for _, process := range processes {
+		// A process that cannot be read has just ended.
+		namespace, err := os.Readlink(process + "/ns/mnt")
+		if err != nil || seen[namespace] {
+			continue
+		}
+		mounts, err := readMounts(process, dataset)
+		seen[namespace] = err == nil
+		if len(mounts) > 0 {
+			name, _ := os.ReadFile(process + "/comm")
+			return fmt.Sprintf("process %s (%s) has it mounted at %s",
+				filepath.Base(process), strings.TrimSpace(string(name)), mounts[0].Mountpoint), nil
+		}
+	}
+	return "", nil
+}
+
+func readMounts(process, dataset string) ([]*mountinfo.Info, error) {
+	f, err := os.Open(process + "/mountinfo")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	return mountinfo.GetMountsFromReader(f, mountsOf(dataset))
+}

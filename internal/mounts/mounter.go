@@ -1,0 +1,137 @@
+package mounts
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/moby/locker"
+	"github.com/moby/sys/mountinfo"
+
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// Mounter mounts datasets after checking their mountpoints.
+type Mounter struct {
+	zfs      *zfs.Client
+	catalog  *zfs.Catalog
+	mounting locker.Locker
+	// reserved maps a path to the dataset that is about to get it.
+	reserved sync.Map
+}
+
+// New returns a Mounter.
+func New(client *zfs.Client, catalog *zfs.Catalog) *Mounter {
+	return &Mounter{zfs: client, catalog: catalog}
+}
+
+// Reserve checks that a dataset may newly take a mountpoint, and keeps others from it until release is called.
+func (m *Mounter) Reserve(dataset, mountpoint string) (release func(), err error) {
+	if !filepath.IsAbs(mountpoint) {
+		return func() {}, nil
+	}
+	if other, taken := m.reserved.LoadOrStore(mountpoint, dataset); taken {
+		return nil, takenBy(other.(string), dataset, mountpoint)
+	}
+	release = func() { m.reserved.Delete(mountpoint) }
+	other := m.catalog.Find(func(d *zfs.Dataset) bool {
+		return d.Mountpoint == mountpoint && d.CanMount != "off" && d.Name != dataset
+	})
+	if other != nil {
+		err = takenBy(strings.TrimSuffix(other.Name+" ("+string(other.Owner())+")", " ()"), dataset, mountpoint)
+	} else {
+		err = check(dataset, mountpoint, false)
+	}
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
+}
+
+func takenBy(other, dataset, mountpoint string) error {
+	return &Error{Dataset: dataset, Path: mountpoint, Cause: "it is the mountpoint of " + other, Taken: true}
+}
+
+func check(dataset, path string, skeleton bool) error {
+	cause, err := obstacle(path, skeleton)
+	if cause != "" {
+		return &Error{Dataset: dataset, Path: path, Cause: cause}
+	}
+	return err
+}
+
+// Ensure mounts a dataset if it should be mounted and is not, its ancestors first, and returns it as it then is.
+func (m *Mounter) Ensure(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+	if !needsMount(d) {
+		return d, nil
+	}
+	if err := m.EnsureAncestors(ctx, d.Name); err != nil {
+		return d, err
+	}
+	if err := m.mount(ctx, d); err != nil {
+		return d, err
+	}
+	return m.catalog.Again(ctx, d)
+}
+
+// EnsureAncestors mounts the ancestors of a dataset, which could not be mounted over it later.
+func (m *Mounter) EnsureAncestors(ctx context.Context, name string) error {
+	for _, ancestor := range zfs.Ancestors(name) {
+		d, err := m.catalog.Get(ctx, ancestor)
+		if err != nil {
+			return err
+		}
+		if d != nil && needsMount(d) {
+			if _, err := m.Ensure(ctx, d); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// MountAll mounts what can be mounted in these pools, outer directories first. One failure does not stop the rest.
+func (m *Mounter) MountAll(ctx context.Context, pools ...string) error {
+	var todo []*zfs.Dataset
+	var errs []error
+	for _, pool := range pools {
+		datasets, err := m.catalog.List(ctx, pool)
+		errs = append(errs, err)
+		todo = append(todo, slices.DeleteFunc(datasets, func(d *zfs.Dataset) bool { return !needsMount(d) })...)
+	}
+	slices.SortStableFunc(todo, func(a, b *zfs.Dataset) int { return strings.Compare(a.Mountpoint, b.Mountpoint) })
+	for _, d := range todo {
+		errs = append(errs, m.mount(ctx, d))
+	}
+	return errors.Join(errs...)
+}
+
+func needsMount(d *zfs.Dataset) bool { return d.Mountable() && !d.Mounted && !d.Locked }
+
+func (m *Mounter) mount(ctx context.Context, d *zfs.Dataset) error {
+	m.mounting.Lock(d.Name)
+	defer func() { _ = m.mounting.Unlock(d.Name) }()
+
+	if err := check(d.Name, d.Mountpoint, true); err != nil {
+		// The obstacle may be the dataset itself, mounted since it was read.
+		if IsMounted(d.Name) {
+			return nil
+		}
+		return err
+	}
+	return m.zfs.Mount(ctx, d.Name)
+}
+
+// IsMounted reports whether the dataset is seen to be mounted at this moment.
+func IsMounted(dataset string) bool {
+	mounts, _ := mountinfo.GetMounts(mountsOf(dataset))
+	return len(mounts) > 0
+}
+
+func mountsOf(dataset string) mountinfo.FilterFunc {
+	return func(m *mountinfo.Info) (skip, stop bool) { return m.FSType != "zfs" || m.Source != dataset, false }
+}

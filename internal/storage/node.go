@@ -1,0 +1,99 @@
+// Package storage joins the parts of one storage node: its disks, pools, datasets and servers.
+// The agent's reconcilers and the boot unit both work through it.
+package storage
+
+import (
+	"context"
+	"path/filepath"
+	"time"
+
+	"github.com/zfs-operator/zfs-operator/internal/disks"
+	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/kernel"
+	"github.com/zfs-operator/zfs-operator/internal/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
+	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
+	"github.com/zfs-operator/zfs-operator/internal/trash"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// Disks is the node's disk inventory.
+type Disks interface {
+	Scan(ctx context.Context) (disks.Inventory, error)
+	Invalidate()
+	Watch(ctx context.Context, changed func()) error
+	Claim(ctx context.Context, want []disks.Device, use func() error) error
+	Resume(ctx context.Context, inv disks.Inventory, ids []string) error
+}
+
+// NFS is the node's NFS server.
+type NFS interface {
+	Serve(ctx context.Context, export nfs.Export) error
+	Withdraw(ctx context.Context, owner string) error
+	Release(ctx context.Context) error
+	Restore(ctx context.Context) error
+	Check(ctx context.Context) error
+}
+
+// ISCSI is the node's iSCSI server.
+type ISCSI interface {
+	Serve(ctx context.Context, target iscsi.Target) error
+	Withdraw(ctx context.Context, owner string) error
+	Saved(owner string) (*iscsi.Target, error)
+	List() ([]iscsi.Target, error)
+	Connected(owner string) ([]string, error)
+	Check(ctx context.Context) error
+}
+
+// PoolRecord is what the host remembers of a ZPool, under the object's name.
+type PoolRecord struct {
+	Name string `json:"name"`
+	// GUID is empty until the pool exists.
+	GUID string `json:"guid,omitempty"`
+	// Creating holds the ids of the disks that zpool create may have partitioned.
+	Creating []string `json:"creating,omitempty"`
+	// ObjectUID tells a new ZPool object from the one that the trash's hold was kept for.
+	ObjectUID string     `json:"objectUID,omitempty"`
+	TrashHold trash.Hold `json:"trashHold,omitzero"`
+}
+
+// Node is one storage node.
+type Node struct {
+	ZFS     *zfs.Client
+	Catalog *zfs.Catalog
+	Mounts  *mounts.Mounter
+	Trash   *trash.Bin
+	Pools   host.Store[PoolRecord]
+	Disks   Disks
+	NFS     NFS
+	ISCSI   ISCSI
+	// LoadZFS loads the kernel module, or says why it cannot.
+	LoadZFS func(ctx context.Context) error
+	// WaitForDevice waits until a zvol has its device.
+	WaitForDevice func(ctx context.Context, zvol string, patience time.Duration) error
+
+	subscribers subscribers
+}
+
+// New returns the node that this process runs on, with its records under stateDir.
+func New(run host.Runner, stateDir string) *Node {
+	n := WithZFS(zfs.New(run, zfs.KstatDir), stateDir)
+	n.Disks = disks.NewScanner(run)
+	n.NFS = nfs.New(run, stateDir)
+	n.ISCSI = iscsi.New(run, stateDir)
+	n.LoadZFS = func(ctx context.Context) error { return kernel.LoadZFS(ctx, run) }
+	n.WaitForDevice = zfs.WaitForDevice
+	return n
+}
+
+// WithZFS returns a Node that has only the parts built on ZFS.
+func WithZFS(client *zfs.Client, stateDir string) *Node {
+	catalog := zfs.NewCatalog(client)
+	return &Node{
+		ZFS:     client,
+		Catalog: catalog,
+		Mounts:  mounts.New(client, catalog),
+		Trash:   trash.New(client, catalog),
+		Pools:   host.Store[PoolRecord]{Dir: filepath.Join(stateDir, "pools")},
+	}
+}

@@ -1,0 +1,139 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/zfs-operator/zfs-operator/internal/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/props"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+const mountpointProperty = "mountpoint"
+
+// Apply brings a dataset's properties in line, and returns the dataset as it then is, with an error too.
+func (n *Node) Apply(ctx context.Context, d *zfs.Dataset, want props.Wanted) (*zfs.Dataset, error) {
+	change, err := want.Diff(d.Local, d.Local)
+	if err != nil || change.Empty() {
+		return d, err
+	}
+	if d, err = n.Catalog.Again(ctx, d); err != nil {
+		return d, err
+	}
+	if change, err = want.Diff(d.Local, d.Local); err != nil || change.Empty() {
+		return d, err
+	}
+	if _, set := change.Set[mountpointProperty]; set || slices.Contains(change.Inherit, mountpointProperty) {
+		release, err := n.prepareMove(ctx, d, want.Values)
+		if err != nil {
+			return d, err
+		}
+		defer release()
+	}
+	err = n.write(ctx, d.Name, change)
+	d, readErr := n.Catalog.Again(ctx, d)
+	return d, errors.Join(err, readErr)
+}
+
+func (n *Node) write(ctx context.Context, name string, change props.Change) error {
+	for _, property := range change.Inherit {
+		if err := n.ZFS.Inherit(ctx, name, property); err != nil {
+			return err
+		}
+	}
+	maps.Copy(change.Set, change.Record)
+	if len(change.Set) == 0 {
+		return nil
+	}
+	return n.ZFS.Set(ctx, name, change.Set)
+}
+
+// Mountpoint returns where a filesystem with these properties of its own would be mounted.
+func (n *Node) Mountpoint(ctx context.Context, name string, own zfs.Properties) (string, error) {
+	if mountpoint, ok := own[mountpointProperty]; ok {
+		return mountpoint, nil
+	}
+	for _, ancestor := range slices.Backward(zfs.Ancestors(name)) {
+		d, err := n.Catalog.Get(ctx, ancestor)
+		if err != nil {
+			return "", err
+		}
+		if d != nil {
+			return mounts.Inherited(d.Mountpoint, name[len(ancestor):]), nil
+		}
+	}
+	return path.Join("/", name), nil
+}
+
+// ReserveMountpoint checks the mountpoint of a filesystem that is about to be made with these properties.
+func (n *Node) ReserveMountpoint(ctx context.Context, name string, own zfs.Properties) (release func(), err error) {
+	mountpoint, err := n.Mountpoint(ctx, name, own)
+	if err != nil {
+		return nil, err
+	}
+	if own["canmount"] == "off" {
+		return func() {}, nil
+	}
+	return n.Mounts.Reserve(name, mountpoint)
+}
+
+// prepareMove checks the new mountpoints of a filesystem and of those that inherit from it, which ZFS remounts at once.
+func (n *Node) prepareMove(ctx context.Context, top *zfs.Dataset, own zfs.Properties) (release func(), err error) {
+	to, err := n.Mountpoint(ctx, top.Name, own)
+	if err != nil {
+		return nil, err
+	}
+	datasets, err := n.Catalog.List(ctx, zfs.PoolOf(top.Name))
+	if err != nil {
+		return nil, err
+	}
+	var releases []func()
+	release = func() {
+		for _, r := range releases {
+			r()
+		}
+	}
+	for _, d := range datasets {
+		below, ok := follows(d, top)
+		if !ok || to == top.Mountpoint || d.CanMount == "off" {
+			continue
+		}
+		r, err := n.Mounts.Reserve(d.Name, mounts.Inherited(to, below))
+		if err != nil {
+			release()
+			return nil, err
+		}
+		releases = append(releases, r)
+	}
+	if err := n.NFS.Release(ctx); err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
+}
+
+// follows reports whether d is top or inherits its mountpoint from it, and the path between them.
+func follows(d, top *zfs.Dataset) (below string, ok bool) {
+	if d.Name == top.Name {
+		return "", true
+	}
+	below, ok = strings.CutPrefix(d.Name, top.Name+"/")
+	_, own := d.Local[mountpointProperty]
+	return below, ok && !own && d.Mountpoint == mounts.Inherited(top.Mountpoint, below)
+}
+
+// Mark sets properties of a dataset, and returns it as it then is, with an error too.
+func (n *Node) Mark(ctx context.Context, d *zfs.Dataset, marks zfs.Properties) (*zfs.Dataset, error) {
+	if err := n.ZFS.Set(ctx, d.Name, marks); err != nil {
+		return d, err
+	}
+	marked, err := n.Catalog.Made(ctx, d.Name)
+	if err != nil {
+		return d, err
+	}
+	return marked, nil
+}

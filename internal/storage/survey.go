@@ -1,0 +1,51 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/zfs-operator/zfs-operator/internal/disks"
+	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// Survey is what is on the node's disks.
+type Survey struct {
+	Disks      disks.Inventory
+	Importable []zfs.Importable
+	// Candidates are the devices that were searched for pools, and that an import may use.
+	Candidates []string
+}
+
+// Survey reads the inventory and searches the local disks for pools. With an error, Disks may still be set.
+func (n *Node) Survey(ctx context.Context) (Survey, error) {
+	inv, err := n.Disks.Scan(ctx)
+	if err != nil {
+		return Survey{}, err
+	}
+	s := Survey{Disks: inv}
+	imported, err := n.ZFS.Imported()
+	if err != nil {
+		return s, err
+	}
+	for _, pool := range imported {
+		members, err := n.ZFS.Members(ctx, pool)
+		// One pool's trouble must not stop the others. Its disks are not blank, whatever else is known of them.
+		if err != nil && !errors.Is(err, zfs.ErrSuspended) && !errors.Is(err, zfs.ErrNotImported) && !errors.Is(err, host.ErrStuck) {
+			return s, err
+		}
+		inv.MarkPool(pool, members)
+	}
+	s.Candidates = inv.ZFSCandidates()
+	s.Importable, err = n.ZFS.FindPools(ctx, s.Candidates)
+	return s, err
+}
+
+// ByGUID returns the importable pool with this GUID, or nil.
+func (s Survey) ByGUID(guid string) *zfs.Importable {
+	if i := slices.IndexFunc(s.Importable, func(p zfs.Importable) bool { return p.GUID == guid }); i >= 0 {
+		return &s.Importable[i]
+	}
+	return nil
+}

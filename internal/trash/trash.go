@@ -1,0 +1,197 @@
+// Package trash keeps deleted datasets for a while, brings them back, and destroys them once they have expired.
+package trash
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/moby/locker"
+
+	"github.com/zfs-operator/zfs-operator/internal/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+const namePrefix = ".trash-"
+
+// Item is a dataset in the trash.
+type Item struct {
+	*zfs.Dataset
+	// From is the path that it had in its pool.
+	From    string
+	Expires time.Time
+	// BlockedBy is set by Expire on what it could not destroy.
+	BlockedBy string
+}
+
+// ChildrenError is a dataset that cannot go, because renaming it would take its children along.
+type ChildrenError struct {
+	Dataset  string
+	Children []string
+}
+
+func (e *ChildrenError) Error() string {
+	return fmt.Sprintf("%s still has the children %s: delete them first, or set deletionPolicy: Retain", e.Dataset, list(e.Children))
+}
+
+func list(names []string) string {
+	const most = 5
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+// Bin is the trash of all of a node's pools.
+type Bin struct {
+	zfs     *zfs.Client
+	catalog *zfs.Catalog
+	// pools keeps one pool's restores and expiries apart.
+	pools locker.Locker
+}
+
+// New returns a Bin.
+func New(client *zfs.Client, catalog *zfs.Catalog) *Bin {
+	return &Bin{zfs: client, catalog: catalog}
+}
+
+func (b *Bin) lock(pool string) (unlock func()) {
+	b.pools.Lock(pool)
+	return func() { _ = b.pools.Unlock(pool) }
+}
+
+// leaf is a dataset's name in the trash. It has the GUID, so that a copy of trash is never taken for trash.
+func leaf(d *zfs.Dataset) string {
+	guid, _ := strconv.ParseUint(d.GUID, 10, 64)
+	return fmt.Sprintf("%s%016x", namePrefix, guid)
+}
+
+// asItem needs the name and all local marks: a dataset with only some is on its way in or out, or not ours.
+func asItem(d *zfs.Dataset) (Item, bool) {
+	if d == nil || !strings.Contains(d.Name, "/"+namePrefix) || path.Base(d.Name) != leaf(d) {
+		return Item{}, false
+	}
+	expires, err := time.Parse(time.RFC3339, d.Local[zfs.MarkExpires])
+	_, owned := d.Owner().Dataset()
+	return Item{Dataset: d, From: d.Local[zfs.MarkTrashedFrom], Expires: expires}, err == nil && owned
+}
+
+// List returns a pool's trash as last read, what expires first coming first.
+func (b *Bin) List(ctx context.Context, pool string) ([]Item, error) {
+	datasets, err := b.catalog.List(ctx, pool)
+	var items []Item
+	for _, d := range datasets {
+		if item, ok := asItem(d); ok {
+			items = append(items, item)
+		}
+	}
+	slices.SortStableFunc(items, func(a, b Item) int { return a.Expires.Compare(b.Expires) })
+	return items, err
+}
+
+// CheckChildren returns a ChildrenError if the dataset has children that are not trash themselves.
+func (b *Bin) CheckChildren(ctx context.Context, d *zfs.Dataset) error {
+	if d.Volume {
+		return nil
+	}
+	children, _, err := b.zfs.Dependents(ctx, d.Name)
+	if err != nil {
+		return err
+	}
+	children = slices.DeleteFunc(children, func(name string) bool { return strings.HasPrefix(path.Base(name), namePrefix) })
+	if len(children) > 0 {
+		return &ChildrenError{d.Name, children}
+	}
+	return nil
+}
+
+// Put moves a dataset that was just read, is no longer served and has passed CheckChildren into the trash.
+// It can be repeated after a crash at any point.
+func (b *Bin) Put(ctx context.Context, d *zfs.Dataset, retention time.Duration) error {
+	if d.Mounted && d.Mountpoint != "legacy" {
+		if err := b.zfs.Unmount(ctx, d.Name); err != nil {
+			return err
+		}
+	}
+	if holder, err := mounts.Holder(d); err != nil {
+		return err
+	} else if holder != "" {
+		return fmt.Errorf("%s is %w: %s", d.Name, zfs.ErrBusy, holder)
+	}
+	defer b.lock(zfs.PoolOf(d.Name))()
+
+	// The expiry is stamped only now, so that time spent waiting for a holder does not count.
+	marks := zfs.Properties{
+		zfs.MarkExpires:     time.Now().Add(retention + time.Second).UTC().Format(time.RFC3339),
+		zfs.MarkTrashedFrom: pathInPool(d.Name),
+	}
+	if d.Volume {
+		marks["volmode"] = "none"
+	} else {
+		marks["canmount"] = "off"
+	}
+	if err := b.zfs.Set(ctx, d.Name, marks); err != nil {
+		return err
+	}
+	_, err := b.rename(ctx, d.Name, path.Join(path.Dir(d.Name), leaf(d)))
+	return err
+}
+
+// Find returns the newest trash that this owner had under this name, or nil.
+func (b *Bin) Find(owner zfs.Owner, name string) *Item {
+	var newest *Item
+	b.catalog.Find(func(d *zfs.Dataset) bool {
+		item, ok := asItem(d)
+		if ok && d.Owner() == owner && zfs.PoolOf(d.Name)+"/"+item.From == name && (newest == nil || item.Expires.After(newest.Expires)) {
+			newest = &item
+		}
+		return false
+	})
+	return newest
+}
+
+// Restore gives an item its former name, whose parent must exist. The caller goes on with Revive.
+func (b *Bin) Restore(ctx context.Context, item *Item) (*zfs.Dataset, error) {
+	pool := zfs.PoolOf(item.Name)
+	defer b.lock(pool)()
+	return b.rename(ctx, item.Name, pool+"/"+item.From)
+}
+
+// Revive undoes what Put did to a dataset that has its own name again, or still. For any other it does nothing.
+func (b *Bin) Revive(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+	if d.Local[zfs.MarkExpires] == "" && d.Local[zfs.MarkTrashedFrom] == "" {
+		return d, nil
+	}
+	var err error
+	if d.Volume {
+		err = b.zfs.Inherit(ctx, d.Name, "volmode")
+	} else {
+		err = b.zfs.Set(ctx, d.Name, zfs.Properties{"canmount": "on"})
+	}
+	for _, mark := range []string{zfs.MarkExpires, zfs.MarkTrashedFrom} {
+		if err == nil {
+			err = b.zfs.Inherit(ctx, d.Name, mark)
+		}
+	}
+	if err != nil {
+		return d, err
+	}
+	return b.catalog.Again(ctx, d)
+}
+
+func (b *Bin) rename(ctx context.Context, from, to string) (*zfs.Dataset, error) {
+	if err := b.zfs.Rename(ctx, from, to); err != nil {
+		return nil, err
+	}
+	b.catalog.Renamed(from, to)
+	return b.catalog.Made(ctx, to)
+}
+
+func pathInPool(name string) string {
+	_, inPool, _ := strings.Cut(name, "/")
+	return inPool
+}
