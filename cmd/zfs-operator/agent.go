@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/zfs-operator/zfs-operator/controllers/agent"
+	"github.com/zfs-operator/zfs-operator/controllers/dataset"
+	"github.com/zfs-operator/zfs-operator/controllers/znode"
+	"github.com/zfs-operator/zfs-operator/controllers/zpool"
+	"github.com/zfs-operator/zfs-operator/controllers/zvolexport"
+	"github.com/zfs-operator/zfs-operator/internal/boot"
+	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/storage"
+)
+
+const serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
+
+// shutdownPatience lets a running zpool create finish, within the pod's grace period.
+const shutdownPatience = 170 * time.Second
+
+func agentCommand() *cobra.Command {
+	var options agent.Options
+	var healthAddress string
+	cmd := &cobra.Command{
+		Use:   "agent",
+		Short: "Keep this node's pools, datasets, shares and targets as their objects say",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if options.NodeName == "" || options.Resync < time.Second {
+				return errors.New("give --node-name, and a --resync of at least 1s")
+			}
+			return runAgent(cmd.Context(), options, healthAddress)
+		},
+	}
+	cmd.Flags().StringVar(&options.NodeName, "node-name", "", "the name of this node")
+	cmd.Flags().StringVar(&options.Namespace, "namespace", "zfs-operator", "the operator's namespace")
+	cmd.Flags().DurationVar(&options.Resync, "resync", 5*time.Minute, "how often to look for changes of which no event tells")
+	cmd.Flags().StringVar(&healthAddress, "health-address", "127.0.0.1:9731", "where to answer /healthz and /readyz")
+	cmd.AddCommand(&cobra.Command{
+		Use:   "boot",
+		Short: "Import, mount and serve what this host has on record; the boot unit runs this",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := boot.Lock(); errors.Is(err, boot.ErrLocked) {
+				// The agent was first, and does the same.
+				return nil
+			} else if err != nil {
+				return err
+			}
+			return boot.RestoreOnce(cmd.Context(), storage.New(&host.Exec{}, boot.StateDir))
+		},
+	})
+	return cmd
+}
+
+func runAgent(ctx context.Context, options agent.Options, healthAddress string) error {
+	config, err := enterHost()
+	if err != nil {
+		return err
+	}
+	node, err := takeNode(ctx)
+	if err != nil {
+		return err
+	}
+	mgr, err := newManager(config, ctrl.Options{
+		Cache: options.CacheOptions(), HealthProbeBindAddress: healthAddress, GracefulShutdownTimeout: new(shutdownPatience),
+	})
+	if err != nil {
+		return err
+	}
+	a := agent.New(mgr, options, node)
+	err = errors.Join(
+		znode.Setup(mgr, a), zpool.Setup(mgr, a), dataset.Setup(ctx, mgr, a), zvolexport.Setup(ctx, mgr, a),
+		mgr.Add(manager.RunnableFunc(a.KeepLease)),
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+			node.Watch(ctrl.LoggerInto(ctx, ctrl.Log), options.Resync)
+			return nil
+		})),
+	)
+	if err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+// enterHost moves into the host's mount namespace, and returns the pod's way to the API as seen from there.
+func enterHost() (*rest.Config, error) {
+	dir, err := host.Enter(serviceAccountDir)
+	if err != nil {
+		return nil, err
+	}
+	return &rest.Config{
+		Host:            "https://" + net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")),
+		BearerTokenFile: filepath.Join(dir, "token"),
+		TLSClientConfig: rest.TLSClientConfig{CAFile: filepath.Join(dir, "ca.crt")},
+		// The API server's own fairness does the limiting.
+		QPS: -1,
+	}, nil
+}
+
+// takeNode waits for the boot unit, does its work if it has not run, and installs it for the next boot.
+func takeNode(ctx context.Context) (*storage.Node, error) {
+	log := ctrl.LoggerFrom(ctx)
+	err := wait.PollUntilContextCancel(ctx, 2*time.Second, true, func(context.Context) (bool, error) {
+		err := boot.Lock()
+		if errors.Is(err, boot.ErrLocked) {
+			log.Info("waiting", "cause", err.Error())
+			return false, nil
+		}
+		return true, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	run := &host.Exec{}
+	node := storage.New(run, boot.StateDir)
+	if err := errors.Join(boot.RestoreOnce(ctx, node), node.ZFS.EndInspections(ctx)); err != nil {
+		// The objects' statuses will say more.
+		log.Info("not everything on record is served", "cause", err.Error())
+	}
+	return node, boot.Install(ctx, run)
+}

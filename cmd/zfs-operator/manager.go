@@ -1,0 +1,61 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/route"
+)
+
+func managerCommand() *cobra.Command {
+	var namespace, healthAddress string
+	cmd := &cobra.Command{
+		Use:   "manager",
+		Short: "Route objects to the agents, and report on those that have none",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := ctrl.GetConfig()
+			if err != nil {
+				return err
+			}
+			mgr, err := newManager(config, ctrl.Options{
+				Cache: route.CacheOptions(namespace), HealthProbeBindAddress: healthAddress,
+				LeaderElection: true, LeaderElectionID: "zfs-operator-manager", LeaderElectionNamespace: namespace,
+				LeaderElectionReleaseOnCancel: true,
+			})
+			if err != nil {
+				return err
+			}
+			if err := route.Setup(mgr, namespace); err != nil {
+				return err
+			}
+			return mgr.Start(cmd.Context())
+		},
+	}
+	cmd.Flags().StringVar(&namespace, "namespace", "zfs-operator", "the operator's namespace")
+	cmd.Flags().StringVar(&healthAddress, "health-address", ":8081", "where to answer /healthz and /readyz")
+	return cmd
+}
+
+// newManager adds what the agent and the manager have in common.
+func newManager(config *rest.Config, options ctrl.Options) (ctrl.Manager, error) {
+	options.Scheme = runtime.NewScheme()
+	options.Metrics.BindAddress = "0"
+	err := errors.Join(corev1.AddToScheme(options.Scheme), coordinationv1.AddToScheme(options.Scheme), v1alpha1.AddToScheme(options.Scheme))
+	if err != nil {
+		return nil, err
+	}
+	mgr, err := ctrl.NewManager(config, options)
+	if err != nil {
+		return nil, err
+	}
+	return mgr, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping))
+}

@@ -1,0 +1,110 @@
+package dataset
+
+import (
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// finalize returns nil once the deletion policy has been carried out.
+func (p *pass) finalize(ctx context.Context) error {
+	if v1alpha1.IsPaused(p.obj) {
+		return outcome.Paused("the Dataset is being deleted")
+	}
+	deletes, err := p.deletes(ctx)
+	if err != nil {
+		return err
+	}
+	if deletes {
+		if err := p.trash(ctx); err != nil {
+			return err
+		}
+	}
+	return p.withdrawShare(ctx)
+}
+
+// deletes is false while our CRD is terminating: that deletes every Dataset, and nobody means the data by it.
+func (p *pass) deletes(ctx context.Context) (bool, error) {
+	if !p.obj.Spec.DeletionPolicy.Deletes() {
+		return false, nil
+	}
+	// A stale cache must not outvote a change to Retain, or a finalizer released by hand.
+	live, err := agent.Lookup[v1alpha1.Dataset](ctx, p.Live, p.obj.Name)
+	if err != nil {
+		return false, err
+	}
+	if live == nil || live.ResourceVersion != p.obj.ResourceVersion {
+		return false, zfs.ErrChanging
+	}
+	var crd metav1.PartialObjectMetadata
+	crd.SetGroupVersionKind(schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"})
+	if err := p.Live.Get(ctx, client.ObjectKey{Name: "datasets." + v1alpha1.GroupVersion.Group}, &crd); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	return crd.DeletionTimestamp == nil, nil
+}
+
+func (p *pass) trash(ctx context.Context) error {
+	if p.name == "" {
+		// It never had a dataset that we know of, and its ZPool is gone.
+		return nil
+	}
+	d, err := p.Node.Catalog.Reread(ctx, p.name)
+	if err != nil {
+		return fmt.Errorf("deletionPolicy is Delete, which needs the pool (Retain does not): %w", err)
+	}
+	if !p.isOurs(d) {
+		return p.checkPoolOfAbsent(ctx)
+	}
+	if err := p.checkExports(ctx); err != nil {
+		return err
+	}
+	if err := p.Node.Trash.CheckChildren(ctx, d); err != nil {
+		return err
+	}
+	if err := p.withdrawShare(ctx); err != nil {
+		return err
+	}
+	// Without its ZPool the default applies. A new ZPool then holds the trash for its own retention.
+	retention := (&v1alpha1.ZPool{}).Retention()
+	if p.pool != nil {
+		retention = p.pool.Retention()
+	}
+	return p.Node.Trash.Put(ctx, d, retention)
+}
+
+// checkPoolOfAbsent keeps another pool of the same name from passing for proof that the dataset is gone.
+func (p *pass) checkPoolOfAbsent(ctx context.Context) error {
+	root, err := p.Node.Catalog.Get(ctx, zfs.PoolOf(p.name))
+	if err == nil && root.Owner() != zfs.PoolOwner(p.obj.Spec.Pool) {
+		return outcome.Stall(v1alpha1.ReasonPoolNotReady, fmt.Sprintf(
+			"the imported pool %s is not that of ZPool %s: import the right one, or set deletionPolicy: Retain", root.Name, p.obj.Spec.Pool))
+	}
+	return err
+}
+
+func (p *pass) checkExports(ctx context.Context) error {
+	var exports v1alpha1.ZVolExportList
+	if err := p.Client.List(ctx, &exports, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	for i := range exports.Items {
+		export := &exports.Items[i]
+		if export.Spec.Dataset != p.obj.Name {
+			continue
+		}
+		if export.DeletionTimestamp != nil {
+			return outcome.Wait(v1alpha1.ReasonBusy, fmt.Sprintf("ZVolExport %s is being withdrawn", export.Name))
+		}
+		return outcome.Stall(v1alpha1.ReasonBusy, fmt.Sprintf("ZVolExport %s still serves it: delete that first", export.Name))
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+package dataset
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+const devicePatience = 10 * time.Second
+
+// offer makes the dataset usable: a zvol has its device, and a filesystem is mounted, owned and shared.
+func (p *pass) offer(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err error) {
+	if d.Locked {
+		p.obj.Status.NFS = nil
+		return d, cmp.Or(p.dropUnwantedShare(ctx), error(outcome.Stall(v1alpha1.ReasonKeyNotLoaded,
+			fmt.Sprintf("%s is encrypted and its key is not loaded: run zfs load-key on the node", d.Name))))
+	}
+	if d.Volume {
+		if !d.Hidden {
+			err = p.Node.WaitForDevice(ctx, d.Name, devicePatience)
+		}
+		p.Usable = err == nil
+		return d, err
+	}
+	if err := p.dropUnwantedShare(ctx); err != nil {
+		return d, err
+	}
+	if d, err = p.Node.Mounts.Ensure(ctx, d); err != nil {
+		p.obj.Status.NFS = nil
+		return d, err
+	}
+	// The owner comes first, so that no client sees the directory without it.
+	ownerErr := p.setOwner(ctx, d)
+	d, err = p.share(ctx, d)
+	p.Usable = err == nil
+	return d, cmp.Or(err, ownerErr)
+}
+
+func (p *pass) dropUnwantedShare(ctx context.Context) error {
+	if p.obj.Spec.NFS != nil {
+		return nil
+	}
+	return p.withdrawShare(ctx)
+}
+
+func (p *pass) withdrawShare(ctx context.Context) error {
+	p.obj.Status.NFS = nil
+	return p.Node.NFS.Withdraw(ctx, p.obj.Name)
+}
+
+func (p *pass) share(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+	if p.obj.Spec.NFS == nil {
+		return d, nil
+	}
+	p.obj.Status.NFS = nil
+	clients, err := nfsClients(p.obj.Spec.NFS)
+	if err != nil {
+		return d, err
+	}
+	if !d.Mounted || d.Mountpoint == "legacy" {
+		// Something else may come to be mounted at the path that it had.
+		if err := p.withdrawShare(ctx); err != nil {
+			return d, err
+		}
+		return d, outcome.Stall(v1alpha1.ReasonBadMountpoint, fmt.Sprintf(
+			"only a mounted filesystem can be shared, and this has mountpoint=%s and canmount=%s: give it a path in the mountpoint property", d.Mountpoint, d.CanMount))
+	}
+	if d.Local[zfs.MarkFSID] == "" {
+		if d, err = p.Node.Mark(ctx, d, zfs.Properties{zfs.MarkFSID: uuid.NewString()}); err != nil {
+			return d, err
+		}
+	}
+	err = p.Node.NFS.Serve(ctx, nfs.Export{Owner: p.obj.Name, Dataset: d.Name, Path: d.Mountpoint, FSID: d.Local[zfs.MarkFSID], Clients: clients})
+	if err != nil {
+		return d, p.unlessUnmounted(ctx, d, err)
+	}
+	addresses, err := p.Addresses(ctx)
+	for _, address := range addresses {
+		p.obj.Status.NFS = append(p.obj.Status.NFS, net.JoinHostPort(address, d.Mountpoint))
+	}
+	return d, err
+}
+
+// unlessUnmounted starts over if the dataset was unmounted or moved since it was read, of which no event tells.
+func (p *pass) unlessUnmounted(ctx context.Context, d *zfs.Dataset, err error) error {
+	if now, _ := p.Node.Catalog.Again(ctx, d); now.Mounted != d.Mounted || now.Mountpoint != d.Mountpoint {
+		return zfs.ErrChanging
+	}
+	return err
+}
+
+func nfsClients(share *v1alpha1.NFSShare) ([]nfs.Client, error) {
+	if share == nil {
+		return nil, nil
+	}
+	var clients []nfs.Client
+	for _, c := range share.Clients {
+		network, err := nfs.ParseNetwork(c.Network)
+		if err != nil {
+			return nil, outcome.Stall(v1alpha1.ReasonInvalidClient, "spec.nfs.clients: "+err.Error())
+		}
+		if slices.ContainsFunc(clients, func(earlier nfs.Client) bool { return earlier.Network == network }) {
+			return nil, outcome.Stall(v1alpha1.ReasonInvalidClient, fmt.Sprintf("spec.nfs.clients names %s twice: keep one", network))
+		}
+		clients = append(clients, nfs.Client{Network: network, ReadOnly: c.ReadOnly, RootSquash: c.RootSquash == nil || *c.RootSquash})
+	}
+	return clients, nil
+}

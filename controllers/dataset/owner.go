@@ -1,0 +1,51 @@
+package dataset
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+const modeBits = 0o7777
+
+// setOwner changes the top directory only.
+func (p *pass) setOwner(ctx context.Context, d *zfs.Dataset) error {
+	owner := p.obj.Spec.Owner
+	if owner == nil || !d.Mounted || d.Mountpoint == "legacy" {
+		return nil
+	}
+	var have unix.Stat_t
+	if err := unix.Lstat(d.Mountpoint, &have); err != nil {
+		return p.unlessUnmounted(ctx, d, fmt.Errorf("stat %s: %w", d.Mountpoint, err))
+	}
+	uid, gid, mode := int(have.Uid), int(have.Gid), uint64(have.Mode&modeBits)
+	if owner.UID != nil {
+		uid = int(*owner.UID)
+	}
+	if owner.GID != nil {
+		gid = int(*owner.GID)
+	}
+	if owner.Mode != "" {
+		mode, _ = strconv.ParseUint(owner.Mode, 8, 12) // the CRD admits only octal modes
+	}
+	if uid == int(have.Uid) && gid == int(have.Gid) && mode == uint64(have.Mode&modeBits) {
+		return nil
+	}
+	if !mounts.IsMounted(d.Name) {
+		return p.unlessUnmounted(ctx, d, fmt.Errorf("%s is not mounted", d.Name))
+	}
+	if err := errors.Join(unix.Lchown(d.Mountpoint, uid, gid), unix.Chmod(d.Mountpoint, uint32(mode))); err != nil {
+		return outcome.Stall(v1alpha1.ReasonFailed, fmt.Sprintf(
+			"cannot set the owner and mode of %s, as happens with readonly=on or aclmode=restricted: %q", d.Mountpoint, err)).After(agent.HostRecheck)
+	}
+	return nil
+}

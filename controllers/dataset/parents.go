@@ -1,0 +1,72 @@
+package dataset
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// awaitParents lets a parent that has a Dataset be made by it, with its mountpoint and what else is fixed at creation.
+func (p *pass) awaitParents(ctx context.Context) error {
+	for _, name := range zfs.Ancestors(p.name)[1:] {
+		d, err := p.Node.Catalog.Get(ctx, name)
+		if err != nil {
+			return err
+		}
+		if d != nil && d.Volume {
+			return outcome.Stall(v1alpha1.ReasonWrongType, fmt.Sprintf("%s is a zvol, which can have no children: choose another path", name))
+		}
+		objects, err := p.atPath(ctx, name)
+		if err != nil {
+			return err
+		}
+		for _, parent := range objects {
+			if d == nil || (parent.DeletionTimestamp != nil && parent.Status.Summary != v1alpha1.ReasonHasChildren) {
+				return outcome.Wait(v1alpha1.ReasonParentNotReady, fmt.Sprintf("its parent, Dataset %s, is not ready: see its status", parent.Name))
+			}
+		}
+	}
+	return nil
+}
+
+// makeParents makes the missing parents, and mounts those that are there. It marks its own,
+// so that a Dataset applied later can take one without spec.adopt.
+func (p *pass) makeParents(ctx context.Context) error {
+	for _, name := range zfs.Ancestors(p.name)[1:] {
+		if err := p.makeParent(ctx, name); err != nil {
+			return err
+		}
+	}
+	if p.obj.Spec.Volume != nil {
+		return nil
+	}
+	return p.Node.Mounts.EnsureAncestors(ctx, p.name)
+}
+
+func (p *pass) makeParent(ctx context.Context, name string) error {
+	p.parents.Lock(name)
+	defer func() { _ = p.parents.Unlock(name) }()
+
+	if d, err := p.Node.Catalog.Get(ctx, name); d != nil || err != nil {
+		return err
+	}
+	if d, err := p.Node.Catalog.Reread(ctx, name); d != nil || err != nil {
+		return err
+	}
+	if err := p.Node.Mounts.EnsureAncestors(ctx, name); err != nil {
+		return err
+	}
+	release, err := p.Node.ReserveMountpoint(ctx, name, nil)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if err := p.Node.ZFS.Create(ctx, name, nil, zfs.Properties{zfs.MarkParent: "true"}); err != nil {
+		return err
+	}
+	_, err = p.Node.Catalog.Made(ctx, name)
+	return err
+}

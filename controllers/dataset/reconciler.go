@@ -1,0 +1,188 @@
+// Package dataset makes each filesystem and zvol of the agent's node, keeps it as its spec says, and shares it by NFS.
+package dataset
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/moby/locker"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// Indexes of the cached Datasets.
+const (
+	byPool = "pool"
+	// byPath is the ZPool's name and the path in it.
+	byPath = "path"
+	// byWaiting is the pool of those that wait for another Dataset.
+	byWaiting = "waiting"
+)
+
+var waitsForOthers = []v1alpha1.Reason{v1alpha1.ReasonParentNotReady, v1alpha1.ReasonConflict, v1alpha1.ReasonHasChildren}
+
+type reconciler struct {
+	*agent.Agent
+	// parents lets only one of several siblings make a missing parent.
+	parents locker.Locker
+}
+
+// Setup adds the reconciler to the agent's manager.
+func Setup(ctx context.Context, mgr ctrl.Manager, a *agent.Agent) error {
+	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
+		return err
+	}
+	r := &reconciler{Agent: a}
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.Dataset{}).
+		Watches(&v1alpha1.Dataset{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
+			return r.datasets(ctx, client.MatchingFields{byWaiting: o.(*v1alpha1.Dataset).Spec.Pool})
+		})).
+		Watches(&v1alpha1.ZPool{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
+			return r.datasets(ctx, client.MatchingFields{byPool: o.GetName()})
+		}), builder.WithPredicates(readinessChanged)).
+		Watches(&v1alpha1.ZNode{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {
+			return r.datasets(ctx)
+		}), builder.WithPredicates(agent.AddressesChanged)).
+		Watches(&v1alpha1.ZVolExport{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []ctrl.Request {
+			return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: o.(*v1alpha1.ZVolExport).Spec.Dataset}}}
+		})).
+		WatchesRawSource(a.OnChange(0, r.afterReread)).
+		WithOptions(agent.ControllerOptions()).
+		Complete(r)
+}
+
+func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
+	add := func(index string, key func(*v1alpha1.Dataset) string) error {
+		return indexer.IndexField(ctx, &v1alpha1.Dataset{}, index, func(o client.Object) []string { return []string{key(o.(*v1alpha1.Dataset))} })
+	}
+	return cmp.Or(
+		add(byPool, func(d *v1alpha1.Dataset) string { return d.Spec.Pool }),
+		add(byPath, func(d *v1alpha1.Dataset) string { return d.Spec.Pool + "/" + d.PathInPool() }),
+		add(byWaiting, func(d *v1alpha1.Dataset) string {
+			if slices.Contains(waitsForOthers, d.Status.Summary) {
+				return d.Spec.Pool
+			}
+			return ""
+		}),
+	)
+}
+
+var readinessChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	was, now := e.ObjectOld.(*v1alpha1.ZPool), e.ObjectNew.(*v1alpha1.ZPool)
+	return outcome.IsReady(was) != outcome.IsReady(now) || was.Status.Summary != now.Status.Summary
+}}
+
+func (r *reconciler) datasets(ctx context.Context, options ...client.ListOption) []ctrl.Request {
+	return agent.Requests[*v1alpha1.Dataset](ctx, r.Agent, &v1alpha1.DatasetList{}, nil, options...)
+}
+
+// afterReread is how drift is found: the passes compare with what was just read, and run no command of their own.
+func (r *reconciler) afterReread(ctx context.Context, c storage.Change) []ctrl.Request {
+	if c.Kind != storage.PoolReread {
+		return nil
+	}
+	return agent.Requests(ctx, r.Agent, &v1alpha1.DatasetList{}, func(d *v1alpha1.Dataset) bool {
+		return d.Status.ZFSName == "" || zfs.PoolOf(d.Status.ZFSName) == c.Pool
+	})
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	obj, err := agent.Lookup[v1alpha1.Dataset](ctx, r.Client, req.Name)
+	if obj == nil {
+		return ctrl.Result{}, err
+	}
+	pool, err := agent.Lookup[v1alpha1.ZPool](ctx, r.Client, obj.Spec.Pool)
+	if err != nil || (pool != nil && pool.Spec.NodeName != r.NodeName) {
+		return ctrl.Result{}, err
+	}
+	p := &pass{Pass: r.Begin(obj), parents: &r.parents, obj: obj, pool: pool, name: obj.Status.ZFSName, owner: zfs.DatasetOwner(obj.Name)}
+	if pool != nil {
+		p.name = pool.ZFSName() + "/" + obj.PathInPool()
+	}
+	switch {
+	case obj.DeletionTimestamp != nil && agent.IsHeld(obj):
+		return p.FinishDeletion(ctx, p.finalize(ctx))
+	case obj.DeletionTimestamp != nil || pool == nil:
+		// The manager reports a missing ZPool.
+		return ctrl.Result{}, nil
+	}
+	return p.Finish(ctx, p.sync(ctx))
+}
+
+type pass struct {
+	*agent.Pass
+	parents *locker.Locker
+	obj     *v1alpha1.Dataset
+	// pool is nil only while obj is being deleted.
+	pool *v1alpha1.ZPool
+	// name is the full name in ZFS.
+	name  string
+	owner zfs.Owner
+}
+
+func (p *pass) sync(ctx context.Context) error {
+	if err := p.checkPool(ctx); err != nil {
+		return err
+	}
+	want, specErr := p.wanted(ctx)
+	d, err := p.obtain(ctx, want, specErr)
+	if err != nil {
+		return err
+	}
+	if v1alpha1.IsPaused(p.obj) {
+		p.describe(d)
+		p.Usable = !d.Locked && (d.Mounted || !d.Mountable())
+		if !p.Usable {
+			return outcome.Paused("the dataset is not mounted")
+		}
+		return specErr
+	}
+	// A bad edit leaves a dataset that works mounted and shared.
+	editErr := specErr
+	if editErr == nil {
+		d, editErr = p.configure(ctx, d, want)
+	}
+	d, err = p.offer(ctx, d)
+	p.describe(d)
+	return cmp.Or(err, editErr)
+}
+
+// checkPool passes only if the imported pool of that name is the ZPool's.
+func (p *pass) checkPool(ctx context.Context) error {
+	ready := outcome.Get(p.pool, v1alpha1.Ready)
+	if p.pool.Status.GUID == "" || ready == nil || ready.Status == metav1.ConditionFalse {
+		return outcome.Wait(v1alpha1.ReasonPoolNotReady, fmt.Sprintf("ZPool %s is not ready: see its status", p.pool.Name))
+	}
+	root, err := p.Node.Catalog.Get(ctx, p.pool.ZFSName())
+	if err == nil && root.Owner() != zfs.PoolOwner(p.pool.Name) {
+		return outcome.Wait(v1alpha1.ReasonPoolNotReady, fmt.Sprintf("the imported pool %s is not that of ZPool %s", root.Name, p.pool.Name))
+	}
+	return err
+}
+
+func (p *pass) describe(d *zfs.Dataset) {
+	status := &p.obj.Status
+	status.ZFSName, status.GUID, status.VolumeBytes = d.Name, d.GUID, d.VolSize
+	status.Used, status.Available = outcome.Usage(status.Used, d.Used), outcome.Usage(status.Available, d.Available)
+	status.Mountpoint, status.Device = "", ""
+	if d.Mounted {
+		status.Mountpoint = d.Mountpoint
+	}
+	if d.Volume && !d.Hidden && !d.Locked {
+		status.Device = zfs.DevicePath(d.Name)
+	}
+}

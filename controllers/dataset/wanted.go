@@ -1,0 +1,77 @@
+package dataset
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/props"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// wanted is the checked spec.
+type wanted struct {
+	properties props.Wanted
+	// zvol is nil for a filesystem.
+	zvol *zfs.Zvol
+}
+
+func (p *pass) wanted(ctx context.Context) (wanted, error) {
+	if len(p.name) > zfs.MaxNameLength {
+		return wanted{}, outcome.Stall(v1alpha1.ReasonInvalidName, fmt.Sprintf(
+			"with the pool's name the path has %d bytes, and ZFS allows %d: choose a shorter one", len(p.name), zfs.MaxNameLength))
+	}
+	versions, err := p.Node.ZFS.Versions(ctx)
+	if err != nil {
+		return wanted{}, err
+	}
+	volume := p.obj.Spec.Volume
+	if volume == nil {
+		properties, err := props.Parse(p.obj.Spec.Properties, props.Filesystem, versions.Series())
+		_, clientsErr := nfsClients(p.obj.Spec.NFS)
+		return wanted{properties: properties}, cmp.Or(err, clientsErr)
+	}
+	properties, err := props.Parse(p.obj.Spec.Properties, props.Volume, versions.Series())
+	if err == nil && volume.BlockSize != "" {
+		err = properties.Add("volblocksize", string(volume.BlockSize))
+	}
+	if err == nil && volume.Sparse {
+		// As a managed property it is put back, and a zvol that stops being sparse gets its reservation.
+		err = properties.Add("refreservation", "none")
+	}
+	if err != nil {
+		return wanted{}, err
+	}
+	size, err := volume.Size.Bytes()
+	if err != nil || size <= 0 {
+		return wanted{}, outcome.Stall(v1alpha1.ReasonInvalidProperty, fmt.Sprintf("spec.volume.size is %s: write a size above 0 and below 4Ei", volume.Size))
+	}
+	_, ownReservation := properties.Values["refreservation"]
+	return wanted{properties: properties, zvol: &zfs.Zvol{Size: size, Sparse: ownReservation}}, nil
+}
+
+// configure returns the dataset as it then is, with an error too.
+func (p *pass) configure(ctx context.Context, d *zfs.Dataset, want wanted) (*zfs.Dataset, error) {
+	d, err := p.Node.Apply(ctx, d, want.properties)
+	if err != nil || want.zvol == nil {
+		return d, err
+	}
+	size := (want.zvol.Size + d.BlockSize - 1) / d.BlockSize * d.BlockSize
+	if size > d.VolSize {
+		// ZFS shrinks without asking, so the size that we grow from must be the present one.
+		if d, err = p.Node.Catalog.Again(ctx, d); err != nil {
+			return d, err
+		}
+	}
+	switch {
+	case size < d.VolSize:
+		return d, outcome.Stall(v1alpha1.ReasonCannotShrink, fmt.Sprintf(
+			"the zvol has %d bytes, and shrinking it to %d would cut off data: raise spec.volume.size", d.VolSize, size))
+	case size > d.VolSize:
+		return p.Node.Mark(ctx, d, zfs.Properties{"volsize": strconv.FormatInt(size, 10)})
+	}
+	return d, nil
+}

@@ -1,0 +1,170 @@
+// Package zpool creates or imports each pool of the agent's node, keeps its properties, and reports its health.
+package zpool
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// burstDelay gathers the events of one fault into one pass.
+const burstDelay = 300 * time.Millisecond
+
+type reconciler struct {
+	*agent.Agent
+	// owners remembers the mark of each pool that was inspected, by GUID, so that a foreign one is read only once.
+	owners sync.Map
+}
+
+// Setup adds the reconciler to the agent's manager.
+func Setup(mgr ctrl.Manager, a *agent.Agent) error {
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.ZPool{}, builder.WithPredicates(agent.NotOwnWrite)).
+		WatchesRawSource(a.OnChange(burstDelay, func(ctx context.Context, c storage.Change) []ctrl.Request {
+			return agent.Requests(ctx, a, &v1alpha1.ZPoolList{}, func(p *v1alpha1.ZPool) bool {
+				if c.Kind == storage.DisksChanged {
+					return !outcome.IsReady(p) || outcome.Get(p, v1alpha1.Stalled) != nil
+				}
+				return p.ZFSName() == c.Pool
+			})
+		})).
+		WithOptions(agent.ControllerOptions()).
+		Complete(&reconciler{Agent: a})
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	obj, err := agent.Lookup[v1alpha1.ZPool](ctx, r.Client, req.Name)
+	if obj == nil || obj.Spec.NodeName != r.NodeName {
+		return ctrl.Result{}, err
+	}
+	p := &pass{Pass: r.Begin(obj), owners: &r.owners, obj: obj, name: obj.ZFSName(), owner: zfs.PoolOwner(obj.Name)}
+	if obj.DeletionTimestamp != nil {
+		// The pool stays as it is. It is only no longer ours to import.
+		return p.FinishDeletion(ctx, r.Node.Pools.Delete(obj.Name))
+	}
+	return p.Finish(ctx, p.sync(ctx))
+}
+
+type pass struct {
+	*agent.Pass
+	owners *sync.Map
+	obj    *v1alpha1.ZPool
+	name   string
+	owner  zfs.Owner
+	record storage.PoolRecord
+}
+
+func (p *pass) sync(ctx context.Context) error {
+	if err := p.prepare(ctx); err != nil {
+		return err
+	}
+	pool, root, err := p.find(ctx)
+	if err != nil {
+		p.describeAbsence(err)
+		return err
+	}
+	p.Usable = true
+	inv, invErr := p.Node.Disks.Scan(ctx)
+	p.describe(pool, root, inv)
+
+	// Each part goes on without the others, so that a bad edit does not stop the upkeep.
+	groups, layoutErr := p.matchLayout(pool, root, inv)
+	if v1alpha1.IsPaused(p.obj) {
+		items, err := p.Node.Trash.List(ctx, p.name)
+		p.describeTrash(items)
+		return cmp.Or(invErr, layoutErr, err)
+	}
+	if invErr != nil {
+		groups, layoutErr = "", invErr
+	}
+	if err := p.remember(pool); err != nil {
+		return err
+	}
+	return cmp.Or(layoutErr, p.applyProperties(ctx, pool, root), p.recordGroups(ctx, root, groups), p.mountRoot(ctx), p.expireTrash(ctx))
+}
+
+func (p *pass) prepare(ctx context.Context) error {
+	if err := p.Hold(ctx, p.obj); err != nil {
+		return err
+	}
+	saved, err := p.Node.Pools.Get(p.obj.Name)
+	if p.record.Name = p.name; saved != nil && saved.Name == p.name {
+		p.record = *saved
+	}
+	return err
+}
+
+// knownGUID is the GUID that the pool is known to have had, to the cluster or to the host.
+func (p *pass) knownGUID() string { return cmp.Or(p.obj.Status.GUID, p.record.GUID) }
+
+// find returns the pool and its root once it is imported and proved to be this object's.
+func (p *pass) find(ctx context.Context) (*zfs.Pool, *zfs.Dataset, error) {
+	if err := p.Node.LoadZFS(ctx); err != nil {
+		return nil, nil, err
+	}
+	if errors.Is(p.Node.ZFS.Check(p.name), zfs.ErrNotImported) {
+		if err := p.bringUp(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+	pool, err := p.Node.ZFS.ReadPool(ctx, p.name)
+	if errors.Is(err, zfs.ErrSuspended) {
+		return nil, nil, p.suspended(ctx)
+	} else if err != nil {
+		return nil, nil, err
+	}
+	root, err := p.Node.Catalog.Get(ctx, p.name)
+	if err == nil && root.Owner() != p.owner {
+		root, err = p.Node.Catalog.Made(ctx, p.name)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if root.Owner() != p.owner {
+		return nil, nil, notOurs(p.name, root.Owner())
+	}
+	if known := p.knownGUID(); known != "" && known != pool.GUID {
+		return nil, nil, outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf(
+			"the imported pool %s has GUID %s, and this ZPool's has %s: export it, or delete and apply this ZPool again to accept it", p.name, pool.GUID, known))
+	}
+	return pool, root, nil
+}
+
+func notOurs(name string, owner zfs.Owner) error {
+	if owner != "" {
+		return outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf(
+			"the pool %s on this node belongs to %s: use that object, or choose another spec.poolName", name, owner))
+	}
+	return outcome.Stall(v1alpha1.ReasonNotOwned, fmt.Sprintf(
+		"this node already has a pool %s that the operator did not make, and it is left alone: choose another name", name))
+}
+
+// describeAbsence keeps the status from showing the health of a pool that could not be read.
+func (p *pass) describeAbsence(err error) {
+	problem := agent.Classify(err)
+	p.obj.Status.Health = ""
+	switch {
+	case problem == nil:
+		outcome.Set(p.obj, v1alpha1.Healthy, metav1.ConditionUnknown, v1alpha1.ReasonFailed, err.Error())
+	case problem.Reason == v1alpha1.ReasonPoolSuspended:
+		p.obj.Status.Health = "SUSPENDED"
+		fallthrough
+	case p.obj.Status.GUID != "":
+		outcome.Set(p.obj, v1alpha1.Healthy, metav1.ConditionFalse, problem.Reason, problem.Message)
+	default:
+		outcome.Remove(p.obj, v1alpha1.Healthy)
+	}
+}
