@@ -97,6 +97,7 @@ func (p DeletionPolicy) Deletes() bool { return strings.EqualFold(string(p), str
 type Volume struct {
 	// The size, rounded up to whole blocks. It can grow while in use, and never shrink.
 	// +kubebuilder:validation:XValidation:rule="!isQuantity(string(self)) || !isQuantity(string(oldSelf)) || !quantity(string(self)).isLessThan(quantity(string(oldSelf)))",message="a zvol cannot shrink: that would cut off its data"
+	// +kubebuilder:validation:XValidation:rule="isQuantity(string(self))",message="write a number of bytes, or a size such as 500Gi (binary) or 500G (decimal)"
 	Size Size `json:"size"`
 	// The block size, fixed at creation. The default is that of ZFS: 16Ki, or 8Ki before 2.2.
 	// +optional

@@ -47,9 +47,9 @@ func objectNameRule(field string, build func(string) manifest, format string) ru
 
 func sizeRule(field string, build func(string) manifest, format string) rule {
 	return rule{
-		field: field, message: "write a number of bytes",
-		accepted: each(build, format, "500Gi", "500G", "1.5Ti", "1073741824", "4000787030016", `"4096"`),
-		rejected: each(build, format, "500GB", "500g", "1m", "0", "-1", "big", `""`, `"0"`, "0Gi", "0.0G"),
+		field: field, message: "a size is above zero",
+		accepted: each(build, format, "500Gi", "4000787030016"),
+		rejected: each(build, format, "0", "-1"),
 	}
 }
 
@@ -201,6 +201,10 @@ var datasetRules = []rule{
 	},
 	sizeRule("spec.volume.size", volume, "size: %s"),
 	{
+		field: "spec.volume.size", message: "write a number of bytes",
+		accepted: each(volume, "size: %s", "500Gi", "500G", "1073741824", `"4096"`),
+		rejected: each(volume, "size: %s", "500GB", "500g", "500GiB", "big"),
+	}, {
 		field: "spec.volume.blockSize", message: "write a power of two",
 		accepted: each(volume, "size: 1Gi, blockSize: %s", "512", "16384", "16K", "16k", "16Ki", "16KiB", "1M", "16Mi", "2097152", "16777216"),
 		rejected: each(volume, "size: 1Gi, blockSize: %s", "256", "3K", "32M", "16000"),

@@ -9,11 +9,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
+// Kubernetes 1.31 ignores MaxLength when it estimates the cost of a rule on an int-or-string. Within a list
+// of vdev groups, matches and even == exceed the budget, so Size has a pattern and tests its type with in.
+
 // Size is a number of bytes or a Kubernetes quantity: 500Gi is binary, 500G is decimal.
 // +kubebuilder:validation:XIntOrString
 // +kubebuilder:validation:Type=""
 // +kubebuilder:validation:MaxLength=32
-// +kubebuilder:validation:XValidation:rule=`type(self) == int ? self > 0 : self.matches('^[0-9]+([.][0-9]+)?([KMGTP]i|[kMGTP])?$') && self.matches('[1-9]')`,message="write a number of bytes above zero, or a size such as 500Gi (binary) or 500G (decimal)"
+// +kubebuilder:validation:Pattern=`^([1-9][0-9]*([.][0-9]+)?|0[.]0*[1-9][0-9]*)([KMGTP]i|[kMGTP])?$`
+// +kubebuilder:validation:XValidation:rule="type(self) in [string] || self > 0",message="a size is above zero"
 type Size string
 
 // UnmarshalJSON takes a number as well as a string.
@@ -38,7 +42,7 @@ func (s Size) Bytes() (int64, error) {
 // +kubebuilder:validation:XIntOrString
 // +kubebuilder:validation:Type=""
 // +kubebuilder:validation:MaxLength=16
-// +kubebuilder:validation:XValidation:rule=`string(self).matches('^(?i)(512|1024|2048|4096|8192|16384|32768|65536|131072|262144|524288|1048576|2097152|4194304|8388608|16777216|(1|2|4|8|16|32|64|128|256|512)ki?b?|(1|2|4|8|16)mi?b?)$')`,message="write a power of two from 512 to 16Mi, such as 16Ki"
+// +kubebuilder:validation:XValidation:rule=`string(self) in ['512', '1024', '2048', '4096', '8192', '16384', '32768', '65536', '131072', '262144', '524288', '1048576', '2097152', '4194304', '8388608', '16777216'] || string(self).matches('^(?i)((1|2|4|8|16|32|64|128|256|512)k|(1|2|4|8|16)m)i?b?$')`,message="write a power of two from 512 to 16Mi, such as 16Ki"
 type BlockSize string
 
 // UnmarshalJSON takes a number as well as a string.

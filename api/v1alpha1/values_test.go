@@ -45,7 +45,7 @@ func TestPropertyThatIsNoScalarDecodesAndIsRefusedLater(t *testing.T) {
 }
 
 func TestSizesAsTyped(t *testing.T) {
-	for typed, want := range map[string]int64{"1073741824": 1 << 30, "4000787030016": 4000787030016, "1.5Ti": 3 << 39, "5G": 5e9} {
+	for typed, want := range map[string]int64{"1073741824": 1 << 30, "4000787030016": 4000787030016, "1.5Ti": 3 << 39, "5G": 5e9, "0.5T": 5e11} {
 		t.Run(typed, func(t *testing.T) {
 			d := stored(t, volume("blockSize: 16384, size: "+typed), &v1alpha1.Dataset{})
 			got, err := d.Spec.Volume.Size.Bytes()
@@ -53,6 +53,19 @@ func TestSizesAsTyped(t *testing.T) {
 			assert.Equal(t, want, got)
 			assert.EqualValues(t, "16384", d.Spec.Volume.BlockSize)
 		})
+	}
+}
+
+func TestSelectorSizesAsTyped(t *testing.T) {
+	got := stored(t, selector("minSize: 4000787030016, maxSize: 4.1T"), &v1alpha1.ZPool{}).Spec.Vdevs[1].Selector
+	assert.Equal(t, &v1alpha1.DiskSelector{MinSize: "4000787030016", MaxSize: "4.1T"}, got)
+}
+
+func TestMisspeltSizesAreRefused(t *testing.T) {
+	for _, typed := range []string{"4TB", "500g", "1m", "-1Gi", `""`, `"0"`, "0Gi", "0.0G"} {
+		for _, m := range []manifest{volume("size: " + typed), selector("minSize: " + typed), selector("maxSize: " + typed)} {
+			assert.ErrorContains(t, m.try(t, nil), "should match", m)
+		}
 	}
 }
 

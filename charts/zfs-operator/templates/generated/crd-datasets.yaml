@@ -198,20 +198,24 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: write a power of two from 512 to 16Mi, such as 16Ki
-                      rule: string(self).matches('^(?i)(512|1024|2048|4096|8192|16384|32768|65536|131072|262144|524288|1048576|2097152|4194304|8388608|16777216|(1|2|4|8|16|32|64|128|256|512)ki?b?|(1|2|4|8|16)mi?b?)$')
+                      rule: string(self) in ['512', '1024', '2048', '4096', '8192',
+                        '16384', '32768', '65536', '131072', '262144', '524288', '1048576',
+                        '2097152', '4194304', '8388608', '16777216'] || string(self).matches('^(?i)((1|2|4|8|16|32|64|128|256|512)k|(1|2|4|8|16)m)i?b?$')
                   size:
                     description: The size, rounded up to whole blocks. It can grow
                       while in use, and never shrink.
                     maxLength: 32
+                    pattern: ^([1-9][0-9]*([.][0-9]+)?|0[.]0*[1-9][0-9]*)([KMGTP]i|[kMGTP])?$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: 'a zvol cannot shrink: that would cut off its data'
                       rule: '!isQuantity(string(self)) || !isQuantity(string(oldSelf))
                         || !quantity(string(self)).isLessThan(quantity(string(oldSelf)))'
-                    - message: write a number of bytes above zero, or a size such
-                        as 500Gi (binary) or 500G (decimal)
-                      rule: 'type(self) == int ? self > 0 : self.matches(''^[0-9]+([.][0-9]+)?([KMGTP]i|[kMGTP])?$'')
-                        && self.matches(''[1-9]'')'
+                    - message: write a number of bytes, or a size such as 500Gi (binary)
+                        or 500G (decimal)
+                      rule: isQuantity(string(self))
+                    - message: a size is above zero
+                      rule: type(self) in [string] || self > 0
                   sparse:
                     description: Reserves no space, so that writes can fail when the
                       pool is full.

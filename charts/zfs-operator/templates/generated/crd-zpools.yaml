@@ -178,23 +178,21 @@ spec:
                         maxSize:
                           description: The largest size that matches.
                           maxLength: 32
+                          pattern: ^([1-9][0-9]*([.][0-9]+)?|0[.]0*[1-9][0-9]*)([KMGTP]i|[kMGTP])?$
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
-                          - message: write a number of bytes above zero, or a size
-                              such as 500Gi (binary) or 500G (decimal)
-                            rule: 'type(self) == int ? self > 0 : self.matches(''^[0-9]+([.][0-9]+)?([KMGTP]i|[kMGTP])?$'')
-                              && self.matches(''[1-9]'')'
+                          - message: a size is above zero
+                            rule: type(self) in [string] || self > 0
                         minSize:
                           description: 'The smallest size that matches. Disks are
                             sold in decimal units: a 4 TB disk has 4T, which is less
                             than 4Ti.'
                           maxLength: 32
+                          pattern: ^([1-9][0-9]*([.][0-9]+)?|0[.]0*[1-9][0-9]*)([KMGTP]i|[kMGTP])?$
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
-                          - message: write a number of bytes above zero, or a size
-                              such as 500Gi (binary) or 500G (decimal)
-                            rule: 'type(self) == int ? self > 0 : self.matches(''^[0-9]+([.][0-9]+)?([KMGTP]i|[kMGTP])?$'')
-                              && self.matches(''[1-9]'')'
+                          - message: a size is above zero
+                            rule: type(self) in [string] || self > 0
                         model:
                           description: A glob such as ST4000*, in any letter case.
                           maxLength: 128
