@@ -2,6 +2,7 @@ package route
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -83,7 +84,7 @@ func (f *fixture) applyFile(path string) {
 	for decoder := yaml.NewYAMLToJSONDecoder(file); ; {
 		var obj unstructured.Unstructured
 		err := decoder.Decode(&obj)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return
 		}
 		require.NoError(f.t, err)
