@@ -38,6 +38,9 @@ type Dataset struct {
 // +kubebuilder:validation:XValidation:rule="has(self.volume) == has(oldSelf.volume)",message="a filesystem cannot become a zvol, nor a zvol a filesystem: make a new Dataset"
 // +kubebuilder:validation:XValidation:rule="!has(self.volume) || !has(self.nfs)",message="a zvol cannot be shared by NFS: use a ZVolExport"
 // +kubebuilder:validation:XValidation:rule="!has(self.volume) || !has(self.owner)",message="a zvol has no directory to own: remove owner"
+// +kubebuilder:validation:XValidation:rule="has(self.source) == has(oldSelf.source)",message="source is chosen when the Dataset is created"
+// +kubebuilder:validation:XValidation:rule="has(self.claim) == has(oldSelf.claim)",message="claim is set by the CSI driver when it creates the Dataset"
+// +kubebuilder:validation:XValidation:rule="!has(self.claim) || !has(self.nfs)",message="a claim's volume admits only the nodes that it is attached to: remove nfs"
 type DatasetSpec struct {
 	// The name of the ZPool object. Immutable.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="pool is immutable: make a new Dataset and copy the data"
@@ -68,6 +71,16 @@ type DatasetSpec struct {
 	// +optional
 	NFS *NFSShare `json:"nfs,omitempty"`
 
+	// Starts the dataset as a clone of a snapshot in the same pool, instead of empty. Immutable.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="source is immutable"
+	// +optional
+	Source *DatasetSource `json:"source,omitempty"`
+
+	// The claim that the CSI driver made this Dataset for. The driver deletes no Dataset without it. Immutable.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="claim is immutable"
+	// +optional
+	Claim *Claim `json:"claim,omitempty"`
+
 	// Takes over an existing dataset that nobody manages, or whose Dataset object is gone.
 	// +optional
 	Adopt bool `json:"adopt,omitempty"`
@@ -78,6 +91,40 @@ type DatasetSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.lowerAscii() in ['retain', 'delete']",message="deletionPolicy is Retain or Delete"
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+}
+
+// DatasetSource says what a dataset starts from.
+type DatasetSource struct {
+	// The DatasetSnapshot to clone. It may be deleted once the clone exists.
+	Snapshot ObjectReference `json:"snapshot"`
+}
+
+// ObjectReference names another object.
+type ObjectReference struct {
+	// The object's name.
+	Name ObjectName `json:"name"`
+}
+
+// Claim says whose volume a dataset is. It is recorded on disk.
+type Claim struct {
+	// The namespace of the PersistentVolumeClaim.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9][-a-z0-9]*$`
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+	// The name of the PersistentVolumeClaim.
+	// +optional
+	Name ObjectName `json:"name,omitempty"`
+	// The name of the PersistentVolume.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[ -~]+$`
+	VolumeName string `json:"volumeName"`
+	// How pods on other nodes reach the volume. With local they cannot.
+	// +kubebuilder:validation:Enum=local;nfs;iscsi;nvme-tcp
+	Protocol Protocol `json:"protocol"`
+	// The zvol is to hold a filesystem, so that a node may format it once if it is created empty.
+	// +optional
+	Format bool `json:"format,omitempty"`
 }
 
 // DeletionPolicy says what becomes of the data when its object is deleted.
@@ -169,6 +216,12 @@ type DatasetStatus struct {
 	// The zvol's exact size in bytes.
 	// +optional
 	VolumeBytes int64 `json:"volumeBytes,omitempty"`
+	// The filesystem's refquota in bytes, if it has one.
+	// +optional
+	QuotaBytes int64 `json:"quotaBytes,omitempty"`
+	// The zvol was created empty for a claim, and no node has formatted it yet.
+	// +optional
+	Unformatted bool `json:"unformatted,omitempty"`
 	// The space that it takes, with its children, snapshots and reservation.
 	// +optional
 	Used Usage `json:"used,omitempty"`

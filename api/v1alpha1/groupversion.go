@@ -18,6 +18,7 @@ func AddToScheme(s *runtime.Scheme) error {
 		&ZNode{}, &ZNodeList{},
 		&ZPool{}, &ZPoolList{},
 		&Dataset{}, &DatasetList{},
+		&DatasetSnapshot{}, &DatasetSnapshotList{},
 		&ZVolExport{}, &ZVolExportList{},
 	)
 	metav1.AddToGroupVersion(s, GroupVersion)

@@ -16,6 +16,8 @@ const (
 	NodeLabel = "zfs-operator.io/node"
 	// PausedAnnotation stops all changes to an object, unless its value is "false".
 	PausedAnnotation = "zfs-operator.io/paused"
+	// FormattedAnnotation is how a node says that it has formatted a claim's zvol. The value is the zvol's GUID.
+	FormattedAnnotation = "zfs-operator.io/formatted"
 	// Finalizer keeps an object until its agent has carried out the deletion.
 	Finalizer = "zfs-operator.io/agent"
 )

@@ -57,7 +57,7 @@ const (
 	ReasonDataErrors       Reason = "DataErrors"
 )
 
-// Reasons of a Dataset or ZVolExport.
+// Reasons of a Dataset, DatasetSnapshot or ZVolExport.
 const (
 	ReasonInvalidName      Reason = "InvalidName"
 	ReasonInvalidClient    Reason = "InvalidClient"
@@ -65,6 +65,8 @@ const (
 	ReasonDatasetNotFound  Reason = "DatasetNotFound"
 	ReasonDatasetNotReady  Reason = "DatasetNotReady"
 	ReasonParentNotReady   Reason = "ParentNotReady"
+	ReasonSourceNotReady   Reason = "SourceNotReady"
+	ReasonSnapshotMissing  Reason = "SnapshotMissing"
 	ReasonWrongType        Reason = "WrongType"
 	ReasonCannotShrink     Reason = "CannotShrink"
 	ReasonOutOfSpace       Reason = "OutOfSpace"
@@ -115,3 +117,6 @@ func (d *Dataset) Common() *CommonStatus { return &d.Status.CommonStatus }
 
 // Common implements Object.
 func (e *ZVolExport) Common() *CommonStatus { return &e.Status.CommonStatus }
+
+// Common implements Object.
+func (s *DatasetSnapshot) Common() *CommonStatus { return &s.Status.CommonStatus }

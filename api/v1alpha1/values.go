@@ -50,6 +50,18 @@ func (b *BlockSize) UnmarshalJSON(data []byte) error {
 	return (*Size)(b).UnmarshalJSON(data)
 }
 
+// Protocol is a way to reach a dataset.
+type Protocol string
+
+// The protocols.
+const (
+	// Local is a mount on the pool's own node.
+	Local   Protocol = "local"
+	NFS     Protocol = "nfs"
+	ISCSI   Protocol = "iscsi"
+	NVMeTCP Protocol = "nvme-tcp"
+)
+
 // Usage is a rounded number of bytes in quantity notation, such as 14.4Ti.
 // +kubebuilder:validation:MaxLength=16
 type Usage string

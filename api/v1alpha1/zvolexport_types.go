@@ -1,6 +1,11 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"cmp"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // ZVolExport serves a zvol to other machines as a disk. Deleting it withdraws the target and keeps the data.
 // +kubebuilder:object:root=true
@@ -110,6 +115,11 @@ type ZVolExportStatus struct {
 	// +kubebuilder:validation:MaxItems=64
 	// +optional
 	ConnectedInitiators []string `json:"connectedInitiators,omitempty"`
+}
+
+// Transport returns the export's protocol, with its default and in lower case.
+func (e *ZVolExport) Transport() Protocol {
+	return cmp.Or(Protocol(strings.ToLower(e.Spec.Protocol)), ISCSI)
 }
 
 // ZVolExportList is a list of ZVolExports.

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -49,7 +50,8 @@ func managerCommand() *cobra.Command {
 func newManager(config *rest.Config, options ctrl.Options) (ctrl.Manager, error) {
 	options.Scheme = runtime.NewScheme()
 	options.Metrics.BindAddress = "0"
-	err := errors.Join(corev1.AddToScheme(options.Scheme), coordinationv1.AddToScheme(options.Scheme), v1alpha1.AddToScheme(options.Scheme))
+	err := errors.Join(corev1.AddToScheme(options.Scheme), storagev1.AddToScheme(options.Scheme),
+		coordinationv1.AddToScheme(options.Scheme), v1alpha1.AddToScheme(options.Scheme))
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
@@ -36,11 +37,13 @@ func (o Options) CacheOptions() cache.Options {
 	return cache.Options{
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
-			&v1alpha1.ZPool{}:      routed,
-			&v1alpha1.Dataset{}:    routed,
-			&v1alpha1.ZVolExport{}: routed,
-			&v1alpha1.ZNode{}:      named,
-			&corev1.Node{}:         named,
+			&v1alpha1.ZPool{}:             routed,
+			&v1alpha1.Dataset{}:           routed,
+			&v1alpha1.ZVolExport{}:        routed,
+			&v1alpha1.DatasetSnapshot{}:   routed,
+			&storagev1.VolumeAttachment{}: routed,
+			&v1alpha1.ZNode{}:             named,
+			&corev1.Node{}:                named,
 			&corev1.Secret{}: {
 				Namespaces: map[string]cache.Config{o.Namespace: {}},
 				Field:      fields.OneTermNotEqualSelector("type", "helm.sh/release.v1"),

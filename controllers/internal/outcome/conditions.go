@@ -12,13 +12,18 @@ import (
 // maxMessage is the most that an Event's note may hold.
 const maxMessage = 1024
 
+// Brief cuts a message to a length that the API takes anywhere.
+func Brief(message string) string {
+	if len(message) > maxMessage {
+		return strings.ToValidUTF8(message[:maxMessage-3], "") + "..."
+	}
+	return message
+}
+
 // Set gives the object a condition for its present generation, in memory.
 func Set(obj v1alpha1.Object, condition string, status metav1.ConditionStatus, reason v1alpha1.Reason, message string) {
-	if len(message) > maxMessage {
-		message = strings.ToValidUTF8(message[:maxMessage-3], "") + "..."
-	}
 	meta.SetStatusCondition(&obj.Common().Conditions, metav1.Condition{
-		Type: condition, Status: status, Reason: string(reason), Message: message, ObservedGeneration: obj.GetGeneration(),
+		Type: condition, Status: status, Reason: string(reason), Message: Brief(message), ObservedGeneration: obj.GetGeneration(),
 	})
 	summarize(obj)
 }

@@ -85,6 +85,49 @@ spec:
                 description: Takes over an existing dataset that nobody manages, or
                   whose Dataset object is gone.
                 type: boolean
+              claim:
+                description: The claim that the CSI driver made this Dataset for.
+                  The driver deletes no Dataset without it. Immutable.
+                properties:
+                  format:
+                    description: The zvol is to hold a filesystem, so that a node
+                      may format it once if it is created empty.
+                    type: boolean
+                  name:
+                    description: The name of the PersistentVolumeClaim.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: an object's name has only lower-case letters, digits,
+                        '-' and '.'
+                      rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                  namespace:
+                    description: The namespace of the PersistentVolumeClaim.
+                    maxLength: 63
+                    pattern: ^[a-z0-9][-a-z0-9]*$
+                    type: string
+                  protocol:
+                    description: How pods on other nodes reach the volume. With local
+                      they cannot.
+                    enum:
+                    - local
+                    - nfs
+                    - iscsi
+                    - nvme-tcp
+                    type: string
+                  volumeName:
+                    description: The name of the PersistentVolume.
+                    maxLength: 253
+                    pattern: ^[ -~]+$
+                    type: string
+                required:
+                - protocol
+                - volumeName
+                type: object
+                x-kubernetes-validations:
+                - message: claim is immutable
+                  rule: self == oldSelf
               deletionPolicy:
                 description: |-
                   What deleting the object does. Retain (the default) withdraws the share and keeps the data.
@@ -187,6 +230,32 @@ spec:
                   A value changed by hand is put back. A property dropped from here is inherited again, and one never named is left alone.
                 maxProperties: 64
                 type: object
+              source:
+                description: Starts the dataset as a clone of a snapshot in the same
+                  pool, instead of empty. Immutable.
+                properties:
+                  snapshot:
+                    description: The DatasetSnapshot to clone. It may be deleted once
+                      the clone exists.
+                    properties:
+                      name:
+                        description: The object's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                        x-kubernetes-validations:
+                        - message: an object's name has only lower-case letters, digits,
+                            '-' and '.'
+                          rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                    required:
+                    - name
+                    type: object
+                required:
+                - snapshot
+                type: object
+                x-kubernetes-validations:
+                - message: source is immutable
+                  rule: self == oldSelf
               volume:
                 description: Makes a zvol, a block device, instead of a filesystem.
                   It cannot be added or removed later.
@@ -238,6 +307,13 @@ spec:
               rule: '!has(self.volume) || !has(self.nfs)'
             - message: 'a zvol has no directory to own: remove owner'
               rule: '!has(self.volume) || !has(self.owner)'
+            - message: source is chosen when the Dataset is created
+              rule: has(self.source) == has(oldSelf.source)
+            - message: claim is set by the CSI driver when it creates the Dataset
+              rule: has(self.claim) == has(oldSelf.claim)
+            - message: 'a claim''s volume admits only the nodes that it is attached
+                to: remove nfs'
+              rule: '!has(self.claim) || !has(self.nfs)'
           status:
             default:
               observedGeneration: -1
@@ -333,10 +409,18 @@ spec:
                   -1 until the operator has seen the object.
                 format: int64
                 type: integer
+              quotaBytes:
+                description: The filesystem's refquota in bytes, if it has one.
+                format: int64
+                type: integer
               summary:
                 description: The reason of the condition that most needs attention,
                   or Available.
                 type: string
+              unformatted:
+                description: The zvol was created empty for a claim, and no node has
+                  formatted it yet.
+                type: boolean
               used:
                 description: The space that it takes, with its children, snapshots
                   and reservation.

@@ -1,0 +1,47 @@
+// Package attach is what the manager, an agent and a node tell each other through a VolumeAttachment.
+// The manager writes a Grant. The pool's agent admits the node and answers with an Access, which the node gets from its kubelet.
+package attach
+
+import (
+	"encoding/json"
+	"net/netip"
+
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+)
+
+const (
+	// Driver is the name of the CSI driver.
+	Driver = "csi.zfs-operator.io"
+	// NodeTopologyKey is the one topology key that a node reports. Its value is v1alpha1.NodeLabelValue of the node's name.
+	NodeTopologyKey = "topology.zfs-operator.io/node"
+	// DatasetLabel finds the attachments of one volume. Its value is v1alpha1.NodeLabelValue of the Dataset's name.
+	DatasetLabel = "zfs-operator.io/dataset"
+
+	grantAnnotation = "zfs-operator.io/grant"
+)
+
+// Grant is the manager's decision that a node may use a volume.
+type Grant struct {
+	Dataset string `json:"dataset"`
+	// Via is Local for a direct mount, whatever the volume's own protocol.
+	Via v1alpha1.Protocol `json:"via"`
+	// Addresses are the node's, for NFS.
+	Addresses []netip.Addr `json:"addresses,omitempty"`
+	ReadOnly  bool         `json:"readOnly,omitempty"`
+}
+
+// GrantOf returns the attachment's Grant, if it has one.
+func GrantOf(va *storagev1.VolumeAttachment) (g Grant, ok bool) {
+	ok = va.Spec.Attacher == Driver && json.Unmarshal([]byte(va.Annotations[grantAnnotation]), &g) == nil
+	return g, ok
+}
+
+// SetGrant puts a Grant on the attachment, in memory. It must be written together with v1alpha1.Finalizer.
+func SetGrant(va *storagev1.VolumeAttachment, g Grant) {
+	text, _ := json.Marshal(g) // every field marshals
+	metav1.SetMetaDataAnnotation(&va.ObjectMeta, grantAnnotation, string(text))
+	metav1.SetMetaDataLabel(&va.ObjectMeta, DatasetLabel, v1alpha1.NodeLabelValue(g.Dataset))
+}
