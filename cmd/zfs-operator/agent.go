@@ -16,6 +16,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/dataset"
+	"github.com/zfs-operator/zfs-operator/controllers/datasetsnapshot"
 	"github.com/zfs-operator/zfs-operator/controllers/znode"
 	"github.com/zfs-operator/zfs-operator/controllers/zpool"
 	"github.com/zfs-operator/zfs-operator/controllers/zvolexport"
@@ -81,7 +82,7 @@ func runAgent(ctx context.Context, options agent.Options, healthAddress string) 
 	}
 	a := agent.New(mgr, options, node)
 	err = errors.Join(
-		znode.Setup(mgr, a), zpool.Setup(mgr, a), dataset.Setup(ctx, mgr, a), zvolexport.Setup(ctx, mgr, a),
+		znode.Setup(mgr, a), zpool.Setup(mgr, a), dataset.Setup(ctx, mgr, a), datasetsnapshot.Setup(mgr, a), zvolexport.Setup(ctx, mgr, a),
 		mgr.Add(manager.RunnableFunc(a.KeepLease)),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 			node.Watch(ctrl.LoggerInto(ctx, ctrl.Log), options.Resync)

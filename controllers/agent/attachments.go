@@ -30,6 +30,12 @@ func (t Attachment) NodeName() string { return t.object.Spec.NodeName }
 // Leaving reports whether the node is to be cut off.
 func (t Attachment) Leaving() bool { return t.object.DeletionTimestamp != nil }
 
+// Access is what the node was last told, which is empty if it was never admitted.
+func (t Attachment) Access() attach.Access {
+	access, _ := attach.ParseAccess(t.object.Status.AttachmentMetadata)
+	return access
+}
+
 // Attachments returns a Dataset's attachments over these protocols, or over all if none is given, in a stable order.
 // A pass must serve and answer from one and the same list.
 func (a *Agent) Attachments(ctx context.Context, dataset string, via ...v1alpha1.Protocol) ([]Attachment, error) {

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
 )
 
@@ -58,8 +59,11 @@ func Requests[O client.Object](ctx context.Context, a *Agent, list client.Object
 	return requests
 }
 
-// managerReasons are those that the manager gives when it sees no agent.
-var managerReasons = []v1alpha1.Reason{v1alpha1.ReasonAgentDown, v1alpha1.ReasonNodeNotFound, v1alpha1.ReasonNodeNotLabelled}
+// managerReasons are those that the manager gives when no agent can report.
+var managerReasons = []v1alpha1.Reason{
+	v1alpha1.ReasonAgentDown, v1alpha1.ReasonNodeNotFound, v1alpha1.ReasonNodeNotLabelled,
+	v1alpha1.ReasonPoolNotFound, v1alpha1.ReasonDatasetNotFound,
+}
 
 // NotOwnWrite drops the updates that the agent made itself, for kinds whose every pass runs commands.
 var NotOwnWrite = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
@@ -67,6 +71,12 @@ var NotOwnWrite = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	return was.GetGeneration() != now.GetGeneration() || was.GetUID() != now.GetUID() ||
 		!maps.Equal(was.GetAnnotations(), now.GetAnnotations()) ||
 		slices.Contains(managerReasons, now.Common().Summary)
+}}
+
+// PoolReadinessChanged passes the updates of a ZPool that concern what is in it.
+var PoolReadinessChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	was, now := e.ObjectOld.(*v1alpha1.ZPool), e.ObjectNew.(*v1alpha1.ZPool)
+	return outcome.IsReady(was) != outcome.IsReady(now) || was.Status.Summary != now.Status.Summary
 }}
 
 // AddressesChanged passes the updates of a ZNode that shares and targets must follow.

@@ -1,15 +1,13 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -19,8 +17,11 @@ func (p *pass) finalize(ctx context.Context) error {
 	if v1alpha1.IsPaused(p.obj) {
 		return outcome.Paused("the Dataset is being deleted")
 	}
-	deletes, err := p.deletes(ctx)
+	deletes, err := p.Deletes(ctx, p.obj, p.obj.Spec.DeletionPolicy, "datasets")
 	if err != nil {
+		return err
+	}
+	if err := p.awaitDetach(ctx); err != nil {
 		return err
 	}
 	if deletes {
@@ -31,25 +32,22 @@ func (p *pass) finalize(ctx context.Context) error {
 	return p.withdrawShare(ctx)
 }
 
-// deletes is false while our CRD is terminating: that deletes every Dataset, and nobody means the data by it.
-func (p *pass) deletes(ctx context.Context) (bool, error) {
-	if !p.obj.Spec.DeletionPolicy.Deletes() {
-		return false, nil
+// awaitDetach keeps a volume served for as long as a node has it, under either policy.
+func (p *pass) awaitDetach(ctx context.Context) error {
+	all, err := p.Attachments(ctx, p.obj.Name)
+	if err != nil || len(all) == 0 {
+		return err
 	}
-	// A stale cache must not outvote a change to Retain, or a finalizer released by hand.
-	live, err := agent.Lookup[v1alpha1.Dataset](ctx, p.Live, p.obj.Name)
-	if err != nil {
-		return false, err
+	if terminating, err := p.CRDTerminating(ctx, "datasets"); terminating || err != nil {
+		return err
 	}
-	if live == nil || live.ResourceVersion != p.obj.ResourceVersion {
-		return false, zfs.ErrChanging
+	if p.pool != nil {
+		err = p.syncAndAnswer(ctx)
+	} else {
+		err = p.answer(ctx, nil, fmt.Errorf("there is no ZPool %s", p.obj.Spec.Pool))
 	}
-	var crd metav1.PartialObjectMetadata
-	crd.SetGroupVersionKind(schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"})
-	if err := p.Live.Get(ctx, client.ObjectKey{Name: "datasets." + v1alpha1.GroupVersion.Group}, &crd); err != nil {
-		return false, client.IgnoreNotFound(err)
-	}
-	return crd.DeletionTimestamp == nil, nil
+	return cmp.Or(err, error(outcome.Stall(v1alpha1.ReasonBusy, fmt.Sprintf(
+		"it is still attached to node %s: delete the pods that use it", all[0].NodeName()))))
 }
 
 func (p *pass) trash(ctx context.Context) error {

@@ -170,7 +170,12 @@ func (p *pass) create(ctx context.Context, want wanted) (*zfs.Dataset, error) {
 		}
 		return p.Node.Trash.Restore(ctx, item)
 	}
+	snapshot, err := p.source(ctx, want)
+	if err != nil {
+		return nil, err
+	}
 	properties := zfs.Properties{zfs.MarkObject: string(p.owner)}
+	maps.Copy(properties, p.claimMarks())
 	maps.Copy(properties, want.properties.Values)
 	maps.Copy(properties, want.properties.Record())
 	if want.zvol == nil {
@@ -184,7 +189,12 @@ func (p *pass) create(ctx context.Context, want wanted) (*zfs.Dataset, error) {
 	if err := p.makeParents(ctx); err != nil {
 		return nil, err
 	}
-	if err := p.Node.ZFS.Create(ctx, p.name, want.zvol, properties); err != nil {
+	if snapshot == "" {
+		err = p.Node.ZFS.Create(ctx, p.name, want.zvol, properties)
+	} else {
+		err = p.clone(ctx, snapshot, want, properties)
+	}
+	if err != nil {
 		return nil, p.unlessItExists(ctx, err)
 	}
 	return p.Node.Catalog.Made(ctx, p.name)

@@ -26,7 +26,7 @@ func (p *pass) offer(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err e
 			fmt.Sprintf("%s is encrypted and its key is not loaded: run zfs load-key on the node", d.Name))))
 	}
 	if d.Volume {
-		if !d.Hidden {
+		if d, err = p.clearUnformatted(ctx, d); err == nil && !d.Hidden {
 			err = p.Node.WaitForDevice(ctx, d.Name, devicePatience)
 		}
 		p.Usable = err == nil
@@ -47,7 +47,7 @@ func (p *pass) offer(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err e
 }
 
 func (p *pass) dropUnwantedShare(ctx context.Context) error {
-	if p.obj.Spec.NFS != nil {
+	if p.wantsNFS() {
 		return nil
 	}
 	return p.withdrawShare(ctx)
@@ -59,7 +59,7 @@ func (p *pass) withdrawShare(ctx context.Context) error {
 }
 
 func (p *pass) share(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
-	if p.obj.Spec.NFS == nil {
+	if !p.wantsNFS() {
 		return d, nil
 	}
 	p.obj.Status.NFS = nil
@@ -80,7 +80,8 @@ func (p *pass) share(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) 
 			return d, err
 		}
 	}
-	err = p.Node.NFS.Serve(ctx, nfs.Export{Owner: p.obj.Name, Dataset: d.Name, Path: d.Mountpoint, FSID: d.Local[zfs.MarkFSID], Clients: clients})
+	fsid := d.Local[zfs.MarkFSID]
+	err = p.Node.NFS.Serve(ctx, nfs.Export{Owner: p.obj.Name, Dataset: d.Name, Path: d.Mountpoint, FSID: fsid, Clients: p.attachedClients(clients, fsid)})
 	if err != nil {
 		return d, p.unlessUnmounted(ctx, d, err)
 	}

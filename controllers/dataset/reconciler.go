@@ -8,17 +8,17 @@ import (
 	"slices"
 
 	"github.com/moby/locker"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/attach"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -28,11 +28,13 @@ const (
 	byPool = "pool"
 	// byPath is the ZPool's name and the path in it.
 	byPath = "path"
-	// byWaiting is the pool of those that wait for another Dataset.
+	// byWaiting is the pool of those that wait for another object.
 	byWaiting = "waiting"
 )
 
-var waitsForOthers = []v1alpha1.Reason{v1alpha1.ReasonParentNotReady, v1alpha1.ReasonConflict, v1alpha1.ReasonHasChildren}
+var waitsForOthers = []v1alpha1.Reason{
+	v1alpha1.ReasonParentNotReady, v1alpha1.ReasonSourceNotReady, v1alpha1.ReasonConflict, v1alpha1.ReasonHasChildren,
+}
 
 type reconciler struct {
 	*agent.Agent
@@ -53,12 +55,21 @@ func Setup(ctx context.Context, mgr ctrl.Manager, a *agent.Agent) error {
 		})).
 		Watches(&v1alpha1.ZPool{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
 			return r.datasets(ctx, client.MatchingFields{byPool: o.GetName()})
-		}), builder.WithPredicates(readinessChanged)).
+		}), builder.WithPredicates(agent.PoolReadinessChanged)).
 		Watches(&v1alpha1.ZNode{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {
 			return r.datasets(ctx)
 		}), builder.WithPredicates(agent.AddressesChanged)).
 		Watches(&v1alpha1.ZVolExport{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []ctrl.Request {
 			return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: o.(*v1alpha1.ZVolExport).Spec.Dataset}}}
+		})).
+		Watches(&v1alpha1.DatasetSnapshot{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
+			return r.datasets(ctx, client.MatchingFields{byWaiting: o.(*v1alpha1.DatasetSnapshot).Status.Pool})
+		})).
+		Watches(&storagev1.VolumeAttachment{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []ctrl.Request {
+			if grant, ok := attach.GrantOf(o.(*storagev1.VolumeAttachment)); ok {
+				return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: grant.Dataset}}}
+			}
+			return nil
 		})).
 		WatchesRawSource(a.OnChange(0, r.afterReread)).
 		WithOptions(agent.ControllerOptions()).
@@ -76,15 +87,10 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 			if slices.Contains(waitsForOthers, d.Status.Summary) {
 				return d.Spec.Pool
 			}
-			return ""
+			return "-"
 		}),
 	)
 }
-
-var readinessChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-	was, now := e.ObjectOld.(*v1alpha1.ZPool), e.ObjectNew.(*v1alpha1.ZPool)
-	return outcome.IsReady(was) != outcome.IsReady(now) || was.Status.Summary != now.Status.Summary
-}}
 
 func (r *reconciler) datasets(ctx context.Context, options ...client.ListOption) []ctrl.Request {
 	return agent.Requests[*v1alpha1.Dataset](ctx, r.Agent, &v1alpha1.DatasetList{}, nil, options...)
@@ -102,8 +108,11 @@ func (r *reconciler) afterReread(ctx context.Context, c storage.Change) []ctrl.R
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	obj, err := agent.Lookup[v1alpha1.Dataset](ctx, r.Client, req.Name)
-	if obj == nil {
+	if err != nil {
 		return ctrl.Result{}, err
+	}
+	if obj == nil {
+		return ctrl.Result{}, r.releaseOrphans(ctx, req.Name)
 	}
 	pool, err := agent.Lookup[v1alpha1.ZPool](ctx, r.Client, obj.Spec.Pool)
 	if err != nil || (pool != nil && pool.Spec.NodeName != r.NodeName) {
@@ -113,14 +122,18 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if pool != nil {
 		p.name = pool.ZFSName() + "/" + obj.PathInPool()
 	}
+	if p.attachments, err = r.Attachments(ctx, obj.Name, v1alpha1.Local, v1alpha1.NFS); err != nil {
+		return ctrl.Result{}, err
+	}
 	switch {
 	case obj.DeletionTimestamp != nil && agent.IsHeld(obj):
 		return p.FinishDeletion(ctx, p.finalize(ctx))
 	case obj.DeletionTimestamp != nil || pool == nil:
 		// The manager reports a missing ZPool.
-		return ctrl.Result{}, nil
+		err := p.answer(ctx, nil, fmt.Errorf("there is no ZPool %s", obj.Spec.Pool))
+		return ctrl.Result{RequeueAfter: p.Recheck}, err
 	}
-	return p.Finish(ctx, p.sync(ctx))
+	return p.Finish(ctx, p.syncAndAnswer(ctx))
 }
 
 type pass struct {
@@ -132,6 +145,19 @@ type pass struct {
 	// name is the full name in ZFS.
 	name  string
 	owner zfs.Owner
+	// attachments are those by NFS and the direct mounts. The others are the ZVolExport's.
+	attachments []agent.Attachment
+	// offered is the dataset once it is mounted and shared as the spec and the attachments ask.
+	offered *zfs.Dataset
+}
+
+func (p *pass) syncAndAnswer(ctx context.Context) error {
+	err := p.sync(ctx)
+	cause := err
+	if cause == nil && p.offered == nil {
+		cause = outcome.Paused("Dataset " + p.obj.Name + " is paused")
+	}
+	return cmp.Or(p.answer(ctx, p.offered, cause), err)
 }
 
 func (p *pass) sync(ctx context.Context) error {
@@ -157,6 +183,9 @@ func (p *pass) sync(ctx context.Context) error {
 		d, editErr = p.configure(ctx, d, want)
 	}
 	d, err = p.offer(ctx, d)
+	if p.Usable {
+		p.offered = d
+	}
 	p.describe(d)
 	return cmp.Or(err, editErr)
 }
@@ -178,6 +207,7 @@ func (p *pass) describe(d *zfs.Dataset) {
 	status := &p.obj.Status
 	status.ZFSName, status.GUID, status.VolumeBytes = d.Name, d.GUID, d.VolSize
 	status.Used, status.Available = outcome.Usage(status.Used, d.Used), outcome.Usage(status.Available, d.Available)
+	status.QuotaBytes, status.Unformatted = d.RefQuota(), d.Local[zfs.MarkUnformatted] != ""
 	status.Mountpoint, status.Device = "", ""
 	if d.Mounted {
 		status.Mountpoint = d.Mountpoint

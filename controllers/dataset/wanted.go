@@ -32,7 +32,7 @@ func (p *pass) wanted(ctx context.Context) (wanted, error) {
 	if volume == nil {
 		properties, err := props.Parse(p.obj.Spec.Properties, props.Filesystem, versions.Series())
 		_, clientsErr := nfsClients(p.obj.Spec.NFS)
-		return wanted{properties: properties}, cmp.Or(err, clientsErr)
+		return wanted{properties: properties}, cmp.Or(err, clientsErr, p.ensureClaimMountpoint(ctx, properties))
 	}
 	properties, err := props.Parse(p.obj.Spec.Properties, props.Volume, versions.Series())
 	if err == nil && volume.BlockSize != "" {
@@ -53,13 +53,15 @@ func (p *pass) wanted(ctx context.Context) (wanted, error) {
 	return wanted{properties: properties, zvol: &zfs.Zvol{Size: size, Sparse: ownReservation}}, nil
 }
 
+func roundUp(size, block int64) int64 { return (size + block - 1) / block * block }
+
 // configure returns the dataset as it then is, with an error too.
 func (p *pass) configure(ctx context.Context, d *zfs.Dataset, want wanted) (*zfs.Dataset, error) {
 	d, err := p.Node.Apply(ctx, d, want.properties)
 	if err != nil || want.zvol == nil {
 		return d, err
 	}
-	size := (want.zvol.Size + d.BlockSize - 1) / d.BlockSize * d.BlockSize
+	size := roundUp(want.zvol.Size, d.BlockSize)
 	if size > d.VolSize {
 		// ZFS shrinks without asking, so the size that we grow from must be the present one.
 		if d, err = p.Node.Catalog.Again(ctx, d); err != nil {

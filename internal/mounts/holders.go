@@ -67,3 +67,21 @@ func readMounts(process, dataset string) ([]*mountinfo.Info, error) {
 	defer func() { _ = f.Close() }()
 	return mountinfo.GetMountsFromReader(f, mountsOf(dataset))
 }
+
+// InUseAt returns a place on the host, other than its own mountpoint, where a dataset or its device is mounted, or "".
+func InUseAt(dataset, mountpoint string) (string, error) {
+	device, err := filepath.EvalSymlinks(zfs.DevicePath(dataset))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	mounts, err := mountinfo.GetMounts(func(m *mountinfo.Info) (skip, stop bool) {
+		filesystem := m.FSType == "zfs" && m.Source == dataset && m.Mountpoint != mountpoint
+		// A raw block volume is a bind mount of the device's node.
+		zvol := dataset != "" && device != "" && (m.Source == device || m.Source == zfs.DevicePath(dataset) || "/dev"+m.Root == device)
+		return !filesystem && !zvol, filesystem || zvol
+	})
+	if len(mounts) == 0 {
+		return "", err
+	}
+	return mounts[0].Mountpoint, nil
+}

@@ -82,6 +82,9 @@ var native = map[string]property{
 	"multihost":     {targets: Pool, value: onOff, reset: "off"},
 }
 
+// IsFixed reports whether a property is chosen at creation, so that a clone takes it from its origin.
+func IsFixed(name string) bool { return native[name].fixed }
+
 // newerValues are values that came later than their property.
 var newerValues = map[string]zfs.Series{
 	"checksum=blake3":     zfs.V22,

@@ -30,15 +30,18 @@ var (
 	// ErrChanging means that two reads disagree, so that the caller should start over.
 	ErrChanging = errors.New("it changed while it was being read")
 
-	errNoDataset = errors.New("no such dataset")
+	errNoDataset    = errors.New("no such dataset")
+	errHoldAsWanted = errors.New("the hold is already as wanted")
 )
 
 var knownFailures = map[string]error{
-	": dataset does not exist":   errNoDataset,
-	"is busy":                    ErrBusy,
-	"out of space":               ErrNoSpace,
-	"greater than available":     ErrNoSpace,
-	"I/O is currently suspended": ErrSuspended,
+	": dataset does not exist":           errNoDataset,
+	"tag already exists on this dataset": errHoldAsWanted,
+	"no such tag on this dataset":        errHoldAsWanted,
+	"is busy":                            ErrBusy,
+	"out of space":                       ErrNoSpace,
+	"greater than available":             ErrNoSpace,
+	"I/O is currently suspended":         ErrSuspended,
 }
 
 // Client runs the host's zfs and zpool.

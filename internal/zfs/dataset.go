@@ -53,6 +53,12 @@ type Dataset struct {
 // Mountable reports whether ZFS mounts the dataset when it mounts all.
 func (d *Dataset) Mountable() bool { return d.CanMount == "on" && strings.HasPrefix(d.Mountpoint, "/") }
 
+// RefQuota returns a filesystem's refquota, or 0 if it has none.
+func (d *Dataset) RefQuota() int64 {
+	quota, _ := strconv.ParseInt(d.Local["refquota"], 10, 64)
+	return quota
+}
+
 // Get reads one dataset. It returns nil only if ZFS says that it does not exist in a working pool.
 func (c *Client) Get(ctx context.Context, name string) (*Dataset, error) {
 	out, err := c.onPool(ctx, PoolOf(name), read("zfs", "get", "-Hp", "-o", getColumns, "all", name))

@@ -22,6 +22,14 @@ const (
 	MarkTarget = MarkPrefix + "iscsi-target"
 	MarkSerial = MarkPrefix + "iscsi-serial"
 	MarkLUN    = MarkPrefix + "iscsi-lun"
+	// MarkClaim, MarkVolume and MarkProtocol hold a CSI volume's claim (namespace/name), PersistentVolume and protocol.
+	MarkClaim    = MarkPrefix + "claim"
+	MarkVolume   = MarkPrefix + "persistent-volume"
+	MarkProtocol = MarkPrefix + "protocol"
+	// MarkUnformatted is on a zvol that was created empty for a filesystem, until a node has formatted it.
+	MarkUnformatted = MarkPrefix + "unformatted"
+	// MarkRestoreBytes, on a snapshot, is the refquota that its filesystem had.
+	MarkRestoreBytes = MarkPrefix + "restore-bytes"
 	// MarkExpires and MarkTrashedFrom hold a deleted dataset's expiry and its former path.
 	MarkExpires     = MarkPrefix + "expires"
 	MarkTrashedFrom = MarkPrefix + "trashed-from"
@@ -35,6 +43,9 @@ func PoolOwner(name string) Owner { return Owner("ZPool/" + name) }
 
 // DatasetOwner is the mark of a Dataset.
 func DatasetOwner(name string) Owner { return Owner("Dataset/" + name) }
+
+// SnapshotOwner is the mark of a DatasetSnapshot.
+func SnapshotOwner(name string) Owner { return Owner("DatasetSnapshot/" + name) }
 
 // Dataset returns the name of the owning Dataset, if the owner is one.
 func (o Owner) Dataset() (string, bool) { return strings.CutPrefix(string(o), "Dataset/") }

@@ -32,6 +32,8 @@ type Client struct {
 	Network    netip.Prefix `json:"network"`
 	ReadOnly   bool         `json:"readOnly"`
 	RootSquash bool         `json:"rootSquash"`
+	// FSID, if set, is this client's instead of the export's. Handles that it got under another are stale.
+	FSID string `json:"fsid,omitempty"`
 }
 
 // ParseNetwork reads an address or a CIDR, and clears its host bits.
@@ -82,6 +84,9 @@ func (e Export) normalized() (Export, error) {
 	for _, client := range e.Clients {
 		if !client.Network.IsValid() {
 			return e, serve.Refuse(serve.Invalid, "a client of %s has no network: give it an address or a CIDR", e.Path)
+		}
+		if client.FSID != "" && !uuidPattern.MatchString(client.FSID) {
+			return e, serve.Refuse(serve.Invalid, "the fsid %q is not a UUID", client.FSID)
 		}
 		client.Network = canonical(client.Network)
 		if slices.ContainsFunc(clients, func(other Client) bool { return other.Network == client.Network }) {

@@ -45,7 +45,7 @@ func (e Export) rules() []rule {
 		rules[i] = rule{
 			path:    e.Path,
 			client:  clientName(client.Network),
-			options: []string{access, root, "sync", "no_subtree_check", "mountpoint", "fsid=" + e.FSID},
+			options: []string{access, root, "sync", "no_subtree_check", "mountpoint", "fsid=" + cmp.Or(client.FSID, e.FSID)},
 		}
 	}
 	return rules

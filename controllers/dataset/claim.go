@@ -1,0 +1,53 @@
+package dataset
+
+import (
+	"context"
+	"path"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/props"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// volumesDir takes the claims of a pool that mounts nothing by itself.
+const volumesDir = "/var/mnt/zfs-operator"
+
+// claimMarks record whose volume a new dataset is, and whether a node may format it.
+func (p *pass) claimMarks() zfs.Properties {
+	claim := p.obj.Spec.Claim
+	if claim == nil {
+		return nil
+	}
+	marks := zfs.Properties{
+		zfs.MarkClaim: claim.Namespace + "/" + claim.Name, zfs.MarkVolume: claim.VolumeName, zfs.MarkProtocol: string(claim.Protocol),
+	}
+	if claim.Format && p.obj.Spec.Volume != nil && p.obj.Spec.Source == nil {
+		marks[zfs.MarkUnformatted] = "true"
+	}
+	return marks
+}
+
+// ensureClaimMountpoint gives a claim's filesystem a mountpoint if it would inherit none, since pods and NFS need one.
+func (p *pass) ensureClaimMountpoint(ctx context.Context, properties props.Wanted) error {
+	if p.obj.Spec.Claim == nil {
+		return nil
+	}
+	own := path.Join(volumesDir, p.obj.Name)
+	mountpoint, err := p.Node.Mountpoint(ctx, p.name, properties.Values)
+	// Once there it stays, so that it never moves under a pod.
+	if err != nil || (path.IsAbs(mountpoint) && p.obj.Status.Mountpoint != own) {
+		return err
+	}
+	return properties.Add("mountpoint", own)
+}
+
+// clearUnformatted takes a node's word that it has formatted this very zvol. The node mounts only once the status agrees.
+func (p *pass) clearUnformatted(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+	if d.Local[zfs.MarkUnformatted] == "" || p.obj.Annotations[v1alpha1.FormattedAnnotation] != d.GUID {
+		return d, nil
+	}
+	if err := p.Node.ZFS.Inherit(ctx, d.Name, zfs.MarkUnformatted); err != nil {
+		return d, err
+	}
+	return p.Node.Catalog.Again(ctx, d)
+}

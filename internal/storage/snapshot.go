@@ -1,0 +1,41 @@
+package storage
+
+import (
+	"context"
+	"strings"
+
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// SnapshotRef is how a snapshot was last seen. Its dataset may since have moved to the trash, or back.
+type SnapshotRef struct {
+	Name, GUID string
+	// DatasetOwner is the mark that its dataset has, in the trash too.
+	DatasetOwner zfs.Owner
+}
+
+// FindSnapshot returns the snapshot and its dataset, or nil for both if it is gone.
+func (n *Node) FindSnapshot(ctx context.Context, ref SnapshotRef) (*zfs.Dataset, *zfs.Snapshot, error) {
+	last, short, _ := strings.Cut(ref.Name, "@")
+	search := func() (*zfs.Dataset, *zfs.Snapshot, error) {
+		datasets, err := n.Catalog.List(ctx, zfs.PoolOf(last))
+		for _, d := range datasets {
+			if d.Name != last && d.Owner() != ref.DatasetOwner {
+				continue
+			}
+			snapshot, err := n.ZFS.GetSnapshot(ctx, d.Name+"@"+short)
+			if err != nil || (snapshot != nil && snapshot.GUID == ref.GUID) {
+				return d, snapshot, err
+			}
+		}
+		return nil, nil, err
+	}
+	if d, snapshot, err := search(); snapshot != nil || err != nil {
+		return d, snapshot, err
+	}
+	// A rename may just have happened: only a fresh read shows that it is gone.
+	if err := n.Catalog.Refresh(ctx, zfs.PoolOf(last)); err != nil {
+		return nil, nil, err
+	}
+	return search()
+}
