@@ -26,7 +26,7 @@ func main() {
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	root.PersistentFlags().BoolVar(&verbose, "verbose", false, "also log the commands that only read")
-	root.AddCommand(agentCommand(), managerCommand())
+	root.AddCommand(agentCommand(), csiNodeCommand(), managerCommand())
 	if root.ExecuteContext(ctrl.SetupSignalHandler()) != nil {
 		os.Exit(1)
 	}

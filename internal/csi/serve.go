@@ -19,7 +19,7 @@ import (
 )
 
 // drainTime is how long running calls may take to finish at shutdown. Callers repeat those that are cut off.
-const drainTime = 5 * time.Second
+const drainTime = 20 * time.Second
 
 // Serve answers on a Unix socket until ctx ends, with the Identity service and whatever register adds.
 // It logs to the logger in ctx.

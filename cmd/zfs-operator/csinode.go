@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	spec "github.com/container-storage-interface/spec/lib/go/csi"
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+
+	"github.com/zfs-operator/zfs-operator/internal/boot"
+	"github.com/zfs-operator/zfs-operator/internal/csi"
+	"github.com/zfs-operator/zfs-operator/internal/csi/node"
+)
+
+func csiNodeCommand() *cobra.Command {
+	var nodeName, endpoint, healthAddress string
+	cmd := &cobra.Command{
+		Use:   "csi-node",
+		Short: "Connect, format and mount volumes for this node's pods",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			socket := strings.TrimPrefix(endpoint, "unix://")
+			if nodeName == "" || !filepath.IsAbs(socket) {
+				return errors.New("give --node-name, and an absolute path as --endpoint")
+			}
+			return runCSINode(cmd.Context(), nodeName, socket, healthAddress)
+		},
+	}
+	cmd.Flags().StringVar(&nodeName, "node-name", "", "the name of this node")
+	cmd.Flags().StringVar(&endpoint, "endpoint", "", "the path of the CSI socket on the host")
+	cmd.Flags().StringVar(&healthAddress, "health-address", "127.0.0.1:9732", "where to answer /healthz")
+	return cmd
+}
+
+func runCSINode(ctx context.Context, nodeName, socket, healthAddress string) error {
+	config, err := enterHost()
+	if err != nil {
+		return err
+	}
+	// This runs on every node and mostly waits for the kernel, so memory counts for more than speed.
+	runtime.GOMAXPROCS(min(2, runtime.GOMAXPROCS(0)))
+	debug.SetGCPercent(25)
+
+	service, err := node.New(nodeName, filepath.Join(boot.StateDir, "staged"), config)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	go service.Sweep(ctx)
+	group.Go(func() error { return serveHealth(ctx, healthAddress) })
+	group.Go(func() error {
+		return csi.Serve(ctx, socket, func(server *grpc.Server) { spec.RegisterNodeServer(server, service) })
+	})
+	return group.Wait()
+}
+
+func serveHealth(ctx context.Context, address string) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK) })
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,132 @@
+// Package block finds, probes, formats and grows the block devices that a node attaches.
+package block
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/zfs-operator/zfs-operator/internal/host"
+)
+
+// ErrNoDevice means that a volume's device is not there, or not yet.
+var ErrNoDevice = errors.New("the volume's device is not there")
+
+// Link is the state of the connection to a volume's server.
+type Link int
+
+const (
+	// Absent means that there is no connection, so I/O fails.
+	Absent Link = iota
+	// Up means that I/O is served.
+	Up
+	// Down means that the kernel is trying to reconnect, and queues I/O meanwhile.
+	Down
+)
+
+// Device is a block device under its kernel name.
+type Device struct {
+	Name         string
+	Major, Minor int
+}
+
+// Path is the device's node.
+func (d Device) Path() string { return "/dev/" + d.Name }
+
+// Lookup returns the device of this name from the sysfs mounted at sys.
+func Lookup(sys, name string) (Device, error) {
+	d := Device{Name: name}
+	if _, err := fmt.Sscanf(Attribute(filepath.Join(sys, "block", name), "dev"), "%d:%d", &d.Major, &d.Minor); err != nil {
+		return Device{}, ErrNoDevice
+	}
+	return d, nil
+}
+
+// Await calls find until it returns a device that can be opened. The kernel scans a new connection in the background.
+func Await(ctx context.Context, find func() (Device, error)) (Device, error) {
+	const patience = 30 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		d, err := find()
+		if err == nil {
+			_, err = d.size()
+		}
+		if !errors.Is(err, ErrNoDevice) {
+			return d, err
+		}
+		select {
+		case <-ctx.Done():
+			return Device{}, fmt.Errorf("after %s: %w", patience, err)
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+// open makes sure that the node in /dev is this very device.
+func (d Device) open(flags int) (*os.File, error) {
+	f, err := os.OpenFile(d.Path(), os.O_RDONLY|flags, 0)
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENXIO) || errors.Is(err, unix.ENODEV) {
+		return nil, fmt.Errorf("%w: %w", ErrNoDevice, err)
+	} else if err != nil {
+		return nil, err
+	}
+	var stat unix.Stat_t
+	err = unix.Fstat(int(f.Fd()), &stat)
+	if err == nil && (stat.Mode&unix.S_IFMT != unix.S_IFBLK || stat.Rdev != unix.Mkdev(uint32(d.Major), uint32(d.Minor))) {
+		err = fmt.Errorf("%w: %s is something else", ErrNoDevice, d.Path())
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+func (d Device) size() (int64, error) {
+	f, err := d.open(0)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = f.Close() }()
+	size, err := f.Seek(0, io.SeekEnd)
+	if err == nil && size == 0 {
+		return 0, fmt.Errorf("%w: %s has no size", ErrNoDevice, d.Path())
+	}
+	return size, err
+}
+
+// Devices works on the host's block devices.
+type Devices struct {
+	Run host.Runner
+}
+
+// Size returns the size in bytes that the kernel knows.
+func (Devices) Size(d Device) (int64, error) { return d.size() }
+
+// Drain returns nil once a device can be disconnected without losing a write.
+// A filesystem holds its device until it has written everything, even after its mount has vanished from the table.
+func (Devices) Drain(d Device) error {
+	f, err := d.open(unix.O_EXCL)
+	// udev can hold a device for a moment.
+	for try := 0; try < 10 && errors.Is(err, unix.EBUSY); try++ {
+		time.Sleep(200 * time.Millisecond)
+		f, err = d.open(unix.O_EXCL)
+	}
+	switch {
+	case errors.Is(err, ErrNoDevice):
+		return nil
+	case errors.Is(err, unix.EBUSY):
+		return fmt.Errorf("%s is still in use: it is being unmounted, is mounted in another namespace, or is held by LVM or multipathd", d.Path())
+	case err != nil:
+		return err
+	}
+	// What has failed to be written will not be tried again, so staying connected would save nothing.
+	_ = f.Sync()
+	return f.Close()
+}

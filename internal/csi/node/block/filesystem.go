@@ -1,0 +1,57 @@
+package block
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/zfs-operator/zfs-operator/internal/csi/node/tools"
+	"github.com/zfs-operator/zfs-operator/internal/host"
+)
+
+// Filesystem is a type of filesystem that a zvol may hold.
+type Filesystem string
+
+// The supported filesystems.
+const (
+	Ext4 Filesystem = "ext4"
+	XFS  Filesystem = "xfs"
+)
+
+// writeTimeout outlasts a server's reboot, because a mkfs that is cut short cannot be repeated.
+const writeTimeout = time.Hour
+
+// Supported reports whether we make, mount and grow this filesystem.
+func (f Filesystem) Supported() bool { return f == Ext4 || f == XFS }
+
+// Format makes a filesystem on a new zvol, which needs neither discarding nor zeroing. It never forces.
+func (ds Devices) Format(ctx context.Context, d Device, f Filesystem) error {
+	args := []string{"-q", "-K"}
+	if f == Ext4 {
+		// Small volumes would get 1 KiB blocks, and keep them as they grow.
+		args = []string{"-q", "-b", "4096", "-m", "0", "-E", "nodiscard,lazy_itable_init=1,lazy_journal_init=1"}
+	}
+	return ds.change(ctx, d, "mkfs."+string(f), append(args, d.Path())...)
+}
+
+// Flush makes what was written to a device survive a power cut of its server.
+func (Devices) Flush(d Device) error {
+	f, err := d.open(0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// Grow makes a mounted filesystem fill its device. It changes nothing if that is already so.
+func (ds Devices) Grow(ctx context.Context, d Device, f Filesystem, mountpoint string) error {
+	if f == XFS {
+		return ds.change(ctx, d, "xfs_growfs", "-d", mountpoint)
+	}
+	return ds.change(ctx, d, "resize2fs", d.Path())
+}
+
+func (ds Devices) change(ctx context.Context, d Device, program string, args ...string) error {
+	_, err := tools.Run(ctx, ds.Run, host.Command{Name: program, Args: args, Timeout: writeTimeout, Scope: d.Path(), Changes: true})
+	return err
+}

@@ -1,0 +1,223 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	spec "github.com/container-storage-interface/spec/lib/go/csi"
+	"github.com/moby/sys/mountinfo"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/attach"
+	"github.com/zfs-operator/zfs-operator/internal/csi/node/block"
+	"github.com/zfs-operator/zfs-operator/internal/host"
+)
+
+const (
+	volume   = "pvc-1"
+	firstID  = "11111111-1111-4111-8111-111111111111"
+	secondID = "22222222-2222-4222-8222-222222222222"
+)
+
+// world is a node with one volume: its mounts, its device, its connection and the API server. It notes each step that changes something.
+type world struct {
+	t      *testing.T
+	server *Server
+	dir    string
+
+	access     attach.Access
+	capability *spec.VolumeCapability
+	steps      []string
+
+	mounts      mountTable
+	lastOptions mountOptions
+	stickyMount bool
+	syncErr     error
+	statfsGate  chan struct{}
+	statfsCalls atomic.Int32
+
+	device             block.Device
+	links              map[string]block.Link
+	content            block.Content
+	probeErr, drainErr error
+	size, serverSize   int64
+
+	marked, detached bool
+	markErr, apiErr  error
+}
+
+func newWorld(t *testing.T, via v1alpha1.Protocol) *world {
+	w := &world{
+		t: t, dir: resolve(t.TempDir()), links: map[string]block.Link{},
+		device: block.Device{Name: "sda", Major: 8}, content: block.Content{Signature: "ext4"}, size: 1 << 30, serverSize: 1 << 30,
+		access: attach.Access{
+			ID: firstID, Via: via, ZFSName: "tank/a", GUID: "7", Volume: via == v1alpha1.ISCSI,
+			Path: "/tank/a", Servers: []string{"2001:db8::1"}, Target: "iqn.2026-01.test:a", Serial: "s",
+		},
+		capability: &spec.VolumeCapability{
+			AccessType: &spec.VolumeCapability_Mount{Mount: &spec.VolumeCapability_MountVolume{}},
+			AccessMode: &spec.VolumeCapability_AccessMode{Mode: spec.VolumeCapability_AccessMode_SINGLE_NODE_MULTI_WRITER},
+		},
+	}
+	w.server = &Server{
+		records: host.Store[record]{Dir: w.path("records")}, cluster: w, mounter: w, devices: w,
+		initiators: map[v1alpha1.Protocol]initiator{v1alpha1.ISCSI: w},
+		patience:   patience{setUp: time.Minute, tearDown: time.Minute, growth: time.Millisecond, measurement: time.Minute},
+	}
+	return w
+}
+
+func (w *world) path(name string) string { return filepath.Join(w.dir, name) }
+func (w *world) did(step string)         { w.steps = append(w.steps, step) }
+
+// expect checks the outcome of a call, and the steps taken since the last check.
+func (w *world) expect(err error, code codes.Code, steps ...string) {
+	w.t.Helper()
+	require.Equal(w.t, code, status.Code(err), "%v", err)
+	require.Equal(w.t, steps, w.steps)
+	w.steps = nil
+}
+
+func (w *world) given(errs ...error) {
+	w.t.Helper()
+	require.NoError(w.t, errors.Join(errs...))
+	w.steps = nil
+}
+
+func (w *world) requireNothingLeft() {
+	w.t.Helper()
+	records, err := w.server.records.List()
+	require.NoError(w.t, err)
+	require.Empty(w.t, records)
+	require.Empty(w.t, w.mounts)
+	require.Empty(w.t, w.links)
+	require.Empty(w.t, block.Glob(w.path("staging"), "*"))
+}
+
+func (w *world) stage() error {
+	_, err := w.server.NodeStageVolume(w.t.Context(), &spec.NodeStageVolumeRequest{
+		VolumeId: volume, StagingTargetPath: w.path("staging"), VolumeCapability: w.capability, PublishContext: w.access.Metadata(),
+	})
+	return err
+}
+
+func (w *world) unstage() error {
+	_, err := w.server.NodeUnstageVolume(w.t.Context(), &spec.NodeUnstageVolumeRequest{VolumeId: volume, StagingTargetPath: w.path("staging")})
+	return err
+}
+
+func (w *world) publish(pod string, readOnly bool) error {
+	_, err := w.server.NodePublishVolume(w.t.Context(), &spec.NodePublishVolumeRequest{
+		VolumeId: volume, StagingTargetPath: w.path("staging"), TargetPath: w.path(pod), Readonly: readOnly,
+		VolumeCapability: w.capability, PublishContext: w.access.Metadata(),
+	})
+	return err
+}
+
+func (w *world) unpublish(pod string) error {
+	_, err := w.server.NodeUnpublishVolume(w.t.Context(), &spec.NodeUnpublishVolumeRequest{VolumeId: volume, TargetPath: w.path(pod)})
+	return err
+}
+
+func (w *world) Table(paths ...string) (mountTable, error) {
+	return slices.DeleteFunc(slices.Clone(w.mounts), func(m *mountinfo.Info) bool { return !slices.Contains(paths, m.Mountpoint) }), nil
+}
+
+func (w *world) Mount(_ context.Context, fsType, source, path string, options mountOptions) error {
+	w.did("mount " + source)
+	w.lastOptions = options
+	w.mounts = append(w.mounts, &mountinfo.Info{Mountpoint: path, FSType: fsType, Root: "/", Major: w.device.Major, Minor: w.device.Minor})
+	return nil
+}
+
+func (w *world) Bind(source, path string, options mountOptions) error {
+	w.did("bind")
+	m := mountinfo.Info{FSType: "devtmpfs", Root: strings.TrimPrefix(source, "/dev")}
+	if from := w.mounts.at(source); from != nil {
+		m = *from
+	}
+	m.Mountpoint, m.Options = path, strings.Join(options, ",")
+	w.mounts = append(w.mounts, &m)
+	return nil
+}
+
+func (w *world) Unmount(_ context.Context, path string, kind unmountKind) error {
+	w.did(map[unmountKind]string{unbind: "unbind", writeOut: "unmount", abandon: "abandon"}[kind])
+	if top := w.mounts.at(path); !w.stickyMount {
+		w.mounts = slices.DeleteFunc(w.mounts, func(m *mountinfo.Info) bool { return m == top })
+	}
+	return nil
+}
+
+func (w *world) Sync(context.Context, string) error { return w.syncErr }
+
+func (w *world) Statfs(string) (unix.Statfs_t, error) {
+	w.statfsCalls.Add(1)
+	if w.statfsGate != nil {
+		<-w.statfsGate
+	}
+	return unix.Statfs_t{Frsize: 512, Blocks: 10, Bfree: 4, Bavail: 3}, nil
+}
+
+func (w *world) Connect(_ context.Context, a attach.Access) (block.Device, error) {
+	if r, _ := w.server.records.Get(volume); r == nil || r.Access.ID != a.ID {
+		return block.Device{}, errors.New("connecting without a record")
+	}
+	w.did("connect")
+	w.links[a.ID] = block.Up
+	return w.device, nil
+}
+
+func (w *world) Find(a attach.Access) (block.Device, error) {
+	if w.links[a.ID] == block.Absent {
+		return block.Device{}, block.ErrNoDevice
+	}
+	return w.device, nil
+}
+
+func (w *world) Link(a attach.Access) block.Link { return w.links[a.ID] }
+func (w *world) Rescan(attach.Access) error      { w.size = w.serverSize; return nil }
+
+func (w *world) Disconnect(_ context.Context, a attach.Access) error {
+	w.did("disconnect")
+	delete(w.links, a.ID)
+	return nil
+}
+
+func (w *world) Probe(context.Context, block.Device) (block.Content, error) {
+	return w.content, w.probeErr
+}
+
+func (w *world) Format(_ context.Context, _ block.Device, f block.Filesystem) error {
+	w.did("mkfs." + string(f))
+	w.content = block.Content{Signature: string(f)}
+	return nil
+}
+
+func (w *world) Grow(context.Context, block.Device, block.Filesystem, string) error {
+	w.did("grow")
+	return nil
+}
+
+func (w *world) Flush(block.Device) error         { w.did("flush"); return nil }
+func (w *world) Drain(block.Device) error         { w.did("drain"); return w.drainErr }
+func (w *world) Size(block.Device) (int64, error) { return w.size, nil }
+
+func (w *world) Unformatted(context.Context, string, string) (bool, error) { return w.marked, w.apiErr }
+func (w *world) Attached(context.Context, string, string) (bool, error)    { return !w.detached, w.apiErr }
+
+func (w *world) MarkFormatted(context.Context, string, string) error {
+	w.did("mark")
+	w.marked = w.markErr != nil
+	return w.markErr
+}

@@ -1,0 +1,152 @@
+// Package iscsi attaches volumes with the host's open-iscsi, through one iface for each attachment.
+package iscsi
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/zfs-operator/zfs-operator/internal/attach"
+	"github.com/zfs-operator/zfs-operator/internal/csi/node/block"
+	"github.com/zfs-operator/zfs-operator/internal/csi/node/tools"
+	"github.com/zfs-operator/zfs-operator/internal/host"
+)
+
+// Exit codes of iscsiadm. It calls the name of an iface that does not exist an invalid argument.
+const (
+	exitInvalid       = 7
+	exitSessionExists = 15
+	exitNoObjects     = 21
+)
+
+// portalGroup is the tag of every target of ours. Without a tag, ifaces would share one node record.
+const portalGroup = ",1"
+
+// nodeSettings override the host's iscsid.conf.
+var nodeSettings = []string{
+	"-n", "node.startup", "-v", "manual",
+	"-n", "node.conn[0].startup", "-v", "manual",
+	// I/O waits a day for the server, rather than fail during its reboot.
+	"-n", "node.session.timeo.replacement_timeout", "-v", "86400",
+	"-n", "node.session.reopen_max", "-v", "0",
+	// The first login gives up soon, so that the next portal gets its turn.
+	"-n", "node.session.initial_login_retry_max", "-v", "1",
+	"-n", "node.conn[0].timeo.login_timeout", "-v", "15",
+	"-n", "node.session.auth.authmethod", "-v", "None",
+	"-n", "node.session.nr_sessions", "-v", "1",
+	"-n", "node.session.scan", "-v", "auto",
+}
+
+// Initiator logs in and out. The kernel and open-iscsi hold all its state.
+type Initiator struct {
+	run       host.Runner
+	sys, proc string
+	// records keeps our edits apart: iscsiadm walks all records, and fails when one vanishes meanwhile.
+	records sync.Mutex
+}
+
+// New returns the Initiator of this host.
+func New(run host.Runner) *Initiator { return &Initiator{run: run, sys: "/sys", proc: "/proc"} }
+
+func ifaceName(a attach.Access) string { return "zfs-operator-" + a.ID }
+
+// Connect logs in, unless the attachment has a session, and returns its device.
+func (i *Initiator) Connect(ctx context.Context, a attach.Access) (block.Device, error) {
+	if i.Link(a) == block.Absent {
+		if err := i.login(ctx, a); err != nil {
+			return block.Device{}, err
+		}
+	}
+	return block.Await(ctx, func() (block.Device, error) { return i.Find(a) })
+}
+
+func (i *Initiator) login(ctx context.Context, a attach.Access) error {
+	if err := i.makeIface(ctx, a); err != nil {
+		return err
+	}
+	if err := errors.Join(tools.LoadModule(ctx, i.run, i.sys, "iscsi_tcp"), i.startDaemon(ctx)); err != nil {
+		return err
+	}
+	var failures error
+	for _, portal := range a.Servers {
+		err := i.loginAt(ctx, a, portal)
+		if err == nil {
+			return nil
+		}
+		failures = errors.Join(failures, fmt.Errorf("at %s: %w", portal, err))
+	}
+	return fmt.Errorf("log in to %s: %w", a.Target, failures)
+}
+
+func (i *Initiator) makeIface(ctx context.Context, a attach.Access) error {
+	iface := []string{"-m", "iface", "-I", ifaceName(a), "-n", "iface.initiatorname", "-v", attach.InitiatorName(a.ID)}
+	out, err := i.edit(ctx, a, iface, "-o", "new")
+	// Older versions ignore settings that come with "new".
+	if err == nil && !bytes.Contains(out, []byte(" updated.")) {
+		_, err = i.edit(ctx, a, iface, "-o", "update")
+	}
+	return err
+}
+
+func (i *Initiator) loginAt(ctx context.Context, a attach.Access, portal string) error {
+	node := []string{"-m", "node", "-T", a.Target, "-p", portal + portalGroup, "-I", ifaceName(a)}
+	if _, err := i.edit(ctx, a, node, "-o", "new"); err != nil {
+		return err
+	}
+	if _, err := i.edit(ctx, a, append(node, "-o", "update"), nodeSettings...); err != nil {
+		return err
+	}
+	if _, err := i.iscsiadm(ctx, a, append(node, "--login")...); tools.ExitCode(err) != exitSessionExists {
+		return err
+	}
+	return nil
+}
+
+// Disconnect logs out, which fails any queued I/O, and removes the iface with its node records.
+// Logging out is the only way to end a recovery early: the kernel refuses to change the timeout of a failed session.
+func (i *Initiator) Disconnect(ctx context.Context, a attach.Access) error {
+	var failures error
+	for _, session := range i.sessions(a) {
+		failures = errors.Join(failures, i.startDaemon(ctx))
+		_, err := i.iscsiadm(ctx, a, "-m", "session", "-r", strings.TrimPrefix(filepath.Base(session), "session"), "--logout")
+		failures = errors.Join(failures, err)
+	}
+	if i.Link(a) != block.Absent {
+		return errors.Join(fmt.Errorf("the session with %s has not ended", a.Target), failures)
+	}
+	_, err := i.edit(ctx, a, []string{"-m", "iface", "-I", ifaceName(a)}, "-o", "delete")
+	if code := tools.ExitCode(err); code == exitInvalid || code == exitNoObjects || errors.Is(err, exec.ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+// startDaemon has systemd start iscsid, which then outlives this pod.
+func (i *Initiator) startDaemon(ctx context.Context) error {
+	if sockets, err := os.ReadFile(filepath.Join(i.proc, "net/unix")); err == nil && bytes.Contains(sockets, []byte("@ISCSIADM_ABSTRACT_NAMESPACE")) {
+		return nil
+	}
+	_, err := i.run.Run(ctx, host.Command{Name: "systemctl", Args: []string{"start", "iscsid.service"}, Changes: true})
+	if err != nil {
+		return fmt.Errorf("iscsid is not running on the node, and could not be started: %w", err)
+	}
+	return nil
+}
+
+func (i *Initiator) edit(ctx context.Context, a attach.Access, record []string, args ...string) ([]byte, error) {
+	i.records.Lock()
+	defer i.records.Unlock()
+	return i.iscsiadm(ctx, a, slices.Concat(record, args)...)
+}
+
+func (i *Initiator) iscsiadm(ctx context.Context, a attach.Access, args ...string) ([]byte, error) {
+	return tools.Run(ctx, i.run, host.Command{Name: "iscsiadm", Args: args, Timeout: time.Minute, Scope: ifaceName(a), Changes: true})
+}

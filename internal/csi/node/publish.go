@@ -1,0 +1,101 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	spec "github.com/container-storage-interface/spec/lib/go/csi"
+	"golang.org/x/sys/unix"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// NodePublishVolume implements the node service.
+func (s *Server) NodePublishVolume(ctx context.Context, request *spec.NodePublishVolumeRequest) (*spec.NodePublishVolumeResponse, error) {
+	if err := checkVolumeAndPath(request.GetVolumeId(), request.GetTargetPath()); err != nil {
+		return nil, err
+	}
+	if request.GetVolumeCapability() != nil && request.GetStagingTargetPath() == "" {
+		return nil, status.Error(codes.FailedPrecondition, "the volume must be staged, and its staging path given")
+	}
+	want, err := wanted(request)
+	if err != nil {
+		return nil, err
+	}
+	alone := request.GetVolumeCapability().GetAccessMode().GetMode() == spec.VolumeCapability_AccessMode_SINGLE_NODE_SINGLE_WRITER
+	err = s.exclusively(ctx, want.Volume, s.patience.setUp, func(ctx context.Context) error {
+		// The kubelet does not stage again when the volume was detached and attached behind its back.
+		r, _, err := s.stage(ctx, want)
+		if err != nil {
+			return err
+		}
+		return s.publish(ctx, r, target{resolve(request.GetTargetPath()), request.GetReadonly() || want.Options.readOnly()}, alone)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &spec.NodePublishVolumeResponse{}, nil
+}
+
+func (s *Server) publish(ctx context.Context, r *record, t target, alone bool) error {
+	table, err := s.mountsOf(r, t.Path)
+	if err != nil {
+		return err
+	}
+	staged := table.at(r.Mountpoint)
+	if staged == nil {
+		return status.Errorf(codes.FailedPrecondition, "%s is not mounted at %s", r.Volume, r.Mountpoint)
+	}
+	if m := table.at(t.Path); m != nil {
+		if !sameSource(m, staged) || !slices.Contains(r.Targets, t) {
+			return status.Errorf(codes.AlreadyExists, "something else, or %s with other options, is mounted at %s", r.Volume, t.Path)
+		}
+		if !t.ReadOnly || splitOptions(m.Options).readOnly() {
+			return nil
+		}
+		// An earlier attempt ended between binding and making it read-only.
+		if err := s.clearMountpoint(ctx, t.Path, unbind); err != nil {
+			return err
+		}
+	}
+	others := slices.DeleteFunc(r.published(table), func(other target) bool { return other.Path == t.Path })
+	if alone && len(others) > 0 {
+		return status.Errorf(codes.FailedPrecondition, "%s is for one pod only, and is published at %s", r.Volume, others[0].Path)
+	}
+	r.Targets = append(others, t)
+	if err := s.records.Put(r.Volume, *r); err != nil {
+		return err
+	}
+	if err := makeMountpoint(t.Path, r.Raw); err != nil {
+		return err
+	}
+	var options mountOptions
+	if t.ReadOnly {
+		options = mountOptions{"ro"}
+	}
+	return s.mounter.Bind(r.Mountpoint, t.Path, options)
+}
+
+// NodeUnpublishVolume implements the node service. It needs no answer from the volume's server.
+func (s *Server) NodeUnpublishVolume(ctx context.Context, request *spec.NodeUnpublishVolumeRequest) (*spec.NodeUnpublishVolumeResponse, error) {
+	volume := request.GetVolumeId()
+	if err := checkVolumeAndPath(volume, request.GetTargetPath()); err != nil {
+		return nil, err
+	}
+	err := s.exclusively(ctx, volume, s.patience.tearDown, func(ctx context.Context) error {
+		// The target stays in the record, where it counts only while it is mounted.
+		path := resolve(request.GetTargetPath())
+		err := s.clearMountpoint(ctx, path, unbind)
+		if errors.Is(err, unix.EBUSY) {
+			if r, _ := s.records.Get(volume); r != nil && s.requireDetached(ctx, r) == nil {
+				return s.clearMountpoint(ctx, path, abandon)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &spec.NodeUnpublishVolumeResponse{}, nil
+}

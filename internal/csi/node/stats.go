@@ -1,0 +1,139 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	spec "github.com/container-storage-interface/spec/lib/go/csi"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/zfs-operator/zfs-operator/internal/csi/node/block"
+)
+
+// measurement is one look at a staged volume. Its other fields may be read once done is closed.
+type measurement struct {
+	done    chan struct{}
+	usage   []*spec.VolumeUsage
+	problem *problem
+}
+
+// NodeGetVolumeStats implements the node service.
+func (s *Server) NodeGetVolumeStats(ctx context.Context, request *spec.NodeGetVolumeStatsRequest) (*spec.NodeGetVolumeStatsResponse, error) {
+	r, err := s.stagedAt(request.GetVolumeId(), request.GetVolumePath())
+	if err != nil {
+		return nil, err
+	}
+	usage, p := s.measure(ctx, r)
+	if usage == nil {
+		// The kubelet drops an answer without usage, and the condition with it.
+		usage = []*spec.VolumeUsage{{Unit: spec.VolumeUsage_BYTES}}
+	}
+	response := &spec.NodeGetVolumeStatsResponse{Usage: usage}
+	setCondition(response, p)
+	return response, nil
+}
+
+// staged returns the record of a volume that must have one.
+func (s *Server) staged(volume string) (*record, error) {
+	if err := checkVolume(volume); err != nil {
+		return nil, err
+	}
+	r, err := s.records.Get(volume)
+	if err != nil {
+		return nil, status.Error(codes.Internal, err.Error())
+	} else if r == nil {
+		return nil, status.Errorf(codes.NotFound, "%s is not staged on this node", volume)
+	}
+	return r, nil
+}
+
+// stagedAt returns the record of a volume that is staged or published at a path.
+func (s *Server) stagedAt(volume, path string) (*record, error) {
+	if path == "" {
+		return nil, invalid("a volume path is required")
+	}
+	r, err := s.staged(volume)
+	if err != nil {
+		return nil, err
+	}
+	table, err := s.mountsOf(r)
+	if err != nil {
+		return nil, status.Error(codes.Internal, err.Error())
+	}
+	path = resolve(path)
+	published := slices.ContainsFunc(r.published(table), func(t target) bool { return t.Path == path })
+	if !published && stagedMountpoint(path) != r.Mountpoint {
+		return nil, status.Errorf(codes.NotFound, "%s is not at %s", volume, path)
+	}
+	return r, nil
+}
+
+// measure answers in bounded time. Calls share a look that is still running, so that they don't pile up on a hung mount.
+func (s *Server) measure(ctx context.Context, r *record) ([]*spec.VolumeUsage, *problem) {
+	key := r.Volume + "/" + r.Access.ID
+	stored, running := s.measuring.LoadOrStore(key, &measurement{done: make(chan struct{})})
+	m := stored.(*measurement)
+	if !running {
+		go func() {
+			m.usage, m.problem = s.look(r)
+			s.measuring.Delete(key)
+			close(m.done)
+		}()
+	}
+	select {
+	case <-m.done:
+		return m.usage, m.problem
+	case <-ctx.Done():
+	case <-time.After(s.patience.measurement):
+	}
+	return nil, inaccessible("NotResponding", "the volume does not answer: its server may be down")
+}
+
+// look uses the staged mount, because a look that hangs keeps its mount busy, and pods must still be able to leave.
+func (s *Server) look(r *record) ([]*spec.VolumeUsage, *problem) {
+	switch s.link(r) {
+	case block.Down:
+		return nil, inaccessible("Reconnecting", "the connection to the server is lost, and I/O waits for it")
+	case block.Absent:
+		return nil, inaccessible("Disconnected", "the connection to the server has ended: restart the pod")
+	}
+	table, err := s.mounter.Table(r.Mountpoint)
+	if err != nil {
+		return nil, inaccessible("Unreadable", err.Error())
+	}
+	m := table.at(r.Mountpoint)
+	if m == nil || !s.isLive(r, m) {
+		return nil, inaccessible("NotMounted", "the volume's mount or device is gone: restart the pod")
+	}
+	if r.Raw {
+		return s.lookAtDevice(r)
+	}
+	fs, err := s.mounter.Statfs(r.Mountpoint)
+	if err != nil {
+		return nil, inaccessible("Unreadable", fmt.Sprintf("the filesystem fails: %v", err))
+	}
+	bytes := func(blocks uint64) int64 { return int64(blocks * uint64(fs.Frsize)) }
+	usage := []*spec.VolumeUsage{
+		{Unit: spec.VolumeUsage_BYTES, Total: bytes(fs.Blocks), Available: bytes(fs.Bavail), Used: bytes(fs.Blocks - fs.Bfree)},
+		{Unit: spec.VolumeUsage_INODES, Total: int64(fs.Files), Available: int64(fs.Ffree), Used: int64(fs.Files - fs.Ffree)},
+	}
+	if r.Access.Volume && !r.Options.readOnly() && splitOptions(m.VFSOptions).has("ro", "emergency_ro", "shutdown") {
+		return usage, &problem{spec.VolumeHealthErrorType_DEGRADED, "ReadOnly", "the filesystem has stopped writing after an error: dmesg on the node says why"}
+	}
+	return usage, nil
+}
+
+func (s *Server) lookAtDevice(r *record) ([]*spec.VolumeUsage, *problem) {
+	var size int64
+	d, err := s.initiators[r.Access.Via].Find(r.Access)
+	if err == nil {
+		size, err = s.devices.Size(d)
+	}
+	if err != nil {
+		return nil, inaccessible("Unreadable", err.Error())
+	}
+	return []*spec.VolumeUsage{{Unit: spec.VolumeUsage_BYTES, Total: size}}, nil
+}

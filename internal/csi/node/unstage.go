@@ -1,0 +1,109 @@
+package node
+
+import (
+	"context"
+
+	spec "github.com/container-storage-interface/spec/lib/go/csi"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/csi/node/block"
+)
+
+// NodeUnstageVolume implements the node service.
+func (s *Server) NodeUnstageVolume(ctx context.Context, request *spec.NodeUnstageVolumeRequest) (*spec.NodeUnstageVolumeResponse, error) {
+	volume := request.GetVolumeId()
+	if err := checkVolumeAndPath(volume, request.GetStagingTargetPath()); err != nil {
+		return nil, err
+	}
+	err := s.exclusively(ctx, volume, s.patience.tearDown, func(ctx context.Context) error {
+		r, err := s.records.Get(volume)
+		if err != nil {
+			return err
+		}
+		if mountpoint := stagedMountpoint(request.GetStagingTargetPath()); r == nil || r.Mountpoint != mountpoint {
+			return s.clearMountpoint(ctx, mountpoint, writeOut)
+		}
+		return s.tearDown(ctx, r)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &spec.NodeUnstageVolumeResponse{}, nil
+}
+
+// tearDown undoes as much of staging as was done. It gives up unwritten data only if the attachment no longer exists.
+func (s *Server) tearDown(ctx context.Context, r *record) error {
+	table, err := s.mountsOf(r)
+	if err != nil {
+		return err
+	}
+	if published := r.published(table); len(published) > 0 {
+		return status.Errorf(codes.FailedPrecondition, "%s is still published at %s through the attachment %s: that pod must end first",
+			r.Volume, published[0].Path, r.Access.ID)
+	}
+	kind := writeOut
+	if !s.serverAnswers(ctx, r, table) {
+		if err := s.requireDetached(ctx, r); err != nil {
+			return err
+		}
+		kind = abandon
+	} else if r.Raw || r.Access.Via == v1alpha1.Local && !r.Access.Volume {
+		kind = unbind
+	}
+	if r.remoteZvol() && kind == abandon {
+		// The queued writes must fail before an unmount can end.
+		if err := s.initiators[r.Access.Via].Disconnect(ctx, r.Access); err != nil {
+			return err
+		}
+	}
+	if err := s.clearMountpoint(ctx, r.Mountpoint, kind); err != nil {
+		return err
+	}
+	if r.remoteZvol() && kind != abandon {
+		if err := s.drainAndDisconnect(ctx, r); err != nil {
+			return err
+		}
+	}
+	return s.records.Delete(r.Volume)
+}
+
+// serverAnswers reports whether I/O on the volume ends, be it with an error.
+func (s *Server) serverAnswers(ctx context.Context, r *record, table mountTable) bool {
+	if r.Access.Via == v1alpha1.NFS {
+		return table.at(r.Mountpoint) == nil || s.mounter.Sync(ctx, r.Mountpoint) == nil
+	}
+	return s.link(r) != block.Down
+}
+
+// link is Up for volumes whose connection we cannot see.
+func (s *Server) link(r *record) block.Link {
+	if !r.Access.Volume {
+		return block.Up
+	}
+	return s.initiators[r.Access.Via].Link(r.Access)
+}
+
+// requireDetached tells a node that was fenced from one whose server is only slow or rebooting. The two look alike from here.
+func (s *Server) requireDetached(ctx context.Context, r *record) error {
+	attached, err := s.cluster.Attached(ctx, r.Volume, r.Access.ID)
+	switch {
+	case err != nil:
+		return status.Errorf(codes.Unavailable, "the server of %s does not answer, and whether it is still attached is unknown: %v", r.Volume, err)
+	case attached:
+		return status.Errorf(codes.Unavailable, "the server of %s does not answer: the volume stays staged until it does, so that no write is lost", r.Volume)
+	}
+	return nil
+}
+
+func (s *Server) drainAndDisconnect(ctx context.Context, r *record) error {
+	initiator := s.initiators[r.Access.Via]
+	// Without the volume's device there is nothing to write to.
+	if d, err := initiator.Find(r.Access); err == nil {
+		if err := s.devices.Drain(d); err != nil {
+			return err
+		}
+	}
+	return initiator.Disconnect(ctx, r.Access)
+}
