@@ -20,7 +20,7 @@ func (t *tree) setACLs(want Target) {
 
 	var dropped []string
 	kept := 0
-	for _, acl := range t.list(acls) {
+	for _, acl := range t.List(acls) {
 		if slices.Contains(want.Initiators, path.Base(acl)) && t.mapsOnly(acl, lun) {
 			kept++
 		} else {
@@ -28,7 +28,7 @@ func (t *tree) setACLs(want Target) {
 		}
 	}
 	if want.CHAP != nil || len(dropped) > 0 || kept < len(want.Initiators) {
-		t.set(group, authentication, "1")
+		t.Set(group, authentication, "1")
 	}
 	for _, acl := range dropped {
 		t.cutOff(acl)
@@ -38,23 +38,23 @@ func (t *tree) setACLs(want Target) {
 	for _, initiator := range want.Initiators {
 		acl := path.Join(acls, initiator)
 		t.setACL(acl, want)
-		groupDecides = !t.exists(path.Join(acl, authentication))
+		groupDecides = !t.Exists(path.Join(acl, authentication))
 	}
 	// Older kernels can only open all ACLs at once. Logins were refused since the first step; sessions carried on.
 	if want.CHAP == nil && groupDecides {
-		t.set(group, authentication, "0")
+		t.Set(group, authentication, "0")
 	}
 }
 
 func (t *tree) setACL(acl string, want Target) {
 	lun := lunDir(want)
 	mapping := path.Join(acl, path.Base(lun))
-	t.mkdir(acl)
+	t.Mkdir(acl)
 	if want.CHAP != nil {
 		t.askAuthentication(acl, true)
 	}
 	t.makeLUN(mapping, lun)
-	t.set(mapping, "write_protect", flag(want.ReadOnly))
+	t.Set(mapping, "write_protect", flag(want.ReadOnly))
 	if want.CHAP != nil {
 		t.setCredentials(acl, *want.CHAP)
 		return
@@ -64,8 +64,8 @@ func (t *tree) setACL(acl string, want Target) {
 }
 
 func (t *tree) askAuthentication(acl string, ask bool) {
-	if t.exists(path.Join(acl, authentication)) {
-		t.set(acl, authentication, flag(ask))
+	if t.Exists(path.Join(acl, authentication)) {
+		t.Set(acl, authentication, flag(ask))
 	}
 }
 
@@ -84,13 +84,13 @@ func (t *tree) clearCredentials(acl string) {
 
 func (t *tree) setCredential(acl string, c credential) {
 	auth := path.Join(acl, "auth")
-	if value := cmp.Or(c.value, unset); cmp.Or(t.get(auth, c.attribute), unset) != value {
-		t.write(auth, c.attribute, value)
+	if value := cmp.Or(c.value, unset); cmp.Or(t.Get(auth, c.attribute), unset) != value {
+		t.Write(auth, c.attribute, value)
 	}
 }
 
 func (t *tree) mappings(acl string) []string {
-	return slices.DeleteFunc(t.list(acl), func(dir string) bool { return !strings.HasPrefix(path.Base(dir), "lun_") })
+	return slices.DeleteFunc(t.List(acl), func(dir string) bool { return !strings.HasPrefix(path.Base(dir), "lun_") })
 }
 
 func (t *tree) mapsOnly(acl, lun string) bool {
@@ -105,24 +105,24 @@ func (t *tree) cutOff(acl string) {
 	t.clearCredentials(acl)
 	// Any change of the queue's depth ends the ACL's sessions, and LIO has no other way to ask for that.
 	depth := "64"
-	if t.get(acl, "cmdsn_depth") == depth {
+	if t.Get(acl, "cmdsn_depth") == depth {
 		depth = "63"
 	}
-	t.write(acl, "cmdsn_depth", depth)
+	t.Write(acl, "cmdsn_depth", depth)
 }
 
 func (t *tree) removeACL(acl string) {
 	for _, mapping := range t.mappings(acl) {
 		t.removeLUN(mapping)
 	}
-	t.remove(acl)
+	t.Remove(acl)
 }
 
 // connected returns the initiators that have a session with a target.
 func (t *tree) connected(name string) []string {
 	var initiators []string
-	for _, acl := range t.list(path.Join(groupDir(name), "acls")) {
-		if loggedIn(t.get(acl, "info")) {
+	for _, acl := range t.List(path.Join(groupDir(name), "acls")) {
+		if loggedIn(t.Get(acl, "info")) {
 			initiators = append(initiators, path.Base(acl))
 		}
 	}

@@ -30,7 +30,7 @@ type backstore struct {
 	// owner and target are from the alias.
 	owner, target string
 	serial        string
-	device        blockDevice
+	device        serve.BlockDevice
 }
 
 // backstoreDir gives each backstore a parent (an HBA) of its own, because closing a zvol locks the parent.
@@ -42,10 +42,10 @@ func backstoreDir(owner string) string {
 // findBackstore returns the owner's backstore, or the place for it.
 func (t *tree) findBackstore(owner string) backstore {
 	dir := backstoreDir(owner)
-	if !t.exists(dir) {
+	if !t.Exists(dir) {
 		// targetcli saves our objects with its own, and restores them under other parents and without the alias.
-		parents, name := t.list(coreDir), path.Base(dir)
-		at := slices.IndexFunc(parents, func(hba string) bool { return t.exists(path.Join(hba, name)) })
+		parents, name := t.List(coreDir), path.Base(dir)
+		at := slices.IndexFunc(parents, func(hba string) bool { return t.Exists(path.Join(hba, name)) })
 		if at < 0 {
 			return backstore{dir: dir}
 		}
@@ -59,9 +59,9 @@ func (t *tree) findBackstore(owner string) backstore {
 }
 
 func (t *tree) readBackstore(dir string) backstore {
-	b := backstore{dir: dir, enabled: t.get(dir, "enable") == "1", device: parseDevice(t.get(dir, "info"))}
-	b.serial = strings.TrimPrefix(t.get(dir, serialAttribute), "T10 VPD Unit Serial Number: ")
-	owner, target, _ := strings.Cut(t.get(dir, "alias"), " ")
+	b := backstore{dir: dir, enabled: t.Get(dir, "enable") == "1", device: parseDevice(t.Get(dir, "info"))}
+	b.serial = strings.TrimPrefix(t.Get(dir, serialAttribute), "T10 VPD Unit Serial Number: ")
+	owner, target, _ := strings.Cut(t.Get(dir, "alias"), " ")
 	if strings.HasPrefix(path.Base(dir), backstorePrefix) && validName(target) {
 		b.owner, b.target = owner, target
 	}
@@ -71,52 +71,51 @@ func (t *tree) readBackstore(dir string) backstore {
 var infoPattern = regexp.MustCompile(`readonly: (\d+)\s+Major: (\d+) Minor: (\d+)`)
 
 // parseDevice reads from a backstore's info which device it holds. That is zero if it holds no block device.
-func parseDevice(info string) blockDevice {
+func parseDevice(info string) serve.BlockDevice {
 	match := infoPattern.FindStringSubmatch(info)
 	if match == nil {
-		return blockDevice{}
+		return serve.BlockDevice{}
 	}
 	major, _ := strconv.ParseUint(match[2], 10, 32) // the kernel prints 32 bits at most
 	minor, _ := strconv.ParseUint(match[3], 10, 32)
-	return blockDevice{deviceNumber{uint32(major), uint32(minor)}, match[1] != "0"}
+	return serve.BlockDevice{Number: serve.DeviceNumber{Major: uint32(major), Minor: uint32(minor)}, ReadOnly: match[1] != "0"}
 }
 
 // fits reports whether the backstore can serve the target without being made again.
-func (b backstore) fits(want Target, device blockDevice) bool {
-	return b.enabled && b.serial == want.Serial && b.device.number == device.number &&
-		(want.ReadOnly || !b.device.readOnly) && (b.target == "" || b.target == want.Name)
+func (b backstore) fits(want Target, device serve.BlockDevice) bool {
+	return b.enabled && b.serial == want.Serial && b.device.Number == device.Number &&
+		(want.ReadOnly || !b.device.ReadOnly) && (b.target == "" || b.target == want.Name)
 }
 
 // openBackstore makes a backstore that does not exist yet.
-func (t *tree) openBackstore(dir string, want Target, device blockDevice) {
-	t.mkdir(path.Dir(dir))
-	t.mkdir(dir)
-	t.write(dir, "control", "udev_path="+want.Device+",readonly="+flag(device.readOnly))
-	t.write(dir, "udev_path", want.Device) // only shown, by targetcli
-	t.write(dir, serialAttribute, want.Serial)
-	if t.err != nil {
+func (t *tree) openBackstore(dir string, want Target, device serve.BlockDevice) {
+	t.Mkdir(path.Dir(dir))
+	t.Mkdir(dir)
+	t.Write(dir, "control", "udev_path="+want.Device+",readonly="+flag(device.ReadOnly))
+	t.Write(dir, "udev_path", want.Device) // only shown, by targetcli
+	t.Write(dir, serialAttribute, want.Serial)
+	if t.Err != nil {
 		return
 	}
-	t.write(dir, "enable", "1")
-	if errors.Is(t.err, unix.EBUSY) {
-		t.err = nil
+	t.Write(dir, "enable", "1")
+	if errors.Is(t.Err, unix.EBUSY) {
+		t.Err = nil
 		t.removeBackstore(dir)
-		t.fail(serve.Refuse(serve.Conflict, "%s is in use on the node, by a mount, LVM, mdraid or another target: "+
-			"release it (lsblk shows what holds it)", want.Device))
+		t.Fail(serve.DeviceInUse(want.Device))
 	}
 }
 
 func (t *tree) configureBackstore(dir string, want Target) {
-	t.set(dir, "attrib/block_size", "512")
-	t.set(dir, "attrib/emulate_tpu", "1") // discard
+	t.Set(dir, "attrib/block_size", "512")
+	t.Set(dir, "attrib/emulate_tpu", "1") // discard
 	t.mark(dir, want.Owner, want.Name)
 }
 
-func (t *tree) mark(dir, owner, target string) { t.set(dir, "alias", owner+" "+target) }
+func (t *tree) mark(dir, owner, target string) { t.Set(dir, "alias", owner+" "+target) }
 
 func (t *tree) removeBackstore(dir string) {
-	t.remove(dir)
-	if hba := path.Dir(dir); len(t.list(hba)) == 0 {
-		t.remove(hba)
+	t.Remove(dir)
+	if hba := path.Dir(dir); len(t.List(hba)) == 0 {
+		t.Remove(hba)
 	}
 }

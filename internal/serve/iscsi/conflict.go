@@ -13,7 +13,7 @@ type claim struct {
 	holder        string
 	name, serial  string
 	dataset, path string
-	number        deviceNumber
+	number        serve.DeviceNumber
 }
 
 func (t Target) claim() claim {
@@ -25,7 +25,7 @@ func (c claim) against(other claim) error {
 	switch {
 	case strings.EqualFold(c.name, other.name):
 		return serve.Refuse(serve.Conflict, "the target name %s belongs to %s: choose another, or remove that target", c.name, other.holder)
-	case c.dataset == other.dataset, c.path == other.path, c.number == other.number && c.number != deviceNumber{}:
+	case c.dataset == other.dataset, c.path == other.path, c.number == other.number && c.number != serve.DeviceNumber{}:
 		return serve.Refuse(serve.Conflict, "the zvol %s is already served by %s: remove one of the two", c.dataset, other.holder)
 	case c.serial == other.serial:
 		return serve.Refuse(serve.Conflict, "the serial %s belongs to %s, and initiators would take the two disks for one: choose another",
@@ -38,24 +38,35 @@ func (c claim) against(other claim) error {
 }
 
 // checkLive refuses a target whose name, serial or zvol is taken in LIO, by another owner of ours or by anybody else.
-func (t *tree) checkLive(own backstore, want Target, device blockDevice) {
+func (t *tree) checkLive(own backstore, want Target, device serve.BlockDevice) {
 	wanted := want.claim()
-	wanted.number = device.number
-	for _, hba := range t.list(coreDir) {
+	wanted.number = device.Number
+	for _, hba := range t.List(coreDir) {
 		if path.Base(hba) == "alua" {
 			continue
 		}
-		for _, dir := range t.list(hba) {
+		for _, dir := range t.List(hba) {
 			if dir != own.dir {
 				b := t.readBackstore(dir)
 				holder := cmp.Or(b.owner, "the LIO backstore "+path.Base(dir))
-				t.fail(wanted.against(claim{holder: holder, name: b.target, serial: b.serial, number: b.device.number}))
+				t.Fail(wanted.against(claim{holder: holder, name: b.target, serial: b.serial, number: b.device.Number}))
 			}
 		}
 	}
 	for _, name := range t.targets() {
 		if name != own.target {
-			t.fail(wanted.against(claim{holder: "a target that somebody else made", name: name}))
+			t.Fail(wanted.against(claim{holder: "a target that somebody else made", name: name}))
 		}
+	}
+}
+
+// checkUnshared refuses a target to which somebody else has added.
+func (t *tree) checkUnshared(b backstore) {
+	if b.target == "" {
+		return
+	}
+	if part := t.foreignPart(b); part != "" {
+		t.Fail(serve.Refuse(serve.Conflict, "somebody has added %s to the target %s: move it to a target of its own",
+			strings.TrimPrefix(part, targetDir(b.target)+"/"), b.target))
 	}
 }

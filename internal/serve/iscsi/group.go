@@ -20,7 +20,7 @@ func lunDir(want Target) string {
 // targets returns the names of all targets, whoever made them.
 func (t *tree) targets() []string {
 	var names []string
-	for _, dir := range t.list(fabricDir) {
+	for _, dir := range t.List(fabricDir) {
 		if name := path.Base(dir); name != "discovery_auth" {
 			names = append(names, name)
 		}
@@ -30,7 +30,7 @@ func (t *tree) targets() []string {
 
 func (t *tree) groups(name string) []string {
 	var groups []string
-	for _, dir := range t.list(targetDir(name)) {
+	for _, dir := range t.List(targetDir(name)) {
 		if strings.HasPrefix(path.Base(dir), "tpgt_") {
 			groups = append(groups, dir)
 		}
@@ -41,7 +41,7 @@ func (t *tree) groups(name string) []string {
 // targetUsing returns the target that has a backstore as a LUN, or "".
 func (t *tree) targetUsing(store string) string {
 	for _, name := range t.targets() {
-		for _, lun := range t.list(path.Join(groupDir(name), "lun")) {
+		for _, lun := range t.List(path.Join(groupDir(name), "lun")) {
 			if _, to := t.linkIn(lun); to == store {
 				return name
 			}
@@ -56,7 +56,7 @@ func (t *tree) foreignPart(b backstore) string {
 		if group != groupDir(b.target) {
 			return group
 		}
-		for _, lun := range t.list(path.Join(group, "lun")) {
+		for _, lun := range t.List(path.Join(group, "lun")) {
 			if _, to := t.linkIn(lun); to != "" && to != b.dir {
 				return lun
 			}
@@ -68,25 +68,25 @@ func (t *tree) foreignPart(b backstore) string {
 // lunFits reports whether the target has the wanted LUN and no other, or is still closed and on its way there.
 func (t *tree) lunFits(want Target) bool {
 	group := groupDir(want.Name)
-	for _, lun := range t.list(path.Join(group, "lun")) {
+	for _, lun := range t.List(path.Join(group, "lun")) {
 		if lun != lunDir(want) {
 			return false
 		}
 	}
 	link, _ := t.linkIn(lunDir(want))
-	return link != "" || t.get(group, "enable") != "1"
+	return link != "" || t.Get(group, "enable") != "1"
 }
 
 // buildTarget opens the target last: an initiator that logs in and finds no LUN fails its I/O for good.
 func (t *tree) buildTarget(store string, want Target) {
 	group := groupDir(want.Name)
-	t.mkdir(targetDir(want.Name))
-	t.mkdir(group)
-	t.set(group, "attrib/generate_node_acls", "0")
+	t.Mkdir(targetDir(want.Name))
+	t.Mkdir(group)
+	t.Set(group, "attrib/generate_node_acls", "0")
 	t.makeLUN(lunDir(want), store)
 	t.setACLs(want)
 	t.setPortals(want)
-	t.set(group, "enable", "1")
+	t.Set(group, "enable", "1")
 }
 
 // removeTarget removes the backstore's target. If somebody else has added to it, only our LUN goes.
@@ -100,28 +100,28 @@ func (t *tree) removeTarget(owner string, b backstore) {
 		t.removeOwnLUNs(group, b.dir)
 		return
 	}
-	if t.exists(group) {
-		t.set(group, "enable", "0") // ends every session
+	if t.Exists(group) {
+		t.Set(group, "enable", "0") // ends every session
 	}
-	for _, portal := range t.list(path.Join(group, "np")) {
-		t.remove(portal)
+	for _, portal := range t.List(path.Join(group, "np")) {
+		t.Remove(portal)
 	}
-	for _, acl := range t.list(path.Join(group, "acls")) {
+	for _, acl := range t.List(path.Join(group, "acls")) {
 		t.removeACL(acl)
 	}
-	for _, lun := range t.list(path.Join(group, "lun")) {
+	for _, lun := range t.List(path.Join(group, "lun")) {
 		t.removeLUN(lun)
 	}
-	t.remove(group)
-	t.remove(targetDir(b.target))
+	t.Remove(group)
+	t.Remove(targetDir(b.target))
 }
 
 func (t *tree) removeOwnLUNs(group, store string) {
-	for _, lun := range t.list(path.Join(group, "lun")) {
+	for _, lun := range t.List(path.Join(group, "lun")) {
 		if _, to := t.linkIn(lun); to != store {
 			continue
 		}
-		for _, acl := range t.list(path.Join(group, "acls")) {
+		for _, acl := range t.List(path.Join(group, "acls")) {
 			for _, mapping := range t.mappings(acl) {
 				if _, to := t.linkIn(mapping); to == lun {
 					t.removeLUN(mapping)

@@ -14,22 +14,22 @@ import (
 // setPortals adds before it removes, so that a portal that cannot be made does not cost the ones that work.
 func (t *tree) setPortals(want Target) {
 	dir, portals := path.Join(groupDir(want.Name), "np"), want.Portals()
-	old := t.list(dir)
+	old := t.List(dir)
 	for _, portal := range old {
 		if isWildcard(path.Base(portal)) {
-			t.remove(portal) // it holds the port against all the others
+			t.Remove(portal) // it holds the port against all the others
 		}
 	}
 	for _, portal := range portals {
-		t.mkdir(path.Join(dir, portal))
-		if errors.Is(t.err, unix.EADDRINUSE) {
-			t.err = nil
-			t.fail(t.portTaken(portal))
+		t.Mkdir(path.Join(dir, portal))
+		if errors.Is(t.Err, unix.EADDRINUSE) {
+			t.Err = nil
+			t.Fail(t.portTaken(portal))
 		}
 	}
 	for _, portal := range old {
 		if !slices.Contains(portals, path.Base(portal)) {
-			t.remove(portal)
+			t.Remove(portal)
 		}
 	}
 }
@@ -42,7 +42,7 @@ func isWildcard(portal string) bool {
 func (t *tree) portTaken(wanted string) error {
 	for _, name := range t.targets() {
 		for _, group := range t.groups(name) {
-			for _, dir := range t.list(path.Join(group, "np")) {
+			for _, dir := range t.List(path.Join(group, "np")) {
 				if portal := path.Base(dir); isWildcard(portal) {
 					return serve.Refuse(serve.Conflict, "cannot listen on %s, because the target %s listens on every address (%s): "+
 						"replace that portal with one for each address that it needs", wanted, name, portal)
@@ -55,15 +55,14 @@ func (t *tree) portTaken(wanted string) error {
 }
 
 // checkAddresses is needed because LIO binds to any address without complaint, the host's or not.
-func checkAddresses(m machine, want Target) error {
-	have, err := m.addresses()
+func checkAddresses(m serve.Machine, want Target) error {
+	have, err := m.Addresses()
 	if err != nil {
 		return err
 	}
 	for _, addr := range want.Addresses {
 		if !slices.Contains(have, addr) {
-			return serve.Refuse(serve.Unavailable, "the node does not have the address %s, so nobody can reach the target there: "+
-				"bring the address up, or correct the node's addresses", addr)
+			return serve.AddressMissing(addr)
 		}
 	}
 	return nil

@@ -5,22 +5,18 @@ package iscsi
 import (
 	"context"
 	"path/filepath"
-	"strings"
-	"time"
+	"slices"
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/serve"
 )
 
-// patience bounds a call. Ending a session waits for its I/O, which on a suspended pool never finishes.
-const patience = 2 * time.Minute
-
 // Server keeps the host's iSCSI targets. It is safe for concurrent use, and a process needs exactly one.
 // Owners take turns separately, so that a stuck zvol holds up no other.
 type Server struct {
 	run     host.Runner
-	m       machine
-	records records
+	m       serve.Machine
+	records serve.Records[record]
 	turns   serve.Turns
 }
 
@@ -28,8 +24,8 @@ type Server struct {
 func New(run host.Runner, stateDir string) *Server {
 	return &Server{
 		run:     run,
-		m:       linux{configfs: configfsDir},
-		records: records{store: host.Store[record]{Dir: filepath.Join(stateDir, "iscsi")}},
+		m:       serve.Linux{Configfs: serve.ConfigfsDir},
+		records: serve.Records[record]{Store: host.Store[record]{Dir: filepath.Join(stateDir, "iscsi")}},
 	}
 }
 
@@ -43,10 +39,10 @@ func (s *Server) Serve(ctx context.Context, want Target) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, serve.Patience)
 	defer cancel()
 	return s.turns.Do(ctx, want.Owner, func() error {
-		device, err := s.m.device(want.Device)
+		device, err := s.m.Device(want.Device)
 		if err != nil {
 			return err
 		}
@@ -60,25 +56,20 @@ func (s *Server) Serve(ctx context.Context, want Target) error {
 	})
 }
 
-func (s *Server) apply(t *tree, want Target, device blockDevice) error {
+func (s *Server) apply(t *tree, want Target, device serve.BlockDevice) error {
 	b := t.findBackstore(want.Owner)
 	fits := b.fits(want, device)
-	if !fits && device.readOnly && !want.ReadOnly {
-		t.fail(serve.Refuse(serve.Invalid, "the zvol %s is read-only: export it read-only too, or turn its readonly property off", want.Dataset))
+	if !fits && device.ReadOnly && !want.ReadOnly {
+		t.Fail(serve.Refuse(serve.Invalid, "the zvol %s is read-only: export it read-only too, or turn its readonly property off", want.Dataset))
 	}
 	if !fits || b.target == "" {
 		t.checkLive(b, want, device)
 	}
-	if b.target != "" {
-		if part := t.foreignPart(b); part != "" {
-			t.fail(serve.Refuse(serve.Conflict, "somebody has added %s to the target %s: move it to a target of its own",
-				strings.TrimPrefix(part, targetDir(b.target)+"/"), b.target))
-		}
+	t.checkUnshared(b)
+	if t.Err != nil {
+		return t.Err
 	}
-	if t.err != nil {
-		return t.err
-	}
-	if err := s.records.put(want); err != nil {
+	if err := s.records.Put(record{Target: want}); err != nil {
 		return err
 	}
 
@@ -86,36 +77,61 @@ func (s *Server) apply(t *tree, want Target, device blockDevice) error {
 		t.removeTarget(want.Owner, b)
 	}
 	if !fits {
-		t.remove(b.dir)
+		t.Remove(b.dir)
 		t.openBackstore(b.dir, want, device)
 	}
 	t.configureBackstore(b.dir, want)
 	t.buildTarget(b.dir, want)
-	return t.err
+	return t.Err
+}
+
+// Drop cuts initiators out of the owner's target, saved and live. Unlike Serve, it needs no zvol.
+func (s *Server) Drop(ctx context.Context, owner string, initiators []string) error {
+	ctx, cancel := context.WithTimeout(ctx, serve.Patience)
+	defer cancel()
+	return s.turns.Do(ctx, owner, func() error {
+		saved, err := s.records.Get(owner)
+		if saved == nil {
+			return err
+		}
+		saved.Initiators = slices.DeleteFunc(saved.Initiators, func(name string) bool { return slices.Contains(initiators, name) })
+		if err := s.records.Put(*saved); err != nil {
+			return err
+		}
+		t := newTree(ctx, s.m)
+		b := t.findBackstore(owner)
+		t.checkUnshared(b)
+		if _, to := t.linkIn(lunDir(saved.Target)); to == b.dir {
+			t.setACLs(saved.Target)
+		} else {
+			t.removeTarget(owner, b) // it is half made or half removed
+		}
+		return t.Err
+	})
 }
 
 // Withdraw ends the sessions of the owner's target, removes it and releases the zvol. It does nothing if there is none.
 func (s *Server) Withdraw(ctx context.Context, owner string) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, serve.Patience)
 	defer cancel()
 	return s.turns.Do(ctx, owner, func() error {
-		if err := s.records.markWithdrawn(owner); err != nil {
+		if err := s.records.Retire(owner); err != nil {
 			return err
 		}
 		t := newTree(ctx, s.m)
 		b := t.findBackstore(owner)
 		t.removeTarget(owner, b)
 		t.removeBackstore(b.dir)
-		if t.err != nil {
-			return t.err
+		if t.Err != nil {
+			return t.Err
 		}
-		return s.records.delete(owner)
+		return s.records.Delete(owner)
 	})
 }
 
 // Saved returns the owner's target, or nil if it has none. After an interrupted Withdraw it has no initiators.
 func (s *Server) Saved(owner string) (*Target, error) {
-	saved, err := s.records.get(owner)
+	saved, err := s.records.Get(owner)
 	if saved == nil {
 		return nil, err
 	}
@@ -124,12 +140,19 @@ func (s *Server) Saved(owner string) (*Target, error) {
 
 // List returns the targets to serve at boot, which leaves out any whose Withdraw has begun.
 // With an error, it still returns those that it could read.
-func (s *Server) List() ([]Target, error) { return s.records.list() }
+func (s *Server) List() ([]Target, error) {
+	saved, err := s.records.Active()
+	var targets []Target
+	for _, one := range saved {
+		targets = append(targets, one.Target)
+	}
+	return targets, err
+}
 
 // Connected returns the initiators that are logged in to the owner's target, sorted and in lower case.
 func (s *Server) Connected(owner string) ([]string, error) {
 	var initiators []string
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), serve.Patience)
 	defer cancel()
 	// It takes a turn, because reading a directory from which a stuck call is removing an ACL would be stuck too.
 	err := s.turns.Do(ctx, owner, func() error {
@@ -137,7 +160,7 @@ func (s *Server) Connected(owner string) ([]string, error) {
 		if b := t.findBackstore(owner); b.target != "" {
 			initiators = t.connected(b.target)
 		}
-		return t.err
+		return t.Err
 	})
 	if err != nil {
 		return nil, err

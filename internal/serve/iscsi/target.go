@@ -2,7 +2,6 @@ package iscsi
 
 import (
 	"net/netip"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -38,23 +37,13 @@ type Target struct {
 }
 
 // Portals returns each address with its port, such as 192.0.2.11:3260 or [2001:db8::11]:3260.
-func (t Target) Portals() []string {
-	var portals []string
-	for _, addr := range t.Addresses {
-		if portal := netip.AddrPortFrom(addr.Unmap(), port).String(); !slices.Contains(portals, portal) {
-			portals = append(portals, portal)
-		}
-	}
-	return portals
-}
+func (t Target) Portals() []string { return serve.Portals(t.Addresses, port) }
 
 var (
 	// Spelt out, because (?i) would also match letters outside ASCII.
 	namePattern = regexp.MustCompile(`^([iI][qQ][nN]\.[0-9]{4}-[0-9]{2}\.[-A-Za-z0-9.:_]+|` +
 		`[eE][uU][iI]\.[[:xdigit:]]{16}|[nN][aA][aA]\.[[:xdigit:]]{16,32})$`)
 	serialPattern = regexp.MustCompile(`^[-A-Za-z0-9_.:]{1,64}$`)
-	// A comma or a newline would start another option of the backstore. Udev writes a space as a plus.
-	devicePattern = regexp.MustCompile(`^/dev/zvol/[-A-Za-z0-9_.:+@ /]{1,255}$`)
 )
 
 func validName(name string) bool { return len(name) <= maxName && namePattern.MatchString(name) }
@@ -71,21 +60,13 @@ func (t Target) normalized() (Target, error) {
 		return t, serve.Refuse(serve.Invalid, "%q is not a serial: use 1 to 64 letters, digits and -_.:", t.Serial)
 	case t.LUN < 0 || t.LUN > maxLUN:
 		return t, serve.Refuse(serve.Invalid, "there is no LUN %d: use 0 to %d", t.LUN, maxLUN)
-	case t.Dataset == "":
-		return t, serve.Refuse(serve.Invalid, "the target %s names no zvol", t.Name)
-	case !devicePattern.MatchString(t.Device) || path.Clean(t.Device) != t.Device:
-		return t, serve.Refuse(serve.Invalid, "%q is not the path of a zvol under /dev/zvol", t.Device)
-	case len(t.Addresses) == 0:
-		return t, serve.Refuse(serve.Invalid, "the target %s has no address to listen on: give the node one", t.Name)
 	}
-
-	t.Addresses = slices.Clone(t.Addresses)
-	for i, given := range t.Addresses {
-		addr := given.Unmap()
-		if !addr.IsValid() || addr.IsUnspecified() || addr.IsMulticast() || given.Zone() != "" || addr.Is6() && addr.IsLinkLocalUnicast() {
-			return t, serve.Refuse(serve.Invalid, "a target cannot listen on %s: use one address of the node, and no link-local one", given)
-		}
-		t.Addresses[i] = addr
+	err := serve.CheckZvol(t.Name, t.Dataset, t.Device)
+	if err != nil {
+		return t, err
+	}
+	if t.Addresses, err = serve.ListenAddresses(t.Name, t.Addresses); err != nil {
+		return t, err
 	}
 
 	var initiators []string
