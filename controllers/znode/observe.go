@@ -28,7 +28,7 @@ func (p pass) observe(ctx context.Context) error {
 		support("nfs", p.Node.NFS.Check(ctx)),
 		support("smb", kernel.CheckSamba()),
 		support("iscsi", p.Node.ISCSI.Check(ctx)),
-		support("nvme-tcp", kernel.CheckNVMeTarget()),
+		support("nvme-tcp", p.Node.NVMe.Check(ctx)),
 	}
 	zfsErr := p.observeZFS(ctx)
 

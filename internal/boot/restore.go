@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -31,8 +30,24 @@ func Restore(ctx context.Context, node *storage.Node) error {
 	targets, err := node.ISCSI.List()
 	errs = append(errs, err)
 	for _, target := range targets {
-		if err := serve(ctx, node, target); err != nil {
+		err := awaitZvol(ctx, node, target.Dataset, zfs.MarkSerial, target.Serial)
+		if err == nil {
+			err = node.ISCSI.Serve(ctx, target)
+		}
+		if err != nil {
 			errs = append(errs, fmt.Errorf("target %s: %w", target.Name, err))
+		}
+	}
+
+	subsystems, err := node.NVMe.List()
+	errs = append(errs, err)
+	for _, subsystem := range subsystems {
+		err := awaitZvol(ctx, node, subsystem.Dataset, zfs.MarkUUID, subsystem.UUID)
+		if err == nil {
+			err = node.NVMe.Serve(ctx, subsystem)
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("subsystem %s: %w", subsystem.NQN, err))
 		}
 	}
 	return errors.Join(errs...)
@@ -71,18 +86,16 @@ func importAll(ctx context.Context, node *storage.Node, records []storage.PoolRe
 	return imported, err
 }
 
-func serve(ctx context.Context, node *storage.Node, target iscsi.Target) error {
-	zvol, err := node.Catalog.Get(ctx, target.Dataset)
+// awaitZvol waits for the device of a zvol that must still have this identity in its mark.
+func awaitZvol(ctx context.Context, node *storage.Node, name, mark, identity string) error {
+	zvol, err := node.Catalog.Get(ctx, name)
 	switch {
 	case err != nil:
 		return err
-	case zvol == nil || zvol.Local[zfs.MarkSerial] != target.Serial:
-		return fmt.Errorf("%s is not the zvol that it served", target.Dataset)
+	case zvol == nil || zvol.Local[mark] != identity:
+		return fmt.Errorf("%s is not the zvol that it served", name)
 	case zvol.Locked || zvol.Hidden:
-		return fmt.Errorf("%s has no device: its key is not loaded, or its volmode is none", target.Dataset)
+		return fmt.Errorf("%s has no device: its key is not loaded, or its volmode is none", name)
 	}
-	if err := node.WaitForDevice(ctx, zvol.Name, devicePatience); err != nil {
-		return err
-	}
-	return node.ISCSI.Serve(ctx, target)
+	return node.WaitForDevice(ctx, name, devicePatience)
 }

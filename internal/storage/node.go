@@ -13,6 +13,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
+	"github.com/zfs-operator/zfs-operator/internal/serve/nvme"
 	"github.com/zfs-operator/zfs-operator/internal/trash"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -39,9 +40,22 @@ type NFS interface {
 // ISCSI is the node's iSCSI server.
 type ISCSI interface {
 	Serve(ctx context.Context, target iscsi.Target) error
+	Drop(ctx context.Context, owner string, initiators []string) error
 	Withdraw(ctx context.Context, owner string) error
 	Saved(owner string) (*iscsi.Target, error)
 	List() ([]iscsi.Target, error)
+	Connected(owner string) ([]string, error)
+	Check(ctx context.Context) error
+}
+
+// NVMe is the node's NVMe/TCP server.
+type NVMe interface {
+	FreePort(ctx context.Context, owner string, avoid []uint16) (uint16, error)
+	Serve(ctx context.Context, subsystem nvme.Subsystem) error
+	Drop(ctx context.Context, owner string, hosts []string) error
+	Withdraw(ctx context.Context, owner string) error
+	Saved(owner string) (*nvme.Subsystem, error)
+	List() ([]nvme.Subsystem, error)
 	Connected(owner string) ([]string, error)
 	Check(ctx context.Context) error
 }
@@ -68,6 +82,7 @@ type Node struct {
 	Disks   Disks
 	NFS     NFS
 	ISCSI   ISCSI
+	NVMe    NVMe
 	// LoadZFS loads the kernel module, or says why it cannot.
 	LoadZFS func(ctx context.Context) error
 	// WaitForDevice waits until a zvol has its device.
@@ -82,6 +97,7 @@ func New(run host.Runner, stateDir string) *Node {
 	n.Disks = disks.NewScanner(run)
 	n.NFS = nfs.New(run, stateDir)
 	n.ISCSI = iscsi.New(run, stateDir)
+	n.NVMe = nvme.New(run, stateDir)
 	n.LoadZFS = func(ctx context.Context) error { return kernel.LoadZFS(ctx, run) }
 	n.WaitForDevice = zfs.WaitForDevice
 	return n

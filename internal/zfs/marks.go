@@ -22,6 +22,10 @@ const (
 	MarkTarget = MarkPrefix + "iscsi-target"
 	MarkSerial = MarkPrefix + "iscsi-serial"
 	MarkLUN    = MarkPrefix + "iscsi-lun"
+	// MarkNQN, MarkUUID and MarkPort are a zvol's identity in NVMe/TCP.
+	MarkNQN  = MarkPrefix + "nvme-nqn"
+	MarkUUID = MarkPrefix + "nvme-uuid"
+	MarkPort = MarkPrefix + "nvme-port"
 	// MarkClaim, MarkVolume and MarkProtocol hold a CSI volume's claim (namespace/name), PersistentVolume and protocol.
 	MarkClaim    = MarkPrefix + "claim"
 	MarkVolume   = MarkPrefix + "persistent-volume"

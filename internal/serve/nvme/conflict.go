@@ -1,0 +1,63 @@
+package nvme
+
+import (
+	"errors"
+	"fmt"
+	"path"
+
+	"github.com/zfs-operator/zfs-operator/internal/serve"
+)
+
+// ErrPortTaken is wrapped, beside a refusal, when somebody else has a subsystem's TCP port.
+var ErrPortTaken = errors.New("the TCP port is taken")
+
+func portTaken(port uint16, holder string) error {
+	return fmt.Errorf("%w: %w", ErrPortTaken, serve.Refuse(serve.Conflict, "%d belongs to %s", port, holder))
+}
+
+func nameTaken(nqn, holder string) error {
+	return serve.Refuse(serve.Conflict, "the subsystem name %s belongs to %s: choose another, or remove that subsystem", nqn, holder)
+}
+
+func zvolTaken(dataset, holder string) error {
+	return serve.Refuse(serve.Conflict, "the zvol %s is already served by %s: remove one of the two", dataset, holder)
+}
+
+func uuidTaken(id, holder string) error {
+	return serve.Refuse(serve.Conflict, "the UUID %s belongs to %s, and hosts would take the two disks for one: choose another", id, holder)
+}
+
+func keysDiffer(host, holder string) error {
+	return serve.Refuse(serve.Conflict, "the kernel keeps one set of keys for the host %s, and %s has other keys for it, or none: "+
+		"use the same keys in both; to change both, take the host out of one of them meanwhile", host, holder)
+}
+
+// checkLive refuses a subsystem whose name, zvol or UUID is taken in nvmet, by another owner of ours or by anybody else.
+func (t *tree) checkLive(want Subsystem, own bool) {
+	for _, dir := range t.List(subsystemsDir) {
+		nqn := path.Base(dir)
+		if nqn == want.NQN {
+			if !own {
+				t.Fail(nameTaken(nqn, "a subsystem that somebody else made"))
+			}
+			continue
+		}
+		for _, namespace := range t.List(path.Join(dir, "namespaces")) {
+			if t.Get(namespace, "device_path") == want.Device {
+				t.Fail(zvolTaken(want.Dataset, "the subsystem "+nqn))
+			} else if t.Get(namespace, "device_uuid") == want.UUID {
+				t.Fail(uuidTaken(want.UUID, "the subsystem "+nqn))
+			}
+		}
+	}
+}
+
+// checkUnshared refuses a subsystem to which somebody else has added a namespace.
+func (t *tree) checkUnshared(nqn string) {
+	for _, namespace := range t.namespaces(nqn) {
+		if namespace != namespaceDir(nqn) {
+			t.Fail(serve.Refuse(serve.Conflict, "somebody has added the namespace %s to the subsystem %s: move it to a subsystem of its own",
+				path.Base(namespace), nqn))
+		}
+	}
+}
