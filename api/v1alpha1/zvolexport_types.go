@@ -33,31 +33,38 @@ type ZVolExport struct {
 
 // ZVolExportSpec says which zvol is served, and to whom.
 // +kubebuilder:validation:XValidation:rule="has(self.identity) == has(oldSelf.identity)",message="identity is fixed at the first export"
+// +kubebuilder:validation:XValidation:rule="(has(self.protocol) && self.protocol.lowerAscii() == 'nvme-tcp') == (has(oldSelf.protocol) && oldSelf.protocol.lowerAscii() == 'nvme-tcp')",message="protocol is immutable: make a new ZVolExport"
+// +kubebuilder:validation:XValidation:rule="!has(self.initiators) || self.initiators.all(name, name.startsWith('nqn.') == (has(self.protocol) && self.protocol.lowerAscii() == 'nvme-tcp'))",message="initiators are NQNs with protocol nvme-tcp, and IQNs with iscsi"
+// +kubebuilder:validation:XValidation:rule="!has(self.identity) || !has(self.identity.target) || self.identity.target.startsWith('nqn.') == (has(self.protocol) && self.protocol.lowerAscii() == 'nvme-tcp')",message="identity.target is an NQN with protocol nvme-tcp, and an IQN with iscsi"
+// +kubebuilder:validation:XValidation:rule="!(has(self.protocol) && self.protocol.lowerAscii() == 'nvme-tcp') || !has(self.identity) || !has(self.identity.serial) || self.identity.serial.matches('^(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$')",message="with nvme-tcp, identity.serial is the namespace's UUID"
+// +kubebuilder:validation:XValidation:rule="!(has(self.protocol) && self.protocol.lowerAscii() == 'nvme-tcp') || !has(self.identity) || !has(self.identity.lun)",message="nvme-tcp has no LUNs: remove identity.lun"
+// +kubebuilder:validation:XValidation:rule="!(has(self.protocol) && self.protocol.lowerAscii() == 'nvme-tcp') || !has(self.readOnly) || !self.readOnly",message="readOnly needs protocol iscsi: the kernel's NVMe target cannot refuse writes"
 type ZVolExportSpec struct {
 	// The name of a Dataset that has spec.volume. Immutable.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="dataset is immutable: make a new ZVolExport"
 	Dataset ObjectName `json:"dataset"`
 
-	// iscsi, which is the default.
+	// iscsi (the default) or nvme-tcp. Immutable.
 	// +kubebuilder:validation:MaxLength=16
-	// +kubebuilder:validation:XValidation:rule="self.lowerAscii() == 'iscsi'",message="protocol is iscsi"
+	// +kubebuilder:validation:XValidation:rule="self.lowerAscii() in ['iscsi', 'nvme-tcp']",message="protocol is iscsi or nvme-tcp"
 	// +optional
 	Protocol string `json:"protocol,omitempty"`
 
-	// The names of the initiators that are admitted. An empty list admits nobody,
-	// and an initiator dropped from the list is cut off at once.
+	// The names of the initiators that are admitted: IQNs, or for nvme-tcp host NQNs. An empty list admits nobody,
+	// and an initiator dropped from the list is cut off at once. With nvme-tcp the others then have to connect again.
+	// A claim's volume ignores initiators, auth and readOnly: it admits the nodes that it is attached to.
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=223
-	// +kubebuilder:validation:items:XValidation:rule=`self.matches('^(?i)(iqn[.][0-9]{4}-[0-9]{2}[.][-a-z0-9.:_]+|eui[.][0-9a-f]{16}|naa[.][0-9a-f]{16,32})$')`,message="write an initiator's name, such as iqn.2004-10.com.example:host; on Linux it is in /etc/iscsi/initiatorname.iscsi"
+	// +kubebuilder:validation:items:XValidation:rule=`self.matches('^(nqn|(?i:iqn))[.][0-9]{4}-[0-9]{2}[.][-A-Za-z0-9.:_]+$|^(?i:eui[.][0-9a-f]{16}|naa[.][0-9a-f]{16,32})$')`,message="write an initiator's name, such as iqn.2004-10.com.example:host; on Linux it is in /etc/iscsi/initiatorname.iscsi, or for nvme-tcp in /etc/nvme/hostnqn"
 	// +optional
 	Initiators []string `json:"initiators,omitempty"`
 
-	// Makes initiators log in with CHAP.
+	// Makes initiators log in with CHAP, or for nvme-tcp with DH-HMAC-CHAP.
 	// +optional
 	Auth *ExportAuth `json:"auth,omitempty"`
 
-	// Refuses writes.
+	// Refuses writes. Only for iscsi.
 	// +optional
 	ReadOnly bool `json:"readOnly,omitempty"`
 
@@ -72,22 +79,24 @@ type ZVolExportSpec struct {
 type ExportAuth struct {
 	// A Secret in the operator's namespace with the keys username and password,
 	// and for mutual CHAP also mutualUsername and mutualPassword.
+	// For nvme-tcp its keys are hostKey and optionally controllerKey, each from nvme gen-dhchap-key.
+	// Exports that admit one host NQN on one node must have the same keys, or all none.
 	SecretName ObjectName `json:"secretName"`
 }
 
 // ExportIdentity is what initiators recognise a disk by.
 type ExportIdentity struct {
-	// The target's name. Each target has one LUN.
+	// The target's name, or the subsystem's NQN. Each has one LUN or namespace.
 	// +kubebuilder:validation:MaxLength=223
-	// +kubebuilder:validation:XValidation:rule=`self.matches('^(?i)(iqn[.][0-9]{4}-[0-9]{2}[.][-a-z0-9.:_]+|eui[.][0-9a-f]{16}|naa[.][0-9a-f]{16,32})$')`,message="write a target's name, such as iqn.2005-10.org.example:disk"
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^(nqn|(?i:iqn))[.][0-9]{4}-[0-9]{2}[.][-A-Za-z0-9.:_]+$|^(?i:eui[.][0-9a-f]{16}|naa[.][0-9a-f]{16,32})$')`,message="write a target's name, such as iqn.2005-10.org.example:disk, or for nvme-tcp nqn.2005-10.org.example:disk"
 	// +optional
 	Target string `json:"target,omitempty"`
-	// The unit serial number, in quotes if it is all digits.
+	// The unit serial number, in quotes if it is all digits. For nvme-tcp, the namespace's UUID.
 	// +kubebuilder:validation:MaxLength=64
 	// +kubebuilder:validation:XValidation:rule=`self.matches('^[-A-Za-z0-9_.:]+$')`,message="a serial has only letters, digits and -_.:"
 	// +optional
 	Serial string `json:"serial,omitempty"`
-	// The logical unit number. The default is 0.
+	// The logical unit number. The default is 0. Only for iscsi.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=255
 	// +optional
@@ -98,20 +107,21 @@ type ExportIdentity struct {
 type ZVolExportStatus struct {
 	CommonStatus `json:",inline"`
 
-	// The target's name.
+	// The target's name, or the subsystem's NQN. A claim's volume has one only while it is attached over the network.
 	// +optional
 	Target string `json:"target,omitempty"`
-	// The addresses and ports that it listens on.
+	// The addresses and ports that it listens on. With nvme-tcp each zvol has a port of its own, from 4420 up.
 	// +kubebuilder:validation:MaxItems=8
 	// +optional
 	Portals []string `json:"portals,omitempty"`
-	// The logical unit number.
+	// The logical unit number, for iscsi.
 	// +optional
 	LUN *int32 `json:"lun,omitempty"`
-	// The unit serial number.
+	// The unit serial number, or the namespace's UUID.
 	// +optional
 	Serial string `json:"serial,omitempty"`
 	// The initiators that are logged in, at most 30 seconds ago.
+	// For nvme-tcp it is empty unless the kernel has CONFIG_NVME_TARGET_DEBUGFS and debugfs is mounted.
 	// +kubebuilder:validation:MaxItems=64
 	// +optional
 	ConnectedInitiators []string `json:"connectedInitiators,omitempty"`

@@ -39,8 +39,22 @@ func (t Attachment) Access() attach.Access {
 // Attachments returns a Dataset's attachments over these protocols, or over all if none is given, in a stable order.
 // A pass must serve and answer from one and the same list.
 func (a *Agent) Attachments(ctx context.Context, dataset string, via ...v1alpha1.Protocol) ([]Attachment, error) {
+	return listAttachments(ctx, a.Client, dataset, via)
+}
+
+// LiveAttachments is Attachments as the API server has them now, for a pass that is about to admit or drop a node.
+// A node that is staying is listed even if its attachment has left this agent's watch.
+func (a *Agent) LiveAttachments(ctx context.Context, dataset string, via ...v1alpha1.Protocol) ([]Attachment, error) {
+	attachments, err := listAttachments(ctx, a.Live, dataset, via)
+	return slices.DeleteFunc(attachments, func(t Attachment) bool {
+		// Only the agent that it is routed to may report it cut off.
+		return t.Leaving() && t.object.Labels[v1alpha1.NodeLabel] != v1alpha1.NodeLabelValue(a.NodeName)
+	}), err
+}
+
+func listAttachments(ctx context.Context, reader client.Reader, dataset string, via []v1alpha1.Protocol) ([]Attachment, error) {
 	var list storagev1.VolumeAttachmentList
-	if err := a.Client.List(ctx, &list, client.MatchingLabels{attach.DatasetLabel: v1alpha1.NodeLabelValue(dataset)}); err != nil {
+	if err := reader.List(ctx, &list, client.MatchingLabels{attach.DatasetLabel: v1alpha1.NodeLabelValue(dataset)}); err != nil {
 		return nil, err
 	}
 	var attachments []Attachment

@@ -1,66 +1,33 @@
-// Package zvolexport serves the zvols of the agent's node as iSCSI targets.
+// Package zvolexport serves the zvols of the agent's node by iSCSI and NVMe/TCP, and admits the nodes that they are attached to.
 package zvolexport
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
+	"github.com/zfs-operator/zfs-operator/internal/attach"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
 const (
-	// byDataset indexes the cached exports.
-	byDataset = "dataset"
 	// sessionRecheck is how often sessions are listed: the kernel sends no event for a login.
 	sessionRecheck = 30 * time.Second
 	devicePatience = 10 * time.Second
+	// maxConnected is the most that a status holds.
+	maxConnected = 64
 )
 
 type reconciler struct {
 	*agent.Agent
-}
-
-// Setup adds the reconciler to the agent's manager.
-func Setup(ctx context.Context, mgr ctrl.Manager, a *agent.Agent) error {
-	err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.ZVolExport{}, byDataset, func(o client.Object) []string {
-		return []string{o.(*v1alpha1.ZVolExport).Spec.Dataset}
-	})
-	if err != nil {
-		return err
-	}
-	exports := func(ctx context.Context, match func(*v1alpha1.ZVolExport) bool, options ...client.ListOption) []ctrl.Request {
-		return agent.Requests(ctx, a, &v1alpha1.ZVolExportList{}, match, options...)
-	}
-	return ctrl.NewControllerManagedBy(mgr).
-		Named("zvolexport").
-		// An export that waits for its rival gets a pass too.
-		Watches(&v1alpha1.ZVolExport{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
-			return exports(ctx, nil, client.MatchingFields{byDataset: o.(*v1alpha1.ZVolExport).Spec.Dataset})
-		})).
-		Watches(&v1alpha1.Dataset{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
-			return exports(ctx, nil, client.MatchingFields{byDataset: o.GetName()})
-		})).
-		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
-			return exports(ctx, func(e *v1alpha1.ZVolExport) bool { return e.Spec.Auth != nil && e.Spec.Auth.SecretName == o.GetName() })
-		})).
-		Watches(&v1alpha1.ZNode{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {
-			return exports(ctx, nil)
-		}), builder.WithPredicates(agent.AddressesChanged)).
-		WithOptions(agent.ControllerOptions()).
-		Complete(reconciler{a})
 }
 
 func (r reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
@@ -68,35 +35,65 @@ func (r reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resul
 	if obj == nil {
 		return ctrl.Result{}, err
 	}
-	p := &pass{Pass: r.Begin(obj), obj: obj}
+	p := &pass{Pass: r.Begin(obj), obj: obj, protocol: protocolOf(r.Node, obj.Transport())}
 	p.Recheck = sessionRecheck
-	if obj.DeletionTimestamp != nil {
-		if !agent.IsHeld(obj) {
-			return ctrl.Result{}, nil
-		}
-		return p.FinishDeletion(ctx, p.withdraw(ctx))
-	}
-	if p.dataset, err = agent.Lookup[v1alpha1.Dataset](ctx, r.Client, obj.Spec.Dataset); err != nil {
+	if err := p.observe(ctx); err != nil {
 		return ctrl.Result{}, err
 	}
-	if p.dataset == nil {
+	switch {
+	case obj.DeletionTimestamp != nil && !agent.IsHeld(obj):
+		return ctrl.Result{}, p.answer(ctx, nil)
+	case obj.DeletionTimestamp != nil:
+		return p.FinishDeletion(ctx, p.answer(ctx, p.finalize(ctx)))
+	case p.dataset == nil:
 		// The manager reports a missing Dataset.
-		return ctrl.Result{}, p.withdrawIfDatasetDeleted(ctx)
+		return ctrl.Result{}, p.answer(ctx, p.withdrawIfDatasetDeleted(ctx))
 	}
-	return p.Finish(ctx, p.sync(ctx))
+	return p.Finish(ctx, p.answer(ctx, p.sync(ctx)))
 }
 
 type pass struct {
 	*agent.Pass
-	obj     *v1alpha1.ZVolExport
-	dataset *v1alpha1.Dataset
+	obj      *v1alpha1.ZVolExport
+	protocol protocol
+	dataset  *v1alpha1.Dataset
+	// saved is the target as the pass found it, and savedErr why that could not be read.
+	saved    *target
+	savedErr error
+	// rival is the export that has the Dataset instead. It alone answers the attachments.
+	rival       string
+	attachments []agent.Attachment
+	// access is set once the target is in force and saved, with just these attachments.
+	access *attach.Access
 }
 
-func (p *pass) withdraw(ctx context.Context) error {
+func (p *pass) observe(ctx context.Context) (err error) {
+	if p.dataset, err = agent.Lookup[v1alpha1.Dataset](ctx, p.Client, p.obj.Spec.Dataset); err != nil {
+		return err
+	}
+	p.saved, p.savedErr = p.protocol.saved(p.obj.Name)
+	if p.rival, err = p.findRival(ctx); err != nil || p.rival != "" {
+		return err
+	}
+	return p.readAttachments(ctx)
+}
+
+func (p *pass) hasRecord() bool { return p.saved != nil || p.savedErr != nil }
+func (p *pass) forClaim() bool  { return p.dataset != nil && p.dataset.Spec.Claim != nil }
+
+func (p *pass) finalize(ctx context.Context) error {
 	if v1alpha1.IsPaused(p.obj) {
 		return outcome.Paused("the ZVolExport is being deleted")
 	}
-	return p.Node.ISCSI.Withdraw(ctx, p.obj.Name)
+	if staying, _ := split(p.attachments); len(staying) > 0 {
+		terminating, err := p.CRDTerminating(ctx, "zvolexports")
+		if !terminating {
+			p.Usable = p.saved != nil && outcome.IsReady(p.obj)
+			return cmp.Or[error](err, outcome.Wait(v1alpha1.ReasonBusy, fmt.Sprintf(
+				"the volume is attached to node %s: the target goes once no pod uses it", staying[0].NodeName())))
+		}
+	}
+	return p.protocol.Withdraw(ctx, p.obj.Name)
 }
 
 // withdrawIfDatasetDeleted asks the API server, because a Dataset that has merely left the watch changes nothing.
@@ -105,40 +102,57 @@ func (p *pass) withdrawIfDatasetDeleted(ctx context.Context) error {
 	if err != nil || dataset != nil || v1alpha1.IsPaused(p.obj) || !agent.IsHeld(p.obj) {
 		return err
 	}
-	return p.withdraw(ctx)
+	return p.protocol.Withdraw(ctx, p.obj.Name)
 }
 
 func (p *pass) sync(ctx context.Context) error {
 	zvol, err := p.zvol(ctx)
+	paused := v1alpha1.IsPaused(p.obj)
+	if p.forClaim() && len(p.attached()) == 0 && (!paused || !p.hasRecord()) {
+		return p.rest(ctx, err)
+	}
 	if err != nil {
 		return err
 	}
-	if err := p.Hold(ctx, p.obj); err != nil {
+	if err := cmp.Or(p.Hold(ctx, p.obj), p.savedErr); err != nil {
 		return err
 	}
-	saved, err := p.Node.ISCSI.Saved(p.obj.Name)
-	if err != nil {
-		return err
+	switch {
+	case !paused:
+		return p.serve(ctx, zvol)
+	case p.saved == nil:
+		return outcome.Paused("the target is not set up")
 	}
-	if v1alpha1.IsPaused(p.obj) {
-		if saved == nil {
-			return outcome.Paused("the target is not set up")
+	return p.describe(*p.saved)
+}
+
+// rest leaves a claim's volume without a target, which would keep its own node from mounting it.
+func (p *pass) rest(ctx context.Context, zvolErr error) error {
+	if errors.Is(zvolErr, zfs.ErrSuspended) {
+		return zvolErr // closing the zvol would hang
+	}
+	if p.hasRecord() || len(p.attachments) > 0 && !v1alpha1.IsPaused(p.obj) {
+		if err := p.protocol.Withdraw(ctx, p.obj.Name); err != nil {
+			return err
 		}
-		return p.describe(*saved)
 	}
-	target, err := p.wanted(ctx, zvol)
+	p.obj.Status = v1alpha1.ZVolExportStatus{CommonStatus: p.obj.Status.CommonStatus}
+	if len(p.attachments) == 0 {
+		p.Recheck = 0
+	}
+	return cmp.Or(zvolErr, p.checkRival())
+}
+
+func (p *pass) serve(ctx context.Context, zvol *zfs.Dataset) error {
+	want, err := p.wanted(ctx, zvol)
 	if err != nil {
 		return err
 	}
-	var secretErr error
-	if target.CHAP, secretErr = p.credentials(ctx); secretErr != nil {
-		if saved == nil || saved.CHAP == nil {
-			return secretErr
-		}
-		// A lost Secret cuts nobody off, and does not keep an initiator from being dropped.
-		target.CHAP = saved.CHAP
+	plan, err := p.protocol.plan(ctx, p, want)
+	if err != nil {
+		return err
 	}
-	if saved == nil {
+	if p.saved == nil {
 		if err := p.claim(ctx, zvol); err != nil {
 			return err
 		}
@@ -146,14 +160,15 @@ func (p *pass) sync(ctx context.Context) error {
 	if err := p.Node.WaitForDevice(ctx, zvol.Name, devicePatience); err != nil {
 		return err
 	}
-	if err := p.Node.ISCSI.Serve(ctx, target); err != nil {
+	if err := plan.serve(ctx); err != nil {
 		return err
 	}
 	// Only now is the identity fixed, so that one which was refused can still be corrected.
-	if err := p.storeIdentity(ctx, zvol, target); err != nil {
+	if err := p.storeIdentity(ctx, zvol, plan.marks); err != nil {
 		return err
 	}
-	return cmp.Or(p.describe(target), secretErr)
+	p.access = accessTo(zvol, plan.target)
+	return cmp.Or(p.describe(plan.target), plan.secretErr)
 }
 
 // zvol goes by what is on disk, so that a Dataset with a bad edit or a pending deletion stays served.
@@ -177,66 +192,27 @@ func (p *pass) zvol(ctx context.Context) (*zfs.Dataset, error) {
 	return d, nil
 }
 
-func (p *pass) wanted(ctx context.Context, zvol *zfs.Dataset) (iscsi.Target, error) {
-	id, err := chooseIdentity(p.obj, zvol)
-	if err != nil {
-		return iscsi.Target{}, err
-	}
-	target := iscsi.Target{
-		Owner: p.obj.Name, Name: id.target, Serial: id.serial, LUN: id.lun,
-		Dataset: zvol.Name, Device: zfs.DevicePath(zvol.Name), Initiators: p.obj.Spec.Initiators, ReadOnly: p.obj.Spec.ReadOnly,
+func (p *pass) wanted(ctx context.Context, zvol *zfs.Dataset) (wanted, error) {
+	want := wanted{zvol: zvol, initiators: p.attached()}
+	if spec := p.obj.Spec; !p.forClaim() {
+		want.initiators, want.auth, want.readOnly = append(want.initiators, spec.Initiators...), spec.Auth, spec.ReadOnly
 	}
 	addresses, err := p.Addresses(ctx)
 	for _, text := range addresses {
 		address, err := netip.ParseAddr(text)
 		if err != nil {
-			return target, err
+			return want, err
 		}
-		target.Addresses = append(target.Addresses, address)
+		want.addresses = append(want.addresses, address)
 	}
-	return target, err
+	return want, err
 }
 
-// claim decides whether this export may be the one that serves the zvol.
-func (p *pass) claim(ctx context.Context, zvol *zfs.Dataset) error {
-	if p.dataset.DeletionTimestamp != nil {
-		return outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf("Dataset %s is being deleted", p.dataset.Name))
-	}
-	var rivals v1alpha1.ZVolExportList
-	if err := p.Client.List(ctx, &rivals, client.MatchingFields{byDataset: p.dataset.Name}); err != nil {
-		return err
-	}
-	for i := range rivals.Items {
-		if rival := &rivals.Items[i]; agent.Precedes(rival, p.obj) {
-			return outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf(
-				"ZVolExport %s already exports Dataset %s: add the initiators there, and delete this one", rival.Name, p.dataset.Name))
-		}
-	}
-	return p.withdrawOrphan(ctx, zvol)
-}
-
-// withdrawOrphan removes the zvol's target if that is of an export whose finalizer was removed by hand.
-func (p *pass) withdrawOrphan(ctx context.Context, zvol *zfs.Dataset) error {
-	if zvol.Local[zfs.MarkTarget] == "" {
-		return nil
-	}
-	targets, err := p.Node.ISCSI.List()
-	for _, target := range targets {
-		if target.Dataset != zvol.Name {
-			continue
-		}
-		if owner, err := agent.Lookup[v1alpha1.ZVolExport](ctx, p.Live, target.Owner); err != nil || owner != nil {
-			return err
-		}
-		return p.Node.ISCSI.Withdraw(ctx, target.Owner)
-	}
-	return err
-}
-
-func (p *pass) describe(target iscsi.Target) (err error) {
+func (p *pass) describe(t target) error {
+	connected, err := p.protocol.Connected(p.obj.Name)
 	status := &p.obj.Status
-	status.Target, status.Serial, status.LUN, status.Portals = target.Name, target.Serial, new(int32(target.LUN)), target.Portals()
-	status.ConnectedInitiators, err = p.Node.ISCSI.Connected(p.obj.Name)
+	status.Target, status.Serial, status.LUN, status.Portals = t.name, t.serial, t.lun, t.portals
+	status.ConnectedInitiators = connected[:min(len(connected), maxConnected)]
 	p.Usable = true
 	return err
 }

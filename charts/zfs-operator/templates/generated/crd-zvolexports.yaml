@@ -76,12 +76,15 @@ spec:
             description: ZVolExportSpec says which zvol is served, and to whom.
             properties:
               auth:
-                description: Makes initiators log in with CHAP.
+                description: Makes initiators log in with CHAP, or for nvme-tcp with
+                  DH-HMAC-CHAP.
                 properties:
                   secretName:
                     description: |-
                       A Secret in the operator's namespace with the keys username and password,
                       and for mutual CHAP also mutualUsername and mutualPassword.
+                      For nvme-tcp its keys are hostKey and optionally controllerKey, each from nvme gen-dhchap-key.
+                      Exports that admit one host NQN on one node must have the same keys, or all none.
                     maxLength: 253
                     minLength: 1
                     type: string
@@ -109,52 +112,58 @@ spec:
                   The identity is stored on the zvol at its first export, and never changes.
                 properties:
                   lun:
-                    description: The logical unit number. The default is 0.
+                    description: The logical unit number. The default is 0. Only for
+                      iscsi.
                     format: int32
                     maximum: 255
                     minimum: 0
                     type: integer
                   serial:
                     description: The unit serial number, in quotes if it is all digits.
+                      For nvme-tcp, the namespace's UUID.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
                     - message: 'a serial has only letters, digits and -_.:'
                       rule: self.matches('^[-A-Za-z0-9_.:]+$')
                   target:
-                    description: The target's name. Each target has one LUN.
+                    description: The target's name, or the subsystem's NQN. Each has
+                      one LUN or namespace.
                     maxLength: 223
                     type: string
                     x-kubernetes-validations:
-                    - message: write a target's name, such as iqn.2005-10.org.example:disk
-                      rule: self.matches('^(?i)(iqn[.][0-9]{4}-[0-9]{2}[.][-a-z0-9.:_]+|eui[.][0-9a-f]{16}|naa[.][0-9a-f]{16,32})$')
+                    - message: write a target's name, such as iqn.2005-10.org.example:disk,
+                        or for nvme-tcp nqn.2005-10.org.example:disk
+                      rule: self.matches('^(nqn|(?i:iqn))[.][0-9]{4}-[0-9]{2}[.][-A-Za-z0-9.:_]+$|^(?i:eui[.][0-9a-f]{16}|naa[.][0-9a-f]{16,32})$')
                 type: object
                 x-kubernetes-validations:
                 - message: identity is fixed at the first export
                   rule: self == oldSelf
               initiators:
                 description: |-
-                  The names of the initiators that are admitted. An empty list admits nobody,
-                  and an initiator dropped from the list is cut off at once.
+                  The names of the initiators that are admitted: IQNs, or for nvme-tcp host NQNs. An empty list admits nobody,
+                  and an initiator dropped from the list is cut off at once. With nvme-tcp the others then have to connect again.
+                  A claim's volume ignores initiators, auth and readOnly: it admits the nodes that it is attached to.
                 items:
                   maxLength: 223
                   type: string
                   x-kubernetes-validations:
                   - message: write an initiator's name, such as iqn.2004-10.com.example:host;
-                      on Linux it is in /etc/iscsi/initiatorname.iscsi
-                    rule: self.matches('^(?i)(iqn[.][0-9]{4}-[0-9]{2}[.][-a-z0-9.:_]+|eui[.][0-9a-f]{16}|naa[.][0-9a-f]{16,32})$')
+                      on Linux it is in /etc/iscsi/initiatorname.iscsi, or for nvme-tcp
+                      in /etc/nvme/hostnqn
+                    rule: self.matches('^(nqn|(?i:iqn))[.][0-9]{4}-[0-9]{2}[.][-A-Za-z0-9.:_]+$|^(?i:eui[.][0-9a-f]{16}|naa[.][0-9a-f]{16,32})$')
                 maxItems: 64
                 type: array
                 x-kubernetes-list-type: set
               protocol:
-                description: iscsi, which is the default.
+                description: iscsi (the default) or nvme-tcp. Immutable.
                 maxLength: 16
                 type: string
                 x-kubernetes-validations:
-                - message: protocol is iscsi
-                  rule: self.lowerAscii() == 'iscsi'
+                - message: protocol is iscsi or nvme-tcp
+                  rule: self.lowerAscii() in ['iscsi', 'nvme-tcp']
               readOnly:
-                description: Refuses writes.
+                description: Refuses writes. Only for iscsi.
                 type: boolean
             required:
             - dataset
@@ -162,6 +171,26 @@ spec:
             x-kubernetes-validations:
             - message: identity is fixed at the first export
               rule: has(self.identity) == has(oldSelf.identity)
+            - message: 'protocol is immutable: make a new ZVolExport'
+              rule: (has(self.protocol) && self.protocol.lowerAscii() == 'nvme-tcp')
+                == (has(oldSelf.protocol) && oldSelf.protocol.lowerAscii() == 'nvme-tcp')
+            - message: initiators are NQNs with protocol nvme-tcp, and IQNs with iscsi
+              rule: '!has(self.initiators) || self.initiators.all(name, name.startsWith(''nqn.'')
+                == (has(self.protocol) && self.protocol.lowerAscii() == ''nvme-tcp''))'
+            - message: identity.target is an NQN with protocol nvme-tcp, and an IQN
+                with iscsi
+              rule: '!has(self.identity) || !has(self.identity.target) || self.identity.target.startsWith(''nqn.'')
+                == (has(self.protocol) && self.protocol.lowerAscii() == ''nvme-tcp'')'
+            - message: with nvme-tcp, identity.serial is the namespace's UUID
+              rule: '!(has(self.protocol) && self.protocol.lowerAscii() == ''nvme-tcp'')
+                || !has(self.identity) || !has(self.identity.serial) || self.identity.serial.matches(''^(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$'')'
+            - message: 'nvme-tcp has no LUNs: remove identity.lun'
+              rule: '!(has(self.protocol) && self.protocol.lowerAscii() == ''nvme-tcp'')
+                || !has(self.identity) || !has(self.identity.lun)'
+            - message: 'readOnly needs protocol iscsi: the kernel''s NVMe target cannot
+                refuse writes'
+              rule: '!(has(self.protocol) && self.protocol.lowerAscii() == ''nvme-tcp'')
+                || !has(self.readOnly) || !self.readOnly'
           status:
             default:
               observedGeneration: -1
@@ -231,14 +260,15 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               connectedInitiators:
-                description: The initiators that are logged in, at most 30 seconds
-                  ago.
+                description: |-
+                  The initiators that are logged in, at most 30 seconds ago.
+                  For nvme-tcp it is empty unless the kernel has CONFIG_NVME_TARGET_DEBUGFS and debugfs is mounted.
                 items:
                   type: string
                 maxItems: 64
                 type: array
               lun:
-                description: The logical unit number.
+                description: The logical unit number, for iscsi.
                 format: int32
                 type: integer
               observedGeneration:
@@ -248,20 +278,22 @@ spec:
                 format: int64
                 type: integer
               portals:
-                description: The addresses and ports that it listens on.
+                description: The addresses and ports that it listens on. With nvme-tcp
+                  each zvol has a port of its own, from 4420 up.
                 items:
                   type: string
                 maxItems: 8
                 type: array
               serial:
-                description: The unit serial number.
+                description: The unit serial number, or the namespace's UUID.
                 type: string
               summary:
                 description: The reason of the condition that most needs attention,
                   or Available.
                 type: string
               target:
-                description: The target's name.
+                description: The target's name, or the subsystem's NQN. A claim's
+                  volume has one only while it is attached over the network.
                 type: string
             type: object
         required:

@@ -1,0 +1,85 @@
+package zvolexport
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/attach"
+	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
+	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+type iscsiProtocol struct{ storage.ISCSI }
+
+func (iscsiProtocol) initiator(id string) string { return attach.InitiatorName(id) }
+
+func fromISCSI(t iscsi.Target) target {
+	return target{
+		owner: t.Owner, zvol: t.Dataset, name: t.Name, serial: t.Serial, lun: new(int32(t.LUN)), portals: t.Portals(), initiators: t.Initiators,
+	}
+}
+
+func (s iscsiProtocol) saved(owner string) (*target, error) {
+	saved, err := s.Saved(owner)
+	if saved == nil {
+		return nil, err
+	}
+	return new(fromISCSI(*saved)), err
+}
+
+func (s iscsiProtocol) list() (targets []target, err error) {
+	saved, err := s.List()
+	for _, one := range saved {
+		targets = append(targets, fromISCSI(one))
+	}
+	return targets, err
+}
+
+func (s iscsiProtocol) plan(ctx context.Context, p *pass, want wanted) (plan, error) {
+	id, err := iscsiIdentity(p.obj, want.zvol)
+	if err != nil {
+		return plan{}, err
+	}
+	chap, secretErr := p.chap(ctx, want.auth)
+	if secretErr != nil {
+		saved, err := s.Saved(p.obj.Name)
+		if saved == nil || saved.CHAP == nil {
+			return plan{}, cmp.Or(err, secretErr)
+		}
+		chap = saved.CHAP
+	}
+	t := iscsi.Target{
+		Owner: p.obj.Name, Name: id.target, Serial: id.serial, LUN: id.lun, Dataset: want.zvol.Name, Device: zfs.DevicePath(want.zvol.Name),
+		Addresses: want.addresses, Initiators: want.initiators, CHAP: chap, ReadOnly: want.readOnly,
+	}
+	return plan{
+		target: fromISCSI(t), secretErr: secretErr,
+		marks: zfs.Properties{zfs.MarkTarget: t.Name, zfs.MarkSerial: t.Serial, zfs.MarkLUN: strconv.Itoa(t.LUN)},
+		serve: func(ctx context.Context) error { return s.Serve(ctx, t) },
+	}, nil
+}
+
+func iscsiIdentity(export *v1alpha1.ZVolExport, zvol *zfs.Dataset) (identity, error) {
+	base := baseIdentity("iqn", export, zvol, zfs.MarkTarget, zfs.MarkSerial)
+	base.lun, _ = strconv.Atoi(zvol.Local[zfs.MarkLUN])
+	wanted := base
+	if spec := export.Spec.Identity; spec != nil {
+		wanted.target = cmp.Or(strings.ToLower(spec.Target), base.target)
+		wanted.serial = cmp.Or(spec.Serial, base.serial)
+		if spec.LUN != nil {
+			wanted.lun = int(*spec.LUN)
+		}
+	}
+	if zvol.Local[zfs.MarkTarget] != "" && wanted != base {
+		return base, outcome.Stall(v1alpha1.ReasonIdentityMismatch, fmt.Sprintf(
+			"%s has been exported as %s, serial %s, LUN %d, which initiators may rely on: apply this export anew without spec.identity, or drop the old one with zfs inherit on %s, %s and %s",
+			zvol.Name, base.target, base.serial, base.lun, zfs.MarkTarget, zfs.MarkSerial, zfs.MarkLUN))
+	}
+	return wanted, nil
+}

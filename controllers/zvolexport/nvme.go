@@ -1,0 +1,124 @@
+package zvolexport
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/attach"
+	"github.com/zfs-operator/zfs-operator/internal/serve/nvme"
+	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+type nvmeProtocol struct{ storage.NVMe }
+
+func (nvmeProtocol) initiator(id string) string { return attach.HostNQN(id) }
+
+func fromNVMe(s nvme.Subsystem) target {
+	return target{owner: s.Owner, zvol: s.Dataset, name: s.NQN, serial: s.UUID, portals: s.Portals(), initiators: s.Hosts}
+}
+
+func (s nvmeProtocol) saved(owner string) (*target, error) {
+	saved, err := s.Saved(owner)
+	if saved == nil {
+		return nil, err
+	}
+	return new(fromNVMe(*saved)), err
+}
+
+func (s nvmeProtocol) list() (targets []target, err error) {
+	saved, err := s.List()
+	for _, one := range saved {
+		targets = append(targets, fromNVMe(one))
+	}
+	return targets, err
+}
+
+func (s nvmeProtocol) plan(ctx context.Context, p *pass, want wanted) (plan, error) {
+	id, err := nvmeIdentity(p.obj, want.zvol)
+	if err != nil {
+		return plan{}, err
+	}
+	keys, secretErr := p.keys(ctx, want.auth)
+	if secretErr != nil {
+		saved, err := s.Saved(p.obj.Name)
+		if saved == nil || saved.Keys.Host == "" {
+			return plan{}, cmp.Or(err, secretErr)
+		}
+		keys = saved.Keys
+	}
+	port, stored := storedPort(want.zvol)
+	if !stored {
+		if port, err = s.freePort(ctx, p); err != nil {
+			return plan{}, err
+		}
+	}
+	subsystem := nvme.Subsystem{
+		Owner: p.obj.Name, NQN: id.target, UUID: id.serial, Port: port, Dataset: want.zvol.Name, Device: zfs.DevicePath(want.zvol.Name),
+		Addresses: want.addresses, Hosts: want.initiators, Keys: keys,
+	}
+	return plan{
+		target: fromNVMe(subsystem), secretErr: secretErr,
+		marks: zfs.Properties{zfs.MarkNQN: id.target, zfs.MarkUUID: id.serial, zfs.MarkPort: strconv.Itoa(int(port))},
+		serve: func(ctx context.Context) error {
+			err := s.Serve(ctx, subsystem)
+			if stored && errors.Is(err, nvme.ErrPortTaken) {
+				return fmt.Errorf("%w: free it, or let the zvol take another with zfs inherit %s %s", err, zfs.MarkPort, want.zvol.Name)
+			}
+			return err
+		},
+	}, nil
+}
+
+func nvmeIdentity(export *v1alpha1.ZVolExport, zvol *zfs.Dataset) (identity, error) {
+	base := baseIdentity("nqn", export, zvol, zfs.MarkNQN, zfs.MarkUUID)
+	wanted := base
+	if spec := export.Spec.Identity; spec != nil {
+		wanted.target = cmp.Or(spec.Target, base.target)
+		wanted.serial = cmp.Or(strings.ToLower(spec.Serial), base.serial)
+	}
+	if zvol.Local[zfs.MarkNQN] != "" && wanted != base {
+		return base, outcome.Stall(v1alpha1.ReasonIdentityMismatch, fmt.Sprintf(
+			"%s has been exported as %s, UUID %s, which hosts may rely on: apply this export anew without spec.identity, or drop the old one with zfs inherit on %s and %s",
+			zvol.Name, base.target, base.serial, zfs.MarkNQN, zfs.MarkUUID))
+	}
+	return wanted, nil
+}
+
+func storedPort(zvol *zfs.Dataset) (port uint16, ok bool) {
+	number, err := strconv.ParseUint(zvol.Local[zfs.MarkPort], 10, 16)
+	return uint16(number), err == nil
+}
+
+// freePort avoids the ports of the zvols that are not served now, those in the trash too.
+func (s nvmeProtocol) freePort(ctx context.Context, p *pass) (uint16, error) {
+	records, err := p.Node.Pools.List()
+	if err != nil {
+		return 0, err
+	}
+	pools := p.Node.Catalog.Pools()
+	for _, record := range records {
+		pools = append(pools, record.Name)
+	}
+	var avoid []uint16
+	for _, pool := range slices.Compact(slices.Sorted(slices.Values(pools))) {
+		datasets, err := p.Node.Catalog.List(ctx, pool)
+		// One pool's trouble must not stop the others. What it was serving is saved, and so avoided anyway.
+		if err != nil && !errors.Is(err, zfs.ErrSuspended) && !errors.Is(err, zfs.ErrNotImported) {
+			return 0, err
+		}
+		for _, d := range datasets {
+			if port, ok := storedPort(d); ok {
+				avoid = append(avoid, port)
+			}
+		}
+	}
+	return s.FreePort(ctx, p.obj.Name, avoid)
+}

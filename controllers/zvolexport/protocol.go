@@ -1,0 +1,70 @@
+package zvolexport
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// networks are the protocols that exports serve.
+var networks = []v1alpha1.Protocol{v1alpha1.ISCSI, v1alpha1.NVMeTCP}
+
+// protocol is all that differs between iSCSI and NVMe/TCP.
+type protocol interface {
+	Drop(ctx context.Context, owner string, initiators []string) error
+	Withdraw(ctx context.Context, owner string) error
+	Connected(owner string) ([]string, error)
+
+	// saved returns nil if the owner has no target.
+	saved(owner string) (*target, error)
+	list() ([]target, error)
+	// initiator is the name under which the attachment with this ID is admitted.
+	initiator(id string) string
+	// plan adds the identity and the credentials to what is wanted, and changes nothing yet.
+	plan(ctx context.Context, p *pass, want wanted) (plan, error)
+}
+
+func protocolOf(node *storage.Node, name v1alpha1.Protocol) protocol {
+	if name == v1alpha1.NVMeTCP {
+		return nvmeProtocol{node.NVMe}
+	}
+	return iscsiProtocol{node.ISCSI}
+}
+
+// target is an iSCSI target or an NVMe subsystem.
+type target struct {
+	owner, zvol  string
+	name, serial string
+	// lun is nil for NVMe.
+	lun                 *int32
+	portals, initiators []string
+}
+
+func (t *target) admits(initiator string) bool {
+	return t != nil && slices.Contains(t.initiators, initiator)
+}
+
+// wanted is what an export asks for in any protocol.
+type wanted struct {
+	zvol       *zfs.Dataset
+	addresses  []netip.Addr
+	initiators []string
+	// auth and readOnly are unset for a claim's volume.
+	auth     *v1alpha1.ExportAuth
+	readOnly bool
+}
+
+// plan is a target that is ready to be served.
+type plan struct {
+	target
+	serve func(context.Context) error
+	// marks hold the identity.
+	marks zfs.Properties
+	// secretErr is set if the saved credentials stand in for a Secret that is lost or wrong.
+	// That cuts nobody off, and does not keep an initiator from being dropped.
+	secretErr error
+}
