@@ -2,10 +2,7 @@ package route
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,9 +14,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -44,6 +40,7 @@ var serial atomic.Int32
 type fixture struct {
 	t       *testing.T
 	env     *testenv.Env
+	config  *rest.Config
 	node    *corev1.Node
 	znode   *v1alpha1.ZNode
 	pool    *v1alpha1.ZPool
@@ -68,8 +65,7 @@ func newFixtureOn(t *testing.T, node string) *fixture {
 	}}
 	f.dataset = &v1alpha1.Dataset{ObjectMeta: named("dataset"), Spec: v1alpha1.DatasetSpec{Pool: f.pool.Name, Volume: &v1alpha1.Volume{Size: "1Gi"}}}
 	f.export = &v1alpha1.ZVolExport{ObjectMeta: named("export"), Spec: v1alpha1.ZVolExportSpec{Dataset: f.dataset.Name}}
-	f.applyFile("config/default/namespace.yaml")
-	f.applyFile("config/rbac/manager.yaml")
+	f.config = f.env.AsManager(t)
 	return f
 }
 
@@ -77,25 +73,10 @@ func (f *fixture) all() []v1alpha1.Object {
 	return []v1alpha1.Object{f.znode, f.pool, f.dataset, f.export}
 }
 
-func (f *fixture) applyFile(path string) {
-	file, err := os.Open(testenv.Path(f.t, path))
-	require.NoError(f.t, err)
-	defer func() { assert.NoError(f.t, file.Close()) }()
-	for decoder := yaml.NewYAMLToJSONDecoder(file); ; {
-		var obj unstructured.Unstructured
-		err := decoder.Decode(&obj)
-		if errors.Is(err, io.EOF) {
-			return
-		}
-		require.NoError(f.t, err)
-		require.NoError(f.t, client.IgnoreAlreadyExists(f.env.Client.Create(f.t.Context(), &obj)))
-	}
-}
-
 // runManager runs the controller with only the rights that an install gives it.
 func (f *fixture) runManager(grace time.Duration) (stop func()) {
 	return f.env.Run(f.t, testenv.Manager{
-		Config: f.env.As("system:serviceaccount:zfs-operator:zfs-operator-manager"),
+		Config: f.config,
 		Cache:  CacheOptions(namespace),
 		Setup:  func(mgr ctrl.Manager) error { return setup(mgr, namespace, grace) },
 	})

@@ -15,8 +15,8 @@ type kind struct {
 	name   string
 	object func() v1alpha1.Object
 	list   func() client.ObjectList
-	// child is the kind that takes its node from this one.
-	child *kind
+	// children are the kinds that take their node from this one.
+	children []*kind
 }
 
 var (
@@ -26,23 +26,28 @@ var (
 		list:   func() client.ObjectList { return &v1alpha1.ZNodeList{} },
 	}
 	pools = &kind{
-		name:   "ZPool",
-		object: func() v1alpha1.Object { return &v1alpha1.ZPool{} },
-		list:   func() client.ObjectList { return &v1alpha1.ZPoolList{} },
-		child:  datasets,
+		name:     "ZPool",
+		object:   func() v1alpha1.Object { return &v1alpha1.ZPool{} },
+		list:     func() client.ObjectList { return &v1alpha1.ZPoolList{} },
+		children: []*kind{datasets, snapshots},
 	}
 	datasets = &kind{
-		name:   "Dataset",
-		object: func() v1alpha1.Object { return &v1alpha1.Dataset{} },
-		list:   func() client.ObjectList { return &v1alpha1.DatasetList{} },
-		child:  exports,
+		name:     "Dataset",
+		object:   func() v1alpha1.Object { return &v1alpha1.Dataset{} },
+		list:     func() client.ObjectList { return &v1alpha1.DatasetList{} },
+		children: []*kind{exports, snapshots},
 	}
 	exports = &kind{
 		name:   "ZVolExport",
 		object: func() v1alpha1.Object { return &v1alpha1.ZVolExport{} },
 		list:   func() client.ObjectList { return &v1alpha1.ZVolExportList{} },
 	}
-	kinds = []*kind{znodes, pools, datasets, exports}
+	snapshots = &kind{
+		name:   "DatasetSnapshot",
+		object: func() v1alpha1.Object { return &v1alpha1.DatasetSnapshot{} },
+		list:   func() client.ObjectList { return &v1alpha1.DatasetSnapshotList{} },
+	}
+	kinds = []*kind{znodes, pools, datasets, exports, snapshots}
 )
 
 // request names one object to route.
@@ -50,6 +55,9 @@ type request struct {
 	kind *kind
 	name string
 }
+
+// key is how the index byParent knows the object.
+func (r request) key() string { return r.kind.name + "/" + r.name }
 
 const (
 	byNode   = "route.node"
@@ -61,21 +69,21 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 		if err := indexer.IndexField(ctx, k.object(), byNode, func(o client.Object) []string { return []string{nodeLabel(o)} }); err != nil {
 			return err
 		}
-		if k.child != nil {
-			if err := indexer.IndexField(ctx, k.child.object(), byParent, parentName); err != nil {
-				return err
-			}
+		if err := indexer.IndexField(ctx, k.object(), byParent, parentKeys); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func parentName(obj client.Object) []string {
+func parentKeys(obj client.Object) []string {
 	switch o := obj.(type) {
 	case *v1alpha1.Dataset:
-		return []string{o.Spec.Pool}
+		return []string{request{pools, o.Spec.Pool}.key()}
 	case *v1alpha1.ZVolExport:
-		return []string{o.Spec.Dataset}
+		return []string{request{datasets, o.Spec.Dataset}.key()}
+	case *v1alpha1.DatasetSnapshot:
+		return []string{request{datasets, o.Spec.Dataset}.key(), request{pools, o.Status.Pool}.key()}
 	}
 	return nil
 }

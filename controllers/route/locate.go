@@ -54,8 +54,40 @@ func locate(ctx context.Context, c client.Reader, obj v1alpha1.Object) (place, e
 		}
 		p.label = cmp.Or(p.label, nodeLabel(o))
 		return p, err
+	case *v1alpha1.DatasetSnapshot:
+		return locateSnapshot(ctx, c, o)
 	}
 	return place{}, fmt.Errorf("a %T is not routed", obj)
+}
+
+// locateSnapshot goes by the pool once the snapshot is taken: its Dataset may be gone, or made again in another pool.
+func locateSnapshot(ctx context.Context, c client.Reader, s *v1alpha1.DatasetSnapshot) (place, error) {
+	kept := place{label: nodeLabel(s)}
+	poolName := s.Status.Pool
+	if s.Status.GUID == "" || poolName == "" {
+		var dataset v1alpha1.Dataset
+		switch err := c.Get(ctx, client.ObjectKey{Name: s.Spec.Dataset}, &dataset); {
+		case err == nil:
+			poolName = dataset.Spec.Pool
+		case !apierrors.IsNotFound(err):
+			return kept, err
+		case s.Status.GUID == "":
+			kept.orphan = outcome.Wait(v1alpha1.ReasonDatasetNotFound, fmt.Sprintf(
+				"there is no Dataset %s: apply it, or make this DatasetSnapshot again with a name from `kubectl get datasets` in spec.dataset",
+				s.Spec.Dataset))
+		}
+	}
+	if poolName == "" {
+		return kept, nil
+	}
+	var pool v1alpha1.ZPool
+	if err := c.Get(ctx, client.ObjectKey{Name: poolName}, &pool); err != nil {
+		kept.orphan = outcome.Wait(v1alpha1.ReasonPoolNotFound, fmt.Sprintf("there is no ZPool %s: apply it", poolName))
+		return kept, client.IgnoreNotFound(err)
+	}
+	p, err := locate(ctx, c, &pool)
+	p.orphan = kept.orphan
+	return p, err
 }
 
 func onNode(ctx context.Context, c client.Reader, name, otherFix string) (place, error) {

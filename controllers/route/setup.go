@@ -1,9 +1,10 @@
 // Package route is the manager's controller. It labels each object for its node's agent,
-// and writes the status of objects that no agent can report on.
+// writes the status of objects that no agent can report on, and labels each Node with its pools.
 package route
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -63,5 +64,5 @@ func setup(mgr ctrl.Manager, namespace string, grace time.Duration) error {
 	for _, k := range kinds {
 		b = b.Watches(k.object(), w.objects(k))
 	}
-	return b.Complete(r)
+	return errors.Join(b.Complete(r), setupTopology(mgr))
 }

@@ -83,8 +83,8 @@ func (w *watches) objects(k *kind) handlers {
 // addFamily adds an object and all that take their node from it.
 func (w *watches) addFamily(ctx context.Context, q queue, req request) {
 	q.Add(req)
-	if req.kind.child != nil {
-		for _, child := range w.find(ctx, req.kind.child, client.MatchingFields{byParent: req.name}) {
+	for _, k := range req.kind.children {
+		for _, child := range w.find(ctx, k, client.MatchingFields{byParent: req.key()}) {
 			w.addFamily(ctx, q, child)
 		}
 	}
