@@ -31,6 +31,8 @@ type Grant struct {
 	// Addresses are the node's, for NFS.
 	Addresses []netip.Addr `json:"addresses,omitempty"`
 	ReadOnly  bool         `json:"readOnly,omitempty"`
+	// MultiNode says that other grants with MultiNode may exist beside this one.
+	MultiNode bool `json:"multiNode,omitempty"`
 }
 
 // GrantOf returns the attachment's Grant, if it has one.
