@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -13,14 +14,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/grant"
 	"github.com/zfs-operator/zfs-operator/controllers/route"
+	"github.com/zfs-operator/zfs-operator/internal/csi/controller"
 )
 
 func managerCommand() *cobra.Command {
-	var namespace, healthAddress string
+	var namespace, healthAddress, csiEndpoint string
 	cmd := &cobra.Command{
 		Use:   "manager",
-		Short: "Route objects to the agents, and report on those that have none",
+		Short: "Route objects to the agents, grant attachments, and serve the CSI controller",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config, err := ctrl.GetConfig()
@@ -35,7 +38,9 @@ func managerCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := route.Setup(mgr, namespace); err != nil {
+			err = errors.Join(route.Setup(mgr, namespace), grant.Setup(cmd.Context(), mgr),
+				controller.Setup(cmd.Context(), mgr, strings.TrimPrefix(csiEndpoint, "unix://")))
+			if err != nil {
 				return err
 			}
 			return mgr.Start(cmd.Context())
@@ -43,6 +48,7 @@ func managerCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&namespace, "namespace", "zfs-operator", "the operator's namespace")
 	cmd.Flags().StringVar(&healthAddress, "health-address", ":8081", "where to answer /healthz and /readyz")
+	cmd.Flags().StringVar(&csiEndpoint, "csi-endpoint", "/csi/csi.sock", "the Unix socket on which to serve the CSI sidecars")
 	return cmd
 }
 

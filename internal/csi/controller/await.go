@@ -1,0 +1,143 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+)
+
+const (
+	// longestWait bounds each wait, so that what is in the way soon shows in an Event. The sidecars then call again.
+	longestWait = time.Minute
+	// answerTime is kept back from a call's deadline, so that the caller learns what we waited for.
+	answerTime = 500 * time.Millisecond
+)
+
+// changes wakes the calls that wait on an object's name.
+type changes struct {
+	mu      sync.Mutex
+	waiters map[string]map[chan struct{}]struct{}
+}
+
+func (c *changes) handler() toolscache.ResourceEventHandler {
+	notify := func(obj any) {
+		name, _ := toolscache.DeletionHandlingMetaNamespaceKeyFunc(obj) // informers hold only objects
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		for changed := range c.waiters[name] {
+			select {
+			case changed <- struct{}{}:
+			default:
+			}
+		}
+	}
+	return toolscache.ResourceEventHandlerFuncs{AddFunc: notify, DeleteFunc: notify, UpdateFunc: func(_, obj any) { notify(obj) }}
+}
+
+func (c *changes) subscribe(name string) (changed chan struct{}, cancel func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.waiters == nil {
+		c.waiters = map[string]map[chan struct{}]struct{}{}
+	}
+	if c.waiters[name] == nil {
+		c.waiters[name] = map[chan struct{}]struct{}{}
+	}
+	changed = make(chan struct{}, 1)
+	c.waiters[name][changed] = struct{}{}
+	return changed, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if delete(c.waiters[name], changed); len(c.waiters[name]) == 0 {
+			delete(c.waiters, name)
+		}
+	}
+}
+
+// await returns obj, or a later version of it, once done accepts that.
+func await[T any, P object[T]](ctx context.Context, s *service, obj P, done func(P) bool) (P, error) {
+	if done(obj) {
+		return obj, nil
+	}
+	now, err := watch(ctx, s, obj, done)
+	if now == nil && err == nil {
+		return nil, status.Errorf(codes.Aborted, "%s was deleted meanwhile", title[T](obj))
+	}
+	return now, err
+}
+
+func awaitGone[T any, P object[T]](ctx context.Context, s *service, obj P) error {
+	_, err := watch(ctx, s, obj, nil)
+	return err
+}
+
+// watch follows obj until done accepts it, or until it is gone, which gives nil. A nil done accepts nothing.
+func watch[T any, P object[T]](ctx context.Context, s *service, obj P, done func(P) bool) (P, error) {
+	changed, cancel := s.changes.subscribe(obj.GetName())
+	defer cancel()
+	patience := longestWait
+	if deadline, ok := ctx.Deadline(); ok {
+		patience = min(patience, time.Until(deadline)-answerTime)
+	}
+	timeout := time.After(patience)
+	same := func(now P) bool { return now != nil && now.GetUID() == obj.GetUID() }
+
+	// A miss may only mean that the cache lags. For a new object that is the rule, and its event is on the way.
+	for checkMiss := done == nil; ; checkMiss = true {
+		now, err := find[T, P](ctx, s.client, obj.GetName())
+		if err == nil && !same(now) && checkMiss {
+			if now, err = find[T, P](ctx, s.server, obj.GetName()); err == nil && !same(now) {
+				return nil, nil
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		if same(now) && now.GetGeneration() >= obj.GetGeneration() {
+			if obj = now; done != nil && done(obj) {
+				return obj, nil
+			}
+		}
+		select {
+		case <-changed:
+		case <-timeout:
+			return nil, status.Errorf(codes.DeadlineExceeded, "still waiting for %s: %s", title[T](obj), obstacle(obj))
+		case <-ctx.Done():
+			return nil, status.FromContextError(ctx.Err()).Err()
+		}
+	}
+}
+
+func title[T any](obj client.Object) string {
+	return fmt.Sprintf("%s %s", reflect.TypeFor[T]().Name(), obj.GetName())
+}
+
+// obstacle is what an object's status says is in the way.
+func obstacle(obj client.Object) string {
+	switch o := obj.(type) {
+	case v1alpha1.Object:
+		for _, condition := range []string{v1alpha1.Stalled, v1alpha1.Ready} {
+			if c := meta.FindStatusCondition(o.Common().Conditions, condition); c != nil && c.Message != "" {
+				return c.Message
+			}
+		}
+	case *storagev1.VolumeAttachment:
+		for _, cause := range []*storagev1.VolumeError{o.Status.DetachError, o.Status.AttachError} {
+			if cause != nil {
+				return cause.Message
+			}
+		}
+	}
+	return "its agent has not reported yet"
+}

@@ -1,0 +1,80 @@
+package controller
+
+import (
+	"context"
+
+	spec "github.com/container-storage-interface/spec/lib/go/csi"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	storagev1 "k8s.io/api/storage/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/attach"
+)
+
+func (s *service) DeleteVolume(ctx context.Context, req *spec.DeleteVolumeRequest) (*spec.DeleteVolumeResponse, error) {
+	id := req.GetVolumeId()
+	if id == "" {
+		return nil, missing("volume id")
+	}
+	leave, err := s.busyVolumes.Enter(id)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	if err := s.deleteVolume(ctx, id); err != nil {
+		return nil, err
+	}
+	s.promises.forget(id)
+	return &spec.DeleteVolumeResponse{}, nil
+}
+
+func (s *service) deleteVolume(ctx context.Context, id string) error {
+	d, err := find[v1alpha1.Dataset](ctx, s.server, id)
+	if err != nil || (d != nil && d.Spec.Claim == nil) {
+		return err
+	}
+	if d == nil {
+		// An export of this name may be that of a static Dataset yet to be applied, so it stays.
+		return s.dropCloneSnapshot(ctx, id)
+	}
+	if err := s.checkDetached(ctx, id); err != nil {
+		return err
+	}
+	if d.Spec.Source != nil {
+		if err := s.dropCloneSnapshot(ctx, id); err != nil {
+			return err
+		}
+	}
+	if d.Spec.Volume != nil {
+		if err := s.unexport(ctx, id); err != nil {
+			return err
+		}
+	}
+	if err := s.discard(ctx, d); err != nil {
+		return err
+	}
+	return awaitGone(ctx, s, d)
+}
+
+// checkDetached protects a node that uses the volume through another PersistentVolume, which the provisioner cannot know.
+func (s *service) checkDetached(ctx context.Context, id string) error {
+	var list storagev1.VolumeAttachmentList
+	if err := s.server.List(ctx, &list, client.MatchingLabels{attach.DatasetLabel: v1alpha1.NodeLabelValue(id)}); err != nil || len(list.Items) == 0 {
+		return apiError(err)
+	}
+	va := list.Items[0]
+	return status.Errorf(codes.FailedPrecondition, "Dataset %s is attached to node %s by VolumeAttachment %s: stop the pods that use it", id, va.Spec.NodeName, va.Name)
+}
+
+func (s *service) unexport(ctx context.Context, id string) error {
+	e, err := find[v1alpha1.ZVolExport](ctx, s.server, id)
+	if e == nil || e.Spec.Dataset != id {
+		return err
+	}
+	if err := s.remove(ctx, e); err != nil {
+		return err
+	}
+	return awaitGone(ctx, s, e)
+}

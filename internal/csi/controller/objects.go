@@ -1,0 +1,86 @@
+package controller
+
+import (
+	"context"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+)
+
+type object[T any] interface {
+	*T
+	client.Object
+}
+
+// find returns nil if the reader has no such object. A request's id may be any string.
+func find[T any, P object[T]](ctx context.Context, reader client.Reader, name string) (P, error) {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return nil, nil
+	}
+	obj := P(new(T))
+	if err := reader.Get(ctx, client.ObjectKey{Name: name}, obj); err != nil {
+		return nil, apiError(client.IgnoreNotFound(err))
+	}
+	return obj, nil
+}
+
+// volume reads a Dataset that must exist.
+func (s *service) volume(ctx context.Context, id string) (*v1alpha1.Dataset, error) {
+	d, err := find[v1alpha1.Dataset](ctx, s.server, id)
+	if err == nil && (d == nil || d.DeletionTimestamp != nil) {
+		return nil, status.Errorf(codes.NotFound, "there is no Dataset %s, or it is being deleted: see `kubectl get datasets`", id)
+	}
+	return d, err
+}
+
+// routed is the metadata of a new object. With the label and the finalizer already on it,
+// the agent starts at once, and two writes are saved.
+func routed(name, nodeLabel string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: name, Labels: map[string]string{v1alpha1.NodeLabel: nodeLabel}, Finalizers: []string{v1alpha1.Finalizer}}
+}
+
+// ensure creates obj, or returns the object that already has its name.
+func ensure[T any, P object[T]](ctx context.Context, s *service, obj P) (P, error) {
+	err := s.client.Create(ctx, obj)
+	if !apierrors.IsAlreadyExists(err) {
+		return obj, apiError(err)
+	}
+	existing := P(new(T))
+	return existing, apiError(s.server.Get(ctx, client.ObjectKeyFromObject(obj), existing))
+}
+
+// remove deletes this very object, and no later one of its name.
+func (s *service) remove(ctx context.Context, obj client.Object) error {
+	return apiError(client.IgnoreNotFound(s.client.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())})))
+}
+
+// discard deletes a Dataset or DatasetSnapshot with its data. Until now its policy was Retain, against a stray kubectl delete.
+func (s *service) discard(ctx context.Context, obj v1alpha1.Object) error {
+	patch := `{"metadata":{"uid":"` + string(obj.GetUID()) + `"},"spec":{"deletionPolicy":"Delete"}}`
+	if err := s.client.Patch(ctx, obj, client.RawPatch(types.MergePatchType, []byte(patch))); err != nil {
+		return apiError(client.IgnoreNotFound(err))
+	}
+	return s.remove(ctx, obj)
+}
+
+// holds returns a condition if it is True for the object's present generation.
+func holds(obj v1alpha1.Object, condition string) *metav1.Condition {
+	c := meta.FindStatusCondition(obj.Common().Conditions, condition)
+	if c == nil || c.Status != metav1.ConditionTrue || c.ObservedGeneration != obj.GetGeneration() {
+		return nil
+	}
+	return c
+}
+
+// isSettled reports whether the agent has carried out the present spec.
+func isSettled(obj v1alpha1.Object) bool {
+	return holds(obj, v1alpha1.Ready) != nil && holds(obj, v1alpha1.Stalled) == nil
+}

@@ -1,0 +1,163 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	spec "github.com/container-storage-interface/spec/lib/go/csi"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/attach"
+)
+
+// candidate is a pool that a class names.
+type candidate struct {
+	*v1alpha1.ZPool
+	// topology is the labels of its node.
+	topology labels.Set
+}
+
+func (c candidate) isReady() bool {
+	return meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.Ready)
+}
+
+func (c candidate) isIn(t *spec.Topology) bool {
+	return labels.SelectorFromValidatedSet(t.GetSegments()).Matches(c.topology)
+}
+
+func available(pool *v1alpha1.ZPool) int64 {
+	q, _ := resource.ParseQuantity(string(pool.Status.Capacity.Available)) // 0 until the agent reports
+	return q.Value()
+}
+
+// candidates returns a class's pools by name. They are shared with the cache, and must not be changed.
+func (s *service) candidates(ctx context.Context, c class) ([]candidate, error) {
+	var list v1alpha1.ZPoolList
+	if err := s.client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, apiError(err)
+	}
+	slices.SortFunc(list.Items, func(a, b v1alpha1.ZPool) int { return strings.Compare(a.Name, b.Name) })
+	var found []candidate
+	var others []string
+	for i := range list.Items {
+		pool := &list.Items[i]
+		if pool.DeletionTimestamp != nil {
+			continue
+		}
+		if pool.Name != c.pool && (c.selector == nil || !c.selector.Matches(labels.Set(pool.Labels))) {
+			others = append(others, pool.Name)
+			continue
+		}
+		node := nodeMetadata()
+		if err := s.client.Get(ctx, client.ObjectKey{Name: pool.Spec.NodeName}, node); client.IgnoreNotFound(err) != nil {
+			return nil, apiError(err)
+		}
+		found = append(found, candidate{pool, labels.Merge(node.Labels, labels.Set{attach.NodeTopologyKey: v1alpha1.NodeLabelValue(pool.Spec.NodeName)})})
+	}
+	// Not InvalidArgument, which the provisioner retries only slowly: objects may be applied in any order.
+	switch {
+	case len(found) > 0:
+		return found, nil
+	case c.selector != nil:
+		return nil, status.Errorf(codes.FailedPrecondition,
+			"no ZPool matches the poolSelector %q: label one (see `kubectl get zpools --show-labels`), or correct the StorageClass", c.selector)
+	}
+	return nil, status.Errorf(codes.FailedPrecondition, "there is no ZPool %s: apply it, or correct the parameter pool of the StorageClass (ZPools: %s)",
+		c.pool, cmp.Or(listSome(others, ", "), "none"))
+}
+
+func listSome(items []string, separator string) string {
+	const most = 5
+	if len(items) > most {
+		items = append(items[:most:most], fmt.Sprintf("and %d more", len(items)-most))
+	}
+	return strings.Join(items, separator)
+}
+
+// choosePool returns the roomiest pool in the most preferred place that has room. Promises only order the pools:
+// sparse volumes may overcommit one, and ZFS itself refuses a reservation that does not fit.
+func choosePool(pools []candidate, where *spec.TopologyRequirement, size int64, promised map[string]int64) (candidate, error) {
+	var fit []candidate
+	var reasons []string
+	// ResourceExhausted makes the scheduler try another node.
+	code := codes.FailedPrecondition
+	allowed := slices.Concat(where.GetPreferred(), where.GetRequisite())
+	for _, pool := range pools {
+		switch {
+		case len(where.GetRequisite()) > 0 && !slices.ContainsFunc(allowed, pool.isIn):
+			reasons = append(reasons, fmt.Sprintf("ZPool %s is on node %s, and a local volume must be on its pod's node (run the pod there, or use a network protocol)", pool.Name, pool.Spec.NodeName))
+			code = codes.ResourceExhausted
+		case !pool.isReady():
+			reasons = append(reasons, fmt.Sprintf("ZPool %s is not ready (%s)", pool.Name, obstacle(pool.ZPool)))
+		case available(pool.ZPool) < size:
+			reasons = append(reasons, fmt.Sprintf("ZPool %s is too full, with %s available (ask for less, or free space in the pool and its trash)", pool.Name, cmp.Or(pool.Status.Capacity.Available, "0")))
+			code = codes.ResourceExhausted
+		default:
+			fit = append(fit, pool)
+		}
+	}
+	if len(fit) == 0 {
+		return candidate{}, status.Errorf(code, "no pool can take %s: %s", quantity(size), listSome(reasons, "; "))
+	}
+	rank := func(pool candidate) int {
+		if i := slices.IndexFunc(where.GetPreferred(), pool.isIn); i >= 0 {
+			return i
+		}
+		return len(where.GetPreferred())
+	}
+	room := func(pool candidate) int64 { return available(pool.ZPool) - promised[pool.Name] }
+	return slices.MinFunc(fit, func(a, b candidate) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(room(b), room(a))) }), nil
+}
+
+// promiseLife is how long a new volume counts against its pool, whose status lags.
+const promiseLife = time.Minute
+
+// promises spreads a burst of volumes over the pools.
+type promises struct {
+	mu       sync.Mutex
+	byVolume map[string]promise
+}
+
+type promise struct {
+	pool  string
+	bytes int64
+	made  time.Time
+}
+
+// place chooses a volume's pool, and counts the volume against it.
+func (p *promises) place(volume string, pools []candidate, where *spec.TopologyRequirement, size int64) (candidate, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.DeleteFunc(p.byVolume, func(name string, old promise) bool { return name == volume || time.Since(old.made) > promiseLife })
+	promised := map[string]int64{}
+	for _, recent := range p.byVolume {
+		promised[recent.pool] += recent.bytes
+	}
+	pool, err := choosePool(pools, where, size, promised)
+	if err != nil {
+		return pool, err
+	}
+	if p.byVolume == nil {
+		p.byVolume = map[string]promise{}
+	}
+	p.byVolume[volume] = promise{pool: pool.Name, bytes: size, made: time.Now()}
+	return pool, nil
+}
+
+func (p *promises) forget(volume string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.byVolume, volume)
+}

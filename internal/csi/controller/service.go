@@ -1,0 +1,90 @@
+// Package controller is the CSI controller service. It only writes objects, and waits for the agents to report on them.
+package controller
+
+import (
+	"context"
+	"fmt"
+
+	spec "github.com/container-storage-interface/spec/lib/go/csi"
+	"github.com/go-logr/logr"
+	"google.golang.org/grpc"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/csi"
+)
+
+type service struct {
+	spec.UnimplementedControllerServer
+
+	client client.Client
+	// server reads past the cache.
+	server   client.Reader
+	changes  changes
+	promises promises
+	// A volume and a snapshot may have the same name.
+	busyVolumes, busySnapshots csi.Busy
+
+	socketPath string
+	log        logr.Logger
+}
+
+// Setup makes mgr serve the controller service on a Unix socket.
+func Setup(ctx context.Context, mgr manager.Manager, socketPath string) error {
+	s := &service{client: mgr.GetClient(), server: mgr.GetAPIReader(), socketPath: socketPath, log: mgr.GetLogger().WithName("csi")}
+	// Informers that exist before the manager starts are filled before the socket opens.
+	for _, obj := range []client.Object{
+		&v1alpha1.ZPool{}, &v1alpha1.Dataset{}, &v1alpha1.DatasetSnapshot{}, &v1alpha1.ZVolExport{}, &storagev1.VolumeAttachment{}, nodeMetadata(),
+	} {
+		informer, err := mgr.GetCache().GetInformer(ctx, obj)
+		if err == nil {
+			_, err = informer.AddEventHandler(s.changes.handler())
+		}
+		if err != nil {
+			return fmt.Errorf("watch %T: %w", obj, err)
+		}
+	}
+	return mgr.Add(s)
+}
+
+// Start implements manager.Runnable.
+func (s *service) Start(ctx context.Context) error {
+	return csi.Serve(logr.NewContext(ctx, s.log), s.socketPath, func(server *grpc.Server) { spec.RegisterControllerServer(server, s) })
+}
+
+// NeedLeaderElection is false because each sidecar elects its own leader, which may be in any replica.
+func (*service) NeedLeaderElection() bool { return false }
+
+func (*service) ControllerGetCapabilities(context.Context, *spec.ControllerGetCapabilitiesRequest) (*spec.ControllerGetCapabilitiesResponse, error) {
+	response := &spec.ControllerGetCapabilitiesResponse{}
+	for _, rpc := range []spec.ControllerServiceCapability_RPC_Type{
+		spec.ControllerServiceCapability_RPC_CREATE_DELETE_VOLUME,
+		spec.ControllerServiceCapability_RPC_PUBLISH_UNPUBLISH_VOLUME,
+		spec.ControllerServiceCapability_RPC_PUBLISH_READONLY,
+		spec.ControllerServiceCapability_RPC_LIST_VOLUMES,
+		spec.ControllerServiceCapability_RPC_GET_CAPACITY,
+		spec.ControllerServiceCapability_RPC_CREATE_DELETE_SNAPSHOT,
+		spec.ControllerServiceCapability_RPC_LIST_SNAPSHOTS,
+		spec.ControllerServiceCapability_RPC_GET_SNAPSHOT,
+		spec.ControllerServiceCapability_RPC_CLONE_VOLUME,
+		spec.ControllerServiceCapability_RPC_EXPAND_VOLUME,
+		spec.ControllerServiceCapability_RPC_MODIFY_VOLUME,
+		spec.ControllerServiceCapability_RPC_SINGLE_NODE_MULTI_WRITER,
+	} {
+		response.Capabilities = append(response.Capabilities, &spec.ControllerServiceCapability{
+			Type: &spec.ControllerServiceCapability_Rpc{Rpc: &spec.ControllerServiceCapability_RPC{Type: rpc}},
+		})
+	}
+	return response, nil
+}
+
+// nodeMetadata stands for a Node in reads and watches; whole Nodes are large.
+func nodeMetadata() *metav1.PartialObjectMetadata {
+	node := &metav1.PartialObjectMetadata{}
+	node.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Node"))
+	return node
+}

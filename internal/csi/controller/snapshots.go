@@ -1,0 +1,152 @@
+package controller
+
+import (
+	"context"
+	"strings"
+
+	spec "github.com/container-storage-interface/spec/lib/go/csi"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+)
+
+func (s *service) CreateSnapshot(ctx context.Context, req *spec.CreateSnapshotRequest) (*spec.CreateSnapshotResponse, error) {
+	switch {
+	case req.GetName() == "":
+		return nil, missing("name")
+	case req.GetSourceVolumeId() == "":
+		return nil, missing("source volume id")
+	}
+	for key := range req.GetParameters() {
+		if !strings.HasPrefix(key, sidecarPrefix) {
+			return nil, invalid("unknown parameter %.80q: a VolumeSnapshotClass takes none", key)
+		}
+	}
+	id := objectName(req.GetName())
+	leave, err := s.busySnapshots.Enter(id)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+
+	snapshot, err := s.createSnapshot(ctx, id, req.GetSourceVolumeId())
+	if err != nil {
+		return nil, err
+	}
+	return &spec.CreateSnapshotResponse{Snapshot: describeSnapshot(snapshot)}, nil
+}
+
+func (s *service) createSnapshot(ctx context.Context, id, volume string) (*v1alpha1.DatasetSnapshot, error) {
+	// A repeat succeeds even if the volume has gone since.
+	snapshot, err := find[v1alpha1.DatasetSnapshot](ctx, s.server, id)
+	if err != nil {
+		return nil, err
+	}
+	if snapshot != nil && snapshot.DeletionTimestamp == nil {
+		return s.awaitTaken(ctx, snapshot, volume)
+	}
+	source, err := s.volume(ctx, volume)
+	if err != nil {
+		return nil, err
+	}
+	return s.take(ctx, newSnapshot(id, source, v1alpha1.Retain))
+}
+
+func newSnapshot(name string, source *v1alpha1.Dataset, policy v1alpha1.DeletionPolicy) *v1alpha1.DatasetSnapshot {
+	return &v1alpha1.DatasetSnapshot{
+		ObjectMeta: routed(name, source.Labels[v1alpha1.NodeLabel]),
+		Spec:       v1alpha1.DatasetSnapshotSpec{Dataset: source.Name, DeletionPolicy: policy},
+	}
+}
+
+// take creates the snapshot unless it exists, and returns it once it is Ready.
+func (s *service) take(ctx context.Context, wanted *v1alpha1.DatasetSnapshot) (*v1alpha1.DatasetSnapshot, error) {
+	for {
+		snapshot, err := ensure(ctx, s, wanted.DeepCopy())
+		if err != nil {
+			return nil, err
+		}
+		if snapshot.DeletionTimestamp == nil {
+			return s.awaitTaken(ctx, snapshot, wanted.Spec.Dataset)
+		}
+		if err := awaitGone(ctx, s, snapshot); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (s *service) awaitTaken(ctx context.Context, snapshot *v1alpha1.DatasetSnapshot, volume string) (*v1alpha1.DatasetSnapshot, error) {
+	if snapshot.Spec.Dataset != volume {
+		return nil, status.Errorf(codes.AlreadyExists, "DatasetSnapshot %s exists, and is of Dataset %s", snapshot.Name, snapshot.Spec.Dataset)
+	}
+	snapshot, err := await(ctx, s, snapshot, func(now *v1alpha1.DatasetSnapshot) bool {
+		return isSettled(now) || (now.Status.GUID == "" && (holds(now, v1alpha1.Stalled) != nil || now.Status.Summary == v1alpha1.ReasonDatasetNotFound))
+	})
+	switch {
+	case err != nil || isSettled(snapshot):
+		return snapshot, err
+	case holds(snapshot, v1alpha1.Stalled) != nil:
+		return nil, abandon(ctx, s, snapshot)
+	}
+	if err := s.discard(ctx, snapshot); err != nil {
+		return nil, err
+	}
+	return nil, status.Errorf(codes.NotFound, "Dataset %s was deleted before its snapshot was taken", volume)
+}
+
+func (s *service) DeleteSnapshot(ctx context.Context, req *spec.DeleteSnapshotRequest) (*spec.DeleteSnapshotResponse, error) {
+	if req.GetSnapshotId() == "" {
+		return nil, missing("snapshot id")
+	}
+	leave, err := s.busySnapshots.Enter(req.GetSnapshotId())
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	snapshot, err := find[v1alpha1.DatasetSnapshot](ctx, s.server, req.GetSnapshotId())
+	if snapshot != nil {
+		if err = s.discard(ctx, snapshot); err == nil {
+			err = awaitGone(ctx, s, snapshot)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &spec.DeleteSnapshotResponse{}, nil
+}
+
+func (s *service) GetSnapshot(ctx context.Context, req *spec.GetSnapshotRequest) (*spec.GetSnapshotResponse, error) {
+	if req.GetSnapshotId() == "" {
+		return nil, missing("snapshot id")
+	}
+	snapshot, err := s.snapshot(ctx, req.GetSnapshotId())
+	if err != nil {
+		return nil, err
+	}
+	return &spec.GetSnapshotResponse{Snapshot: describeSnapshot(snapshot)}, nil
+}
+
+// snapshot reads a DatasetSnapshot that must exist.
+func (s *service) snapshot(ctx context.Context, id string) (*v1alpha1.DatasetSnapshot, error) {
+	snapshot, err := find[v1alpha1.DatasetSnapshot](ctx, s.server, id)
+	if err == nil && (snapshot == nil || snapshot.DeletionTimestamp != nil) {
+		return nil, status.Errorf(codes.NotFound, "there is no DatasetSnapshot %s, or it is being deleted: see `kubectl get datasetsnapshots`", id)
+	}
+	return snapshot, err
+}
+
+func describeSnapshot(snapshot *v1alpha1.DatasetSnapshot) *spec.Snapshot {
+	taken := snapshot.CreationTimestamp
+	if snapshot.Status.CreationTime != nil {
+		taken = *snapshot.Status.CreationTime
+	}
+	return &spec.Snapshot{
+		SnapshotId:     snapshot.Name,
+		SourceVolumeId: snapshot.Spec.Dataset,
+		SizeBytes:      snapshot.Status.RestoreBytes,
+		CreationTime:   timestamppb.New(taken.Time),
+		ReadyToUse:     holds(snapshot, v1alpha1.Ready) != nil,
+	}
+}
