@@ -1,4 +1,4 @@
-// Package toolbox fetches the pinned Kubernetes binaries, etcd, Helm and golangci-lint.
+// Package toolbox fetches the pinned Kubernetes binaries, etcd, Helm and golangci-lint, and builds the CSI sidecars.
 package toolbox
 
 import (

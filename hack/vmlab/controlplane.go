@@ -8,10 +8,11 @@ import (
 )
 
 const (
-	etcd              = "etcd"
-	apiServer         = "kube-apiserver"
-	controllerManager = "kube-controller-manager"
-	scheduler         = "kube-scheduler"
+	etcd               = "etcd"
+	apiServer          = "kube-apiserver"
+	controllerManager  = "kube-controller-manager"
+	scheduler          = "kube-scheduler"
+	snapshotController = "snapshot-controller"
 )
 
 // StartControlPlane returns when the API answers and every node has reported Ready since it booted.
@@ -27,7 +28,7 @@ func (l *Lab) StartControlPlane(ctx context.Context) error {
 
 // StopControlPlane kills etcd, the API server and the controllers. The nodes keep running.
 func (l *Lab) StopControlPlane(ctx context.Context) error {
-	for _, name := range []string{scheduler, controllerManager, apiServer, etcd} {
+	for _, name := range []string{snapshotController, scheduler, controllerManager, apiServer, etcd} {
 		if err := l.daemon(name).kill(ctx); err != nil {
 			return err
 		}
@@ -92,9 +93,12 @@ func (l *Lab) startControlPlane(ctx context.Context) error {
 	)...); err != nil {
 		return err
 	}
+	if err := l.startSnapshotController(ctx); err != nil {
+		return err
+	}
 	// No pod starts without these two.
 	return l.waitGet(ctx, "the controllers", []string{"serviceaccount/default", "configmap/kube-root-ca.crt"},
-		l.daemon(controllerManager), l.daemon(scheduler))
+		l.daemon(controllerManager), l.daemon(scheduler), l.daemon(snapshotController))
 }
 
 func (l *Lab) waitGet(ctx context.Context, what string, args []string, needs ...daemon) error {

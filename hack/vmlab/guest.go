@@ -16,9 +16,18 @@ import (
 //go:embed guest
 var recipe embed.FS
 
-// Prepare installs missing host packages, fetches the tools and builds the guest image, without
-// starting anything. It returns the image's directory, which is cached by the hash of its recipe.
+// Prepare installs missing host packages, fetches the tools, and builds the guest image and the sidecars,
+// without starting anything. It returns the image's directory, which is cached by the hash of its recipe.
 func (l *Lab) Prepare(ctx context.Context) (string, error) {
+	guest, err := l.prepareGuest(ctx)
+	if err != nil {
+		return "", err
+	}
+	_, err = l.Sidecars(ctx)
+	return guest, err
+}
+
+func (l *Lab) prepareGuest(ctx context.Context) (string, error) {
 	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
 		return "", fmt.Errorf("the lab needs linux/amd64, and this is %s/%s", runtime.GOOS, runtime.GOARCH)
 	}

@@ -7,14 +7,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/zfs-operator/zfs-operator/hack/image"
 )
 
 const productRepository = "localhost/zfs-operator"
 
-// Install builds the product's image, loads it on every node, and installs or upgrades the chart.
-// It returns when the agents and the manager have rolled out. helmArgs go to `helm upgrade`.
+// Install builds the images, loads them on every node, and installs or upgrades the chart.
+// It returns when every workload has rolled out. helmArgs go to `helm upgrade`.
 func (l *Lab) Install(ctx context.Context, helmArgs ...string) error {
 	if err := l.requireUp(); err != nil {
 		return err
@@ -28,19 +29,23 @@ func (l *Lab) Install(ctx context.Context, helmArgs ...string) error {
 	if err != nil {
 		return err
 	}
-	l.Progress.Printf("loading %s:%s", productRepository, tag)
+	sidecarImages, err := l.keepSidecarImages(ctx)
+	if err != nil {
+		return err
+	}
+	l.Progress.Printf("loading %s:%s, and the sidecars that a node lacks", productRepository, tag)
 	if err := inParallel(l.Nodes(), func(n Node) error { return l.loadImages(ctx, n) }); err != nil {
 		return err
 	}
 	l.Progress.Print("installing the chart")
-	if err := run(l.Helm(ctx, append([]string{
+	if err := run(l.Helm(ctx, slices.Concat([]string{
 		"upgrade", "--install", "zfs-operator", filepath.Join(Checkout(), "charts", "zfs-operator"),
 		"--namespace", Namespace, "--create-namespace",
 		"--set", "image.repository=" + productRepository, "--set", "image.tag=" + tag,
-	}, helmArgs...)...)); err != nil {
+	}, sidecarImages, helmArgs)...)); err != nil {
 		return err
 	}
-	for _, workload := range []string{"daemonset/zfs-operator-agent", "deployment/zfs-operator-manager"} {
+	for _, workload := range []string{"daemonset/zfs-operator-agent", "daemonset/zfs-operator-csi-node", "deployment/zfs-operator-manager"} {
 		if err := run(l.Kubectl(ctx, "rollout", "status", "--namespace", Namespace, "--timeout", patience.String(), workload)); err != nil {
 			pods, _ := Output(l.Kubectl(ctx, "get", "pods", "--namespace", Namespace, "--output=wide"))
 			return fmt.Errorf("%w\n%s", err, pods)
@@ -70,7 +75,12 @@ func (l *Lab) keepImage(contents image.Contents, repository, tag string) (string
 }
 
 func (l *Lab) loadImages(ctx context.Context, n Node) error {
-	for _, repository := range []string{busyboxRepository, productRepository} {
+	// The manager may be scheduled anywhere, so every node gets every sidecar.
+	repositories := []string{busyboxRepository, productRepository}
+	for _, s := range sidecars {
+		repositories = append(repositories, s.repository())
+	}
+	for _, repository := range repositories {
 		if err := l.loadImage(ctx, n, l.path(filepath.Base(repository))); err != nil {
 			return err
 		}

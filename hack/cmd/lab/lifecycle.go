@@ -20,7 +20,7 @@ func lifecycleCommands(lab *vmlab.Lab) []*cobra.Command {
 	return []*cobra.Command{
 		up,
 		action("down", "End the lab and delete its disks", lab.Down),
-		action("prepare", "Install host packages and build the guest image, without starting anything", func(ctx context.Context) error {
+		action("prepare", "Install host packages and build the guest image and the sidecars, without starting anything", func(ctx context.Context) error {
 			_, err := lab.Prepare(ctx)
 			return err
 		}),
@@ -32,7 +32,7 @@ func lifecycleCommands(lab *vmlab.Lab) []*cobra.Command {
 			return err
 		}),
 		{
-			Use: "install [-- HELM_FLAGS]", Short: "Build and load the image, and install or upgrade the chart",
+			Use: "install [-- HELM_FLAGS]", Short: "Build and load the images, and install or upgrade the chart",
 			RunE: func(cmd *cobra.Command, args []string) error { return lab.Install(cmd.Context(), args...) },
 		},
 		{

@@ -1,0 +1,82 @@
+package vmlab
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/zfs-operator/zfs-operator/hack/image"
+	"github.com/zfs-operator/zfs-operator/hack/toolbox"
+)
+
+// A sidecar is an upstream program that the chart runs beside ours.
+type sidecar struct {
+	value   string // its key under the chart's value sidecars
+	program string
+}
+
+var sidecars = []sidecar{
+	{"registrar", "csi-node-driver-registrar"},
+	{"provisioner", "csi-provisioner"},
+	{"resizer", "csi-resizer"},
+	{"snapshotter", "csi-snapshotter"},
+}
+
+func (s sidecar) repository() string { return "localhost/" + s.program }
+
+// Sidecars returns the directory of the programs that hack/sidecars pins, and builds them if need be.
+func (l *Lab) Sidecars(ctx context.Context) (string, error) {
+	return toolbox.Sidecars(ctx, l.Progress, filepath.Join(Checkout(), "hack", "sidecars"))
+}
+
+// keepSidecarImages returns the Helm flags that name them.
+func (l *Lab) keepSidecarImages(ctx context.Context) (flags []string, err error) {
+	dir, err := l.Sidecars(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tag := filepath.Base(dir)
+	for _, s := range sidecars {
+		ref := s.repository() + ":" + tag
+		flags = append(flags, "--set", fmt.Sprintf("sidecars.%s.image=%s", s.value, ref))
+		if kept, _ := os.ReadFile(l.path(s.program + ".ref")); string(kept) == ref {
+			continue
+		}
+		contents, err := image.Program(filepath.Join(dir, s.program))
+		if err != nil {
+			return nil, err
+		}
+		if _, err := l.keepImage(contents, s.repository(), tag); err != nil {
+			return nil, err
+		}
+	}
+	return flags, nil
+}
+
+// startSnapshotController runs it beside the control plane, where it costs far less than under emulation.
+func (l *Lab) startSnapshotController(ctx context.Context) error {
+	dir, err := l.Sidecars(ctx)
+	if err != nil {
+		return err
+	}
+	crds := "--filename=" + filepath.Join(dir, toolbox.SnapshotCRDs)
+	if err := run(l.Kubectl(ctx, "apply", "--server-side", crds)); err != nil {
+		return err
+	}
+	// kubectl wait fails at once on a CRD that has no conditions yet.
+	if err := l.waitGet(ctx, "the snapshot CRDs", []string{"volumesnapshots,volumesnapshotcontents,volumesnapshotclasses"}); err != nil {
+		return err
+	}
+	if l.daemon(snapshotController).running() {
+		return nil
+	}
+	if err := l.writeIdentity(snapshotController, identity{user: snapshotController, group: "system:masters"}, hostIP+":"+apiPort); err != nil {
+		return err
+	}
+	return l.daemon(snapshotController).start(ctx, filepath.Join(dir, snapshotController),
+		"--kubeconfig="+l.path(snapshotController+".kubeconfig"),
+		"--kube-api-qps=50", "--kube-api-burst=100", "--retry-interval-max=10s",
+		// Or it waits half a minute for their CRDs.
+		"--feature-gates=CSIVolumeGroupSnapshot=false")
+}
