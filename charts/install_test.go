@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,7 +19,8 @@ import (
 const (
 	applyQuickstart = "kubectl wait --for=condition=Established crd --all; kubectl apply -f " + quickstart
 	listUIDs        = "kubectl get crd,zpools,datasets,zvolexports -o jsonpath='{.items[*].metadata.uid}'"
-	listInstalled   = "kubectl get daemonsets,deployments,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings " +
+	listInstalled   = "kubectl get daemonsets,deployments,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings," +
+		"csidrivers,validatingadmissionpolicies,validatingadmissionpolicybindings " +
 		"-A -l app.kubernetes.io/name=zfs-operator -o name"
 )
 
@@ -28,7 +30,7 @@ func TestHelmLifecycle(t *testing.T) {
 	s.run(install)
 	s.run(applyQuickstart)
 	uids := s.lines(listUIDs)
-	require.Len(t, uids, 8, "four CRDs and the quickstart's four objects")
+	require.Len(t, uids, 9, "five CRDs and the quickstart's four objects")
 	installed := s.lines(listInstalled)
 	checkRights(t, env, "storage")
 	checkManagerIsRestricted(t, s, env)
@@ -72,16 +74,31 @@ func TestDocumentedStepReleasesOnlyOurFinalizer(t *testing.T) {
 	block := regexp.MustCompile("(?s)# Release the finalizers\n.*?```sh\n(.*?)```").FindSubmatch(doc)
 	require.NotNil(t, block)
 
-	s, _ := newCluster(t)
+	s, env := newCluster(t)
 	s.run("kubectl apply -k config/crd")
 	s.run(applyQuickstart)
 	s.run(`kubectl patch -f ` + quickstart + ` --type=merge -p '{"metadata":{"finalizers":["zfs-operator.io/agent"]}}'
 		kubectl patch zpool tank --type=merge -p '{"metadata":{"finalizers":["example.com/backup","zfs-operator.io/agent"]}}'
 		kubectl delete dataset media --wait=false`)
+	s.run(`kubectl create -f - <<EOF
+apiVersion: zfs-operator.io/v1alpha1
+kind: DatasetSnapshot
+metadata: {name: monday, finalizers: [zfs-operator.io/agent]}
+spec: {dataset: media}
+EOF`)
+	for name, finalizer := range map[string]string{"ours": "zfs-operator.io/agent", "theirs": "example.com/attacher"} {
+		require.NoError(t, env.Client.Create(t.Context(), &storagev1.VolumeAttachment{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Finalizers: []string{finalizer}},
+			Spec: storagev1.VolumeAttachmentSpec{
+				Attacher: name, NodeName: "worker-1", Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: &name},
+			},
+		}))
+	}
 
 	for range 2 {
 		s.run(string(block[1]))
-		assert.Equal(t, []string{"example.com/backup"}, s.lines("kubectl get zfs -o jsonpath='{.items[*].metadata.finalizers[*]}'"))
+		assert.Equal(t, []string{"example.com/backup", "example.com/attacher"},
+			s.lines("kubectl get zfs,volumeattachments -o jsonpath='{.items[*].metadata.finalizers[*]}'"))
 		assert.Equal(t, []string{"dataset.zfs-operator.io/vmstore"}, s.lines("kubectl get datasets -o name"))
 	}
 }
@@ -100,27 +117,33 @@ func checkManagerIsRestricted(t *testing.T, s shell, env *testenv.Env) {
 
 func checkRights(t *testing.T, env *testenv.Env, namespace string) {
 	type action = authorizationv1.ResourceAttributes
-	const ours, leases, crds = "zfs-operator.io", "coordination.k8s.io", "apiextensions.k8s.io"
+	const ours, storage, leases, crds = "zfs-operator.io", "storage.k8s.io", "coordination.k8s.io", "apiextensions.k8s.io"
 	for _, c := range []struct {
-		action         action
-		agent, manager bool
+		action               action
+		agent, manager, node bool
 	}{
-		{action{Verb: "patch", Group: ours, Resource: "datasets"}, true, true},
-		{action{Verb: "update", Group: ours, Resource: "zpools", Subresource: "status"}, true, true},
-		{action{Verb: "create", Group: ours, Resource: "znodes"}, true, false},
-		{action{Verb: "delete", Group: ours, Resource: "datasets"}, false, false},
-		{action{Verb: "watch", Resource: "nodes"}, true, true},
-		{action{Verb: "patch", Resource: "nodes"}, false, false},
-		{action{Verb: "watch", Resource: "secrets", Namespace: namespace}, true, false},
-		{action{Verb: "get", Resource: "secrets", Namespace: "default"}, false, false},
-		{action{Verb: "get", Group: crds, Resource: "customresourcedefinitions", Name: "datasets." + ours}, true, false},
-		{action{Verb: "get", Group: crds, Resource: "customresourcedefinitions", Name: "things.example.com"}, false, false},
-		{action{Verb: "create", Group: "events.k8s.io", Resource: "events", Namespace: "default"}, true, false},
-		{action{Verb: "update", Group: leases, Resource: "leases", Namespace: namespace, Name: "agent-storage-1"}, true, false},
-		{action{Verb: "update", Group: leases, Resource: "leases", Namespace: namespace, Name: "zfs-operator-manager"}, true, true},
-		{action{Verb: "update", Group: leases, Resource: "leases", Namespace: "kube-node-lease"}, false, false},
+		{action{Verb: "patch", Group: ours, Resource: "datasets"}, true, true, true},
+		{action{Verb: "update", Group: ours, Resource: "zpools", Subresource: "status"}, true, true, false},
+		{action{Verb: "create", Group: ours, Resource: "znodes"}, true, false, false},
+		{action{Verb: "delete", Group: ours, Resource: "datasets"}, false, true, false},
+		{action{Verb: "delete", Group: ours, Resource: "zpools"}, false, false, false},
+		{action{Verb: "patch", Group: ours, Resource: "datasets", Subresource: "status"}, false, false, false},
+		{action{Verb: "list", Group: storage, Resource: "volumeattachments"}, true, true, true},
+		{action{Verb: "patch", Group: storage, Resource: "volumeattachments"}, true, true, false},
+		{action{Verb: "create", Group: storage, Resource: "csistoragecapacities", Namespace: namespace}, false, true, false},
+		{action{Verb: "create", Resource: "persistentvolumes"}, false, true, false},
+		{action{Verb: "watch", Resource: "nodes"}, true, true, false},
+		{action{Verb: "patch", Resource: "nodes"}, false, true, false},
+		{action{Verb: "watch", Resource: "secrets", Namespace: namespace}, true, false, false},
+		{action{Verb: "get", Resource: "secrets", Namespace: "default"}, false, false, false},
+		{action{Verb: "get", Group: crds, Resource: "customresourcedefinitions", Name: "datasets." + ours}, true, false, false},
+		{action{Verb: "get", Group: crds, Resource: "customresourcedefinitions", Name: "things.example.com"}, false, false, false},
+		{action{Verb: "create", Group: "events.k8s.io", Resource: "events", Namespace: "default"}, true, false, false},
+		{action{Verb: "update", Group: leases, Resource: "leases", Namespace: namespace, Name: "agent-storage-1"}, true, false, false},
+		{action{Verb: "update", Group: leases, Resource: "leases", Namespace: namespace, Name: "zfs-operator-manager"}, true, true, false},
+		{action{Verb: "update", Group: leases, Resource: "leases", Namespace: "kube-node-lease"}, false, false, false},
 	} {
-		for component, want := range map[string]bool{"agent": c.agent, "manager": c.manager} {
+		for component, want := range map[string]bool{"agent": c.agent, "manager": c.manager, "csi-node": c.node} {
 			review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 				User:               "system:serviceaccount:" + namespace + ":zfs-operator-" + component,
 				ResourceAttributes: &c.action,

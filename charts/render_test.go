@@ -31,6 +31,11 @@ func TestKustomizeGivesWhatTheChartGives(t *testing.T) {
 	s := newShell(t)
 	kustomized := parse(t, s.run("kubectl kustomize config/default"))
 	delete(kustomized, "Namespace/zfs-operator")
+	// Kustomize does not know that these are cluster-scoped. The server ignores their namespace.
+	for _, kind := range []string{"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"} {
+		require.Contains(t, kustomized, kind+"/zfs-operator-csi-node")
+		kustomized[kind+"/zfs-operator-csi-node"].SetNamespace("")
+	}
 	assert.Equal(t, parse(t, s.run(render)), kustomized, "run hack/generate")
 }
 
@@ -43,6 +48,10 @@ func TestSchemaRefusesBadValues(t *testing.T) {
 		"agent.healthPort=70000":            "healthPort",
 		"manager.tolerations[0].efect=None": "efect",
 		"imagePullSecrets[0]=login":         "imagePullSecrets",
+		"kubeletDir=var/lib/kubelet":        "kubeletDir",
+		"sidecars.attacher.image=x":         "attacher",
+		"localPV[0].name=a":                 "nodeName",
+		"localPV[0].parameters.poolname=a":  "poolname",
 	} {
 		_, err := newShell(t).try(render + "--set '" + value + "'")
 		require.Error(t, err, value)
@@ -63,7 +72,7 @@ func TestAgentDefaults(t *testing.T) {
 
 func TestValuesReachThePods(t *testing.T) {
 	agent, manager := pods(t, "--values charts/testdata/values.yaml")
-	for _, pod := range []corev1.PodTemplateSpec{agent, manager} {
+	for _, pod := range []corev1.PodTemplateSpec{agent, manager, csiNodePod(t, "--values charts/testdata/values.yaml")} {
 		container := pod.Spec.Containers[0]
 		assert.Equal(t, "registry.example.com/zfs-operator:7", container.Image)
 		assert.Equal(t, corev1.PullAlways, container.ImagePullPolicy)

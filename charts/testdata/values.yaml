@@ -1,4 +1,4 @@
-# Every value, set to something other than its default.
+# Every value but localPV, set to something other than its default.
 image: {repository: registry.example.com/zfs-operator, tag: "7", pullPolicy: Always}
 imagePullSecrets: [{name: login}]
 agent:
@@ -21,3 +21,16 @@ manager:
   tolerations: [{key: manager, operator: Exists}]
   priorityClassName: ""
   podAnnotations: {owner: manager}
+kubeletDir: /var/lib/k0s/kubelet/
+csiNode:
+  healthPort: 9998
+  resources: {limits: {memory: 1Gi}}
+  nodeSelector: {role: work}
+  tolerations: [{key: csi-node, operator: Exists}]
+  priorityClassName: ""
+  podAnnotations: {owner: csi-node}
+sidecars:
+  provisioner: {image: "registry.example.com/provisioner:7", resources: {limits: {memory: 2Gi}}}
+  resizer: {image: "registry.example.com/resizer:7", resources: {limits: {memory: 2Gi}}}
+  snapshotter: {image: "registry.example.com/snapshotter:7", resources: {limits: {memory: 2Gi}}}
+  registrar: {image: "registry.example.com/registrar:7", resources: {limits: {memory: 2Gi}}}

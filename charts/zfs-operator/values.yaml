@@ -40,3 +40,60 @@ manager:
   tolerations: []
   priorityClassName: system-cluster-critical
   podAnnotations: {}
+
+# The kubelet's root directory: /var/lib/k0s/kubelet on k0s, /var/snap/microk8s/common/var/lib/kubelet on MicroK8s.
+kubeletDir: /var/lib/kubelet
+
+csiNode:
+  # On the node's loopback address, for the kubelet's probes.
+  healthPort: 9732
+  # No memory limit: mkfs and fsck count against it.
+  resources:
+    requests:
+      cpu: 10m
+      memory: 32Mi
+  # Pods on a node without it can mount no volume.
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations:
+    - operator: Exists
+  priorityClassName: system-node-critical
+  podAnnotations: {}
+
+# The upstream CSI sidecars. The registrar runs beside csi-node, and the others beside the manager.
+sidecars:
+  provisioner:
+    image: registry.k8s.io/sig-storage/csi-provisioner:v6.4.1
+    resources:
+      requests:
+        cpu: 5m
+        memory: 32Mi
+  resizer:
+    image: registry.k8s.io/sig-storage/csi-resizer:v2.3.1
+    resources:
+      requests:
+        cpu: 5m
+        memory: 24Mi
+  snapshotter:
+    image: registry.k8s.io/sig-storage/csi-snapshotter:v8.7.1
+    resources:
+      requests:
+        cpu: 5m
+        memory: 24Mi
+  registrar:
+    image: registry.k8s.io/sig-storage/csi-node-driver-registrar:v2.18.1
+    resources:
+      requests:
+        cpu: 5m
+        memory: 12Mi
+
+# For OpenEBS ZFS-LocalPV, which you install yourself. Each entry makes a parent Dataset and a StorageClass:
+#   - name: localpv        # of both
+#     pool: tank           # the ZPool
+#     nodeName: storage-1  # the ZPool's node
+#     poolName: tank       # optional: the ZPool's poolName, if it has one
+#     path: localpv        # optional: the parent's path in the pool; the default is name
+#     properties: {}       # optional: of the parent, such as a quota
+#     parameters: {}       # optional: ZFS-LocalPV's own; fstype is zfs unless set here
+#     reclaimPolicy: Delete
+localPV: []

@@ -29,6 +29,9 @@ spec:
       nodeSelector:
         kubernetes.io/os: linux
       priorityClassName: "system-cluster-critical"
+      volumes:
+        - name: csi
+          emptyDir: {}
       containers:
         - name: manager
           image: "zfs-operator:0.1.0"
@@ -37,6 +40,7 @@ spec:
             - manager
             - --namespace=$(POD_NAMESPACE)
             - --health-address=:8081
+            - --csi-endpoint=/csi/csi.sock
           env:
             - name: POD_NAMESPACE
               valueFrom:
@@ -45,6 +49,8 @@ spec:
           ports:
             - name: health
               containerPort: 8081
+          volumeMounts:
+            - {name: csi, mountPath: /csi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -72,3 +78,104 @@ spec:
             requests:
               cpu: 10m
               memory: 48Mi
+        # There is no attacher: the manager and the agents reconcile VolumeAttachments themselves.
+        - name: provisioner
+          image: "registry.k8s.io/sig-storage/csi-provisioner:v6.4.1"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            requests:
+              cpu: 5m
+              memory: 32Mi
+          args:
+            - --csi-address=/csi/csi.sock
+            - --timeout=5m
+            - --retry-interval-max=30s
+            - --kube-api-qps=200
+            - --kube-api-burst=400
+            - --leader-election
+            - --leader-election-lease-duration=90s
+            - --leader-election-renew-deadline=75s
+            - --leader-election-retry-period=5s
+            - --feature-gates=ReleaseLeaderElectionOnExit=true
+            - --extra-create-metadata
+            - --strict-topology
+            - --immediate-topology=false
+            - --enable-capacity
+            # The Deployment owns the CSIStorageCapacity objects, so they outlast an upgrade.
+            - --capacity-ownerref-level=2
+            - --capacity-poll-interval=30s
+            - --kube-api-capacity-qps=20
+            - --kube-api-capacity-burst=40
+          env:
+            - name: NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+          volumeMounts:
+            - {name: csi, mountPath: /csi}
+        # It applies VolumeAttributesClasses too, where the cluster serves them as v1.
+        - name: resizer
+          image: "registry.k8s.io/sig-storage/csi-resizer:v2.3.1"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            requests:
+              cpu: 5m
+              memory: 24Mi
+          args:
+            - --csi-address=/csi/csi.sock
+            - --timeout=5m
+            - --retry-interval-max=30s
+            - --kube-api-qps=200
+            - --kube-api-burst=400
+            - --leader-election
+            - --leader-election-lease-duration=90s
+            - --leader-election-renew-deadline=75s
+            - --leader-election-retry-period=5s
+            - --feature-gates=ReleaseLeaderElectionOnExit=true
+            # Volumes grow while in use, so it need not watch every pod.
+            - --handle-volume-inuse-error=false
+          volumeMounts:
+            - {name: csi, mountPath: /csi}
+        # Without the snapshot CRDs it keeps running, and starts work when they appear.
+        - name: snapshotter
+          image: "registry.k8s.io/sig-storage/csi-snapshotter:v8.7.1"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            requests:
+              cpu: 5m
+              memory: 24Mi
+          args:
+            - --csi-address=/csi/csi.sock
+            - --timeout=5m
+            - --retry-interval-max=30s
+            - --kube-api-qps=200
+            - --kube-api-burst=400
+            - --leader-election
+            - --leader-election-lease-duration=90s
+            - --leader-election-renew-deadline=75s
+            - --leader-election-retry-period=5s
+            - --feature-gates=ReleaseLeaderElectionOnExit=true
+          volumeMounts:
+            - {name: csi, mountPath: /csi}

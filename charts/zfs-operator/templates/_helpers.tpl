@@ -8,3 +8,42 @@ app.kubernetes.io/component: {{ . }}
 image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- end }}
+
+{{- define "zfs-operator.confined" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
+{{/* Takes a list of the root context and a key under sidecars. */}}
+{{- define "zfs-operator.sidecar" -}}
+{{- $values := (first .).Values -}}
+{{- $sidecar := get $values.sidecars (last .) -}}
+image: {{ $sidecar.image | quote }}
+imagePullPolicy: {{ $values.image.pullPolicy }}
+{{ include "zfs-operator.confined" . }}
+{{- with $sidecar.resources }}
+resources:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/*
+What the manager's sidecars share. A call waits for an agent, which may have many before it. The lease
+outlasts a starved node, and is released on exit so that an upgrade does not wait for it to lapse.
+*/}}
+{{- define "zfs-operator.controllerFlags" -}}
+- --csi-address=/csi/csi.sock
+- --timeout=5m
+- --retry-interval-max=30s
+- --kube-api-qps=200
+- --kube-api-burst=400
+- --leader-election
+- --leader-election-lease-duration=90s
+- --leader-election-renew-deadline=75s
+- --leader-election-retry-period=5s
+- --feature-gates=ReleaseLeaderElectionOnExit=true
+{{- end }}

@@ -46,6 +46,9 @@ spec:
       imagePullSecrets:
         {{- toYaml . | nindent 8 }}
       {{- end }}
+      volumes:
+        - name: csi
+          emptyDir: {}
       containers:
         - name: manager
           {{- include "zfs-operator.image" . | nindent 10 }}
@@ -53,6 +56,7 @@ spec:
             - manager
             - --namespace=$(POD_NAMESPACE)
             - --health-address=:8081
+            - --csi-endpoint=/csi/csi.sock
           env:
             - name: POD_NAMESPACE
               valueFrom:
@@ -61,12 +65,9 @@ spec:
           ports:
             - name: health
               containerPort: 8081
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: csi, mountPath: /csi}
+          {{- include "zfs-operator.confined" . | nindent 10 }}
           startupProbe:
             httpGet: {port: health, path: /healthz}
             periodSeconds: 2
@@ -86,3 +87,44 @@ spec:
           resources:
             {{- toYaml . | nindent 12 }}
           {{- end }}
+        # There is no attacher: the manager and the agents reconcile VolumeAttachments themselves.
+        - name: provisioner
+          {{- include "zfs-operator.sidecar" (list . "provisioner") | nindent 10 }}
+          args:
+            {{- include "zfs-operator.controllerFlags" . | nindent 12 }}
+            - --extra-create-metadata
+            - --strict-topology
+            - --immediate-topology=false
+            - --enable-capacity
+            # The Deployment owns the CSIStorageCapacity objects, so they outlast an upgrade.
+            - --capacity-ownerref-level=2
+            - --capacity-poll-interval=30s
+            - --kube-api-capacity-qps=20
+            - --kube-api-capacity-burst=40
+          env:
+            - name: NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+          volumeMounts:
+            - {name: csi, mountPath: /csi}
+        # It applies VolumeAttributesClasses too, where the cluster serves them as v1.
+        - name: resizer
+          {{- include "zfs-operator.sidecar" (list . "resizer") | nindent 10 }}
+          args:
+            {{- include "zfs-operator.controllerFlags" . | nindent 12 }}
+            # Volumes grow while in use, so it need not watch every pod.
+            - --handle-volume-inuse-error=false
+          volumeMounts:
+            - {name: csi, mountPath: /csi}
+        # Without the snapshot CRDs it keeps running, and starts work when they appear.
+        - name: snapshotter
+          {{- include "zfs-operator.sidecar" (list . "snapshotter") | nindent 10 }}
+          args:
+            {{- include "zfs-operator.controllerFlags" . | nindent 12 }}
+          volumeMounts:
+            - {name: csi, mountPath: /csi}

@@ -17,17 +17,24 @@ metadata:
     app.kubernetes.io/component: agent
 rules:
   - apiGroups: [zfs-operator.io]
-    resources: [znodes, zpools, datasets, zvolexports]
+    resources: [znodes, zpools, datasets, datasetsnapshots, zvolexports]
     verbs: [get, list, watch, patch]
   - apiGroups: [zfs-operator.io]
     resources: [znodes]
     verbs: [create]
   - apiGroups: [zfs-operator.io]
-    resources: [znodes/status, zpools/status, datasets/status, zvolexports/status]
+    resources: [znodes/status, zpools/status, datasets/status, datasetsnapshots/status, zvolexports/status]
     verbs: [update]
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch]
+  # The agent admits and cuts off nodes, and reports that on their attachments.
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments/status]
+    verbs: [update]
   # While a CRD is being deleted, every deletion policy means Retain.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
@@ -35,6 +42,7 @@ rules:
       - znodes.zfs-operator.io
       - zpools.zfs-operator.io
       - datasets.zfs-operator.io
+      - datasetsnapshots.zfs-operator.io
       - zvolexports.zfs-operator.io
     verbs: [get]
   # Events about cluster-scoped objects go to the namespace default.

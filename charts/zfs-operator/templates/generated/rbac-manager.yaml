@@ -17,14 +17,29 @@ metadata:
     app.kubernetes.io/component: manager
 rules:
   - apiGroups: [zfs-operator.io]
-    resources: [znodes, zpools, datasets, zvolexports]
+    resources: [znodes, zpools, datasets, datasetsnapshots, zvolexports]
     verbs: [get, list, watch, patch]
   - apiGroups: [zfs-operator.io]
-    resources: [znodes/status, zpools/status, datasets/status, zvolexports/status]
+    resources: [znodes/status, zpools/status, datasets/status, datasetsnapshots/status, zvolexports/status]
     verbs: [update]
+  # CSI volumes and snapshots.
+  - apiGroups: [zfs-operator.io]
+    resources: [datasets, datasetsnapshots, zvolexports]
+    verbs: [create, delete]
+  # patch keeps the label of each pool on its Node.
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [list, watch]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [get, list, watch]
+  # create and delete serve ControllerPublishVolume and ControllerUnpublishVolume.
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments]
+    verbs: [get, list, watch, patch, create, delete]
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments/status]
+    verbs: [update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

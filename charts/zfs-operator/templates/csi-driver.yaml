@@ -1,0 +1,13 @@
+apiVersion: storage.k8s.io/v1
+kind: CSIDriver
+metadata:
+  name: csi.zfs-operator.io
+  labels:
+    {{- include "zfs-operator.labels" "csi-driver" | nindent 4 }}
+spec:
+  # The fence: a node may use a volume only while it has a VolumeAttachment.
+  attachRequired: true
+  # The default would skip fsGroup for a class without fsType, and for ReadWriteMany.
+  fsGroupPolicy: File
+  storageCapacity: true
+  volumeLifecycleModes: [Persistent]

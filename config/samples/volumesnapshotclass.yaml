@@ -1,0 +1,7 @@
+# The cluster needs the snapshot CRDs and the snapshot-controller of kubernetes-csi/external-snapshotter.
+apiVersion: snapshot.storage.k8s.io/v1
+kind: VolumeSnapshotClass
+metadata:
+  name: zfs
+driver: csi.zfs-operator.io
+deletionPolicy: Delete
