@@ -13,7 +13,7 @@ E2E = $(GOTESTSUM) --format standard-verbose -- -tags e2e -count=1 ./test/e2e
 # Down after a failure or an interrupt too. A suite that is given a cluster leaves the lab alone.
 LAB_DOWN = $(if $(filter 1,$(KEEP))$(E2E_KUBECONFIG),,trap 'hack/lab down' EXIT; trap 'exit 130' INT TERM;)
 
-.PHONY: help generate lint unit smoke test e2e demo image
+.PHONY: help generate lint unit smoke test e2e bench demo image
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -39,7 +39,11 @@ test: unit smoke ## Run unit, then smoke
 
 e2e: ## Run every end-to-end test, or those that match RUN=regexp; KEEP=1 leaves the lab up
 	@$(if $(E2E_KUBECONFIG),,hack/lab prepare)
-	@$(LAB_DOWN) $(TOOLS) $(E2E) -timeout 4h -run '$(value RUN)'
+	@$(LAB_DOWN) $(TOOLS) $(E2E) -timeout 8h -run '$(value RUN)'
+
+bench: ## Measure claims beside the bare work, and beside ZFS-LocalPV if LOCALPV_DRIVER names its binary
+	@hack/lab prepare
+	@$(LAB_DOWN) $(TOOLS) $(GO) test -tags e2e -v -timeout 2h -run '^$$' -bench . -benchtime 1x ./test/e2e
 
 demo: ## Bring up the lab and take six blank disks to NFS and iSCSI
 	@hack/demo

@@ -38,7 +38,7 @@ func tryKubectl(stdin string, args ...string) (string, error) {
 	return strings.TrimSpace(out), err
 }
 
-func kubectl(t *testing.T, args ...string) string {
+func kubectl(t testing.TB, args ...string) string {
 	t.Helper()
 	out, err := tryKubectl("", args...)
 	require.NoError(t, err)

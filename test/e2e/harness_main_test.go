@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/clientcmd"
 	crclient "sigs.k8s.io/controller-runtime/pkg/client"
@@ -97,7 +98,7 @@ func connect() error {
 	}
 	config.QPS, config.Timeout = -1, patience
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(corev1.AddToScheme(scheme), storagev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	api, err = crclient.New(config, crclient.Options{Scheme: scheme})
@@ -105,7 +106,7 @@ func connect() error {
 }
 
 // needLab skips a test that cannot run on a given cluster, or must not.
-func needLab(t *testing.T, because string) {
+func needLab(t testing.TB, because string) {
 	t.Helper()
 	if lab == nil {
 		t.Skipf("needs the lab's virtual machines: it %s", because)

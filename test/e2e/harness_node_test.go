@@ -36,7 +36,7 @@ func (n node) try(format string, args ...any) (string, error) {
 	return strings.TrimSpace(out), err
 }
 
-func (n node) sh(t *testing.T, format string, args ...any) string {
+func (n node) sh(t testing.TB, format string, args ...any) string {
 	t.Helper()
 	out, err := n.try(format, args...)
 	require.NoError(t, err)
@@ -44,7 +44,7 @@ func (n node) sh(t *testing.T, format string, args ...any) string {
 }
 
 // await repeats a script until it prints want.
-func (n node) await(t *testing.T, want, format string, args ...any) {
+func (n node) await(t testing.TB, want, format string, args ...any) {
 	t.Helper()
 	eventually(t, fmt.Sprintf("%q from %s", want, fmt.Sprintf(format, args...)), func() error {
 		out, err := n.try(format, args...)
@@ -56,7 +56,7 @@ func (n node) await(t *testing.T, want, format string, args ...any) {
 }
 
 // later runs a script once: when the returned function is called, or else at the end of the test.
-func (n node) later(t *testing.T, format string, args ...any) (now func()) {
+func (n node) later(t testing.TB, format string, args ...any) (now func()) {
 	now = once(func() {
 		_, err := n.try(format, args...)
 		assert.NoError(t, err)
@@ -66,14 +66,14 @@ func (n node) later(t *testing.T, format string, args ...any) (now func()) {
 }
 
 // background runs a script in a process group of its own until stop is called or the test ends.
-func (n node) background(t *testing.T, script string) (stop func()) {
+func (n node) background(t testing.TB, script string) (stop func()) {
 	t.Helper()
 	pid := n.sh(t, `setsid sh -euc %s </dev/null >/dev/null 2>&1 & echo $!`, quote(script))
 	return n.later(t, `kill -s TERM -- -%[1]s 2>/dev/null || exit 0; while kill -0 %[1]s 2>/dev/null; do sleep 0.2; done`, pid)
 }
 
 // tempDir makes a directory that is gone after the test. Nothing that is mounted below it is ever emptied.
-func (n node) tempDir(t *testing.T, parent string) string {
+func (n node) tempDir(t testing.TB, parent string) string {
 	t.Helper()
 	dir := parent + "/" + unique("dir")
 	n.sh(t, "mkdir -p %s", dir)

@@ -52,7 +52,7 @@ func (o object[T]) manifest(spec string) string {
 }
 
 // apply creates the object or replaces its spec.
-func (o object[T]) apply(t *testing.T, format string, args ...any) {
+func (o object[T]) apply(t testing.TB, format string, args ...any) {
 	t.Helper()
 	require.NoError(t, tryApply(o.manifest(fmt.Sprintf(format, args...))))
 }
@@ -132,7 +132,7 @@ func (o object[T]) releaseFinalizers() error {
 	return err
 }
 
-func (o object[T]) removeLater(t *testing.T) {
+func (o object[T]) removeLater(t testing.TB) {
 	t.Cleanup(func() { assert.NoError(t, o.remove()) })
 }
 

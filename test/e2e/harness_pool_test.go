@@ -96,7 +96,7 @@ var (
 
 const sharedName = "e2e-shared"
 
-func sharedPool(t *testing.T) pool {
+func sharedPool(t testing.TB) pool {
 	t.Helper()
 	shared.Lock()
 	defer shared.Unlock()

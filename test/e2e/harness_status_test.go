@@ -51,13 +51,13 @@ func says(obj v1alpha1.Object, kind string, status metav1.ConditionStatus, reaso
 }
 
 // await waits until a status of the present spec satisfies done.
-func (o object[T]) await(t *testing.T, what string, done func(T) bool) T {
+func (o object[T]) await(t testing.TB, what string, done func(T) bool) T {
 	t.Helper()
 	return o.awaitAny(t, what, func(obj T) bool { return obj.Common().ObservedGeneration == obj.GetGeneration() && done(obj) })
 }
 
 // awaitAny also takes a status that describes an earlier spec.
-func (o object[T]) awaitAny(t *testing.T, what string, done func(T) bool) (obj T) {
+func (o object[T]) awaitAny(t testing.TB, what string, done func(T) bool) (obj T) {
 	t.Helper()
 	lastUnstalled := time.Now()
 	eventually(t, fmt.Sprintf("%s to be %s", o, what), func() (err error) {
@@ -74,7 +74,7 @@ func (o object[T]) awaitAny(t *testing.T, what string, done func(T) bool) (obj T
 	return obj
 }
 
-func (o object[T]) ready(t *testing.T) T {
+func (o object[T]) ready(t testing.TB) T {
 	t.Helper()
 	return o.await(t, "Ready", func(obj T) bool { return holds(obj, v1alpha1.Ready) && !holds(obj, v1alpha1.Stalled) })
 }

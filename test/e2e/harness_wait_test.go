@@ -37,7 +37,7 @@ func poll(check func() error) error {
 	}
 }
 
-func eventually(t *testing.T, what string, check func() error) {
+func eventually(t testing.TB, what string, check func() error) {
 	t.Helper()
 	if err := poll(check); err != nil {
 		t.Fatalf("waiting for %s: %v\n%s", what, err, diagnosis())

@@ -17,7 +17,9 @@ import (
 	"github.com/zfs-operator/zfs-operator/hack/vmlab"
 )
 
-var crds = []string{"zvolexports.zfs-operator.io", "datasets.zfs-operator.io", "zpools.zfs-operator.io", "znodes.zfs-operator.io"}
+var crds = []string{
+	"zvolexports.zfs-operator.io", "datasetsnapshots.zfs-operator.io", "datasets.zfs-operator.io", "zpools.zfs-operator.io", "znodes.zfs-operator.io",
+}
 
 // estate is a share and a target that hold data, under the policy that would put them in the trash.
 type estate struct {

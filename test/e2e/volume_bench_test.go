@@ -1,0 +1,165 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	crclient "sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+)
+
+const (
+	benchSamples = 12
+	benchBurst   = 50
+)
+
+// A contender makes count volumes at once, and returns how long that took.
+type contender struct {
+	name string
+	run  func(b *testing.B, count int) time.Duration
+}
+
+// BenchmarkVolumes reports its own figures, so run it with -benchtime 1x.
+func BenchmarkVolumes(b *testing.B) {
+	needCSI(b)
+	p := poolOn(b, server, "200G", "")
+	contenders := []contender{bareWork(b, p), claimsOf(b, "claim", p.class(v1alpha1.Local))}
+	if binary := os.Getenv("LOCALPV_DRIVER"); binary != "" {
+		startLocalPV(b, binary)
+		server.sh(b, "zfs create %s/localpv", p.name)
+		contenders = append(contenders, claimsOf(b, "localpv",
+			class{name: unique("localpv"), provisioner: localPVDriver, parameters: "fstype: zfs, poolname: " + p.name + "/localpv"}))
+	}
+	b.Run("Bound", func(b *testing.B) { compare(b, contenders) })
+	b.Run("FiftyAtOnce", func(b *testing.B) {
+		// Each deletes its volumes before the next begins.
+		var bare time.Duration
+		for _, c := range contenders {
+			b.Run(c.name, func(b *testing.B) {
+				took := c.run(b, benchBurst)
+				bare = cmp.Or(bare, took)
+				reportBeside(b, c.name, took, bare)
+			})
+		}
+	})
+	b.Run("Running", func(b *testing.B) { claimToRunningPod(b, p) })
+}
+
+// compare takes turns, so that a change in the machine's load falls on all alike. It reports medians.
+func compare(b *testing.B, contenders []contender) {
+	// The first round makes parents and fills caches.
+	const warmUp = 1
+	samples := make([][]time.Duration, len(contenders))
+	for range warmUp + benchSamples {
+		for i, c := range contenders {
+			samples[i] = append(samples[i], c.run(b, 1))
+		}
+	}
+	medians := mapped(samples, func(all []time.Duration) time.Duration {
+		sorted := slices.Sorted(slices.Values(all[warmUp:]))
+		return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+	})
+	for i, c := range contenders {
+		b.Log(c.name, samples[i][warmUp:])
+		reportBeside(b, c.name, medians[i], medians[0])
+	}
+}
+
+func reportBeside(b *testing.B, name string, took, bare time.Duration) {
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(took.Seconds(), name+"-s")
+	if name != "bare" {
+		b.ReportMetric(took.Seconds()/bare.Seconds(), name+"/bare")
+	}
+}
+
+// bareWork is timed on the node, so that ssh does not count. A burst is only the creations.
+func bareWork(b *testing.B, p pool) contender {
+	server.sh(b, "zfs create %s/bare", p.name)
+	return contender{"bare", func(b *testing.B, count int) time.Duration {
+		name := p.name + "/bare/" + unique("bare")
+		work := "zfs create -o refquota=1G $name-1; zfs get -Hp guid $name-1 >/dev/null"
+		if count > 1 {
+			work = "jobs=; for i in $all; do zfs create -o refquota=1G $name-$i & jobs=\"$jobs $!\"; done; for job in $jobs; do wait $job; done"
+		}
+		variables := fmt.Sprintf("name=%s all=$(seq %d)", name, count)
+		b.Cleanup(func() { server.sh(b, "%s; for i in $all; do zfs destroy $name-$i; done", variables) })
+		// Bash tells the time without starting a process.
+		out := server.sh(b, "bash -ec %s", quote(variables+"; start=${EPOCHREALTIME/./}; "+work+"; echo $((${EPOCHREALTIME/./} - start))us"))
+		took, err := time.ParseDuration(out)
+		require.NoError(b, err)
+		return took
+	}}
+}
+
+// claimsOf creates and watches through the API, because kubectl and polling would add their own time.
+func claimsOf(b *testing.B, name string, c class) contender {
+	create(b, c)
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	require.NoError(b, err)
+	config.QPS = -1
+	direct, err := crclient.NewWithWatch(config, crclient.Options{})
+	require.NoError(b, err)
+
+	return contender{name, func(b *testing.B, count int) time.Duration {
+		ctx, cancel := context.WithTimeout(b.Context(), 3*patience)
+		defer cancel()
+		claims, pending := make([]claim, count), map[string]*corev1.PersistentVolumeClaim{}
+		for i := range claims {
+			claims[i] = c.claim().sized("1Gi")
+			pending[claims[i].name] = &corev1.PersistentVolumeClaim{}
+			require.NoError(b, yaml.Unmarshal([]byte(claims[i].manifest()), pending[claims[i].name]))
+		}
+		b.Cleanup(func() { deleteClaims(b, claims...) })
+		watcher, err := direct.Watch(ctx, &corev1.PersistentVolumeClaimList{}, crclient.InNamespace(tenant))
+		require.NoError(b, err)
+		defer watcher.Stop()
+
+		started := time.Now()
+		for _, pvc := range pending {
+			require.NoError(b, direct.Create(ctx, pvc))
+		}
+		for event := range watcher.ResultChan() {
+			if pvc, ok := event.Object.(*corev1.PersistentVolumeClaim); ok && pvc.Status.Phase == corev1.ClaimBound {
+				delete(pending, pvc.Name)
+			}
+			if len(pending) == 0 {
+				return time.Since(started)
+			}
+		}
+		b.Fatalf("%d claims were not bound\n%s", len(pending), volumeDiagnosis())
+		return 0
+	}}
+}
+
+// claimToRunningPod leaves each pod running, so that in the end one csi-node serves all four protocols.
+func claimToRunningPod(b *testing.B, remote pool) {
+	classes := create(b, append(mapped(networkProtocols, remote.class), poolOn(b, client, "8G", "").class(v1alpha1.Local))...)
+	b.ReportMetric(0, "ns/op")
+	started := time.Now()
+	startPod(b, client)
+	b.ReportMetric(time.Since(started).Seconds(), "no-claim-s")
+	for _, c := range classes {
+		started := time.Now()
+		startPod(b, client, createClaims(b, c.claim().sized("1Gi"))...)
+		b.ReportMetric(time.Since(started).Seconds(), string(c.protocol)+"-s")
+	}
+	// The brackets keep the pattern from matching this script.
+	kibibytes, err := strconv.ParseFloat(client.sh(b,
+		`ps -o rss= -p "$(pgrep -d, -f 'csi-nod[e] --node-name')" | awk '{ sum += $1 } END { print sum }'`), 64)
+	require.NoError(b, err)
+	b.ReportMetric(kibibytes/1024, "csi-node-MiB")
+}

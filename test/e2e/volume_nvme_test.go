@@ -1,0 +1,53 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"net"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestVolumeExportedByNVMeWithKeys(t *testing.T) {
+	needClient(t)
+	host := client.sh(t, "cat /etc/nvme/hostnqn")
+	keys := strings.Fields(client.sh(t, "for key in 1 2 3; do nvme gen-dhchap-key --key-length=32; done"))
+	require.Len(t, keys, 3)
+	hostKey, controllerKey, wrongKey := keys[0], keys[1], keys[2]
+	secret := unique("keys")
+	applySecret(t, secret, fmt.Sprintf("hostKey: %q, controllerKey: %q", hostKey, controllerKey))
+	d := sharedPool(t).readyDataset(t, "nvme", smallVolume)
+	spec := "protocol: nvme-tcp, auth: {secretName: " + secret + "}, initiators: "
+	e := d.readyExport(t, spec+yamlList(host))
+
+	status := e.get(t).Status
+	require.NotEmpty(t, status.Portals)
+	address, port, err := net.SplitHostPort(status.Portals[0])
+	require.NoError(t, err)
+	client.sh(t, "modprobe nvme-tcp")
+	client.later(t, "nvme disconnect --nqn=%s", status.Target)
+	connect := func(flags string) error {
+		_, err := client.try("nvme connect --transport=tcp --traddr=%s --trsvcid=%s --nqn=%s %s", address, port, status.Target, flags)
+		return err
+	}
+	assert.Error(t, connect(""), "no key")
+	assert.Error(t, connect("--dhchap-secret="+wrongKey), "a wrong key")
+	assert.Error(t, connect("--dhchap-secret="+hostKey+" --dhchap-ctrl-secret="+wrongKey), "a wrong controller key")
+	require.NoError(t, connect("--dhchap-secret="+hostKey+" --dhchap-ctrl-secret="+controllerKey+" --reconnect-delay=2 --ctrl-loss-tmo=10"))
+
+	namespace := place{on: client, path: "/dev/disk/by-id/nvme-uuid." + status.Serial}
+	client.sh(t, "udevadm wait --timeout=120 %s", namespace.path)
+	sum := namespace.roundTrip(t)
+	assert.Equal(t, sum, d.blocks().read(t))
+
+	// Unlinking a host alone would leave it writing.
+	e.apply(t, "%s[]", spec)
+	e.ready(t)
+	_, err = namespace.tryWrite()
+	assert.Error(t, err, "a host that was dropped still writes")
+	assert.Equal(t, sum, d.blocks().read(t))
+}
