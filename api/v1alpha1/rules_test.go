@@ -219,6 +219,8 @@ var datasetRules = []rule{
 	},
 }
 
+func nvmeExport(fields string) manifest { return export("protocol: NVMe-TCP, " + fields) }
+
 var exportRules = []rule{
 	objectNameRule("spec.dataset", spec("ZVolExport"), "dataset: %s"),
 	objectNameRule("spec.auth.secretName", export, "auth: {secretName: %s}"),
@@ -239,13 +241,41 @@ var exportRules = []rule{
 		accepted: []manifest{export("identity: {lun: 1}, readOnly: true")},
 		rejected: each(export, "identity: {%s}", "lun: 2", "lun: 1, serial: a", ""),
 	}, {
-		field: "spec.protocol", message: "protocol is iscsi",
-		accepted: each(export, "protocol: %s", "iscsi", "iSCSI"),
-		rejected: each(export, "protocol: %s", "nfs"),
+		field: "spec.protocol", message: "protocol is iscsi or nvme-tcp",
+		accepted: each(export, "protocol: %s", "iscsi", "iSCSI", "nvme-tcp", "NVMe-TCP"),
+		rejected: each(export, "protocol: %s", "nfs", "nvme"),
+	}, {
+		field: "spec", message: "protocol is immutable", old: export(""),
+		accepted: []manifest{export("protocol: iSCSI")},
+		rejected: []manifest{nvmeExport("")},
+	}, {
+		field: "spec", message: "protocol is immutable", old: nvmeExport(""),
+		accepted: []manifest{export("protocol: nvme-tcp")},
+		rejected: []manifest{export(""), export("protocol: iscsi")},
+	}, {
+		field: "spec", message: "initiators are NQNs",
+		accepted: each(nvmeExport, "initiators: [%s]", "", `"nqn.2014-08.org.nvmexpress:uuid:0f8fad5b-d9cb-469f-a165-70867728950e"`),
+		rejected: []manifest{nvmeExport("initiators: [nqn.2026-01.a, iqn.2026-01.a]"), export("initiators: [nqn.2026-01.a]")},
+	}, {
+		field: "spec", message: "identity.target is an NQN",
+		accepted: []manifest{nvmeExport(`identity: {target: "nqn.2005-10.org.example:Disk"}`)},
+		rejected: []manifest{nvmeExport("identity: {target: iqn.2026-01.a}"), export("identity: {target: nqn.2026-01.a}")},
+	}, {
+		field: "spec", message: "with nvme-tcp, identity.serial is",
+		accepted: []manifest{nvmeExport("identity: {serial: 0F8FAD5B-d9cb-469f-a165-70867728950e}")},
+		rejected: []manifest{nvmeExport("identity: {serial: ac1f6b-01}")},
+	}, {
+		field: "spec", message: "nvme-tcp has no LUNs",
+		accepted: []manifest{nvmeExport("identity: {}")},
+		rejected: []manifest{nvmeExport("identity: {lun: 0}")},
+	}, {
+		field: "spec", message: "readOnly needs protocol iscsi",
+		accepted: []manifest{nvmeExport("readOnly: false"), export("readOnly: true")},
+		rejected: []manifest{nvmeExport("readOnly: true")},
 	}, {
 		field: "spec.initiators[]", message: "write an initiator's name",
 		accepted: each(export, "initiators: [%q]", "iqn.2026-01.test.lab:storage-2", "iqn.1991-05.com.microsoft:PC", "eui.02004567A425678D"),
-		rejected: each(export, "initiators: [%q]", "storage-2", "*", "iqn.2026-01.test/../a", "InitiatorName=iqn.2026-01.test.lab:a"),
+		rejected: each(export, "initiators: [%q]", "storage-2", "*", "NQN.2026-01.a", "iqn.2026-01.test/../a", "InitiatorName=iqn.2026-01.test.lab:a"),
 	}, {
 		field: "spec.identity.target", message: "write a target's name",
 		accepted: each(export, "identity: {target: %q}", "iqn.2005-10.org.example.ctl:vm", "naa.6001405abcdef012"),
@@ -257,7 +287,10 @@ var exportRules = []rule{
 	},
 }
 
-var rules = map[string][]rule{"ZNode": znodeRules, "ZPool": poolRules, "Dataset": datasetRules, "ZVolExport": exportRules}
+var rules = map[string][]rule{
+	"ZNode": znodeRules, "ZPool": poolRules, "ZVolExport": exportRules,
+	"Dataset": slices.Concat(datasetRules, sourceRules, claimRules), "DatasetSnapshot": snapshotRules,
+}
 
 func TestRules(t *testing.T) {
 	for kind, rules := range rules {
