@@ -106,6 +106,8 @@ func kernelCommandLine(n Node) string {
 		"console=ttyS0", "quiet", "net.ifnames=0", "lab_address=" + n.IP() + "/24", "lab_gateway=" + hostIP,
 		// Hardening and watchdogs cost time under emulation, and misfire when the host is busy.
 		"mitigations=off", "init_on_alloc=0", "audit=0", "nowatchdog", "no_timer_check", "tsc=reliable", "cryptomgr.notests",
+		// With libraries at the same address in every process, QEMU translates them only once.
+		"norandmaps",
 	}
 	if !n.isStorage() {
 		args = append(args, "systemd.mask=zfs-load-module.service", "systemd.mask=zfs.target", "modprobe.blacklist=zfs")
@@ -122,5 +124,5 @@ func accelerator() []string {
 		return []string{"-accel", "kvm", "-cpu", "host"}
 	}
 	// Emulated vector instructions are slower than the plain code that they replace.
-	return []string{"-accel", "tcg,thread=multi", "-cpu", "qemu64"}
+	return []string{"-accel", "tcg,thread=multi", "-cpu", "qemu64,-svm"}
 }

@@ -28,7 +28,8 @@ systemctl --quiet mask \
 	mdcheck_start.timer mdcheck_continue.timer mdmonitor-oneshot.timer \
 	getty.target serial-getty@ttyS0.service systemd-logind.service systemd-pstore.service \
 	systemd-random-seed.service systemd-binfmt.service sshd-keygen.service ldconfig.service \
-	modprobe@drm.service modprobe@efi_pstore.service \
+	modprobe@drm.service modprobe@efi_pstore.service modprobe@fuse.service sys-fs-fuse-connections.mount \
+	nvmf-autoconnect.service nvmefc-boot-connections.service nfs-blkmap.service \
 	dev-hugepages.mount sys-kernel-debug.mount sys-kernel-tracing.mount
 mkdir -p "$root/etc/systemd/system-generators"
 for generator in ssh getty gpt-auto hibernate-resume rc-local sysv system-update tpm2 run; do
