@@ -64,7 +64,7 @@ func (l *Lab) rootfs(ctx context.Context) (string, error) {
 		if err != nil {
 			return err
 		}
-		l.Progress.Print("building Debian with OpenZFS for the guests; this happens once, and takes about 8 minutes")
+		l.Progress.Print("building Debian with OpenZFS for the guests; this happens once, and takes about 10 minutes")
 		return l.runRecipe(ctx, "rootfs.sh", keyring, path)
 	})
 }

@@ -40,6 +40,10 @@ func (l *Lab) Install(ctx context.Context, helmArgs ...string) error {
 	}, helmArgs...)...)); err != nil {
 		return err
 	}
+	// kubectl expands a category such as "zfs" from its cache, and never refreshes it for that.
+	if err := os.RemoveAll(l.path("kubectl-cache")); err != nil {
+		return err
+	}
 	for _, workload := range []string{"daemonset/zfs-operator-agent", "deployment/zfs-operator-manager"} {
 		if err := run(l.Kubectl(ctx, "rollout", "status", "--namespace", Namespace, "--timeout", patience.String(), workload)); err != nil {
 			pods, _ := Output(l.Kubectl(ctx, "get", "pods", "--namespace", Namespace, "--output=wide"))

@@ -22,7 +22,9 @@ func main() {
 		RunE: func(cmd *cobra.Command, args []string) error { return printResult(push(cmd.Context(), ".", args[0])) },
 	}, &cobra.Command{
 		Use: "save REPOSITORY FILE", Short: "Write a tarball for this architecture, and print its tag", Args: cobra.ExactArgs(2),
-		RunE: func(cmd *cobra.Command, args []string) error { return printResult(save(cmd.Context(), ".", args[0], args[1])) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return printResult(save(cmd.Context(), ".", args[0], args[1]))
+		},
 	})
 	if root.Execute() != nil {
 		os.Exit(1)
