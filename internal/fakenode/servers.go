@@ -1,0 +1,71 @@
+package fakenode
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
+	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
+)
+
+// Shares returns what is served by NFS, by owner.
+func (h *Host) Shares() map[string]nfs.Export {
+	defer h.lock()()
+	return maps.Clone(h.shares)
+}
+
+// Targets returns what is served by iSCSI, by owner.
+func (h *Host) Targets() map[string]iscsi.Target {
+	defer h.lock()()
+	return maps.Clone(h.targets)
+}
+
+func (h *Host) do(line string, effect func()) error {
+	return h.call(line, false, func() error {
+		effect()
+		return nil
+	})
+}
+
+type nfsServer struct{ *Host }
+
+func (s nfsServer) Serve(_ context.Context, export nfs.Export) error {
+	return s.do("nfs serve "+export.Owner, func() { s.shares[export.Owner] = export })
+}
+
+func (s nfsServer) Withdraw(_ context.Context, owner string) error {
+	return s.do("nfs withdraw "+owner, func() { delete(s.shares, owner) })
+}
+
+func (s nfsServer) Release(context.Context) error { return s.call("nfs release", false, nil) }
+func (s nfsServer) Restore(context.Context) error { return s.call("nfs restore", false, nil) }
+func (s nfsServer) Check(context.Context) error   { return s.call("nfs check", false, nil) }
+
+type iscsiServer struct{ *Host }
+
+func (s iscsiServer) Serve(_ context.Context, target iscsi.Target) error {
+	return s.do("iscsi serve "+target.Owner, func() { s.targets[target.Owner] = target })
+}
+
+func (s iscsiServer) Withdraw(_ context.Context, owner string) error {
+	return s.do("iscsi withdraw "+owner, func() { delete(s.targets, owner) })
+}
+
+func (s iscsiServer) Saved(owner string) (*iscsi.Target, error) {
+	if target, ok := s.Targets()[owner]; ok {
+		return &target, nil
+	}
+	return nil, nil
+}
+
+func (s iscsiServer) List() (list []iscsi.Target, _ error) {
+	targets := s.Targets()
+	for _, owner := range slices.Sorted(maps.Keys(targets)) {
+		list = append(list, targets[owner])
+	}
+	return list, nil
+}
+
+func (s iscsiServer) Connected(string) ([]string, error) { return nil, nil }
+func (s iscsiServer) Check(context.Context) error        { return s.call("iscsi check", false, nil) }
