@@ -142,16 +142,14 @@ func (b *Bin) Put(ctx context.Context, d *zfs.Dataset, retention time.Duration) 
 }
 
 // Find returns the newest trash that this owner had under this name, or nil.
-func (b *Bin) Find(owner zfs.Owner, name string) *Item {
-	var newest *Item
-	b.catalog.Find(func(d *zfs.Dataset) bool {
-		item, ok := asItem(d)
-		if ok && d.Owner() == owner && zfs.PoolOf(d.Name)+"/"+item.From == name && (newest == nil || item.Expires.After(newest.Expires)) {
-			newest = &item
+func (b *Bin) Find(ctx context.Context, owner zfs.Owner, name string) (*Item, error) {
+	items, err := b.List(ctx, zfs.PoolOf(name))
+	for _, item := range slices.Backward(items) {
+		if item.Owner() == owner && item.From == pathInPool(name) {
+			return &item, nil
 		}
-		return false
-	})
-	return newest
+	}
+	return nil, err
 }
 
 // Restore gives an item its former name, whose parent must exist. The caller goes on with Revive.
@@ -183,7 +181,13 @@ func (b *Bin) Revive(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) 
 	return b.catalog.Again(ctx, d)
 }
 
-func (b *Bin) rename(ctx context.Context, from, to string) (*zfs.Dataset, error) {
+func (b *Bin) rename(ctx context.Context, from, to string) (_ *zfs.Dataset, err error) {
+	defer func() {
+		if err != nil {
+			// It may be renamed all the same, and trash that the catalog misses would be replaced by an empty dataset.
+			b.catalog.Forget(zfs.PoolOf(from))
+		}
+	}()
 	if err := b.zfs.Rename(ctx, from, to); err != nil {
 		return nil, err
 	}
