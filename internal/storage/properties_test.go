@@ -1,0 +1,73 @@
+package storage_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zfs-operator/zfs-operator/internal/fakenode"
+	"github.com/zfs-operator/zfs-operator/internal/props"
+	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+const pool = fakenode.Pool
+
+func withPool(t *testing.T, commands ...string) (*fakenode.Host, *storage.Node) {
+	h := fakenode.New(t)
+	h.ByHand("zpool create POOL "+fakenode.Mirror("D0", "D1"), "zfs create POOL/a")
+	h.ByHand(commands...)
+	node := h.Start()
+	require.NoError(t, node.Catalog.Refresh(t.Context(), pool))
+	h.ForgetCalls()
+	return h, node
+}
+
+type text string
+
+func (t text) Text() (string, error) { return string(t), nil }
+
+func apply(t *testing.T, node *storage.Node, spec map[string]text) error {
+	want, err := props.Parse(spec, props.Filesystem, zfs.V23)
+	require.NoError(t, err)
+	d, err := node.Catalog.Get(t.Context(), pool+"/a")
+	require.NoError(t, err)
+	_, err = node.Apply(t.Context(), d, want)
+	return err
+}
+
+func TestApplyForgetsADroppedNameOnlyOnceItIsInherited(t *testing.T) {
+	h, node := withPool(t)
+	require.NoError(t, apply(t, node, map[string]text{"atime": "off", "xattr": "sa"}))
+	edited := map[string]text{"xattr": "sa"}
+	h.Fail("zfs inherit", assert.AnError)
+	require.ErrorIs(t, apply(t, node, edited), assert.AnError)
+
+	h.Intercept(nil)
+	h.ForgetCalls()
+	require.NoError(t, apply(t, node, edited))
+	assert.Equal(t, []string{"zfs inherit atime " + pool + "/a", "zfs set " + zfs.MarkProperties + "=xattr " + pool + "/a"}, h.Changes())
+
+	h.ForgetCalls()
+	require.NoError(t, apply(t, node, edited))
+	assert.Empty(t, h.Calls(""))
+}
+
+func TestApplyLeavesAReplacedDatasetAlone(t *testing.T) {
+	h, node := withPool(t)
+	h.ByHand("zfs destroy POOL/a", "zfs create POOL/a")
+	require.ErrorIs(t, apply(t, node, map[string]text{"atime": "off"}), zfs.ErrChanging)
+	assert.Empty(t, h.Changes())
+}
+
+func TestMoveChecksTheMountpointsOfChildrenToo(t *testing.T) {
+	h, node := withPool(t, "zfs create POOL/a/child", "zfs create -o mountpoint=/POOL/x/child POOL/other")
+	require.ErrorContains(t, apply(t, node, map[string]text{"mountpoint": "/etc/a"}), "system directory")
+	require.ErrorContains(t, apply(t, node, map[string]text{"mountpoint": "/" + pool + "/x"}), "mountpoint of "+pool+"/other")
+	assert.Empty(t, h.Changes())
+
+	require.NoError(t, apply(t, node, map[string]text{"mountpoint": "/" + pool + "/y"}))
+	assert.Contains(t, strings.Join(h.Calls(""), "\n"), "nfs release\nzfs set mountpoint=")
+}

@@ -1,0 +1,25 @@
+package storage_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zfs-operator/zfs-operator/internal/fakenode"
+	"github.com/zfs-operator/zfs-operator/internal/host"
+)
+
+func TestSurveyGoesOnPastASickPoolButNotPastAFailedSearch(t *testing.T) {
+	h, node := withPool(t, "zpool create away "+fakenode.Mirror("D2", "D3"), "zpool export away")
+	for _, sicken := range []func(){func() {}, func() { h.Fail("zpool status", host.ErrStuck) }, func() { h.SetState(pool, "SUSPENDED") }} {
+		sicken()
+		survey, err := node.Survey(t.Context())
+		require.NoError(t, err)
+		require.Len(t, survey.Importable, 1)
+		assert.Equal(t, "away", survey.ByGUID(survey.Importable[0].GUID).Name)
+	}
+	h.Fail("zpool import", fakenode.Refusal("out of memory"))
+	_, err := node.Survey(t.Context())
+	assert.ErrorContains(t, err, "out of memory")
+}
