@@ -54,7 +54,7 @@ func (t *tree) setACL(acl string, want Target) {
 		t.askAuthentication(acl, true)
 	}
 	t.makeLUN(mapping, lun)
-	t.set(mapping, "write_protect", flag(want.ReadOnly))
+	t.set(mapping, "write_protect", digit(want.ReadOnly))
 	if want.CHAP != nil {
 		t.setCredentials(acl, *want.CHAP)
 		return
@@ -65,7 +65,7 @@ func (t *tree) setACL(acl string, want Target) {
 
 func (t *tree) askAuthentication(acl string, ask bool) {
 	if t.exists(path.Join(acl, authentication)) {
-		t.set(acl, authentication, flag(ask))
+		t.set(acl, authentication, digit(ask))
 	}
 }
 

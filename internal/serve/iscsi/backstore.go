@@ -91,7 +91,7 @@ func (b backstore) fits(want Target, device blockDevice) bool {
 func (t *tree) openBackstore(dir string, want Target, device blockDevice) {
 	t.mkdir(path.Dir(dir))
 	t.mkdir(dir)
-	t.write(dir, "control", "udev_path="+want.Device+",readonly="+flag(device.readOnly))
+	t.write(dir, "control", "udev_path="+want.Device+",readonly="+digit(device.readOnly))
 	t.write(dir, "udev_path", want.Device) // only shown, by targetcli
 	t.write(dir, serialAttribute, want.Serial)
 	if t.err != nil {

@@ -21,8 +21,12 @@ func (t *tree) setPortals(want Target) {
 		}
 	}
 	for _, portal := range portals {
+		if t.err != nil {
+			return // an earlier step's EINVAL says nothing about the port
+		}
 		t.mkdir(path.Join(dir, portal))
-		if errors.Is(t.err, unix.EADDRINUSE) {
+		// LIO turns a failed bind into EINVAL.
+		if errors.Is(t.err, unix.EINVAL) || errors.Is(t.err, unix.EADDRINUSE) {
 			t.err = nil
 			t.fail(t.portTaken(portal))
 		}
@@ -50,8 +54,8 @@ func (t *tree) portTaken(wanted string) error {
 			}
 		}
 	}
-	return serve.Refuse(serve.Conflict, "cannot listen on %s, because another program, such as tgtd, has the port: "+
-		"stop it (ss -ltnp on the node names it)", wanted)
+	return serve.Refuse(serve.Conflict, "cannot listen on %s: if ss -ltnp on the node shows another program on the port, "+
+		"such as tgtd, stop it; otherwise dmesg says why", wanted)
 }
 
 // checkAddresses is needed because LIO binds to any address without complaint, the host's or not.

@@ -121,7 +121,7 @@ func (t *tree) removeLUN(dir string) {
 	t.remove(dir)
 }
 
-func flag(on bool) string {
+func digit(on bool) string {
 	if on {
 		return "1"
 	}
