@@ -2,6 +2,7 @@ package zfs
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,11 @@ type Zvol struct {
 
 // Create makes a zvol, or with nil a filesystem, which ZFS also mounts. The parent must exist.
 func (c *Client) Create(ctx context.Context, name string, zvol *Zvol, properties Properties) error {
+	if zvol != nil && properties["refreservation"] == "auto" {
+		// zfs create takes auto for the largest size and finds no space. A zvol that is not sparse gets what it means.
+		zvol, properties = &Zvol{Size: zvol.Size}, maps.Clone(properties)
+		delete(properties, "refreservation")
+	}
 	args := properties.options("-o")
 	if zvol != nil {
 		args = append(args, "-V", strconv.FormatInt(zvol.Size, 10))
