@@ -24,7 +24,10 @@ func eventParser(report func(Event)) func(line string) {
 		case "class":
 			history = value == `"sysevent.fs.zfs.history_event"`
 		case "pool":
-			report(Event{Pool: strings.Trim(value, `"`), History: history})
+			// An error report also has a nested "pool", which is a GUID.
+			if strings.HasPrefix(value, `"`) {
+				report(Event{Pool: strings.Trim(value, `"`), History: history})
+			}
 		}
 	}
 }
