@@ -15,7 +15,7 @@ type parsedFile[T any] struct {
 
 	buffer bytes.Buffer
 	known  bool
-	text   string
+	data   []byte
 	value  T
 }
 
@@ -30,9 +30,9 @@ func (f *parsedFile[T]) read() (T, error) {
 		var none T
 		return none, err
 	}
-	if !f.known || f.text != string(f.buffer.Bytes()) {
-		f.known, f.text = true, f.buffer.String()
-		f.value = f.parse(f.text)
+	if !f.known || !bytes.Equal(f.data, f.buffer.Bytes()) {
+		f.known, f.data = true, bytes.Clone(f.buffer.Bytes())
+		f.value = f.parse(string(f.data))
 	}
 	return f.value, nil
 }
