@@ -39,7 +39,6 @@ func (p *pass) bringUp(ctx context.Context) error {
 	if err := p.Node.Mounts.MountAll(ctx, p.name); err != nil {
 		ctrl.LoggerFrom(ctx).Info("some datasets stay unmounted", "cause", err.Error())
 	}
-	p.Node.Catalog.Forget(p.name)
 	return nil
 }
 

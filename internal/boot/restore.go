@@ -45,18 +45,23 @@ func importAll(ctx context.Context, node *storage.Node, records []storage.PoolRe
 		if record.GUID == "" {
 			continue
 		}
-		if errors.Is(node.ZFS.Check(record.Name), zfs.ErrNotImported) {
+		switch pool, readErr := node.ZFS.ReadPool(ctx, record.Name); {
+		case errors.Is(readErr, zfs.ErrNotImported):
 			absent = append(absent, record)
-		} else {
+		case readErr != nil:
+			err = errors.Join(err, readErr)
+		case pool.GUID != record.GUID:
+			err = errors.Join(err, fmt.Errorf("the imported pool %s is not the one on record (GUID %s)", record.Name, record.GUID))
+		default:
 			imported = append(imported, record.Name)
 		}
 	}
 	if len(absent) == 0 {
-		return imported, nil
-	}
-	survey, err := node.Survey(ctx)
-	if err != nil {
 		return imported, err
+	}
+	survey, surveyErr := node.Survey(ctx)
+	if surveyErr != nil {
+		return imported, errors.Join(err, surveyErr)
 	}
 	for _, record := range absent {
 		found := survey.ByGUID(record.GUID)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strconv"
 
@@ -26,7 +27,8 @@ func Enter(keep string) (string, error) {
 			return "", fmt.Errorf("%s: %w", keptDirVariable, err)
 		}
 		unix.CloseOnExec(n)
-		return "/proc/self/fd/" + fd, nil
+		// Otherwise ps would call the process "exe".
+		return "/proc/self/fd/" + fd, os.WriteFile("/proc/self/comm", []byte(filepath.Base(os.Args[0])), 0)
 	}
 	// Only a thread that shares its root with no other can change mount namespace; exec then drops the others.
 	runtime.LockOSThread()

@@ -107,6 +107,10 @@ func (m *Mounter) MountAll(ctx context.Context, pools ...string) error {
 	for _, d := range todo {
 		errs = append(errs, m.mount(ctx, d))
 	}
+	// One read of each pool is cheaper than one of each dataset.
+	for _, pool := range pools {
+		m.catalog.Forget(pool)
+	}
 	return errors.Join(errs...)
 }
 

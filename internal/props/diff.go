@@ -81,7 +81,7 @@ func (w Wanted) drop(name string, have zfs.Properties, change *Change) {
 			change.Set[name] = reset
 		}
 	case w.target == Pool:
-		if set && current != "-" {
+		if current != "" && current != "-" {
 			change.Set[name] = ""
 		}
 	case set:

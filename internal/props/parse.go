@@ -112,7 +112,7 @@ func (w Wanted) parse(name, text string) (string, error) {
 	if name == "refreservation" && value == "auto" && w.target != Volume {
 		return "", errors.New("auto is for zvols only: write a size")
 	}
-	if since := max(p.since, newerValues[name+"="+value]); w.series < since {
+	if since := max(p.since, newerValues[name+"="+value], newerValues[name+" of a "+w.target.String()]); w.series < since {
 		return "", fmt.Errorf("it needs OpenZFS %s and the node has %s", since, w.series)
 	}
 	return value, nil

@@ -82,12 +82,13 @@ var native = map[string]property{
 	"multihost":     {targets: Pool, value: onOff, reset: "off"},
 }
 
-// newerValues are values that came later than their property.
+// newerValues are values and uses that came later than their property.
 var newerValues = map[string]zfs.Series{
-	"checksum=blake3":     zfs.V22,
-	"dedup=blake3":        zfs.V22,
-	"dedup=blake3,verify": zfs.V22,
-	"snapdir=disabled":    zfs.V23,
+	"checksum=blake3":                zfs.V22,
+	"dedup=blake3":                   zfs.V22,
+	"dedup=blake3,verify":            zfs.V22,
+	"special_small_blocks of a zvol": zfs.V24,
+	"snapdir=disabled":               zfs.V23,
 }
 
 const noEncryption = "encryption is not supported"

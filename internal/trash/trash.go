@@ -3,6 +3,7 @@ package trash
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -17,6 +18,9 @@ import (
 )
 
 const namePrefix = ".trash-"
+
+// ErrNameTooLong is a dataset whose parent's name leaves no room for a name in the trash.
+var ErrNameTooLong = errors.New("its name in the trash would be longer than ZFS allows")
 
 // Item is a dataset in the trash.
 type Item struct {
@@ -112,6 +116,10 @@ func (b *Bin) CheckChildren(ctx context.Context, d *zfs.Dataset) error {
 // Put moves a dataset that was just read, is no longer served and has passed CheckChildren into the trash.
 // It can be repeated after a crash at any point.
 func (b *Bin) Put(ctx context.Context, d *zfs.Dataset, retention time.Duration) error {
+	name := path.Join(path.Dir(d.Name), leaf(d))
+	if len(name) > zfs.MaxNameLength {
+		return fmt.Errorf("%w: set deletionPolicy: Retain, and destroy %s by hand", ErrNameTooLong, d.Name)
+	}
 	if d.Mounted && d.Mountpoint != "legacy" {
 		if err := b.zfs.Unmount(ctx, d.Name); err != nil {
 			return err
@@ -137,7 +145,7 @@ func (b *Bin) Put(ctx context.Context, d *zfs.Dataset, retention time.Duration) 
 	if err := b.zfs.Set(ctx, d.Name, marks); err != nil {
 		return err
 	}
-	_, err := b.rename(ctx, d.Name, path.Join(path.Dir(d.Name), leaf(d)))
+	_, err := b.rename(ctx, d.Name, name)
 	return err
 }
 
