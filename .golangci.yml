@@ -10,6 +10,8 @@ linters:
   settings:
     gocognit:
       min-complexity: 30
+    misspell:
+      ignore-rules: [exportfs]
   exclusions:
     presets: [comments, std-error-handling]
 

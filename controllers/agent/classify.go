@@ -37,10 +37,14 @@ func Classify(err error) *outcome.Problem {
 		return outcome.Wait(v1alpha1.ReasonPoolNotReady, err.Error()+"; see its ZPool").After(HostRecheck)
 	case errors.Is(err, zfs.ErrNoDevice):
 		return outcome.Wait(v1alpha1.ReasonDeviceNotReady, err.Error()).After(5 * time.Second)
+	case errors.Is(err, zfs.ErrDeviceAway):
+		return outcome.Wait(v1alpha1.ReasonDisksUnavailable, err.Error()+"; trying again").After(10 * time.Second)
 	case errors.Is(err, zfs.ErrBusy):
 		return stall(v1alpha1.ReasonBusy, "; this goes on once nothing uses it").After(10 * time.Second)
 	case errors.Is(err, zfs.ErrNoSpace):
 		return stall(v1alpha1.ReasonOutOfSpace, "; ask for less, make a zvol sparse, or free space in the pool and its trash")
+	case errors.Is(err, trash.ErrNameTooLong):
+		return outcome.Stall(v1alpha1.ReasonInvalidName, err.Error())
 	case is[*kernel.LoadError](err):
 		return stall(v1alpha1.ReasonZFSUnavailable, "")
 	case errors.Is(err, exec.ErrNotFound):

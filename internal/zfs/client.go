@@ -27,6 +27,8 @@ var (
 	ErrSuspended   = errors.New("the pool is suspended")
 	ErrBusy        = errors.New("busy")
 	ErrNoSpace     = errors.New("out of space")
+	// ErrDeviceAway is usual for a moment after a disk was partitioned or closed, while udev makes its links anew.
+	ErrDeviceAway = errors.New("a device is unavailable")
 	// ErrChanging means that two reads disagree, so that the caller should start over.
 	ErrChanging = errors.New("it changed while it was being read")
 
@@ -34,11 +36,12 @@ var (
 )
 
 var knownFailures = map[string]error{
-	": dataset does not exist":   errNoDataset,
-	"is busy":                    ErrBusy,
-	"out of space":               ErrNoSpace,
-	"greater than available":     ErrNoSpace,
-	"I/O is currently suspended": ErrSuspended,
+	": dataset does not exist":         errNoDataset,
+	"devices is currently unavailable": ErrDeviceAway,
+	"is busy":                          ErrBusy,
+	"out of space":                     ErrNoSpace,
+	"greater than available":           ErrNoSpace,
+	"I/O is currently suspended":       ErrSuspended,
 }
 
 // Client runs the host's zfs and zpool.

@@ -112,7 +112,7 @@ func TestDeletionWaitsForLVMOnAZvol(t *testing.T) {
 	needLab(t, "activates a volume group")
 	d := sharedPool(t).readyDataset(t, "lvm", "deletionPolicy: Delete, "+smallVolume)
 	group := unique("vg")
-	server.sh(t, "vgcreate -q --setautoactivation n %[1]s %[2]s; lvcreate -q --yes --size 4M --name inner %[1]s", group, d.device())
+	server.sh(t, "vgcreate -q --setautoactivation n --physicalextentsize 1M %[1]s %[2]s; lvcreate -q --yes --size 1M --name inner %[1]s", group, d.device())
 	deactivate := server.later(t, "vgchange -q --activate n %s", group)
 
 	d.startDeleting(t)
@@ -123,6 +123,20 @@ func TestDeletionWaitsForLVMOnAZvol(t *testing.T) {
 	}
 
 	deactivate()
+	d.gone(t)
+	d.trashed(t)
+}
+
+func TestDeletionOfAShareWithAnOpenFile(t *testing.T) {
+	t.Parallel()
+	needClient(t)
+	d := sharedPool(t).readyDataset(t, "open", "deletionPolicy: Delete, "+openShare)
+	m := d.mount(t)
+	m.file().write(t)
+	holder := client.sh(t, "setsid sleep 900 <%s >/dev/null 2>&1 & echo $!", m.file().path)
+	client.later(t, "kill %s", holder)
+
+	d.startDeleting(t)
 	d.gone(t)
 	d.trashed(t)
 }

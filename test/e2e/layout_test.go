@@ -103,12 +103,12 @@ func TestLayoutStripeOfLoopDevices(t *testing.T) {
 	p.readyDataset(t, "loop", "").file().roundTrip(t)
 }
 
-func TestLayoutMirrorsOfUnequalWidth(t *testing.T) {
+func TestLayoutOfUnequalWidths(t *testing.T) {
 	t.Parallel()
 	d := newDisks(t, 5)
 	p := newPool(t, "unequal")
-	p.apply(t, "vdevs: [{name: pair, type: mirror, devices: %s}, {name: trio, type: mirror, devices: %s}]", devices(d[:2]...), devices(d[2:]...))
-	assertLayout(t, p, "data mirror 2", "data mirror 3")
+	p.apply(t, "vdevs: [{name: pair, type: raidz1, devices: %s}, {name: trio, type: raidz1, devices: %s}]", devices(d[:2]...), devices(d[2:]...))
+	assertLayout(t, p, "data raidz1 2", "data raidz1 3")
 }
 
 func TestLayoutWaitsForEnoughDisks(t *testing.T) {

@@ -68,7 +68,8 @@ func TestNFSIdentityIsStableAndUnique(t *testing.T) {
 
 	m := clone.mount(t)
 	sum := m.file().write(t)
-	server.sh(t, "exportfs -u 192.0.2.0/24:%s; %s", clone.dir(), untilIdle("zfs unmount "+clone.zfsName()))
+	// A delegation that the client holds would keep the dataset busy.
+	server.sh(t, "exportfs -u 192.0.2.0/24:%[1]s; echo %[1]s >/proc/fs/nfsd/unlock_filesystem; %[2]s", clone.dir(), untilIdle("zfs unmount "+clone.zfsName()))
 	clone.poke(t)
 	clone.awaitProperty(t, "mounted", "yes")
 	clone.awaitShared(t)

@@ -24,7 +24,7 @@ func TestPoolProperties(t *testing.T) {
 
 	p.apply(t, "%s, properties: {ashift: 13}", stripe(d))
 	p.ready(t)
-	assertProperties(t, "zpool", p.name, map[string]string{"autotrim": "off", "comment": "-", "listsnapshots": "off", "autoexpand": "on"})
+	assertProperties(t, "zpool", p.name, map[string]string{"autotrim": "off", "comment": "", "listsnapshots": "off", "autoexpand": "on"})
 	assert.Equal(t, "default\n0", server.sh(t, "zfs get -H -o source compression %[1]s; zfs get -Hp -o value quota %[1]s", p.name))
 
 	p.apply(t, "%s, properties: {ashift: 12}", stripe(d))

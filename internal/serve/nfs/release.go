@@ -2,9 +2,36 @@ package nfs
 
 import (
 	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
 )
+
+const unlockFile = "/proc/fs/nfsd/unlock_filesystem"
+
+// revoke drops the locks, open files and delegations on a withdrawn export. A client that has been cut off cannot
+// give them back, and they would keep the dataset busy. Before Linux 6.9 the kernel drops only the locks.
+func (s *Server) revoke(e Export, foreign foreignExports) error {
+	mounts, err := s.mounts.read()
+	if err != nil {
+		return err
+	}
+	// The kernel acts on whichever filesystem is at the path.
+	if !s.running() || mounts.require(e) != nil || foreign.exporter(e.Path) != "" {
+		return nil
+	}
+	control, err := os.OpenFile(filepath.Join(s.root, unlockFile), os.O_WRONLY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	_, err = control.WriteString(escape(e.Path) + "\n")
+	return errors.Join(err, control.Close())
+}
 
 // Release empties the kernel's cache of exports, which keeps a filesystem busy long after its last client has left.
 // Clients do not notice: the cache fills again as they go on.

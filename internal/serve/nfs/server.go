@@ -131,6 +131,9 @@ func (s *Server) Withdraw(ctx context.Context, owner string) error {
 			if err := s.converge(ctx, foreign, e); err != nil {
 				return err
 			}
+			if err := s.revoke(e, foreign); err != nil {
+				return err
+			}
 		}
 		return s.records.delete(owner)
 	})
