@@ -28,7 +28,7 @@ type Layout struct {
 	// Vdevs are ordered by role, data first, and then as in the spec.
 	Vdevs  []Vdev
 	Ashift int
-	// NeedsForce means that zpool create, given Vdevs in their order, would refuse their unequal widths or sizes.
+	// NeedsForce means that zpool create, given the devices in this order, would refuse their unequal sizes.
 	NeedsForce bool
 }
 
@@ -106,22 +106,18 @@ func checkRedundancy(groups []Group) error {
 }
 
 // needsForce follows get_replication in OpenZFS's zpool_vdev.c, for vdevs of equal redundancy. That skips log, cache
-// and spare vdevs, compares each vdev and disk only with the one before, and lets a mirror follow a raidz of any width.
+// and spare vdevs, and compares each disk only with the one before it in its vdev. Widths never count:
+// since 2.1, raidz vdevs are compared by parity alone, and mirrors of unequal width differ in redundancy.
 func needsForce(vdevs []Vdev) bool {
-	var last Vdev
 	for _, v := range vdevs {
 		if !v.Role.holdsData() {
 			continue
-		}
-		if v.Type == last.Type && len(v.Devices) != len(last.Devices) {
-			return true
 		}
 		for i := 1; i < len(v.Devices); i++ {
 			if step := v.Devices[i].Size - v.Devices[i-1].Size; max(step, -step) > sizeTolerance {
 				return true
 			}
 		}
-		last = v
 	}
 	return false
 }

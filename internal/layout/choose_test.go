@@ -126,7 +126,7 @@ func TestNeedsForce(t *testing.T) {
 	}
 	for spec, want := range map[string]bool{
 		`{name: a, type: raidz, devices: [D000, D001, D002]}, {name: b, type: raidz, devices: [D003, D004, D005]}`:                        false,
-		`{name: a, type: raidz, devices: [D000, D001, D002]}, {name: b, type: raidz, devices: [D003, D004]}`:                              true,
+		`{name: a, type: raidz, devices: [D000, D001, D002]}, {name: b, type: raidz, devices: [D003, D004]}`:                              false,
 		`{name: a, type: raidz, devices: [D000, D001, D002]}, {name: b, type: mirror, devices: [D003, D004]}`:                             false,
 		`{name: a, type: raidz2, devices: [D000, D001, D002, D003]}, {name: b, role: special, type: mirror, devices: [D004, D005, D006]}`: false,
 		`{name: a, type: mirror, devices: [D000, D009]}`:                                                                                  false,
