@@ -2,9 +2,13 @@ package disks
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
+
+	"golang.org/x/sys/unix"
 )
 
 // RefusedError is a device that turned out not to be blank, or not to be the one chosen, just before its use.
@@ -24,9 +28,20 @@ func (s *Scanner) Claim(ctx context.Context, want []Device, use func() error) er
 		return err
 	}
 	defer s.diskLock.Release(1)
-	if err := s.verify(ctx, want); err != nil {
+	checks, err := s.verify(ctx, want)
+	if err != nil {
 		s.memory.outdate()
 		return err
+	}
+	for _, c := range checks {
+		if c.dev.partition != 0 {
+			continue
+		}
+		lock, err := s.holdPartitionTable(c.dev)
+		if err != nil {
+			return fmt.Errorf("lock disk %s: %w", c.dev.name, err)
+		}
+		defer func() { _ = lock.Close() }()
 	}
 	s.memory.claim(want)
 	defer func() {
@@ -37,10 +52,27 @@ func (s *Scanner) Claim(ctx context.Context, want []Device, use func() error) er
 	return use()
 }
 
-func (s *Scanner) verify(ctx context.Context, want []Device) error {
+// holdPartitionTable keeps udev from rereading a disk's table after zpool has written it. That would remove the new
+// partition for a moment, and zpool create then fails with "no such pool or dataset". udev rereads only under an
+// exclusive flock, and makes links under a shared one, which this does not hinder.
+func (s *Scanner) holdPartitionTable(dev *blockDevice) (io.Closer, error) {
+	device, err := s.prober.open(dev, false)
+	if err != nil {
+		return nil, err
+	}
+	for range 20 {
+		if err = unix.Flock(int(device.Fd()), unix.LOCK_SH|unix.LOCK_NB); err == nil {
+			return device, nil
+		}
+		settle()
+	}
+	return nil, errors.Join(fmt.Errorf("another program has locked it: %w", err), device.Close())
+}
+
+func (s *Scanner) verify(ctx context.Context, want []Device) ([]*check, error) {
 	found, err := readDisks(s.root)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var checks []*check
 	for _, w := range want {
@@ -49,12 +81,12 @@ func (s *Scanner) verify(ctx context.Context, want []Device) error {
 			reason = "it was chosen twice"
 		}
 		if reason != "" {
-			return &RefusedError{Device: w, Reason: reason}
+			return nil, &RefusedError{Device: w, Reason: reason}
 		}
 		checks = append(checks, c)
 	}
 	if err := s.examine(ctx, checks, true); err != nil {
-		return err
+		return nil, err
 	}
 	var refused error
 	for i, c := range slices.Backward(checks) {
@@ -67,7 +99,7 @@ func (s *Scanner) verify(ctx context.Context, want []Device) error {
 			s.notify()
 		}
 	}
-	return refused
+	return checks, refused
 }
 
 // locate finds a chosen device in a fresh listing, or says why it cannot be used.

@@ -25,6 +25,7 @@ func settle() { time.Sleep(100 * time.Millisecond) }
 type openDevice interface {
 	io.ReaderAt
 	io.Closer
+	Fd() uintptr
 }
 
 // openBlockDevice opens read-only, because udev answers the close of a writable device with an event.
