@@ -26,7 +26,7 @@ import (
 )
 
 // settleDelay lets a burst of disk events pass, and a ZPool's pass, which is more urgent, go first.
-const settleDelay = 3 * time.Second
+const settleDelay = 4 * time.Second
 
 type reconciler struct {
 	*agent.Agent

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
@@ -20,8 +21,11 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-// burstDelay gathers the events of one fault into one pass.
-const burstDelay = 300 * time.Millisecond
+// These gather the events of one fault, or of disks being plugged in, into one pass.
+const (
+	faultDelay = 300 * time.Millisecond
+	plugDelay  = 3 * time.Second
+)
 
 type reconciler struct {
 	*agent.Agent
@@ -31,15 +35,16 @@ type reconciler struct {
 
 // Setup adds the reconciler to the agent's manager.
 func Setup(mgr ctrl.Manager, a *agent.Agent) error {
+	on := func(delay time.Duration, concerns func(storage.Change, *v1alpha1.ZPool) bool) source.Source {
+		return a.OnChange(delay, func(ctx context.Context, c storage.Change) []ctrl.Request {
+			return agent.Requests(ctx, a, &v1alpha1.ZPoolList{}, func(p *v1alpha1.ZPool) bool { return concerns(c, p) })
+		})
+	}
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ZPool{}, builder.WithPredicates(agent.NotOwnWrite)).
-		WatchesRawSource(a.OnChange(burstDelay, func(ctx context.Context, c storage.Change) []ctrl.Request {
-			return agent.Requests(ctx, a, &v1alpha1.ZPoolList{}, func(p *v1alpha1.ZPool) bool {
-				if c.Kind == storage.DisksChanged {
-					return !outcome.IsReady(p) || outcome.Get(p, v1alpha1.Stalled) != nil
-				}
-				return p.ZFSName() == c.Pool
-			})
+		WatchesRawSource(on(faultDelay, func(c storage.Change, p *v1alpha1.ZPool) bool { return p.ZFSName() == c.Pool })).
+		WatchesRawSource(on(plugDelay, func(c storage.Change, p *v1alpha1.ZPool) bool {
+			return c.Kind == storage.DisksChanged && (!outcome.IsReady(p) || outcome.Get(p, v1alpha1.Stalled) != nil)
 		})).
 		WithOptions(agent.ControllerOptions()).
 		Complete(&reconciler{Agent: a})

@@ -67,4 +67,6 @@ func (s scanner) Claim(_ context.Context, _ []disks.Device, use func() error) er
 	return use()
 }
 
+func (scanner) BetweenClaims(_ context.Context, read func() error) error { return read() }
+
 func (scanner) Resume(context.Context, disks.Inventory, []string) error { return nil }

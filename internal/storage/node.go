@@ -23,6 +23,7 @@ type Disks interface {
 	Invalidate()
 	Watch(ctx context.Context, changed func()) error
 	Claim(ctx context.Context, want []disks.Device, use func() error) error
+	BetweenClaims(ctx context.Context, read func() error) error
 	Resume(ctx context.Context, inv disks.Inventory, ids []string) error
 }
 

@@ -37,8 +37,13 @@ func (n *Node) Survey(ctx context.Context) (Survey, error) {
 		}
 		inv.MarkPool(pool, members)
 	}
-	s.Candidates = inv.ZFSCandidates()
-	s.Importable, err = n.ZFS.FindPools(ctx, s.Candidates)
+	if s.Candidates = inv.ZFSCandidates(); len(s.Candidates) == 0 {
+		return s, nil
+	}
+	err = n.Disks.BetweenClaims(ctx, func() (err error) {
+		s.Importable, err = n.ZFS.FindPools(ctx, s.Candidates)
+		return err
+	})
 	return s, err
 }
 

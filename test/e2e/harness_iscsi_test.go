@@ -96,7 +96,7 @@ func chap(username, password string) []string {
 // serial asks the target, not the client's cache.
 func (s session) serial(t *testing.T) string {
 	t.Helper()
-	_, serial, found := strings.Cut(client.sh(t, "sg_turs %[1]s >/dev/null || true; sg_vpd --page=sn %[1]s", quote(s.path)), "Unit serial number:")
+	_, serial, found := strings.Cut(client.sh(t, "sg_turs %[1]s >/dev/null || true; sg_vpd --page=sn %[1]s", quote(s.path)), " serial number:")
 	require.True(t, found, "%s has no serial", s.path)
 	return strings.TrimSpace(serial)
 }
