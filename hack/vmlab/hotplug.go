@@ -79,11 +79,18 @@ func (l *Lab) DeleteDisk(ctx context.Context, n Node, name string) error {
 		if err := l.pull(ctx, n, s, i); err != nil {
 			return err
 		}
-		file := l.diskFile(n, s[i].Disk)
-		if err := l.writeDisks(n, slices.Delete(s, i, i+1)); err != nil {
+		deleted := s[i].Disk
+		s = slices.Delete(s, i, i+1)
+		if err := l.writeDisks(n, s); err != nil {
 			return err
 		}
-		return os.Remove(file)
+		if deleted.Bay != "" && !slices.ContainsFunc(s, func(d DiskState) bool { return d.Bay != "" }) {
+			// While the file exists, udev runs a slow script for every event of every disk.
+			if err := run(l.SSH(ctx, n, "rm -f /etc/zfs/vdev_id.conf")); err != nil {
+				return err
+			}
+		}
+		return os.Remove(l.diskFile(n, deleted))
 	})
 }
 
