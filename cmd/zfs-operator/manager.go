@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -34,6 +35,8 @@ func managerCommand() *cobra.Command {
 				Cache: route.CacheOptions(namespace), HealthProbeBindAddress: healthAddress,
 				LeaderElection: true, LeaderElectionID: "zfs-operator-manager", LeaderElectionNamespace: namespace,
 				LeaderElectionReleaseOnCancel: true,
+				// Losing the lead ends the CSI service too, so a slow API server should not cause it.
+				LeaseDuration: new(45 * time.Second), RenewDeadline: new(35 * time.Second), RetryPeriod: new(5 * time.Second),
 			})
 			if err != nil {
 				return err

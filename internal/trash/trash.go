@@ -3,6 +3,7 @@ package trash
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -17,6 +18,9 @@ import (
 )
 
 const namePrefix = ".trash-"
+
+// ErrNameTooLong is a dataset whose parent's name leaves no room for a name in the trash.
+var ErrNameTooLong = errors.New("its name in the trash would be longer than ZFS allows")
 
 // Item is a dataset in the trash.
 type Item struct {
@@ -112,6 +116,10 @@ func (b *Bin) CheckChildren(ctx context.Context, d *zfs.Dataset) error {
 // Put moves a dataset that was just read, is no longer served and has passed CheckChildren into the trash.
 // It can be repeated after a crash at any point.
 func (b *Bin) Put(ctx context.Context, d *zfs.Dataset, retention time.Duration) error {
+	name := path.Join(path.Dir(d.Name), leaf(d))
+	if len(name) > zfs.MaxNameLength {
+		return fmt.Errorf("%w: set deletionPolicy: Retain, and destroy %s by hand", ErrNameTooLong, d.Name)
+	}
 	if d.Mounted && d.Mountpoint != "legacy" {
 		if err := b.zfs.Unmount(ctx, d.Name); err != nil {
 			return err
@@ -137,21 +145,19 @@ func (b *Bin) Put(ctx context.Context, d *zfs.Dataset, retention time.Duration) 
 	if err := b.zfs.Set(ctx, d.Name, marks); err != nil {
 		return err
 	}
-	_, err := b.rename(ctx, d.Name, path.Join(path.Dir(d.Name), leaf(d)))
+	_, err := b.rename(ctx, d.Name, name)
 	return err
 }
 
 // Find returns the newest trash that this owner had under this name, or nil.
-func (b *Bin) Find(owner zfs.Owner, name string) *Item {
-	var newest *Item
-	b.catalog.Find(func(d *zfs.Dataset) bool {
-		item, ok := asItem(d)
-		if ok && d.Owner() == owner && zfs.PoolOf(d.Name)+"/"+item.From == name && (newest == nil || item.Expires.After(newest.Expires)) {
-			newest = &item
+func (b *Bin) Find(ctx context.Context, owner zfs.Owner, name string) (*Item, error) {
+	items, err := b.List(ctx, zfs.PoolOf(name))
+	for _, item := range slices.Backward(items) {
+		if item.Owner() == owner && item.From == pathInPool(name) {
+			return &item, nil
 		}
-		return false
-	})
-	return newest
+	}
+	return nil, err
 }
 
 // Restore gives an item its former name, whose parent must exist. The caller goes on with Revive.
@@ -183,7 +189,13 @@ func (b *Bin) Revive(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) 
 	return b.catalog.Again(ctx, d)
 }
 
-func (b *Bin) rename(ctx context.Context, from, to string) (*zfs.Dataset, error) {
+func (b *Bin) rename(ctx context.Context, from, to string) (_ *zfs.Dataset, err error) {
+	defer func() {
+		if err != nil {
+			// It may be renamed all the same, and trash that the catalog misses would be replaced by an empty dataset.
+			b.catalog.Forget(zfs.PoolOf(from))
+		}
+	}()
 	if err := b.zfs.Rename(ctx, from, to); err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ import (
 // stagingPath is where the kubelet has the claim's filesystem mounted once for all pods.
 func (c claim) stagingPath(t *testing.T) string {
 	t.Helper()
-	return fmt.Sprintf("/var/lib/kubelet/plugins/kubernetes.io/csi/%s/%x/globalmount", driver, sha256.Sum256([]byte(c.volumeName(t))))
+	return fmt.Sprintf("/var/lib/kubelet/plugins/kubernetes.io/csi/%s/%x/globalmount/volume", driver, sha256.Sum256([]byte(c.volumeName(t))))
 }
 
 func TestVolumeThatIsNotBlankIsNeverFormatted(t *testing.T) {

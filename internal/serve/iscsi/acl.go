@@ -54,7 +54,7 @@ func (t *tree) setACL(acl string, want Target) {
 		t.askAuthentication(acl, true)
 	}
 	t.makeLUN(mapping, lun)
-	t.Set(mapping, "write_protect", flag(want.ReadOnly))
+	t.Set(mapping, "write_protect", digit(want.ReadOnly))
 	if want.CHAP != nil {
 		t.setCredentials(acl, *want.CHAP)
 		return
@@ -65,7 +65,7 @@ func (t *tree) setACL(acl string, want Target) {
 
 func (t *tree) askAuthentication(acl string, ask bool) {
 	if t.Exists(path.Join(acl, authentication)) {
-		t.Set(acl, authentication, flag(ask))
+		t.Set(acl, authentication, digit(ask))
 	}
 }
 

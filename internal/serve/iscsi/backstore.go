@@ -91,7 +91,7 @@ func (b backstore) fits(want Target, device serve.BlockDevice) bool {
 func (t *tree) openBackstore(dir string, want Target, device serve.BlockDevice) {
 	t.Mkdir(path.Dir(dir))
 	t.Mkdir(dir)
-	t.Write(dir, "control", "udev_path="+want.Device+",readonly="+flag(device.ReadOnly))
+	t.Write(dir, "control", "udev_path="+want.Device+",readonly="+digit(device.ReadOnly))
 	t.Write(dir, "udev_path", want.Device) // only shown, by targetcli
 	t.Write(dir, serialAttribute, want.Serial)
 	if t.Err != nil {

@@ -40,7 +40,7 @@ func (t *tree) removeLUN(dir string) {
 	t.Remove(dir)
 }
 
-func flag(on bool) string {
+func digit(on bool) string {
 	if on {
 		return "1"
 	}

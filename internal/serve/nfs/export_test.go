@@ -23,7 +23,7 @@ func share(name string, networks ...string) Export {
 	}
 	for _, text := range networks {
 		text, readOnly := strings.CutSuffix(text, " ro")
-		e.Clients = append(e.Clients, Client{netip.MustParsePrefix(text), readOnly, true})
+		e.Clients = append(e.Clients, Client{Network: netip.MustParsePrefix(text), ReadOnly: readOnly, RootSquash: true})
 	}
 	return e
 }
@@ -46,7 +46,7 @@ func anyClients() *rapid.Generator[[]Client] {
 	client := rapid.Custom(func(t *rapid.T) Client {
 		addr := netip.MustParseAddr(rapid.SampledFrom([]string{"192.0.2.1", "192.0.2.200", "2001:db8::1", "2001:db8:1::1"}).Draw(t, "address"))
 		bits := rapid.OneOf(rapid.IntRange(0, addr.BitLen()), rapid.Just(addr.BitLen())).Draw(t, "bits")
-		return Client{netip.PrefixFrom(addr, bits).Masked(), rapid.Bool().Draw(t, "readOnly"), rapid.Bool().Draw(t, "rootSquash")}
+		return Client{Network: netip.PrefixFrom(addr, bits).Masked(), ReadOnly: rapid.Bool().Draw(t, "readOnly"), RootSquash: rapid.Bool().Draw(t, "rootSquash")}
 	})
 	return rapid.SliceOfNDistinct(client, 0, 6, func(c Client) netip.Prefix { return c.Network })
 }
