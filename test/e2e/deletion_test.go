@@ -110,9 +110,9 @@ func TestDeletionWaitsForAPrivateMountNamespace(t *testing.T) {
 
 func TestDeletionWaitsForLVMOnAZvol(t *testing.T) {
 	needLab(t, "activates a volume group")
-	d := sharedPool(t).readyDataset(t, "lvm", "deletionPolicy: Delete, "+smallVolume)
+	d := sharedPool(t).readyDataset(t, "lvm", "deletionPolicy: Delete, volume: {size: 128Mi, sparse: true}")
 	group := unique("vg")
-	server.sh(t, "vgcreate -q --setautoactivation n --physicalextentsize 1M %[1]s %[2]s; lvcreate -q --yes --size 1M --name inner %[1]s", group, d.device())
+	server.sh(t, "vgcreate -q --setautoactivation n %[1]s %[2]s; lvcreate -q --yes --size 4M --name inner %[1]s", group, d.device())
 	deactivate := server.later(t, "vgchange -q --activate n %s", group)
 
 	d.startDeleting(t)
