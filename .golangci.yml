@@ -11,7 +11,8 @@ linters:
     gocognit:
       min-complexity: 30
     misspell:
-      ignore-rules: [exportfs]
+      # The second is the typo that tests feed in.
+      ignore-rules: [exportfs, compresion]
   exclusions:
     presets: [comments, std-error-handling]
 
