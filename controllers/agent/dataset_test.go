@@ -145,3 +145,20 @@ func TestDriftIsFoundFromEvents(t *testing.T) {
 	r.Emit(poolName, "sysevent.fs.zfs.history_event")
 	testenv.Eventually(t, func(c *assert.CollectT) { assert.Equal(c, "off", r.onDisk("media").Local["atime"]) })
 }
+
+func TestChildDoesNotMountAPausedParent(t *testing.T) {
+	r := newRig(t)
+	r.tank()
+	parent, child := r.readyDataset("media", ""), r.dataset("films", "media/films", "")
+	r.await(child, available)
+	r.pause(parent, true)
+	r.awaitSummary(parent, v1alpha1.ReasonPaused)
+	r.ForgetCalls()
+	r.ByHand("zfs unmount POOL/media/films", "zfs unmount POOL/media")
+	r.reread()
+	r.await(child, verdict{waiting, v1alpha1.ReasonParentNotReady})
+	assert.Empty(t, r.Changes())
+
+	r.pause(parent, false)
+	r.await(child, available)
+}

@@ -107,3 +107,17 @@ func TestDeletingTheCRDKeepsTheData(t *testing.T) {
 	assert.Empty(t, r.Changes())
 	assert.True(t, r.onDisk("media").Mounted)
 }
+
+func TestChildWaitsForAParentThatIsInTheTrash(t *testing.T) {
+	r := newRig(t)
+	r.tank()
+	parent := r.readyDataset("media", deletes)
+	guid := parent.Status.GUID
+	r.delete(parent)
+	r.awaitGone(parent)
+
+	child := r.dataset("films", "media/films", "")
+	assert.Contains(t, r.await(child, verdict{waiting, v1alpha1.ReasonParentNotReady}), "trash")
+	assert.Equal(t, guid, r.readyDataset("media", "adopt: true").Status.GUID)
+	r.await(child, available)
+}

@@ -179,3 +179,33 @@ func TestOnePoolNameHasOneZPool(t *testing.T) {
 	assert.Len(t, r.Calls("zpool create"), 1)
 	r.until(elsewhere, func(c *assert.CollectT) { assert.Empty(c, elsewhere.Finalizers) })
 }
+
+func TestPoolNewToAHostNeedsAHostIDOfItsOwn(t *testing.T) {
+	r := newRig(t)
+	tank := r.tank()
+	r.await(r.znode(), available)
+	twin := &v1alpha1.ZNode{}
+	twin.Name = r.nodeName + "-twin"
+	require.NoError(t, r.env.Client.Create(t.Context(), twin))
+	var err error
+	twin.Status.HostID, err = r.Start().HostID()
+	require.NoError(t, err)
+	require.NoError(t, r.env.Client.Status().Update(t.Context(), twin))
+
+	r.whileStopped(func() {
+		r.ByHand("zpool export POOL")
+		require.NoError(t, r.Start().Pools.Delete(tank.Name))
+	})
+	assert.Contains(t, r.await(tank, verdict{stalled, v1alpha1.ReasonCannotImport}), twin.Name)
+
+	r.delete(twin)
+	r.poke(tank)
+	r.await(tank, available)
+
+	r.patch(tank, "spec: {nodeName: elsewhere}")
+	testenv.Eventually(t, func(c *assert.CollectT) {
+		records, err := r.Start().Pools.List()
+		assert.NoError(c, err)
+		assert.Empty(c, records)
+	})
+}

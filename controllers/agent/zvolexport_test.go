@@ -109,3 +109,14 @@ func TestTargetOfAReleasedExportIsTakenOver(t *testing.T) {
 	assert.Equal(t, old.Status.Serial, export.Status.Serial)
 	assert.NotContains(t, r.Targets(), old.Name)
 }
+
+func TestMissingSecretDropsInitiatorsAndAdmitsNoNewOne(t *testing.T) {
+	r := newRig(t)
+	r.tank()
+	r.readyDataset("lun", volume)
+	export := r.export("export", "lun", "initiators: [iqn.2026-01.test:kept, iqn.2026-01.test:dropped]")
+	r.await(export, available)
+	r.patch(export, "spec: {initiators: [iqn.2026-01.test:kept, iqn.2026-01.test:new], auth: {secretName: missing}}")
+	r.await(export, verdict{readyStalled, v1alpha1.ReasonBadSecret})
+	assert.Equal(t, []string{"iqn.2026-01.test:kept"}, r.Targets()[export.Name].Initiators)
+}

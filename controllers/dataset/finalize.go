@@ -4,12 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -19,7 +16,7 @@ func (p *pass) finalize(ctx context.Context) error {
 	if v1alpha1.IsPaused(p.obj) {
 		return outcome.Paused("the Dataset is being deleted")
 	}
-	deletes, err := p.deletes(ctx)
+	deletes, err := p.Deletes(ctx, p.obj, p.obj.Spec.DeletionPolicy, "datasets")
 	if err != nil {
 		return err
 	}
@@ -29,27 +26,6 @@ func (p *pass) finalize(ctx context.Context) error {
 		}
 	}
 	return p.withdrawShare(ctx)
-}
-
-// deletes is false while our CRD is terminating: that deletes every Dataset, and nobody means the data by it.
-func (p *pass) deletes(ctx context.Context) (bool, error) {
-	if !p.obj.Spec.DeletionPolicy.Deletes() {
-		return false, nil
-	}
-	// A stale cache must not outvote a change to Retain, or a finalizer released by hand.
-	live, err := agent.Lookup[v1alpha1.Dataset](ctx, p.Live, p.obj.Name)
-	if err != nil {
-		return false, err
-	}
-	if live == nil || live.ResourceVersion != p.obj.ResourceVersion {
-		return false, zfs.ErrChanging
-	}
-	var crd metav1.PartialObjectMetadata
-	crd.SetGroupVersionKind(schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"})
-	if err := p.Live.Get(ctx, client.ObjectKey{Name: "datasets." + v1alpha1.GroupVersion.Group}, &crd); err != nil {
-		return false, client.IgnoreNotFound(err)
-	}
-	return crd.DeletionTimestamp == nil, nil
 }
 
 func (p *pass) trash(ctx context.Context) error {

@@ -126,7 +126,7 @@ func (p *pass) adopt(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs.D
 	if owner != nil && former != p.obj.Name && owner.Spec.Pool == p.obj.Spec.Pool && owner.PathInPool() == p.obj.PathInPool() {
 		return nil, p.taken(former)
 	}
-	if err := p.checkAdoption(ctx, d, want); err != nil {
+	if err := p.checkAdoption(d, want); err != nil {
 		return nil, err
 	}
 	if marked && owner == nil {
@@ -138,18 +138,10 @@ func (p *pass) adopt(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs.D
 	return p.Node.Mark(ctx, d, zfs.Properties{zfs.MarkObject: string(p.owner)})
 }
 
-func (p *pass) checkAdoption(ctx context.Context, d *zfs.Dataset, want wanted) error {
-	if !p.obj.Spec.Adopt {
-		if d.Local[zfs.MarkParent] == "" || d.Owner() != "" {
-			return outcome.Stall(v1alpha1.ReasonNotOwned, fmt.Sprintf(
-				"%s exists and is not this object's, so it is left alone: set spec.adopt to take it over, or choose another path", d.Name))
-		}
-		if item, err := p.Node.Trash.Find(ctx, p.owner, p.name); err != nil {
-			return err
-		} else if item != nil {
-			return outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf(
-				"this Dataset's data is in the trash as %s, but %s has been made anew as a parent: rename the trash to keep it, or set spec.adopt to go on without it", item.Name, d.Name))
-		}
+func (p *pass) checkAdoption(d *zfs.Dataset, want wanted) error {
+	if madeAsParent := d.Local[zfs.MarkParent] != "" && d.Owner() == ""; !madeAsParent && !p.obj.Spec.Adopt {
+		return outcome.Stall(v1alpha1.ReasonNotOwned, fmt.Sprintf(
+			"%s exists and is not this object's, so it is left alone: set spec.adopt to take it over, or choose another path", d.Name))
 	}
 	if err := p.checkType(d); err != nil {
 		return err

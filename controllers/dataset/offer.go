@@ -35,7 +35,12 @@ func (p *pass) offer(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err e
 	if err := p.dropUnwantedShare(ctx); err != nil {
 		return d, err
 	}
-	if d, err = p.Node.Mounts.Ensure(ctx, d); err != nil {
+	if !d.Mounted && d.Mountable() {
+		if err = p.awaitPausedParents(ctx); err == nil {
+			d, err = p.Node.Mounts.Ensure(ctx, d)
+		}
+	}
+	if err != nil {
 		p.obj.Status.NFS = nil
 		return d, err
 	}

@@ -3,6 +3,7 @@ package dataset
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
@@ -29,7 +30,7 @@ func (p *pass) awaitParents(ctx context.Context) error {
 			}
 		}
 	}
-	return nil
+	return p.awaitPausedParents(ctx)
 }
 
 // makeParents makes the missing parents, and mounts those that are there. It marks its own,
@@ -46,6 +47,40 @@ func (p *pass) makeParents(ctx context.Context) error {
 	return p.Node.Mounts.EnsureAncestors(ctx, p.name)
 }
 
+// checkNotInTrash keeps an empty stand-in from taking the place of a parent that may yet be undeleted.
+func (p *pass) checkNotInTrash(ctx context.Context, name string) error {
+	items, err := p.Node.Trash.List(ctx, p.pool.ZFSName())
+	for _, item := range items {
+		if p.pool.ZFSName()+"/"+item.From == name {
+			return outcome.Wait(v1alpha1.ReasonParentNotReady, fmt.Sprintf(
+				"its parent %s is in the trash: apply %s again, or wait until that has expired", name, item.Owner()))
+		}
+	}
+	return err
+}
+
+// awaitPausedParents keeps a child from mounting an ancestor that was paused and unmounted for a repair.
+func (p *pass) awaitPausedParents(ctx context.Context) error {
+	for _, name := range zfs.Ancestors(p.name) {
+		d, err := p.Node.Catalog.Get(ctx, name)
+		if err != nil {
+			return err
+		}
+		if d == nil || d.Mounted || !d.Mountable() {
+			continue
+		}
+		objects, err := p.atPath(ctx, name)
+		if err != nil {
+			return err
+		}
+		paused := slices.ContainsFunc(objects, func(parent v1alpha1.Dataset) bool { return v1alpha1.IsPaused(&parent) })
+		if paused || (name == p.pool.ZFSName() && v1alpha1.IsPaused(p.pool)) {
+			return outcome.Wait(v1alpha1.ReasonParentNotReady, fmt.Sprintf("its parent %s is paused and not mounted", name))
+		}
+	}
+	return nil
+}
+
 func (p *pass) makeParent(ctx context.Context, name string) error {
 	p.parents.Lock(name)
 	defer func() { _ = p.parents.Unlock(name) }()
@@ -54,6 +89,9 @@ func (p *pass) makeParent(ctx context.Context, name string) error {
 		return err
 	}
 	if d, err := p.Node.Catalog.Reread(ctx, name); d != nil || err != nil {
+		return err
+	}
+	if err := p.checkNotInTrash(ctx, name); err != nil {
 		return err
 	}
 	if err := p.Node.Mounts.EnsureAncestors(ctx, name); err != nil {

@@ -164,6 +164,14 @@ func (p *pass) sync(ctx context.Context) error {
 // checkPool passes only if the imported pool of that name is the ZPool's.
 func (p *pass) checkPool(ctx context.Context) error {
 	ready := outcome.Get(p.pool, v1alpha1.Ready)
+	if summary := p.pool.Status.Summary; summary == v1alpha1.ReasonConflict || summary == v1alpha1.ReasonNotOwned {
+		// Another pool has the name, and may have mounted its own data at our path.
+		if !outcome.IsReady(p.pool) && !v1alpha1.IsPaused(p.obj) {
+			if err := p.withdrawShare(ctx); err != nil {
+				return err
+			}
+		}
+	}
 	if p.pool.Status.GUID == "" || ready == nil || ready.Status == metav1.ConditionFalse {
 		return outcome.Wait(v1alpha1.ReasonPoolNotReady, fmt.Sprintf("ZPool %s is not ready: see its status", p.pool.Name))
 	}

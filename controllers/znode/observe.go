@@ -62,7 +62,7 @@ func (p pass) observeZFS(ctx context.Context) error {
 		versions, err = p.Node.ZFS.ReadVersions(ctx)
 	}
 	if err == nil {
-		status.HostID, err = kernel.HostID()
+		status.HostID, err = p.Node.HostID()
 	}
 	status.ZFS = v1alpha1.ZFSVersions{Userland: string(versions.Userland), Module: string(versions.Module)}
 	if problem := agent.Classify(err); problem != nil {

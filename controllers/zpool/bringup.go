@@ -32,6 +32,9 @@ func (p *pass) bringUp(ctx context.Context) error {
 	if found == nil {
 		return p.create(ctx, survey.Disks)
 	}
+	if err := p.checkHostID(ctx); err != nil {
+		return err
+	}
 	if err := p.Node.ZFS.Import(ctx, *found, survey.Candidates); err != nil {
 		return importProblem(*found, err)
 	}

@@ -42,7 +42,10 @@ func Setup(mgr ctrl.Manager, a *agent.Agent) error {
 	}
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ZPool{}, builder.WithPredicates(agent.NotOwnWrite)).
-		WatchesRawSource(on(faultDelay, func(c storage.Change, p *v1alpha1.ZPool) bool { return p.ZFSName() == c.Pool })).
+		WatchesRawSource(on(faultDelay, func(c storage.Change, p *v1alpha1.ZPool) bool {
+			// A failed import posts events of its own, which must not cause the next attempt.
+			return p.ZFSName() == c.Pool && (p.Status.Summary != v1alpha1.ReasonCannotImport || a.Node.ZFS.Check(c.Pool) == nil)
+		})).
 		WatchesRawSource(on(plugDelay, func(c storage.Change, p *v1alpha1.ZPool) bool {
 			return c.Kind == storage.DisksChanged && (!outcome.IsReady(p) || outcome.Get(p, v1alpha1.Stalled) != nil)
 		})).
@@ -52,13 +55,15 @@ func Setup(mgr ctrl.Manager, a *agent.Agent) error {
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	obj, err := agent.Lookup[v1alpha1.ZPool](ctx, r.Client, req.Name)
-	if obj == nil || obj.Spec.NodeName != r.NodeName {
+	if err != nil {
 		return ctrl.Result{}, err
+	}
+	if obj == nil || obj.Spec.NodeName != r.NodeName {
+		return ctrl.Result{}, r.forgetIfMoved(ctx, req.Name)
 	}
 	p := &pass{Pass: r.Begin(obj), owners: &r.owners, obj: obj, name: obj.ZFSName(), owner: zfs.PoolOwner(obj.Name)}
 	if obj.DeletionTimestamp != nil {
-		// The pool stays as it is. It is only no longer ours to import.
-		return p.FinishDeletion(ctx, r.Node.Pools.Delete(obj.Name))
+		return p.FinishDeletion(ctx, p.finalize(ctx))
 	}
 	return p.Finish(ctx, p.sync(ctx))
 }
@@ -99,6 +104,15 @@ func (p *pass) sync(ctx context.Context) error {
 		return err
 	}
 	return cmp.Or(layoutErr, p.applyProperties(ctx, pool, root), p.recordGroups(ctx, root, groups), p.mountRoot(ctx), p.expireTrash(ctx))
+}
+
+// finalize leaves the pool as it is, and only stops importing it. When the CRD goes the record stays,
+// so that after a new install a pool whose disks are away is not created again.
+func (p *pass) finalize(ctx context.Context) error {
+	if terminating, err := p.CRDTerminating(ctx, "zpools"); terminating || err != nil {
+		return err
+	}
+	return p.Node.Pools.Delete(p.obj.Name)
 }
 
 func (p *pass) prepare(ctx context.Context) error {

@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -132,11 +134,15 @@ func (p *pass) sync(ctx context.Context) error {
 	}
 	var secretErr error
 	if target.CHAP, secretErr = p.credentials(ctx); secretErr != nil {
-		if saved == nil || saved.CHAP == nil {
+		if saved == nil {
 			return secretErr
 		}
-		// A lost Secret cuts nobody off, and does not keep an initiator from being dropped.
-		target.CHAP = saved.CHAP
+		// A bad Secret cuts nobody off and does not keep an initiator from being dropped, but admits no new one without CHAP.
+		if target.CHAP = saved.CHAP; saved.CHAP == nil {
+			target.Initiators = slices.DeleteFunc(slices.Clone(target.Initiators), func(name string) bool {
+				return !slices.Contains(saved.Initiators, strings.ToLower(name))
+			})
+		}
 	}
 	if saved == nil {
 		if err := p.claim(ctx, zvol); err != nil {

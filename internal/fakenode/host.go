@@ -3,6 +3,8 @@ package fakenode
 
 import (
 	"context"
+	"fmt"
+	"hash/crc32"
 	"slices"
 	"strings"
 	"sync"
@@ -58,6 +60,7 @@ func (h *Host) Start() *storage.Node {
 	n := storage.WithZFS(zfs.New(h, h.kstatDir), h.stateDir)
 	n.Disks, n.NFS, n.ISCSI = scanner{h}, nfsServer{h}, iscsiServer{h}
 	n.LoadZFS = func(context.Context) error { return h.call("modprobe zfs", false, nil) }
+	n.HostID = func() (string, error) { return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(h.stateDir))), nil }
 	n.WaitForDevice = func(_ context.Context, zvol string, _ time.Duration) error {
 		return h.call("wait for "+zvol, false, nil)
 	}

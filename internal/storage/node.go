@@ -70,6 +70,8 @@ type Node struct {
 	ISCSI   ISCSI
 	// LoadZFS loads the kernel module, or says why it cannot.
 	LoadZFS func(ctx context.Context) error
+	// HostID returns the id by which ZFS tells this host from others.
+	HostID func() (string, error)
 	// WaitForDevice waits until a zvol has its device.
 	WaitForDevice func(ctx context.Context, zvol string, patience time.Duration) error
 
@@ -83,6 +85,7 @@ func New(run host.Runner, stateDir string) *Node {
 	n.NFS = nfs.New(run, stateDir)
 	n.ISCSI = iscsi.New(run, stateDir)
 	n.LoadZFS = func(ctx context.Context) error { return kernel.LoadZFS(ctx, run) }
+	n.HostID = kernel.HostID
 	n.WaitForDevice = zfs.WaitForDevice
 	return n
 }

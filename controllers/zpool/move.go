@@ -1,0 +1,45 @@
+package zpool
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+)
+
+const noHostID = "00000000"
+
+// checkHostID guards the import of a pool that this host has never had. ZFS refuses one that another host
+// has not exported, but tells the hosts apart by their ids alone.
+func (p *pass) checkHostID(ctx context.Context) error {
+	if p.obj.Status.GUID == "" || p.record.GUID != "" {
+		return nil
+	}
+	var znodes v1alpha1.ZNodeList
+	if err := p.Live.List(ctx, &znodes); err != nil {
+		return err
+	}
+	own, err := p.Node.HostID()
+	if err != nil {
+		return err
+	}
+	for _, other := range znodes.Items {
+		if other.Name != p.NodeName && (own == noHostID || own == other.Status.HostID) {
+			return outcome.Stall(v1alpha1.ReasonCannotImport, fmt.Sprintf(
+				"this node's host id (%s) does not set it apart from %s, so ZFS could import a pool that is in use there: run zgenhostid -f here and reboot",
+				own, other.Name)).After(agent.HostRecheck)
+		}
+	}
+	return nil
+}
+
+// forgetIfMoved keeps this node from importing at boot a pool whose ZPool now names another.
+func (r *reconciler) forgetIfMoved(ctx context.Context, name string) error {
+	obj, err := agent.Lookup[v1alpha1.ZPool](ctx, r.Live, name)
+	if obj == nil || obj.Spec.NodeName == r.NodeName {
+		return err
+	}
+	return r.Node.Pools.Delete(name)
+}
