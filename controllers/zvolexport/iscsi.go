@@ -49,10 +49,12 @@ func (s iscsiProtocol) plan(ctx context.Context, p *pass, want wanted) (plan, er
 	chap, secretErr := p.chap(ctx, want.auth)
 	if secretErr != nil {
 		saved, err := s.Saved(p.obj.Name)
-		if saved == nil || saved.CHAP == nil {
+		if saved == nil {
 			return plan{}, cmp.Or(err, secretErr)
 		}
-		chap = saved.CHAP
+		if chap = saved.CHAP; chap == nil {
+			want.initiators = alreadyAdmitted(want.initiators, saved.Initiators)
+		}
 	}
 	t := iscsi.Target{
 		Owner: p.obj.Name, Name: id.target, Serial: id.serial, LUN: id.lun, Dataset: want.zvol.Name, Device: zfs.DevicePath(want.zvol.Name),

@@ -49,10 +49,12 @@ func (s nvmeProtocol) plan(ctx context.Context, p *pass, want wanted) (plan, err
 	keys, secretErr := p.keys(ctx, want.auth)
 	if secretErr != nil {
 		saved, err := s.Saved(p.obj.Name)
-		if saved == nil || saved.Keys.Host == "" {
+		if saved == nil {
 			return plan{}, cmp.Or(err, secretErr)
 		}
-		keys = saved.Keys
+		if keys = saved.Keys; keys.Host == "" {
+			want.initiators = alreadyAdmitted(want.initiators, saved.Hosts)
+		}
 	}
 	port, stored := storedPort(want.zvol)
 	if !stored {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
@@ -67,4 +68,11 @@ type plan struct {
 	// secretErr is set if the saved credentials stand in for a Secret that is lost or wrong.
 	// That cuts nobody off, and does not keep an initiator from being dropped.
 	secretErr error
+}
+
+// alreadyAdmitted keeps a bad Secret from letting a new initiator in without credentials.
+func alreadyAdmitted(wanted, saved []string) []string {
+	return slices.DeleteFunc(slices.Clone(wanted), func(name string) bool {
+		return !slices.ContainsFunc(saved, func(other string) bool { return strings.EqualFold(name, other) })
+	})
 }
