@@ -47,7 +47,7 @@ kubeletDir: /var/lib/kubelet
 csiNode:
   # On the node's loopback address, for the kubelet's probes.
   healthPort: 9732
-  # No memory limit: mkfs and fsck count against it.
+  # No memory limit: mkfs counts against it.
   resources:
     requests:
       cpu: 10m
