@@ -215,7 +215,7 @@ func (c claim) volumeName(t testing.TB) string {
 func (c claim) dataset(t *testing.T) dataset {
 	t.Helper()
 	obj := object[*v1alpha1.Dataset]{name: c.volumeName(t)}.get(t)
-	d := poolNamed(string(obj.Spec.Pool)).datasetNamed(obj.Name)
+	d := poolNamed(obj.Spec.Pool).datasetNamed(obj.Name)
 	d.path = obj.PathInPool()
 	return d
 }
