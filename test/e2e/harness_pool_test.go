@@ -44,8 +44,9 @@ func stripe(disks ...disk) string {
 }
 
 // untilIdle retries a command, because udev and nfsd let go of a dataset a moment after its last user.
+// It flushes nfsd's cache only once: flushes in quick succession put off the cleaning that they ask for.
 func untilIdle(command string) string {
-	return fmt.Sprintf("for try in 1 2 3 4 5 6 7 8 9 last; do %s && break; [ $try != last ]; exportfs -f || true; sleep 2; done", command)
+	return fmt.Sprintf("for try in $(seq 40) last; do %s && break; [ $try != last ]; [ $try != 3 ] || exportfs -f || true; sleep 2; done", command)
 }
 
 func (p pool) destroy() error {
