@@ -108,6 +108,8 @@ func kernelCommandLine(n Node) string {
 		"mitigations=off", "init_on_alloc=0", "audit=0", "nowatchdog", "no_timer_check", "tsc=reliable", "cryptomgr.notests",
 		// With libraries at the same address in every process, QEMU translates them only once.
 		"norandmaps",
+		// Now and then a booting kernel patches its own code while the other emulated CPU still runs the old, and panics.
+		"panic=1",
 	}
 	if !n.isStorage() {
 		args = append(args, "systemd.mask=zfs-load-module.service", "systemd.mask=zfs.target", "modprobe.blacklist=zfs")
