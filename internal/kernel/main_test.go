@@ -2,19 +2,12 @@ package kernel
 
 import (
 	"embed"
-	"flag"
 	"testing"
+
+	"github.com/zfs-operator/zfs-operator/internal/seeded"
 )
 
-// TestMain fixes the seed, so that a run can be repeated. -rapid.seed on the command line tries another.
-func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { seeded.Main(m, 100) }
 
 // The fixtures were recorded in the lab, on Debian 13. The two lists of modules are excerpts.
 //

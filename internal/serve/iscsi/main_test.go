@@ -2,26 +2,12 @@ package iscsi
 
 import (
 	"embed"
-	"flag"
-	"os"
 	"testing"
+
+	"github.com/zfs-operator/zfs-operator/internal/seeded"
 )
 
-// TestMain fixes the seed, so that a run can be repeated. -rapid.seed on the command line tries another.
-func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	// The property tests save thousands of records, and on a disk each waits for fsync.
-	if info, err := os.Stat("/dev/shm"); err == nil && info.IsDir() {
-		if err := os.Setenv("TMPDIR", "/dev/shm"); err != nil {
-			panic(err)
-		}
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { seeded.Main(m, 100) }
 
 // The fixtures were recorded in the lab, from the configfs of Linux 6.12.
 //
