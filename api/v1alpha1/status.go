@@ -36,6 +36,8 @@ const (
 	ReasonPoolNotReady    Reason = "PoolNotReady"
 	ReasonPoolSuspended   Reason = "PoolSuspended"
 	ReasonCannotServe     Reason = "CannotServe"
+	ReasonPlanWaiting     Reason = "PlanWaiting"
+	ReasonPlanRunning     Reason = "PlanRunning"
 )
 
 // Reasons of a ZNode.
@@ -52,6 +54,7 @@ const (
 	ReasonLayoutChanged    Reason = "LayoutChangeUnsupported"
 	ReasonPoolMissing      Reason = "PoolMissing"
 	ReasonCannotImport     Reason = "CannotImport"
+	ReasonExported         Reason = "Exported"
 	ReasonDegraded         Reason = "Degraded"
 	ReasonDiskErrors       Reason = "DiskErrors"
 	ReasonDataErrors       Reason = "DataErrors"

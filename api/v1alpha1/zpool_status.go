@@ -29,6 +29,9 @@ type ZPoolStatus struct {
 	// +kubebuilder:validation:MaxItems=32
 	// +optional
 	Warnings []string `json:"warnings,omitempty"`
+	// What waits for approval, or is approved and not yet done.
+	// +optional
+	Plan *Plan `json:"plan,omitempty"`
 }
 
 // PoolCapacity holds rounded figures.
@@ -68,7 +71,7 @@ type VdevStatus struct {
 	Group string `json:"group,omitempty"`
 	// data, log, cache, spare, special or dedup.
 	Role string `json:"role"`
-	// stripe, mirror or a raidz level.
+	// stripe, mirror, or a raidz or draid level.
 	Type string `json:"type"`
 	// The state in ZFS.
 	State string `json:"state"`

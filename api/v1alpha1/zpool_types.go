@@ -35,10 +35,29 @@ type ZPool struct {
 }
 
 // ZPoolSpec says where a pool lives and what it is made of.
+// +kubebuilder:validation:XValidation:rule="has(self.vdevs) || has(self.__import__)",message="give vdevs to create a pool, or import.guid to take over one that exists"
 type ZPoolSpec struct {
 	// The node that has the disks. It needs the label zfs-operator.io/storage=true.
+	// Change it only to follow disks that have moved.
 	NodeName ObjectName `json:"nodeName"`
 
+	// Takes over a pool that the operator did not make. Nothing is created then, and vdevs may be left out.
+	// +optional
+	Import *PoolImport `json:"import,omitempty"`
+
+	PoolSettings `json:",inline"`
+}
+
+// PoolImport names a pool to take over.
+type PoolImport struct {
+	// The pool's GUID in quotes, as the ZNode's status or zpool get guid shows it.
+	// +kubebuilder:validation:MaxLength=20
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[1-9][0-9]*$')",message="write the pool's GUID as decimal digits in quotes"
+	GUID string `json:"guid"`
+}
+
+// PoolSettings are the fields of a pool that do not tie it to one node.
+type PoolSettings struct {
 	// The pool's name in ZFS. The default is the object's name. Immutable.
 	// +kubebuilder:validation:MaxLength=239
 	// +kubebuilder:validation:XValidation:rule=`self.matches('^[A-Za-z][-A-Za-z0-9_.:]*$') && !self.matches('^(mirror|raidz|draid|spare|log$)')`,message="a pool's name starts with a letter, has only letters, digits and -_.:, does not start with mirror, raidz, draid or spare, and is not log"
@@ -46,12 +65,18 @@ type ZPoolSpec struct {
 	PoolName string `json:"poolName,omitempty"`
 
 	// Groups of like vdevs. The pool is created once there are blank disks for all of them.
+	// An edit that cannot be undone or lowers redundancy waits in status.plan for approval.
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:XValidation:rule="self.exists(g, !has(g.role) || g.role.lowerAscii() == 'data')",message="a pool needs at least one group with the role data"
-	Vdevs []VdevGroup `json:"vdevs"`
+	// +optional
+	Vdevs []VdevGroup `json:"vdevs,omitempty"`
+
+	// Whether a blank disk that is put into a failed disk's bay replaces it. The default is true.
+	// +optional
+	AutoReplace *bool `json:"autoReplace,omitempty"`
 
 	// Properties of the pool, as in zpoolprops(7). ashift defaults to 12, or to the disks' sector size
 	// if that is larger, and is fixed at creation. A property dropped from here returns to its default.
@@ -72,13 +97,15 @@ type ZPoolSpec struct {
 
 // VdevGroup is a number of vdevs of one role, type and width.
 // +kubebuilder:validation:XValidation:rule="has(self.devices) != has(self.selector)",message="give either devices or a selector"
-// +kubebuilder:validation:XValidation:rule="has(self.type) || (has(self.role) && self.role.lowerAscii() in ['cache', 'spare'])",message="choose a type: stripe (no redundancy), mirror, raidz1, raidz2 or raidz3"
+// +kubebuilder:validation:XValidation:rule="has(self.type) || (has(self.role) && self.role.lowerAscii() in ['cache', 'spare'])",message="choose a type: stripe (no redundancy), mirror, raidz1 to raidz3, or draid1 to draid3"
 // +kubebuilder:validation:XValidation:rule="!has(self.type) || !has(self.role) || !(self.role.lowerAscii() in ['cache', 'spare'])",message="cache and spare groups take no type"
 // +kubebuilder:validation:XValidation:rule="!has(self.type) || !has(self.role) || self.role.lowerAscii() == 'data' || self.type.lowerAscii() in ['stripe', 'mirror']",message="log, special and dedup groups are of type stripe or mirror"
 // +kubebuilder:validation:XValidation:rule="!has(self.width) || self.width == 1 || (has(self.type) && self.type.lowerAscii() != 'stripe')",message="stripe, cache and spare groups have width 1: use count for the number of disks"
 // +kubebuilder:validation:XValidation:rule="has(self.width) || has(self.devices) || !has(self.type) || self.type.lowerAscii() == 'stripe'",message="with a selector, give the width: the number of disks in each vdev"
-// +kubebuilder:validation:XValidation:rule="!has(self.width) || !has(self.type) || self.type.lowerAscii() == 'stripe' || self.width >= (self.type.endsWith('3') ? 4 : self.type.endsWith('2') ? 3 : 2)",message="too narrow: mirror and raidz1 need a width of at least 2, raidz2 3, and raidz3 4"
+// +kubebuilder:validation:XValidation:rule="!has(self.width) || !has(self.type) || self.type.lowerAscii() == 'stripe' || self.width >= (self.type.endsWith('3') ? 4 : self.type.endsWith('2') ? 3 : 2)",message="too narrow: a mirror needs a width of at least 2, and raidz and draid one more than their parity"
 // +kubebuilder:validation:XValidation:rule="!has(self.devices) || (has(self.width) && has(self.count) ? self.devices.size() == self.width * self.count : has(self.width) ? self.devices.size() % self.width == 0 : !has(self.count) || self.devices.size() % self.count == 0)",message="the number of devices must be width times count"
+// +kubebuilder:validation:XValidation:rule="!has(self.draid) || (has(self.type) && self.type.lowerAscii().startsWith('draid'))",message="draid goes with the types draid1 to draid3"
+// +kubebuilder:validation:XValidation:rule="!has(self.slack) || !has(self.partitionSize)",message="give slack or partitionSize, not both"
 type VdevGroup struct {
 	// A name of your choice for the group.
 	// +kubebuilder:validation:MaxLength=32
@@ -91,9 +118,9 @@ type VdevGroup struct {
 	// +optional
 	Role string `json:"role,omitempty"`
 
-	// stripe (no redundancy), mirror, raidz1, raidz2 or raidz3. There is no default. Cache and spare groups take none.
+	// stripe (no redundancy), mirror, raidz1 to raidz3, or draid1 to draid3. There is no default. Cache and spare groups take none.
 	// +kubebuilder:validation:MaxLength=16
-	// +kubebuilder:validation:XValidation:rule="self.lowerAscii() in ['stripe', 'mirror', 'raidz', 'raidz1', 'raidz2', 'raidz3']",message="type is one of stripe, mirror, raidz1, raidz2 and raidz3"
+	// +kubebuilder:validation:XValidation:rule="self.lowerAscii() in ['stripe', 'mirror', 'raidz', 'raidz1', 'raidz2', 'raidz3', 'draid', 'draid1', 'draid2', 'draid3']",message="type is one of stripe, mirror, raidz1 to raidz3 and draid1 to draid3"
 	// +optional
 	Type string `json:"type,omitempty"`
 
@@ -122,6 +149,32 @@ type VdevGroup struct {
 	// Chooses among the node's blank disks, spread across controllers. An edit affects only future choices.
 	// +optional
 	Selector *DiskSelector `json:"selector,omitempty"`
+
+	// How a dRAID vdev arranges its disks, of which it has width.
+	// +optional
+	DRAID *DRAID `json:"draid,omitempty"`
+
+	// Uses a slice of this size on each disk, so that one SSD can be in several groups. An edit affects only future disks.
+	// +optional
+	PartitionSize Size `json:"partitionSize,omitempty"`
+
+	// Leaves this much of each disk unused, so that a slightly smaller replacement fits. An edit affects only future disks.
+	// +optional
+	Slack Size `json:"slack,omitempty"`
+}
+
+// DRAID describes the stripes and spares of a dRAID vdev. Neither can change later.
+type DRAID struct {
+	// The data disks in each stripe. The default is 8, or as many as parity and spares leave.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=254
+	// +optional
+	Data int32 `json:"data,omitempty"`
+	// How many disks' worth of space is kept as distributed spares.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	// +optional
+	Spares int32 `json:"spares,omitempty"`
 }
 
 // DiskSelector matches the disks for which all its fields hold. The ZNode's status shows the values.

@@ -37,6 +37,13 @@ func (a *Agent) Begin(obj v1alpha1.Object) *Pass {
 	return &Pass{Agent: a, object: obj, before: obj.DeepCopyObject().(v1alpha1.Object)}
 }
 
+// RecheckIn asks for another pass after d at the latest.
+func (p *Pass) RecheckIn(d time.Duration) {
+	if d > 0 && (p.Recheck == 0 || d < p.Recheck) {
+		p.Recheck = d
+	}
+}
+
 // Finish sets Ready and Stalled from how the pass ended, and writes the status if it changed.
 func (p *Pass) Finish(ctx context.Context, err error) (ctrl.Result, error) {
 	if ctx.Err() != nil {
@@ -53,7 +60,8 @@ func (p *Pass) Finish(ctx context.Context, err error) (ctrl.Result, error) {
 		return ctrl.Result{}, errors.Join(err, writeErr)
 	}
 	if problem != nil {
-		return ctrl.Result{RequeueAfter: cmp.Or(problem.Recheck, p.Recheck, p.Resync)}, nil
+		p.RecheckIn(cmp.Or(problem.Recheck, p.Resync))
+		return ctrl.Result{RequeueAfter: p.Recheck}, nil
 	}
 	if err != nil {
 		return ctrl.Result{}, err

@@ -35,7 +35,7 @@ func newFixture(t *testing.T, name string) *fixture {
 	return &fixture{
 		t: t, client: env.Client,
 		pool: &v1alpha1.ZPool{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.ZPoolSpec{
-			NodeName: "home", Vdevs: []v1alpha1.VdevGroup{{Name: "data", Type: "mirror", Devices: []string{"a", "b"}}},
+			NodeName: "home", PoolSettings: v1alpha1.PoolSettings{Vdevs: []v1alpha1.VdevGroup{{Name: "data", Type: "mirror", Devices: []string{"a", "b"}}}},
 		}},
 		dataset: &v1alpha1.Dataset{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.DatasetSpec{Pool: name}},
 	}

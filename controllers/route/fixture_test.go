@@ -60,8 +60,8 @@ func newFixtureOn(t *testing.T, node string) *fixture {
 	f.node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node, Labels: map[string]string{v1alpha1.StorageLabel: "true"}}}
 	f.znode = &v1alpha1.ZNode{ObjectMeta: metav1.ObjectMeta{Name: node}}
 	f.pool = &v1alpha1.ZPool{ObjectMeta: named("pool"), Spec: v1alpha1.ZPoolSpec{
-		NodeName: node,
-		Vdevs:    []v1alpha1.VdevGroup{{Name: "data", Type: "mirror", Devices: []string{"a", "b"}}},
+		NodeName:     node,
+		PoolSettings: v1alpha1.PoolSettings{Vdevs: []v1alpha1.VdevGroup{{Name: "data", Type: "mirror", Devices: []string{"a", "b"}}}},
 	}}
 	f.dataset = &v1alpha1.Dataset{ObjectMeta: named("dataset"), Spec: v1alpha1.DatasetSpec{Pool: f.pool.Name, Volume: &v1alpha1.Volume{Size: "1Gi"}}}
 	f.export = &v1alpha1.ZVolExport{ObjectMeta: named("export"), Spec: v1alpha1.ZVolExportSpec{Dataset: f.dataset.Name}}

@@ -54,6 +54,7 @@ func Setup(mgr ctrl.Manager, a *agent.Agent) error {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	defer r.Node.LockPool(req.Name)()
 	obj, err := agent.Lookup[v1alpha1.ZPool](ctx, r.Client, req.Name)
 	if err != nil {
 		return ctrl.Result{}, err
@@ -103,7 +104,13 @@ func (p *pass) sync(ctx context.Context) error {
 	if err := p.remember(pool); err != nil {
 		return err
 	}
-	return cmp.Or(layoutErr, p.applyProperties(ctx, pool, root), p.recordGroups(ctx, root, groups), p.mountRoot(ctx), p.expireTrash(ctx))
+	return cmp.Or(
+		layoutErr,
+		p.applyProperties(ctx, pool, root),
+		p.recordGroups(ctx, root, groups),
+		p.mountRoot(ctx),
+		p.expireTrash(ctx),
+	)
 }
 
 // finalize leaves the pool as it is, and only stops importing it. When the CRD goes the record stays,

@@ -91,7 +91,7 @@ func (p *pass) expireTrash(ctx context.Context) error {
 	}
 	// What is blocked is tried again when the blocker's removal shows up as an event, or at the resync.
 	if i := slices.IndexFunc(items, func(item trash.Item) bool { return item.BlockedBy == "" }); i >= 0 {
-		p.Recheck = max(time.Until(items[i].Expires), time.Until(heldUntil), 0) + time.Second
+		p.RecheckIn(max(time.Until(items[i].Expires), time.Until(heldUntil), 0) + time.Second)
 	}
 	return err
 }

@@ -57,7 +57,7 @@ func Restore(ctx context.Context, node *storage.Node) error {
 func importAll(ctx context.Context, node *storage.Node, records []storage.PoolRecord) (imported []string, err error) {
 	var absent []storage.PoolRecord
 	for _, record := range records {
-		if record.GUID == "" {
+		if record.GUID == "" || record.Exported || record.Destroyed {
 			continue
 		}
 		switch pool, readErr := node.ZFS.ReadPool(ctx, record.Name); {

@@ -38,7 +38,11 @@ type Device struct {
 	State State
 	// Reason completes a sentence about a device that is not Blank, such as "is mounted at /".
 	Reason string
+	// Slice describes a partition, ours or not. It is zero for a whole disk.
+	Slice Slice
 
+	// contents identifies the signatures on the device and its partitions.
+	contents     string
 	identity     identity
 	mayHaveLabel bool
 	// resumed marks a disk that counts as Blank although it has the table of an interrupted zpool create.

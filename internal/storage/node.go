@@ -5,6 +5,7 @@ package storage
 import (
 	"context"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/zfs-operator/zfs-operator/internal/disks"
@@ -68,6 +69,9 @@ type PoolRecord struct {
 	GUID string `json:"guid,omitempty"`
 	// Creating holds the ids of the disks that zpool create may have partitioned.
 	Creating []string `json:"creating,omitempty"`
+	// Exported and Destroyed say that a ZTask took the pool away, so that nothing imports it.
+	Exported  bool `json:"exported,omitempty"`
+	Destroyed bool `json:"destroyed,omitempty"`
 	// ObjectUID tells a new ZPool object from the one that the trash's hold was kept for.
 	ObjectUID string     `json:"objectUID,omitempty"`
 	TrashHold trash.Hold `json:"trashHold,omitzero"`
@@ -92,6 +96,7 @@ type Node struct {
 	WaitForDevice func(ctx context.Context, zvol string, patience time.Duration) error
 
 	subscribers subscribers
+	poolLocks   sync.Map
 }
 
 // New returns the node that this process runs on, with its records under stateDir.

@@ -75,8 +75,29 @@ spec:
           spec:
             description: ZPoolSpec says where a pool lives and what it is made of.
             properties:
+              autoReplace:
+                description: Whether a blank disk that is put into a failed disk's
+                  bay replaces it. The default is true.
+                type: boolean
+              import:
+                description: Takes over a pool that the operator did not make. Nothing
+                  is created then, and vdevs may be left out.
+                properties:
+                  guid:
+                    description: The pool's GUID in quotes, as the ZNode's status
+                      or zpool get guid shows it.
+                    maxLength: 20
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write the pool's GUID as decimal digits in quotes
+                      rule: self.matches('^[1-9][0-9]*$')
+                required:
+                - guid
+                type: object
               nodeName:
-                description: The node that has the disks. It needs the label zfs-operator.io/storage=true.
+                description: |-
+                  The node that has the disks. It needs the label zfs-operator.io/storage=true.
+                  Change it only to follow disks that have moved.
                 maxLength: 253
                 minLength: 1
                 type: string
@@ -124,8 +145,9 @@ spec:
                   rule: self.matches('^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')
                     && self != ''
               vdevs:
-                description: Groups of like vdevs. The pool is created once there
-                  are blank disks for all of them.
+                description: |-
+                  Groups of like vdevs. The pool is created once there are blank disks for all of them.
+                  An edit that cannot be undone or lowers redundancy waits in status.plan for approval.
                 items:
                   description: VdevGroup is a number of vdevs of one role, type and
                     width.
@@ -149,6 +171,25 @@ spec:
                       minItems: 1
                       type: array
                       x-kubernetes-list-type: atomic
+                    draid:
+                      description: How a dRAID vdev arranges its disks, of which it
+                        has width.
+                      properties:
+                        data:
+                          description: The data disks in each stripe. The default
+                            is 8, or as many as parity and spares leave.
+                          format: int32
+                          maximum: 254
+                          minimum: 1
+                          type: integer
+                        spares:
+                          description: How many disks' worth of space is kept as distributed
+                            spares.
+                          format: int32
+                          maximum: 100
+                          minimum: 0
+                          type: integer
+                      type: object
                     name:
                       description: A name of your choice for the group.
                       maxLength: 32
@@ -156,6 +197,16 @@ spec:
                       x-kubernetes-validations:
                       - message: a group's name has only letters, digits and -_.
                         rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9_.]*$')
+                    partitionSize:
+                      description: Uses a slice of this size on each disk, so that
+                        one SSD can be in several groups. An edit affects only future
+                        disks.
+                      maxLength: 32
+                      pattern: ^([1-9][0-9]*([.][0-9]+)?|0[.]0*[1-9][0-9]*)([KMGTP]i|[kMGTP])?$
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: a size is above zero
+                        rule: type(self) in [string] || self > 0
                     role:
                       description: 'What the vdevs are for: data (the default), log,
                         cache, spare, special or dedup.'
@@ -219,17 +270,27 @@ spec:
                         rule: has(self.model) || has(self.vendor) || has(self.bay)
                           || has(self.minSize) || has(self.maxSize) || has(self.rotational)
                           || has(self.transport)
+                    slack:
+                      description: Leaves this much of each disk unused, so that a
+                        slightly smaller replacement fits. An edit affects only future
+                        disks.
+                      maxLength: 32
+                      pattern: ^([1-9][0-9]*([.][0-9]+)?|0[.]0*[1-9][0-9]*)([KMGTP]i|[kMGTP])?$
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: a size is above zero
+                        rule: type(self) in [string] || self > 0
                     type:
-                      description: stripe (no redundancy), mirror, raidz1, raidz2
-                        or raidz3. There is no default. Cache and spare groups take
-                        none.
+                      description: stripe (no redundancy), mirror, raidz1 to raidz3,
+                        or draid1 to draid3. There is no default. Cache and spare
+                        groups take none.
                       maxLength: 16
                       type: string
                       x-kubernetes-validations:
-                      - message: type is one of stripe, mirror, raidz1, raidz2 and
-                          raidz3
+                      - message: type is one of stripe, mirror, raidz1 to raidz3 and
+                          draid1 to draid3
                         rule: self.lowerAscii() in ['stripe', 'mirror', 'raidz', 'raidz1',
-                          'raidz2', 'raidz3']
+                          'raidz2', 'raidz3', 'draid', 'draid1', 'draid2', 'draid3']
                     width:
                       description: The number of disks in each vdev. It follows from
                         devices, and is 1 for stripe, cache and spare.
@@ -243,8 +304,8 @@ spec:
                   x-kubernetes-validations:
                   - message: give either devices or a selector
                     rule: has(self.devices) != has(self.selector)
-                  - message: 'choose a type: stripe (no redundancy), mirror, raidz1,
-                      raidz2 or raidz3'
+                  - message: 'choose a type: stripe (no redundancy), mirror, raidz1
+                      to raidz3, or draid1 to draid3'
                     rule: has(self.type) || (has(self.role) && self.role.lowerAscii()
                       in ['cache', 'spare'])
                   - message: cache and spare groups take no type
@@ -261,8 +322,8 @@ spec:
                       in each vdev'
                     rule: has(self.width) || has(self.devices) || !has(self.type)
                       || self.type.lowerAscii() == 'stripe'
-                  - message: 'too narrow: mirror and raidz1 need a width of at least
-                      2, raidz2 3, and raidz3 4'
+                  - message: 'too narrow: a mirror needs a width of at least 2, and
+                      raidz and draid one more than their parity'
                     rule: '!has(self.width) || !has(self.type) || self.type.lowerAscii()
                       == ''stripe'' || self.width >= (self.type.endsWith(''3'') ?
                       4 : self.type.endsWith(''2'') ? 3 : 2)'
@@ -271,6 +332,10 @@ spec:
                       ? self.devices.size() == self.width * self.count : has(self.width)
                       ? self.devices.size() % self.width == 0 : !has(self.count) ||
                       self.devices.size() % self.count == 0)'
+                  - message: draid goes with the types draid1 to draid3
+                    rule: '!has(self.draid) || (has(self.type) && self.type.lowerAscii().startsWith(''draid''))'
+                  - message: give slack or partitionSize, not both
+                    rule: '!has(self.slack) || !has(self.partitionSize)'
                 maxItems: 32
                 minItems: 1
                 type: array
@@ -282,8 +347,11 @@ spec:
                   rule: self.exists(g, !has(g.role) || g.role.lowerAscii() == 'data')
             required:
             - nodeName
-            - vdevs
             type: object
+            x-kubernetes-validations:
+            - message: give vdevs to create a pool, or import.guid to take over one
+                that exists
+              rule: has(self.vdevs) || has(self.__import__)
           status:
             default:
               observedGeneration: -1
@@ -386,6 +454,70 @@ spec:
                   -1 until the operator has seen the object.
                 format: int64
                 type: integer
+              plan:
+                description: What waits for approval, or is approved and not yet done.
+                properties:
+                  capacity:
+                    description: The pool's usable space before and after the steps,
+                      as an estimate.
+                    properties:
+                      after:
+                        description: The space once all steps are done.
+                        maxLength: 16
+                        type: string
+                      before:
+                        description: The space now.
+                        maxLength: 16
+                        type: string
+                    required:
+                    - after
+                    - before
+                    type: object
+                  id:
+                    description: |-
+                      What to put into the annotation zfs-operator.io/approve. It changes with the steps and their disks,
+                      and is never valid twice. It is empty once all steps are approved.
+                    maxLength: 16
+                    type: string
+                  nonce:
+                    description: The random part of the id.
+                    maxLength: 32
+                    type: string
+                  steps:
+                    description: What is left to do, in order.
+                    items:
+                      description: PlanStep is one step of a plan.
+                      properties:
+                        approved:
+                          description: The step is approved, and runs when its turn
+                            comes, after a restart too.
+                          type: boolean
+                        commands:
+                          description: The commands that it runs on the node.
+                          items:
+                            type: string
+                          maxItems: 16
+                          type: array
+                        description:
+                          description: The step in words.
+                          type: string
+                        digest:
+                          description: Identifies the step with the disks that it
+                            touches and what is on them.
+                          maxLength: 64
+                          type: string
+                        waitingFor:
+                          description: What an approved step is waiting for.
+                          type: string
+                      required:
+                      - description
+                      - digest
+                      type: object
+                    maxItems: 1024
+                    type: array
+                required:
+                - steps
+                type: object
               scan:
                 description: The running or last scrub or resilver, in the words of
                   ZFS.
@@ -552,7 +684,7 @@ spec:
                       description: The state in ZFS.
                       type: string
                     type:
-                      description: stripe, mirror or a raidz level.
+                      description: stripe, mirror, or a raidz or draid level.
                       type: string
                   required:
                   - disks

@@ -54,9 +54,15 @@ func summarize(obj v1alpha1.Object) {
 		}
 	}
 	status.Summary = v1alpha1.ReasonAvailable
-	if v1alpha1.IsPaused(obj) {
+	if ready := Get(obj, v1alpha1.Ready); v1alpha1.IsPaused(obj) {
 		status.Summary = v1alpha1.ReasonPaused
+	} else if ready != nil && isAboutAPlan(v1alpha1.Reason(ready.Reason)) {
+		status.Summary = v1alpha1.Reason(ready.Reason)
 	}
+}
+
+func isAboutAPlan(reason v1alpha1.Reason) bool {
+	return reason == v1alpha1.ReasonPlanWaiting || reason == v1alpha1.ReasonPlanRunning
 }
 
 func needsAttention(c *metav1.Condition) bool {

@@ -23,7 +23,7 @@ func on(nodes ...string) (topologies []*spec.Topology) {
 // poolOn is a pool with the name of its node.
 func poolOn(node string, room v1alpha1.Usage, ready metav1.ConditionStatus) candidate {
 	pool := &v1alpha1.ZPool{ObjectMeta: metav1.ObjectMeta{Name: node}, Spec: v1alpha1.ZPoolSpec{
-		NodeName: node, Vdevs: []v1alpha1.VdevGroup{{Name: "data", Type: "mirror", Devices: []string{"a", "b"}}},
+		NodeName: node, PoolSettings: v1alpha1.PoolSettings{Vdevs: []v1alpha1.VdevGroup{{Name: "data", Type: "mirror", Devices: []string{"a", "b"}}}},
 	}}
 	pool.Status.Capacity.Available = room
 	pool.Status.Conditions = []metav1.Condition{{Type: v1alpha1.Ready, Status: ready, Reason: "Test", LastTransitionTime: metav1.Now()}}
