@@ -135,6 +135,8 @@ func checkRights(t *testing.T, env *testenv.Env, namespace string) {
 		{action{Verb: "watch", Resource: "nodes"}, true, true, false},
 		{action{Verb: "patch", Resource: "nodes"}, false, true, false},
 		{action{Verb: "watch", Resource: "secrets", Namespace: namespace}, true, false, false},
+		{action{Verb: "patch", Resource: "secrets", Namespace: namespace}, true, false, false},
+		{action{Verb: "delete", Resource: "secrets", Namespace: namespace}, false, false, false},
 		{action{Verb: "get", Resource: "secrets", Namespace: "default"}, false, false, false},
 		{action{Verb: "get", Group: crds, Resource: "customresourcedefinitions", Name: "datasets." + ours}, true, false, false},
 		{action{Verb: "get", Group: crds, Resource: "customresourcedefinitions", Name: "things.example.com"}, false, false, false},

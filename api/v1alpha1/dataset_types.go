@@ -23,6 +23,7 @@ import (
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="ZFS-Name",type=string,priority=1,JSONPath=`.status.zfsName`
 // +kubebuilder:printcolumn:name="Mountpoint",type=string,priority=1,JSONPath=`.status.mountpoint`
+// +kubebuilder:printcolumn:name="Key",type=string,priority=1,JSONPath=`.status.encryption.key`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type Dataset struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -41,6 +42,8 @@ type Dataset struct {
 // +kubebuilder:validation:XValidation:rule="has(self.source) == has(oldSelf.source)",message="source is chosen when the Dataset is created"
 // +kubebuilder:validation:XValidation:rule="has(self.claim) == has(oldSelf.claim)",message="claim is set by the CSI driver when it creates the Dataset"
 // +kubebuilder:validation:XValidation:rule="!has(self.claim) || !has(self.nfs)",message="a claim's volume admits only the nodes that it is attached to: remove nfs"
+// +kubebuilder:validation:XValidation:rule="has(self.encryption) == has(oldSelf.encryption) || (has(self.adopt) && self.adopt)",message="encryption is chosen when the Dataset is created: make a new one and copy the data. To name the key of data that is encrypted already, set adopt too"
+// +kubebuilder:validation:XValidation:rule="!has(self.encryption) || !has(self.source)",message="a clone shares the key of its snapshot, or is unencrypted like it: remove encryption"
 type DatasetSpec struct {
 	// The name of the ZPool object. Immutable.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="pool is immutable: make a new Dataset and copy the data"
@@ -66,6 +69,11 @@ type DatasetSpec struct {
 	// The owner and mode of the top directory. Nothing below it is changed.
 	// +optional
 	Owner *Owner `json:"owner,omitempty"`
+
+	// Encrypts the dataset with a key of its own. Without it, the dataset is encrypted if its parent is, with that key.
+	// It cannot be added or removed later, except to name the key of an adopted dataset.
+	// +optional
+	Encryption *Encryption `json:"encryption,omitempty"`
 
 	// Shares the filesystem by NFS. Its children are not part of the share.
 	// +optional
@@ -232,6 +240,12 @@ type DatasetStatus struct {
 	// +kubebuilder:validation:MaxItems=8
 	// +optional
 	NFS []string `json:"nfs,omitempty"`
+	// The key, if the dataset is encrypted.
+	// +optional
+	Encryption EncryptionStatus `json:"encryption,omitzero"`
+	// A change of key that waits for approval.
+	// +optional
+	Plan *Plan `json:"plan,omitempty"`
 }
 
 // PathInPool is the dataset's name below its pool.

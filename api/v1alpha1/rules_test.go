@@ -288,8 +288,8 @@ var exportRules = []rule{
 }
 
 var rules = map[string][]rule{
-	"ZNode": znodeRules, "ZPool": poolRules, "ZVolExport": exportRules,
-	"Dataset": slices.Concat(datasetRules, sourceRules, claimRules), "DatasetSnapshot": snapshotRules,
+	"ZNode": znodeRules, "ZPool": slices.Concat(poolRules, poolEncryptionRules), "ZVolExport": exportRules,
+	"Dataset": slices.Concat(datasetRules, sourceRules, claimRules, datasetEncryptionRules), "DatasetSnapshot": snapshotRules,
 }
 
 func TestRules(t *testing.T) {

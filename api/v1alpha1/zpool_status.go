@@ -22,6 +22,9 @@ type ZPoolStatus struct {
 	// The running or last scrub or resilver, in the words of ZFS.
 	// +optional
 	Scan ScanStatus `json:"scan,omitzero"`
+	// The key, if the root dataset is encrypted.
+	// +optional
+	Encryption EncryptionStatus `json:"encryption,omitzero"`
 	// Deleted datasets that can still be brought back.
 	// +optional
 	Trash TrashStatus `json:"trash,omitzero"`

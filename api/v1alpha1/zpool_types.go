@@ -23,6 +23,7 @@ import (
 // +kubebuilder:printcolumn:name="Full%",type=integer,JSONPath=`.status.capacity.percent`
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.summary`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Key",type=string,priority=1,JSONPath=`.status.encryption.key`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Healthy")].message`
 type ZPool struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -36,6 +37,7 @@ type ZPool struct {
 
 // ZPoolSpec says where a pool lives and what it is made of.
 // +kubebuilder:validation:XValidation:rule="has(self.vdevs) || has(self.__import__)",message="give vdevs to create a pool, or import.guid to take over one that exists"
+// +kubebuilder:validation:XValidation:rule="has(self.encryption) == has(oldSelf.encryption) || has(self.__import__)",message="encryption is chosen when the pool is created: give single Datasets a key instead. To name the key of a pool that is encrypted already, set import.guid too"
 type ZPoolSpec struct {
 	// The node that has the disks. It needs the label zfs-operator.io/storage=true.
 	// Change it only to follow disks that have moved.
@@ -86,6 +88,11 @@ type PoolSettings struct {
 	// Properties of the pool's root dataset, which the others inherit. See Dataset.spec.properties.
 	// +optional
 	RootProperties Properties `json:"rootProperties,omitempty"`
+
+	// Encrypts the root dataset, and so every dataset in the pool. It cannot be added or removed later,
+	// except to name the key of a pool that is taken over.
+	// +optional
+	Encryption *Encryption `json:"encryption,omitempty"`
 
 	// How long a deleted Dataset can be brought back, such as 30m or 168h. The default is 24h.
 	// +kubebuilder:validation:Type=string

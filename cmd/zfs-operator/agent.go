@@ -17,6 +17,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/dataset"
 	"github.com/zfs-operator/zfs-operator/controllers/datasetsnapshot"
+	"github.com/zfs-operator/zfs-operator/controllers/keys"
 	"github.com/zfs-operator/zfs-operator/controllers/znode"
 	"github.com/zfs-operator/zfs-operator/controllers/zpool"
 	"github.com/zfs-operator/zfs-operator/controllers/zvolexport"
@@ -84,6 +85,7 @@ func runAgent(ctx context.Context, options agent.Options, healthAddress string) 
 	err = errors.Join(
 		znode.Setup(mgr, a), zpool.Setup(mgr, a), dataset.Setup(ctx, mgr, a), datasetsnapshot.Setup(mgr, a), zvolexport.Setup(ctx, mgr, a),
 		mgr.Add(manager.RunnableFunc(a.KeepLease)),
+		keys.Setup(mgr, a),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 			node.Watch(ctrl.LoggerInto(ctx, ctrl.Log), options.Resync)
 			return nil

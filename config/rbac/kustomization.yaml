@@ -2,6 +2,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - agent.yaml
+  - agent-policy.yaml
   - csi-node.yaml
   - csi-node-policy.yaml
   - csi-sidecars.yaml

@@ -51,6 +51,8 @@ func Classify(err error) *outcome.Problem {
 		return stall(v1alpha1.ReasonFailed, "; install it on the node")
 	case is[*props.Error](err):
 		return outcome.Stall(v1alpha1.ReasonInvalidProperty, err.Error())
+	case is[*mounts.LockedError](err):
+		return outcome.Wait(v1alpha1.ReasonKeyNotLoaded, err.Error()).After(HostRecheck)
 	case unmountable && mountpoint.Taken:
 		return stall(v1alpha1.ReasonConflict, "")
 	case unmountable:

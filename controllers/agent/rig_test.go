@@ -26,6 +26,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/dataset"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/keys"
 	"github.com/zfs-operator/zfs-operator/controllers/znode"
 	"github.com/zfs-operator/zfs-operator/controllers/zpool"
 	"github.com/zfs-operator/zfs-operator/controllers/zvolexport"
@@ -94,6 +95,7 @@ func (r *rig) start() {
 		return errors.Join(
 			znode.Setup(mgr, a), zpool.Setup(mgr, a), dataset.Setup(ctx, mgr, a), zvolexport.Setup(ctx, mgr, a),
 			mgr.Add(manager.RunnableFunc(a.KeepLease)),
+			keys.Setup(mgr, a),
 			mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 				node.Watch(ctx, options.Resync)
 				return nil

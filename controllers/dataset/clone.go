@@ -38,6 +38,9 @@ func (p *pass) source(ctx context.Context, want wanted) (string, error) {
 	if err := p.checkType(origin); err != nil {
 		return "", err
 	}
+	if err := p.checkOriginKey(ctx, origin); err != nil {
+		return "", err
+	}
 	if want.zvol != nil && roundUp(want.zvol.Size, origin.BlockSize) < snapshot.VolSize {
 		return "", outcome.Stall(v1alpha1.ReasonCannotShrink, fmt.Sprintf(
 			"the snapshot has %d bytes: raise spec.volume.size to at least that", snapshot.VolSize))

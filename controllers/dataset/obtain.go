@@ -11,6 +11,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/keys"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -47,9 +48,10 @@ func (p *pass) isOurs(d *zfs.Dataset) bool {
 	return d != nil && d.Owner() == p.owner && (p.obj.Status.GUID == "" || p.obj.Status.GUID == d.GUID)
 }
 
+// checkType refuses a dataset that differs from the spec in what ZFS cannot change.
 func (p *pass) checkType(d *zfs.Dataset) error {
 	if d.Volume == (p.obj.Spec.Volume != nil) {
-		return nil
+		return p.checkEncrypted(d)
 	}
 	advice := "is a filesystem: apply this Dataset anew without spec.volume"
 	if d.Volume {
@@ -155,6 +157,9 @@ func (p *pass) create(ctx context.Context, want wanted) (*zfs.Dataset, error) {
 	if err := p.awaitParents(ctx); err != nil {
 		return nil, err
 	}
+	if err := p.awaitParentKey(ctx); err != nil {
+		return nil, err
+	}
 	if item, err := p.Node.Trash.Find(ctx, p.owner, p.name); err != nil {
 		return nil, err
 	} else if item != nil {
@@ -174,6 +179,10 @@ func (p *pass) create(ctx context.Context, want wanted) (*zfs.Dataset, error) {
 	maps.Copy(properties, p.claimMarks())
 	maps.Copy(properties, want.properties.Values)
 	maps.Copy(properties, want.properties.Record())
+	key, err := keys.ForNew(ctx, p.Agent, p.obj, properties)
+	if err != nil {
+		return nil, err
+	}
 	if want.zvol == nil {
 		properties[zfs.MarkFSID] = uuid.NewString()
 		release, err := p.Node.ReserveMountpoint(ctx, p.name, properties)
@@ -186,7 +195,7 @@ func (p *pass) create(ctx context.Context, want wanted) (*zfs.Dataset, error) {
 		return nil, err
 	}
 	if snapshot == "" {
-		err = p.Node.ZFS.Create(ctx, p.name, want.zvol, properties)
+		err = p.createEmpty(ctx, want, properties, key)
 	} else {
 		err = p.clone(ctx, snapshot, want, properties)
 	}

@@ -21,13 +21,11 @@ const devicePatience = 10 * time.Second
 // offer makes the dataset usable: a zvol has its device, and a filesystem is mounted, owned and shared.
 func (p *pass) offer(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err error) {
 	if d.Locked {
-		p.obj.Status.NFS = nil
-		return d, cmp.Or(p.dropUnwantedShare(ctx), error(outcome.Stall(v1alpha1.ReasonKeyNotLoaded,
-			fmt.Sprintf("%s is encrypted and its key is not loaded: run zfs load-key on the node", d.Name))))
+		return d, zfs.ErrChanging
 	}
 	if d.Volume {
 		if d, err = p.clearUnformatted(ctx, d); err == nil && !d.Hidden {
-			err = p.Node.WaitForDevice(ctx, d.Name, devicePatience)
+			err = p.unlessLocked(ctx, d, p.Node.WaitForDevice(ctx, d.Name, devicePatience))
 		}
 		p.Usable = err == nil
 		return d, err
@@ -38,6 +36,7 @@ func (p *pass) offer(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err e
 	if !d.Mounted && d.Mountable() {
 		if err = p.awaitPausedParents(ctx); err == nil {
 			d, err = p.Node.Mounts.Ensure(ctx, d)
+			err = p.unlessLocked(ctx, d, err)
 		}
 	}
 	if err != nil {

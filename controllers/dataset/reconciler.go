@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/moby/locker"
+	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -18,6 +19,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/keys"
 	"github.com/zfs-operator/zfs-operator/internal/attach"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
@@ -71,6 +73,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, a *agent.Agent) error {
 			}
 			return nil
 		})).
+		Watches(&corev1.Secret{}, keys.UsersOf(a, &v1alpha1.DatasetList{})).
 		WatchesRawSource(a.OnChange(0, r.afterReread)).
 		WithOptions(agent.ControllerOptions()).
 		Complete(r)
@@ -169,13 +172,17 @@ func (p *pass) sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	d, keyErr := p.keepKey(ctx, d)
+	if d.Locked {
+		return p.whileLocked(ctx, d, keyErr)
+	}
 	if v1alpha1.IsPaused(p.obj) {
 		p.describe(d)
-		p.Usable = !d.Locked && (d.Mounted || !d.Mountable())
+		p.Usable = d.Mounted || !d.Mountable()
 		if !p.Usable {
 			return outcome.Paused("the dataset is not mounted")
 		}
-		return specErr
+		return cmp.Or(keyErr, specErr)
 	}
 	// A bad edit leaves a dataset that works mounted and shared.
 	editErr := specErr
@@ -187,7 +194,7 @@ func (p *pass) sync(ctx context.Context) error {
 		p.offered = d
 	}
 	p.describe(d)
-	return cmp.Or(err, editErr)
+	return cmp.Or(err, keyErr, editErr)
 }
 
 // checkPool passes only if the imported pool of that name is the ZPool's.
@@ -200,6 +207,9 @@ func (p *pass) checkPool(ctx context.Context) error {
 				return err
 			}
 		}
+	}
+	if p.pool.Status.Summary == v1alpha1.ReasonKeyNotLoaded && !outcome.IsReady(p.pool) {
+		return p.poolLocked()
 	}
 	if p.pool.Status.GUID == "" || ready == nil || ready.Status == metav1.ConditionFalse {
 		return outcome.Wait(v1alpha1.ReasonPoolNotReady, fmt.Sprintf("ZPool %s is not ready: see its status", p.pool.Name))

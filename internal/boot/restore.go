@@ -14,6 +14,9 @@ import (
 // devicePatience allows for udev being busy with every disk and zvol of the node.
 const devicePatience = 2 * time.Minute
 
+// errNoKey is no failure: only the agent can get a key, and it then serves the zvol.
+var errNoKey = errors.New("its key is not loaded")
+
 // Restore imports, then mounts, and only then serves. What fails is left out, and the rest goes on.
 func Restore(ctx context.Context, node *storage.Node) error {
 	records, err := node.Pools.List()
@@ -34,7 +37,7 @@ func Restore(ctx context.Context, node *storage.Node) error {
 		if err == nil {
 			err = node.ISCSI.Serve(ctx, target)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, errNoKey) {
 			errs = append(errs, fmt.Errorf("target %s: %w", target.Name, err))
 		}
 	}
@@ -46,7 +49,7 @@ func Restore(ctx context.Context, node *storage.Node) error {
 		if err == nil {
 			err = node.NVMe.Serve(ctx, subsystem)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, errNoKey) {
 			errs = append(errs, fmt.Errorf("subsystem %s: %w", subsystem.NQN, err))
 		}
 	}
@@ -99,8 +102,10 @@ func awaitZvol(ctx context.Context, node *storage.Node, name, mark, identity str
 		return err
 	case zvol == nil || zvol.Local[mark] != identity:
 		return fmt.Errorf("%s is not the zvol that it served", name)
-	case zvol.Locked || zvol.Hidden:
-		return fmt.Errorf("%s has no device: its key is not loaded, or its volmode is none", name)
+	case zvol.Locked:
+		return errNoKey
+	case zvol.Hidden:
+		return fmt.Errorf("%s has no device: its volmode is none", name)
 	}
 	return node.WaitForDevice(ctx, name, devicePatience)
 }

@@ -15,6 +15,7 @@ type dataset struct {
 	volume, mounted bool
 	local           map[string]string
 	snapshots       []string
+	key             *key
 }
 
 func (h *Host) zfs(verb string, a arguments) (string, error) {
@@ -150,6 +151,7 @@ func (p *pool) rows(name string) map[string]string {
 	if !d.volume {
 		rows["type"], rows["mountpoint"], rows["canmount"], rows["mounted"] = "-\tfilesystem", "default\t"+p.mountpoint(name), "default\ton", "-\tno"
 	}
+	maps.Copy(rows, p.keyRows(name))
 	if d.mounted {
 		rows["mounted"] = "-\tyes"
 	}

@@ -17,7 +17,7 @@ import (
 func (h *Host) Run(_ context.Context, c host.Command) ([]byte, error) {
 	var out string
 	err := h.call(c.String(), c.Changes, func() (err error) {
-		out, err = h.simulate(c.Name, c.Args)
+		out, err = h.simulateWithKeys(c)
 		return err
 	})
 	if exit, ok := errors.AsType[*host.ExitError](err); ok {

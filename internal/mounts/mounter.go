@@ -42,7 +42,7 @@ func (m *Mounter) Reserve(dataset, mountpoint string) (release func(), err error
 	})
 	if other != nil {
 		err = takenBy(strings.TrimSuffix(other.Name+" ("+string(other.Owner())+")", " ()"), dataset, mountpoint)
-	} else {
+	} else if err = m.checkNotInLocked(dataset, mountpoint); err == nil {
 		err = check(dataset, mountpoint, false)
 	}
 	if err != nil {
@@ -105,7 +105,10 @@ func (m *Mounter) MountAll(ctx context.Context, pools ...string) error {
 	}
 	slices.SortStableFunc(todo, func(a, b *zfs.Dataset) int { return strings.Compare(a.Mountpoint, b.Mountpoint) })
 	for _, d := range todo {
-		errs = append(errs, m.mount(ctx, d))
+		// What waits for a key is mounted when that is loaded.
+		if m.checkNotInLocked(d.Name, d.Mountpoint) == nil {
+			errs = append(errs, m.mount(ctx, d))
+		}
 	}
 	// One read of each pool is cheaper than one of each dataset.
 	for _, pool := range pools {
@@ -120,6 +123,9 @@ func (m *Mounter) mount(ctx context.Context, d *zfs.Dataset) error {
 	m.mounting.Lock(d.Name)
 	defer func() { _ = m.mounting.Unlock(d.Name) }()
 
+	if err := m.checkNotInLocked(d.Name, d.Mountpoint); err != nil {
+		return err
+	}
 	if err := check(d.Name, d.Mountpoint, true); err != nil {
 		// The obstacle may be the dataset itself, mounted since it was read.
 		if IsMounted(d.Name) {

@@ -94,7 +94,7 @@ var newerValues = map[string]zfs.Series{
 	"snapdir=disabled":               zfs.V23,
 }
 
-const noEncryption = "encryption is not supported"
+const useEncryption = "use spec.encryption"
 
 // refused properties, by name or by the prefix up to "@", with what to do instead.
 var refused = map[string]string{
@@ -103,10 +103,10 @@ var refused = map[string]string{
 	"volsize":     "use spec.volume.size",
 	"autoreplace": "it would format whatever disk appears in a bay",
 	"feature@":    "a new pool has all features; the pool property compatibility limits them",
-	"encryption":  noEncryption,
-	"keyformat":   noEncryption,
-	"keylocation": noEncryption,
-	"pbkdf2iters": noEncryption,
+	"encryption":  useEncryption,
+	"keyformat":   useEncryption,
+	"keylocation": useEncryption,
+	"pbkdf2iters": useEncryption,
 	"altroot":     "use mountpoint in spec.rootProperties",
 	"cachefile":   "the agent imports the pool at boot, with or without a cache file",
 	"userquota@":  "set it by hand; the agent leaves it alone",

@@ -97,6 +97,7 @@ type Node struct {
 
 	subscribers subscribers
 	poolLocks   sync.Map
+	keyholes    sync.Map
 }
 
 // New returns the node that this process runs on, with its records under stateDir.

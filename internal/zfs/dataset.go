@@ -46,6 +46,9 @@ type Dataset struct {
 	Hidden bool
 	// Locked means encrypted, with the key not loaded.
 	Locked bool
+	// EncryptionRoot is the dataset whose key this one has, or empty if it is not encrypted.
+	EncryptionRoot string
+	KeyFormat      KeyFormat
 	// Local has the properties that were set on this very dataset: none that is inherited, received or default.
 	Local Properties
 }
@@ -145,6 +148,12 @@ func (d *Dataset) take(property, source, value string) (err error) {
 		d.Hidden = d.Volume && value == "none"
 	case "keystatus":
 		d.Locked = value == "unavailable"
+	case "encryptionroot":
+		if value != "-" {
+			d.EncryptionRoot = strings.Clone(value)
+		}
+	case "keyformat":
+		d.KeyFormat = KeyFormat(strings.Clone(value))
 	case "used":
 		d.Used, err = strconv.ParseInt(value, 10, 64)
 	case "available":

@@ -16,6 +16,10 @@ type Zvol struct {
 
 // Create makes a zvol, or with nil a filesystem, which ZFS also mounts. The parent must exist.
 func (c *Client) Create(ctx context.Context, name string, zvol *Zvol, properties Properties) error {
+	return c.changeDataset(ctx, name, "create", createArgs(zvol, properties)...)
+}
+
+func createArgs(zvol *Zvol, properties Properties) []string {
 	if zvol != nil && properties["refreservation"] == "auto" {
 		// zfs create takes auto for the largest size and finds no space. A zvol that is not sparse gets what it means.
 		zvol, properties = &Zvol{Size: zvol.Size}, maps.Clone(properties)
@@ -28,7 +32,7 @@ func (c *Client) Create(ctx context.Context, name string, zvol *Zvol, properties
 			args = append(args, "-s")
 		}
 	}
-	return c.changeDataset(ctx, name, "create", args...)
+	return args
 }
 
 // Set sets properties, with one command. ZFS checks them all before it sets any.

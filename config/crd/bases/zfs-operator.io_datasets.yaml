@@ -52,6 +52,10 @@ spec:
       name: Mountpoint
       priority: 1
       type: string
+    - jsonPath: .status.encryption.key
+      name: Key
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -137,6 +141,40 @@ spec:
                 x-kubernetes-validations:
                 - message: deletionPolicy is Retain or Delete
                   rule: self.lowerAscii() in ['retain', 'delete']
+              encryption:
+                description: |-
+                  Encrypts the dataset with a key of its own. Without it, the dataset is encrypted if its parent is, with that key.
+                  It cannot be added or removed later, except to name the key of an adopted dataset.
+                properties:
+                  previousSecretName:
+                    description: 'Rotates the key: if this Secret holds the key in
+                      force, the one in secretName takes its place. Remove it afterwards.'
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: an object's name has only lower-case letters, digits,
+                        '-' and '.'
+                      rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                  secretName:
+                    description: |-
+                      A Secret in the operator's namespace with either passphrase (one line of 8 to 512 bytes) or hex (64 digits).
+                      Keep a copy outside the cluster: without the key the data is lost. Editing the Secret does not change the key.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: an object's name has only lower-case letters, digits,
+                        '-' and '.'
+                      rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                required:
+                - secretName
+                type: object
+                x-kubernetes-validations:
+                - message: 'previousSecretName names another Secret, which holds the
+                    key in force: put the new key into the one of secretName'
+                  rule: '!has(self.previousSecretName) || self.previousSecretName
+                    != self.secretName'
               nfs:
                 description: Shares the filesystem by NFS. Its children are not part
                   of the share.
@@ -314,6 +352,14 @@ spec:
             - message: 'a claim''s volume admits only the nodes that it is attached
                 to: remove nfs'
               rule: '!has(self.claim) || !has(self.nfs)'
+            - message: 'encryption is chosen when the Dataset is created: make a new
+                one and copy the data. To name the key of data that is encrypted already,
+                set adopt too'
+              rule: has(self.encryption) == has(oldSelf.encryption) || (has(self.adopt)
+                && self.adopt)
+            - message: 'a clone shares the key of its snapshot, or is unencrypted
+                like it: remove encryption'
+              rule: '!has(self.encryption) || !has(self.source)'
           status:
             default:
               observedGeneration: -1
@@ -389,6 +435,38 @@ spec:
               device:
                 description: The zvol's device on its node.
                 type: string
+              encryption:
+                description: The key, if the dataset is encrypted.
+                properties:
+                  format:
+                    description: 'The key''s format: passphrase, hex or raw.'
+                    maxLength: 16
+                    type: string
+                  key:
+                    description: |-
+                      Loaded: the data can be read. AtRisk: it can, but its Secret is missing, wrong or being deleted.
+                      Unmanaged: it can, with a key that was loaded by hand. Locked: it cannot.
+                    enum:
+                    - Loaded
+                    - AtRisk
+                    - Unmanaged
+                    - Locked
+                    type: string
+                  root:
+                    description: 'The ZFS dataset that the key belongs to: this one,
+                      an ancestor, or that of a clone''s origin.'
+                    maxLength: 255
+                    type: string
+                  secretName:
+                    description: The Secret whose key was last seen to fit. A rotation
+                      is done when this is spec.encryption.secretName.
+                    maxLength: 253
+                    type: string
+                required:
+                - format
+                - key
+                - root
+                type: object
               guid:
                 description: The dataset's GUID. Once it is known, a missing dataset
                   is reported and never made again empty.
@@ -409,6 +487,70 @@ spec:
                   -1 until the operator has seen the object.
                 format: int64
                 type: integer
+              plan:
+                description: A change of key that waits for approval.
+                properties:
+                  capacity:
+                    description: The pool's usable space before and after the steps,
+                      as an estimate.
+                    properties:
+                      after:
+                        description: The space once all steps are done.
+                        maxLength: 16
+                        type: string
+                      before:
+                        description: The space now.
+                        maxLength: 16
+                        type: string
+                    required:
+                    - after
+                    - before
+                    type: object
+                  id:
+                    description: |-
+                      What to put into the annotation zfs-operator.io/approve. It changes with the steps and their disks,
+                      and is never valid twice. It is empty once all steps are approved.
+                    maxLength: 16
+                    type: string
+                  nonce:
+                    description: The random part of the id.
+                    maxLength: 32
+                    type: string
+                  steps:
+                    description: What is left to do, in order.
+                    items:
+                      description: PlanStep is one step of a plan.
+                      properties:
+                        approved:
+                          description: The step is approved, and runs when its turn
+                            comes, after a restart too.
+                          type: boolean
+                        commands:
+                          description: The commands that it runs on the node.
+                          items:
+                            type: string
+                          maxItems: 16
+                          type: array
+                        description:
+                          description: The step in words.
+                          type: string
+                        digest:
+                          description: Identifies the step with the disks that it
+                            touches and what is on them.
+                          maxLength: 64
+                          type: string
+                        waitingFor:
+                          description: What an approved step is waiting for.
+                          type: string
+                      required:
+                      - description
+                      - digest
+                      type: object
+                    maxItems: 1024
+                    type: array
+                required:
+                - steps
+                type: object
               quotaBytes:
                 description: The filesystem's refquota in bytes, if it has one.
                 format: int64

@@ -27,10 +27,12 @@ type candidate struct {
 	*v1alpha1.ZPool
 	// topology is the labels of its node.
 	topology labels.Set
+	// lockedParent names the Dataset whose key the class's volumes would have, while that is not loaded.
+	lockedParent string
 }
 
 func (c candidate) isReady() bool {
-	return meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.Ready)
+	return c.lockedParent == "" && meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.Ready)
 }
 
 func (c candidate) isIn(t *spec.Topology) bool {
@@ -46,6 +48,10 @@ func available(pool *v1alpha1.ZPool) int64 {
 func (s *service) candidates(ctx context.Context, c class) ([]candidate, error) {
 	var list v1alpha1.ZPoolList
 	if err := s.client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, apiError(err)
+	}
+	var datasets v1alpha1.DatasetList
+	if err := s.client.List(ctx, &datasets, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, apiError(err)
 	}
 	slices.SortFunc(list.Items, func(a, b v1alpha1.ZPool) int { return strings.Compare(a.Name, b.Name) })
@@ -64,7 +70,8 @@ func (s *service) candidates(ctx context.Context, c class) ([]candidate, error) 
 		if err := s.client.Get(ctx, client.ObjectKey{Name: pool.Spec.NodeName}, node); client.IgnoreNotFound(err) != nil {
 			return nil, apiError(err)
 		}
-		found = append(found, candidate{pool, labels.Merge(node.Labels, labels.Set{attach.NodeTopologyKey: v1alpha1.NodeLabelValue(pool.Spec.NodeName)})})
+		topology := labels.Merge(node.Labels, labels.Set{attach.NodeTopologyKey: v1alpha1.NodeLabelValue(pool.Spec.NodeName)})
+		found = append(found, candidate{pool, topology, lockedParent(datasets.Items, pool.Name, c.parent)})
 	}
 	// Not InvalidArgument, which the provisioner retries only slowly: objects may be applied in any order.
 	switch {
@@ -99,6 +106,8 @@ func choosePool(pools []candidate, where *spec.TopologyRequirement, size int64, 
 		case len(where.GetRequisite()) > 0 && !slices.ContainsFunc(allowed, pool.isIn):
 			reasons = append(reasons, fmt.Sprintf("ZPool %s is on node %s, and a local volume must be on its pod's node (run the pod there, or use a network protocol)", pool.Name, pool.Spec.NodeName))
 			code = codes.ResourceExhausted
+		case pool.lockedParent != "":
+			reasons = append(reasons, fmt.Sprintf("in ZPool %s the key of Dataset %s is not loaded (see its status)", pool.Name, pool.lockedParent))
 		case !pool.isReady():
 			reasons = append(reasons, fmt.Sprintf("ZPool %s is not ready (%s)", pool.Name, obstacle(pool.ZPool)))
 		case available(pool.ZPool) < size:

@@ -27,7 +27,7 @@ func poolOn(node string, room v1alpha1.Usage, ready metav1.ConditionStatus) cand
 	}}
 	pool.Status.Capacity.Available = room
 	pool.Status.Conditions = []metav1.Condition{{Type: v1alpha1.Ready, Status: ready, Reason: "Test", LastTransitionTime: metav1.Now()}}
-	return candidate{pool, on(node)[0].GetSegments()}
+	return candidate{ZPool: pool, topology: on(node)[0].GetSegments()}
 }
 
 func TestChoosePool(t *testing.T) {

@@ -44,6 +44,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.encryption.key
+      name: Key
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Healthy")].message
       name: Message
       priority: 1
@@ -79,6 +83,40 @@ spec:
                 description: Whether a blank disk that is put into a failed disk's
                   bay replaces it. The default is true.
                 type: boolean
+              encryption:
+                description: |-
+                  Encrypts the root dataset, and so every dataset in the pool. It cannot be added or removed later,
+                  except to name the key of a pool that is taken over.
+                properties:
+                  previousSecretName:
+                    description: 'Rotates the key: if this Secret holds the key in
+                      force, the one in secretName takes its place. Remove it afterwards.'
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: an object's name has only lower-case letters, digits,
+                        '-' and '.'
+                      rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                  secretName:
+                    description: |-
+                      A Secret in the operator's namespace with either passphrase (one line of 8 to 512 bytes) or hex (64 digits).
+                      Keep a copy outside the cluster: without the key the data is lost. Editing the Secret does not change the key.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: an object's name has only lower-case letters, digits,
+                        '-' and '.'
+                      rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                required:
+                - secretName
+                type: object
+                x-kubernetes-validations:
+                - message: 'previousSecretName names another Secret, which holds the
+                    key in force: put the new key into the one of secretName'
+                  rule: '!has(self.previousSecretName) || self.previousSecretName
+                    != self.secretName'
               import:
                 description: Takes over a pool that the operator did not make. Nothing
                   is created then, and vdevs may be left out.
@@ -352,6 +390,10 @@ spec:
             - message: give vdevs to create a pool, or import.guid to take over one
                 that exists
               rule: has(self.vdevs) || has(self.__import__)
+            - message: 'encryption is chosen when the pool is created: give single
+                Datasets a key instead. To name the key of a pool that is encrypted
+                already, set import.guid too'
+              rule: has(self.encryption) == has(oldSelf.encryption) || has(self.__import__)
           status:
             default:
               observedGeneration: -1
@@ -440,6 +482,38 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              encryption:
+                description: The key, if the root dataset is encrypted.
+                properties:
+                  format:
+                    description: 'The key''s format: passphrase, hex or raw.'
+                    maxLength: 16
+                    type: string
+                  key:
+                    description: |-
+                      Loaded: the data can be read. AtRisk: it can, but its Secret is missing, wrong or being deleted.
+                      Unmanaged: it can, with a key that was loaded by hand. Locked: it cannot.
+                    enum:
+                    - Loaded
+                    - AtRisk
+                    - Unmanaged
+                    - Locked
+                    type: string
+                  root:
+                    description: 'The ZFS dataset that the key belongs to: this one,
+                      an ancestor, or that of a clone''s origin.'
+                    maxLength: 255
+                    type: string
+                  secretName:
+                    description: The Secret whose key was last seen to fit. A rotation
+                      is done when this is spec.encryption.secretName.
+                    maxLength: 253
+                    type: string
+                required:
+                - format
+                - key
+                - root
+                type: object
               guid:
                 description: The pool's GUID. Once it is known the pool is imported
                   by it, and never created again.

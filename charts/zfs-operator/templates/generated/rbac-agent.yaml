@@ -75,9 +75,10 @@ metadata:
     app.kubernetes.io/name: zfs-operator
     app.kubernetes.io/component: agent
 rules:
+  # patch is for the finalizer on key Secrets, and agent-policy.yaml allows it nothing else.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]
