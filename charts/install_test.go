@@ -30,7 +30,7 @@ func TestHelmLifecycle(t *testing.T) {
 	s.run(install)
 	s.run(applyQuickstart)
 	uids := s.lines(listUIDs)
-	require.Len(t, uids, 9, "five CRDs and the quickstart's four objects")
+	require.Len(t, uids, len(crdFiles(t))+4, "the CRDs and the quickstart's four objects")
 	installed := s.lines(listInstalled)
 	checkRights(t, env, "storage")
 	checkManagerIsRestricted(t, s, env)
@@ -127,6 +127,7 @@ func checkRights(t *testing.T, env *testenv.Env, namespace string) {
 		{action{Verb: "create", Group: ours, Resource: "znodes"}, true, false, false},
 		{action{Verb: "delete", Group: ours, Resource: "datasets"}, false, true, false},
 		{action{Verb: "delete", Group: ours, Resource: "zpools"}, false, false, false},
+		{action{Verb: "create", Group: ours, Resource: "zpools"}, false, true, false},
 		{action{Verb: "patch", Group: ours, Resource: "datasets", Subresource: "status"}, false, false, false},
 		{action{Verb: "list", Group: storage, Resource: "volumeattachments"}, true, true, true},
 		{action{Verb: "patch", Group: storage, Resource: "volumeattachments"}, true, true, false},
@@ -154,4 +155,10 @@ func checkRights(t *testing.T, env *testenv.Env, namespace string) {
 			assert.Equal(t, want, review.Status.Allowed, "%s: %+v", component, c.action)
 		}
 	}
+}
+
+func crdFiles(t *testing.T) []os.DirEntry {
+	files, err := os.ReadDir(testenv.Path(t, "config", "crd", "bases"))
+	require.NoError(t, err)
+	return files
 }

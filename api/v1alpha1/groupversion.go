@@ -17,6 +17,7 @@ func AddToScheme(s *runtime.Scheme) error {
 	s.AddKnownTypes(GroupVersion,
 		&ZNode{}, &ZNodeList{},
 		&ZPool{}, &ZPoolList{},
+		&ZPoolSet{}, &ZPoolSetList{},
 		&Dataset{}, &DatasetList{},
 		&DatasetSnapshot{}, &DatasetSnapshotList{},
 		&ZVolExport{}, &ZVolExportList{},

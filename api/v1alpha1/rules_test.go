@@ -287,10 +287,10 @@ var exportRules = []rule{
 	},
 }
 
-var rules = map[string][]rule{
+var rules = withTemplateRules(map[string][]rule{
 	"ZNode": znodeRules, "ZPool": slices.Concat(poolRules, poolEncryptionRules), "ZVolExport": exportRules,
 	"Dataset": slices.Concat(datasetRules, sourceRules, claimRules, datasetEncryptionRules), "DatasetSnapshot": snapshotRules,
-}
+})
 
 func TestRules(t *testing.T) {
 	for kind, rules := range rules {

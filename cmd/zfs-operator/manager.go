@@ -17,6 +17,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/grant"
 	"github.com/zfs-operator/zfs-operator/controllers/route"
+	"github.com/zfs-operator/zfs-operator/controllers/zpoolset"
 	"github.com/zfs-operator/zfs-operator/internal/csi/controller"
 )
 
@@ -41,7 +42,7 @@ func managerCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			err = errors.Join(route.Setup(mgr, namespace), grant.Setup(cmd.Context(), mgr),
+			err = errors.Join(route.Setup(mgr, namespace), zpoolset.Setup(mgr), grant.Setup(cmd.Context(), mgr),
 				controller.Setup(cmd.Context(), mgr, strings.TrimPrefix(csiEndpoint, "unix://")))
 			if err != nil {
 				return err

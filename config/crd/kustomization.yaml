@@ -5,4 +5,5 @@ resources:
   - bases/zfs-operator.io_datasetsnapshots.yaml
   - bases/zfs-operator.io_znodes.yaml
   - bases/zfs-operator.io_zpools.yaml
+  - bases/zfs-operator.io_zpoolsets.yaml
   - bases/zfs-operator.io_zvolexports.yaml

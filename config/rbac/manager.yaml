@@ -21,6 +21,16 @@ rules:
   - apiGroups: [zfs-operator.io]
     resources: [znodes/status, zpools/status, datasets/status, datasetsnapshots/status, zvolexports/status]
     verbs: [update]
+  # A ZPoolSet makes ZPools, and never deletes one.
+  - apiGroups: [zfs-operator.io]
+    resources: [zpoolsets]
+    verbs: [get, list, watch]
+  - apiGroups: [zfs-operator.io]
+    resources: [zpoolsets/status]
+    verbs: [update]
+  - apiGroups: [zfs-operator.io]
+    resources: [zpools]
+    verbs: [create]
   # CSI volumes and snapshots.
   - apiGroups: [zfs-operator.io]
     resources: [datasets, datasetsnapshots, zvolexports]

@@ -1,0 +1,47 @@
+// Package zpoolset is the manager's controller that keeps one ZPool on each node of a ZPoolSet.
+package zpoolset
+
+import (
+	"context"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+)
+
+// Setup adds the controller to mgr.
+func Setup(mgr ctrl.Manager) error {
+	r := &reconciler{client: mgr.GetClient()}
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.ZPoolSet{}).
+		// By name too, since somebody else's pool may be in the way.
+		Watches(&v1alpha1.ZPool{}, r.wake(func(set string, pool client.Object) bool {
+			return pool.GetLabels()[v1alpha1.SetLabel] == set || strings.HasPrefix(pool.GetName(), set+"-")
+		})).
+		WatchesMetadata(&corev1.Node{}, r.wake(func(string, client.Object) bool { return true }),
+			builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		Complete(r)
+}
+
+// wake enqueues the sets that the object of an event concerns.
+func (r *reconciler) wake(concerns func(set string, obj client.Object) bool) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []ctrl.Request {
+		var sets v1alpha1.ZPoolSetList
+		if err := r.client.List(ctx, &sets, client.UnsafeDisableDeepCopy); err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "cannot list the sets that an event bears on")
+		}
+		var requests []ctrl.Request
+		for i := range sets.Items {
+			if name := sets.Items[i].Name; concerns(name, obj) {
+				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Name: name}})
+			}
+		}
+		return requests
+	})
+}
