@@ -13,7 +13,7 @@ E2E = $(GOTESTSUM) --format standard-verbose -- -tags e2e -count=1 ./test/e2e
 # Down after a failure or an interrupt too. A suite that is given a cluster leaves the lab alone.
 LAB_DOWN = $(if $(filter 1,$(KEEP))$(E2E_KUBECONFIG),,trap 'hack/lab down' EXIT; trap 'exit 130' INT TERM;)
 
-.PHONY: help generate lint unit smoke test e2e bench demo image
+.PHONY: help generate lint unit smoke test e2e scenarios bench demo image
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -37,13 +37,17 @@ smoke: ## Run the smoke set in the lab; KEEP=1 leaves the lab up
 
 test: unit smoke ## Run unit, then smoke
 
-e2e: ## Run every end-to-end test, or those that match RUN=regexp; KEEP=1 leaves the lab up
+e2e: ## Run the end-to-end tests but the slow scenarios, or those that match RUN=regexp; KEEP=1 leaves the lab up
 	@$(if $(E2E_KUBECONFIG),,hack/lab prepare)
-	@$(LAB_DOWN) $(TOOLS) $(E2E) -timeout 8h -run '$(value RUN)'
+	@$(LAB_DOWN) $(TOOLS) $(E2E) -timeout 8h -run '$(value RUN)' $(if $(value RUN),,-skip '^TestScenario(Petabyte|HPCBricks|Home)')
 
-bench: ## Measure claims beside the bare work, and beside ZFS-LocalPV if LOCALPV_DRIVER names its binary
+scenarios: ## Bring up the large samples on their hardware, of up to 92 disks; KEEP=1 leaves the lab up
 	@hack/lab prepare
-	@$(LAB_DOWN) $(TOOLS) $(GO) test -tags e2e -v -timeout 2h -run '^$$' -bench . -benchtime 1x ./test/e2e
+	@$(LAB_DOWN) $(TOOLS) $(E2E) -timeout 3h -run '^TestScenario'
+
+bench: ## Measure claims and a 90-disk pool beside the bare work, or what matches RUN=regexp
+	@hack/lab prepare
+	@$(LAB_DOWN) $(TOOLS) $(GO) test -tags e2e -v -timeout 4h -run '^$$' -bench '$(or $(value RUN),.)' -benchtime 1x ./test/e2e
 
 demo: ## Bring up the lab and take six blank disks to NFS and iSCSI
 	@hack/demo

@@ -4,3 +4,4 @@ resources:
   - quickstart.yaml
   - storageclasses.yaml
   # volumesnapshotclass.yaml needs the snapshot CRDs, so apply it by itself.
+  # The other files each describe a whole server, and are applied instead of quickstart.yaml.

@@ -2,6 +2,7 @@ package vmlab
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -71,6 +72,46 @@ func (l *Lab) ReplugDisk(ctx context.Context, n Node, name string) error {
 		}
 		return l.waitLinks(ctx, n, s[i])
 	})
+}
+
+// MoveDisk pulls a disk if need be, and plugs it into another node with its identity and data.
+func (l *Lab) MoveDisk(ctx context.Context, from, to Node, name string) error {
+	var moved DiskState
+	err := l.changeDisk(from, name, func(s shelf, i int) error {
+		moved = s[i]
+		return l.pull(ctx, from, s, i)
+	})
+	if err != nil {
+		return err
+	}
+	if err := l.receive(ctx, to, moved.Disk, l.diskFile(from, moved.Disk)); err != nil {
+		return err
+	}
+	return errors.Join(l.DeleteDisk(ctx, from, moved.ID()), l.ReplugDisk(ctx, to, moved.ID()))
+}
+
+// receive puts a disk on a node's shelf as a pulled one, with the data in this file.
+func (l *Lab) receive(ctx context.Context, n Node, d Disk, file string) error {
+	unlock, err := l.lockNode(n)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	s, err := l.readDisks(n)
+	if err != nil {
+		return err
+	}
+	if s, err = s.with(d); err != nil {
+		return err
+	}
+	s[len(s)-1].Pulled = true
+	if err := l.nameBays(ctx, n, s[len(s)-1:]); err != nil {
+		return err
+	}
+	if err := os.Link(file, l.diskFile(n, d)); err != nil {
+		return err
+	}
+	return l.writeDisks(n, s)
 }
 
 // DeleteDisk pulls a disk if need be and discards its data, so that its serial can be used again.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 
 	"github.com/google/renameio/v2"
@@ -29,6 +30,9 @@ type DiskState struct {
 	Pulled  bool
 	Address scsiAddress
 }
+
+// ByPath returns the disk's name in /dev/disk/by-path.
+func (d DiskState) ByPath() string { return path.Base(d.Address.byPath()) }
 
 // A shelf is the record of a node's disks, from which its VM is started.
 type shelf []DiskState

@@ -33,7 +33,7 @@ func agentPod() (*corev1.Pod, error) {
 }
 
 // awaitAgent waits for a ready agent other than the former one, and returns the id of its container.
-func awaitAgent(t *testing.T, former string) (container string) {
+func awaitAgent(t testing.TB, former string) (container string) {
 	t.Helper()
 	eventually(t, "the agent to be ready", func() error {
 		pod, err := agentPod()
@@ -72,7 +72,7 @@ func restartAgent(t *testing.T) {
 }
 
 // stopAgent takes the server's label away until start is called or the test ends.
-func stopAgent(t *testing.T) (start func()) {
+func stopAgent(t testing.TB) (start func()) {
 	t.Helper()
 	start = once(func() {
 		kubectl(t, "label", "--overwrite", "node", string(server), v1alpha1.StorageLabel+"=true")
@@ -84,7 +84,7 @@ func stopAgent(t *testing.T) (start func()) {
 	return start
 }
 
-func awaitNoAgent(t *testing.T) {
+func awaitNoAgent(t testing.TB) {
 	t.Helper()
 	eventually(t, "the agent to stop", func() error {
 		_, err := agentPod()

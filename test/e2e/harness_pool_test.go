@@ -50,10 +50,7 @@ func untilIdle(command string) string {
 }
 
 func (p pool) destroy() error {
-	removed := p.remove()
-	_, err := server.try(`if [ -d /proc/spl/kstat/zfs/%[1]s ]; then %[2]s; fi; [ ! -d /%[1]s ] || find /%[1]s -xdev -type d -empty -delete`,
-		p.name, untilIdle("zpool destroy -f "+p.name))
-	return errors.Join(removed, err)
+	return errors.Join(p.remove(), server.destroyPool(p.name))
 }
 
 func (p pool) imported(t *testing.T) bool {

@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,7 +17,7 @@ import (
 
 var (
 	treeLine     = regexp.MustCompile(`(?m)^\t( *)(\S+)`)
-	groupedVdev  = regexp.MustCompile(`^(mirror|raidz\d)-\d+$`)
+	groupedVdev  = regexp.MustCompile(`^(mirror|raidz\d|draid\d)(?::\w+)*-\d+$`)
 	sectionRoles = map[string]string{"logs": "log", "cache": "cache", "spares": "spare", "special": "special", "dedup": "dedup"}
 )
 
@@ -49,13 +50,26 @@ func layoutOnDisk(t *testing.T, p pool) (layout []string) {
 func assertLayout(t *testing.T, p pool, want ...string) *v1alpha1.ZPool {
 	t.Helper()
 	obj := p.healthy(t)
-	var reported []string
-	for _, v := range obj.Status.Vdevs {
-		reported = append(reported, fmt.Sprintf("%s %s %d", v.Role, v.Type, len(v.Disks)))
-	}
 	assert.ElementsMatch(t, want, layoutOnDisk(t, p), "zpool status")
-	assert.ElementsMatch(t, want, reported, "status.vdevs")
+	assert.ElementsMatch(t, want, reportedLayout(obj), "status.vdevs")
 	return obj
+}
+
+// awaitLayout is assertLayout for a pool that is still changing.
+func awaitLayout(t *testing.T, p pool, want ...string) *v1alpha1.ZPool {
+	t.Helper()
+	p.await(t, fmt.Sprintf("made of %q", want), func(obj *v1alpha1.ZPool) bool {
+		return isSettled(obj) && slices.Equal(reportedLayout(obj), slices.Sorted(slices.Values(want)))
+	})
+	return assertLayout(t, p, want...)
+}
+
+func reportedLayout(p *v1alpha1.ZPool) (layout []string) {
+	for _, v := range p.Status.Vdevs {
+		layout = append(layout, fmt.Sprintf("%s %s %d", v.Role, v.Type, len(v.Disks)))
+	}
+	slices.Sort(layout)
+	return layout
 }
 
 func serialsByGroup(p *v1alpha1.ZPool) map[string][]string {
@@ -109,6 +123,7 @@ func TestLayoutOfUnequalWidths(t *testing.T) {
 	p := newPool(t, "unequal")
 	p.apply(t, "vdevs: [{name: pair, type: raidz1, devices: %s}, {name: trio, type: raidz1, devices: %s}]", devices(d[:2]...), devices(d[2:]...))
 	assertLayout(t, p, "data raidz1 2", "data raidz1 3")
+	p.awaitWarning(t, "unequal widths")
 }
 
 func TestLayoutWaitsForEnoughDisks(t *testing.T) {
@@ -138,7 +153,9 @@ func TestLayoutEditThatIsNotSupported(t *testing.T) {
 	history, unused := p.history(t, ""), fingerprints(t, d[2])
 
 	p.apply(t, spec, "raidz1", devices(d...))
-	p.stalledButReady(t, v1alpha1.ReasonLayoutChanged, "data")
+	assert.Nil(t, p.stalledButReady(t, v1alpha1.ReasonLayoutChanged, "data").Status.Plan)
+	p.apply(t, spec, "mirror", yamlList(d[0].path, d[1].path, "NOSUCHDISK"))
+	assert.Nil(t, p.stalledButReady(t, v1alpha1.ReasonDisksUnavailable, "NOSUCHDISK").Status.Plan)
 	p.apply(t, spec, "mirror", devices(d[:2]...))
 	assertLayout(t, p, "data mirror 2")
 	assert.Equal(t, history, p.history(t, ""))

@@ -92,11 +92,12 @@ func TestPoolExportedHoldsUpDeletion(t *testing.T) {
 	assertProperties(t, "zfs", d.trashed(t).Name, map[string]string{"guid": guid})
 }
 
-func TestPoolInUseByAnotherHostIsNotForced(t *testing.T) {
+func TestPoolInUseByAnotherHostIsForcedOnlyByPlan(t *testing.T) {
 	needLab(t, "changes the kernel's host id")
 	d := newDisks(t, 1)[0]
 	p := readyPool(t, "hostid", d, "")
-	guid := p.guid(t)
+	guid, file := p.guid(t), place{on: server, path: "/" + p.name + "/sample"}
+	sum := file.write(t)
 	p.exportByHand(t)
 	// export -F leaves the labels as a crash does, here that of a host with another id.
 	server.sh(t, `id=/sys/module/spl/parameters/spl_hostid; own=$(cat $id); trap 'echo $own >$id' EXIT
@@ -105,11 +106,13 @@ func TestPoolInUseByAnotherHostIsNotForced(t *testing.T) {
 	before := fingerprints(t, d)
 
 	p.resume(t)
-	p.refused(t, v1alpha1.ReasonCannotImport)
+	p.refused(t, v1alpha1.ReasonPlanWaiting)
+	plan := p.awaitPlan(t, "zpool import", " -f")
+	p.assertStillWaiting(t, plan)
 	assert.False(t, p.imported(t))
 	assert.Equal(t, before, fingerprints(t, d))
 
-	server.sh(t, "zpool import -f -N %s", p.name)
-	p.poke(t)
-	assert.Equal(t, guid, p.ready(t).Status.GUID)
+	p.approve(t, plan.ID)
+	assert.Equal(t, guid, p.settled(t).Status.GUID)
+	assert.Equal(t, sum, file.read(t))
 }

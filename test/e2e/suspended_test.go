@@ -26,6 +26,8 @@ func TestSuspendedPoolLeavesTheOtherWorking(t *testing.T) {
 	p := readyPool(t, "suspended", only, "")
 	d := p.readyDataset(t, "suspended", "")
 	guid, sum := d.get(t).Status.GUID, d.file().write(t)
+	doomed := p.readyDataset(t, "doomed", "deletionPolicy: Delete")
+	doomedGUID := doomed.get(t).Status.GUID
 
 	revive := once(func() {
 		only.replug(t)
@@ -33,7 +35,7 @@ func TestSuspendedPoolLeavesTheOtherWorking(t *testing.T) {
 	})
 	t.Cleanup(revive)
 	suspend(t, p, only)
-	obj := p.notReady(t, v1alpha1.ReasonPoolSuspended)
+	obj := p.notReady(t, v1alpha1.ReasonPoolSuspended, only.Serial)
 	assert.Equal(t, "SUSPENDED", obj.Status.Health)
 	assert.False(t, holds(obj, v1alpha1.Healthy))
 
@@ -42,6 +44,12 @@ func TestSuspendedPoolLeavesTheOtherWorking(t *testing.T) {
 	seen := d.await(t, "not Ready", func(d *v1alpha1.Dataset) bool { return !holds(d, v1alpha1.Ready) })
 	assert.Contains(t, []v1alpha1.Reason{v1alpha1.ReasonPoolSuspended, v1alpha1.ReasonPoolNotReady}, seen.Status.Summary)
 
+	doomed.startDeleting(t)
+	doomed.await(t, "not Ready", func(d *v1alpha1.Dataset) bool { return d.DeletionTimestamp != nil && !holds(d, v1alpha1.Ready) })
+
+	// A new agent has nothing cached of the pool, and must not hang in its first look at it.
+	restartAgent(t)
+	container := awaitAgent(t, "")
 	for range 5 {
 		p.poke(t)
 		d.poke(t)
@@ -50,9 +58,16 @@ func TestSuspendedPoolLeavesTheOtherWorking(t *testing.T) {
 	// One may have been under way when the disk went.
 	commands := server.sh(t, `ps -eo comm=,args= | awk '$1 ~ /^(zfs|zpool)$/ && /%s/'`, p.name)
 	assert.LessOrEqual(t, strings.Count(commands, "\n"), 0, "commands pile up:\n%s", commands)
+	assert.Equal(t, container, awaitAgent(t, ""), "the agent was restarted")
+	znode(server).ready(t)
+	assert.Equal(t, guid, d.get(t).Status.GUID)
+	assert.NotEqual(t, v1alpha1.ReasonDatasetMissing, d.get(t).Status.Summary)
+	assert.Contains(t, doomed.get(t).Finalizers, v1alpha1.Finalizer)
 
 	revive()
 	p.ready(t)
+	doomed.gone(t)
+	assertProperties(t, "zfs", doomed.trashed(t).Name, map[string]string{"guid": doomedGUID})
 	assert.Equal(t, guid, d.ready(t).Status.GUID)
 	assert.Equal(t, "off", d.property(t, "atime"))
 	assert.Equal(t, sum, d.file().read(t))
