@@ -3,11 +3,12 @@ package vmlab
 import (
 	"context"
 	"embed"
+	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 
 	"github.com/zfs-operator/zfs-operator/hack/internal/cache"
 	"github.com/zfs-operator/zfs-operator/hack/toolbox"
@@ -38,20 +39,12 @@ func (l *Lab) prepareGuest(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	inputs := []byte(tools)
-	err = fs.WalkDir(recipe, ".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		content, err := recipe.ReadFile(path)
-		inputs = fmt.Appendf(inputs, "\x00%s\x00%s", path, content)
-		return err
-	})
+	files, err := recipeFor(l.wantedSeries())
 	if err != nil {
 		return "", err
 	}
-	return cache.Entry("guest-"+cache.Key(inputs), func(dir string) error {
-		rootfs, err := l.rootfs(ctx)
+	return cache.Entry(guestEntry(tools, files), func(dir string) error {
+		rootfs, err := l.rootfs(ctx, files)
 		if err != nil {
 			return err
 		}
@@ -59,33 +52,41 @@ func (l *Lab) prepareGuest(ctx context.Context) (string, error) {
 		if err := os.Mkdir(dir, 0o755); err != nil {
 			return err
 		}
-		return l.runRecipe(ctx, "disk.sh", rootfs, filepath.Join(tools, "kubelet"), dir)
+		return l.runRecipe(ctx, files, "disk.sh", rootfs, filepath.Join(tools, "kubelet"), dir)
 	})
 }
 
-func (l *Lab) rootfs(ctx context.Context) (string, error) {
-	script, err := recipe.ReadFile("guest/rootfs.sh")
-	if err != nil {
-		return "", err
+func guestEntry(tools string, files []recipeFile) string {
+	inputs := []byte(tools)
+	for _, f := range files {
+		inputs = fmt.Appendf(inputs, "\x00%s\x00%s", f.path, f.content)
 	}
+	return "guest-" + cache.Key(inputs)
+}
+
+func (l *Lab) rootfs(ctx context.Context, files []recipeFile) (string, error) {
+	script := files[slices.IndexFunc(files, func(f recipeFile) bool { return f.path == "guest/rootfs.sh" })].content
 	return cache.Entry("rootfs-"+cache.Key(script)+".tar", func(path string) error {
 		keyring, err := debianKeyring(ctx)
 		if err != nil {
 			return err
 		}
-		l.Progress.Print("building Debian with OpenZFS for the guests; this happens once, and takes about 10 minutes")
-		return l.runRecipe(ctx, "rootfs.sh", keyring, path)
+		l.Progress.Printf("building Debian with OpenZFS %s for the guests; this happens once, and takes about 10 minutes", l.wantedSeries())
+		return l.runRecipe(ctx, files, "rootfs.sh", keyring, path)
 	})
 }
 
-func (l *Lab) runRecipe(ctx context.Context, script string, args ...string) error {
+func (l *Lab) runRecipe(ctx context.Context, files []recipeFile, script string, args ...string) error {
 	dir, err := os.MkdirTemp("", "zfs-lab-recipe")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	if err := os.CopyFS(dir, recipe); err != nil {
-		return err
+	for _, f := range files {
+		path := filepath.Join(dir, f.path)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, f.content, 0o644)); err != nil {
+			return err
+		}
 	}
 	// /tmp is often a small tmpfs, or mounted nodev.
 	cmd := asRoot(ctx, append([]string{"TMPDIR=/var/tmp", "sh", filepath.Join(dir, "guest", script)}, args...)...)

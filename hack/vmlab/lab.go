@@ -37,11 +37,13 @@ type Lab struct {
 
 	dir   string
 	netns string
+	// series is the OpenZFS that was asked for, if any.
+	series string
 }
 
 var labName = regexp.MustCompile(`^[a-z0-9-]{1,16}$`)
 
-// Open returns the lab named by $LAB_NAME, or the default one. It starts nothing.
+// Open returns the lab named by $LAB_NAME, or the default one, with the OpenZFS of $LAB_ZFS. It starts nothing.
 func Open() (*Lab, error) {
 	name := os.Getenv("LAB_NAME")
 	if name == "" {
@@ -49,6 +51,10 @@ func Open() (*Lab, error) {
 	}
 	if !labName.MatchString(name) {
 		return nil, fmt.Errorf("LAB_NAME %q must match %s", name, labName)
+	}
+	series, err := seriesFromEnv()
+	if err != nil {
+		return nil, err
 	}
 	dir, err := cache.Dir()
 	if err != nil {
@@ -58,6 +64,7 @@ func Open() (*Lab, error) {
 		Progress: log.New(os.Stderr, "lab: ", log.Ltime|log.Lmsgprefix),
 		dir:      filepath.Join(dir, "lab-"+name),
 		netns:    fmt.Sprintf("zfs-lab-%d-%s", os.Getuid(), name),
+		series:   series,
 	}, nil
 }
 

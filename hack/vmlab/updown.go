@@ -57,7 +57,7 @@ func (l *Lab) Up(ctx context.Context, opts UpOptions) error {
 // createState pins the lab to today's tools and guest image, whatever is built later.
 func (l *Lab) createState(ctx context.Context) error {
 	if exists(l.Kubeconfig()) {
-		return nil
+		return l.checkSeries()
 	}
 	guest, err := l.Prepare(ctx)
 	if err != nil {
@@ -72,6 +72,7 @@ func (l *Lab) createState(ctx context.Context) error {
 		os.Mkdir(l.dir, 0o700),
 		os.Symlink(guest, l.path("guest")),
 		os.Symlink(tools, l.path("tools")),
+		os.WriteFile(l.path(seriesFile), []byte(l.wantedSeries()), 0o600),
 	); err != nil {
 		return err
 	}

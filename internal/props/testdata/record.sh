@@ -1,6 +1,6 @@
 #!/bin/sh
-# Records how ZFS prints each value that it was given: target, name=value, source, printed. For a new series:
-#   mkdir 2.4 && hack/lab ssh storage-2 'sh -s' < record.sh > 2.4/readback
+# Records how ZFS prints each value that it was given: target, name=value, source, printed.
+# What this series refuses is left out. hack/record-fixtures runs it.
 set -eu
 export LC_ALL=C
 dir=/var/tmp/fixzfs-props pool=fixzfs-props
@@ -22,7 +22,7 @@ show() {
 rounds() {
 	awk '{ for (i = 2; i <= NF; i++) round[i] = round[i] " " $1 "=" $i } END { for (i = 2; i in round; i++) print round[i] }' |
 		while read -r pairs; do
-			zfs set $pairs $2 || for pair in $pairs; do zfs set $pair $2 || true; done
+			zfs set $pairs $2 || pairs=$(for pair in $pairs; do if zfs set $pair $2 >&2; then printf '%s ' $pair; fi; done)
 			show $1 $2 $pairs
 		done
 }
@@ -90,6 +90,6 @@ END
 
 for pair in autoexpand=on autotrim=on comment=text delegation=off failmode=continue listsnapshots=on multihost=off \
 	org.example:note=1G compatibility=openzfs-2.1-linux compatibility=legacy compatibility=off comment= org.example:note=; do
-	zpool set $pair $pool >&2
+	zpool set $pair $pool >&2 || continue
 	printf 'pool\t%s\tlocal\t%s\n' $pair "$(zpool get -Hp -o property,value all $pool | awk -F'\t' -v name=${pair%%=*} '$1 == name { print $2 }')"
 done

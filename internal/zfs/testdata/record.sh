@@ -1,6 +1,5 @@
 #!/bin/sh
-# Records the parsers' fixtures on a machine with ZFS, as a tar archive on stdout. For a new series:
-#   mkdir 2.4 && hack/lab ssh storage-2 'sh -s' < record.sh | tar -xC 2.4
+# Records the parsers' fixtures on a machine with ZFS, as a tar archive on stdout. hack/record-fixtures runs it.
 set -eu
 export LC_ALL=C TZ=UTC
 disks=/var/tmp/fixzfs
