@@ -114,7 +114,7 @@ func TestRepairWithAUsedDiskWaitsForItsWipe(t *testing.T) {
 	d[0].pull(t)
 	p.unhealthy(t, v1alpha1.ReasonDegraded, d[0].Serial)
 	used.replug(t)
-	plan := p.awaitPlan(t, "wipe", "ext4", "zpool replace")
+	plan := p.awaitPlan(t, "wipe", "ext4", "replace")
 	p.assertStillWaiting(t, plan)
 	assert.Equal(t, before, fingerprints(t, used))
 

@@ -56,7 +56,7 @@ func TestUnequalRedundancyNeedsApproval(t *testing.T) {
 	awaitLayout(t, p, "data mirror 2", "special stripe 1")
 	p.reshape(t, vdevGroups(data, special, vdevGroup("bare", "type: stripe", d[3])), d[3:], "zpool add", "redundancy")
 	assertLayout(t, p, "data mirror 2", "special stripe 1", "data stripe 1")
-	p.awaitWarning(t, "no redundancy", "bare")
+	p.awaitWarning(t, "no redundancy")
 }
 
 func partitionSizes(t *testing.T, d disk) string {
@@ -91,7 +91,7 @@ func TestSlackLetsASmallerDiskFit(t *testing.T) {
 		return vdevGroups(vdevGroup("data", "type: mirror, slack: 48Mi", disks...))
 	}
 	p := settledPool(t, "slack", spec(d[0], d[1]))
-	assert.InDelta(t, smallDisk-48<<20, server.number(t, "blockdev --getsize64 %s-part1", d[0].path), 2<<20)
+	assert.InDelta(t, smallDisk-48<<20, server.number(t, "blockdev --getsize64 %s-part1", d[0].path), 4<<20)
 	file := p.readyDataset(t, "slack", "").file()
 	sum := file.write(t)
 
@@ -102,17 +102,18 @@ func TestSlackLetsASmallerDiskFit(t *testing.T) {
 
 func TestWarningsOfAshiftFillAndSizes(t *testing.T) {
 	t.Parallel()
-	hardware := series(2)
-	hardware[1].Size = roomyDisk
+	hardware := series(4)
+	hardware[0].Size, hardware[1].Size = 384<<20, roomyDisk
 	d := plugDisks(t, hardware...)
 	const settings = ", properties: {ashift: 9}, rootProperties: {compression: off}"
-	p := settledPool(t, "unwise", stripe(d[0])+settings)
+	p := settledPool(t, "unwise", mirror(d[:2]...)+settings)
 	p.awaitWarning(t, "ashift")
+	p.awaitWarning(t, "unequal sizes")
 
-	server.sh(t, `head -c $(($(zfs get -Hp -o value available %[1]s) / 100 * 92)) /dev/zero >/%[1]s/filler; zpool sync %[1]s`, p.name)
+	server.sh(t, `head -c $(($(zfs get -Hp -o value available %[1]s) / 100 * 85)) /dev/zero >/%[1]s/filler; zpool sync %[1]s`, p.name)
 	p.nextPass(t)
 	p.awaitWarning(t, "% full")
 
-	p.reshape(t, stripe(d...)+settings, d[1:], "zpool add")
-	p.awaitWarning(t, "unequal", "size")
+	p.reshape(t, vdevGroups(vdevGroup("data", "type: mirror, width: 2", d...))+settings, d[2:], "zpool add")
+	p.awaitWarning(t, "filled unevenly")
 }

@@ -80,7 +80,7 @@ func TestScenarioHome(t *testing.T) {
 	p.awaitCreated(t)
 	assertLayout(t, p, "data raidz2 18", "data raidz2 6")
 	p.awaitWarning(t, "unequal widths")
-	p.awaitWarning(t, "wide", "raidz")
+	p.awaitWarning(t, "raidz2-0", "wider than")
 	assert.GreaterOrEqual(t, server.tebibytes(t, p.name, "used", "available"), 71.0)
 
 	m := files.mount(t)
