@@ -163,6 +163,42 @@ spec:
                         description: Whether a blank disk that is put into a failed
                           disk's bay replaces it. The default is true.
                         type: boolean
+                      encryption:
+                        description: |-
+                          Encrypts the root dataset, and so every dataset in the pool. It cannot be added or removed later,
+                          except to name the key of a pool that is taken over.
+                        properties:
+                          previousSecretName:
+                            description: 'Rotates the key: if this Secret holds the
+                              key in force, the one in secretName takes its place.
+                              Remove it afterwards.'
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                            x-kubernetes-validations:
+                            - message: an object's name has only lower-case letters,
+                                digits, '-' and '.'
+                              rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          secretName:
+                            description: |-
+                              A Secret in the operator's namespace with either passphrase (one line of 8 to 512 bytes) or hex (64 digits).
+                              Keep a copy outside the cluster: without the key the data is lost. Editing the Secret does not change the key.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                            x-kubernetes-validations:
+                            - message: an object's name has only lower-case letters,
+                                digits, '-' and '.'
+                              rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                        required:
+                        - secretName
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'previousSecretName names another Secret, which
+                            holds the key in force: put the new key into the one of
+                            secretName'
+                          rule: '!has(self.previousSecretName) || self.previousSecretName
+                            != self.secretName'
                       poolName:
                         description: The pool's name in ZFS. The default is the object's
                           name. Immutable.
@@ -417,6 +453,9 @@ spec:
                     x-kubernetes-validations:
                     - message: give the template its vdevs
                       rule: has(self.vdevs)
+                    - message: 'encryption is chosen when the set is created: make
+                        a new set for new pools'
+                      rule: has(self.encryption) == has(oldSelf.encryption)
                 required:
                 - spec
                 type: object
