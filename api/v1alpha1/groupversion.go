@@ -21,6 +21,7 @@ func AddToScheme(s *runtime.Scheme) error {
 		&Dataset{}, &DatasetList{},
 		&DatasetSnapshot{}, &DatasetSnapshotList{},
 		&ZVolExport{}, &ZVolExportList{},
+		&ZTask{}, &ZTaskList{},
 	)
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil

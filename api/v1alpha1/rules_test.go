@@ -290,6 +290,7 @@ var exportRules = []rule{
 var rules = withTemplateRules(map[string][]rule{
 	"ZNode": znodeRules, "ZPool": slices.Concat(poolRules, poolEncryptionRules), "ZVolExport": exportRules,
 	"Dataset": slices.Concat(datasetRules, sourceRules, claimRules, datasetEncryptionRules), "DatasetSnapshot": snapshotRules,
+	"ZTask": taskRules,
 })
 
 func TestRules(t *testing.T) {

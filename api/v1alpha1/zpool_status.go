@@ -19,12 +19,21 @@ type ZPoolStatus struct {
 	// +kubebuilder:validation:MaxItems=1024
 	// +optional
 	Vdevs []VdevStatus `json:"vdevs,omitempty"`
-	// The running or last scrub or resilver, in the words of ZFS.
+	// The running or last scrub, resilver, raidz expansion or vdev removal.
 	// +optional
 	Scan ScanStatus `json:"scan,omitzero"`
 	// The key, if the root dataset is encrypted.
 	// +optional
 	Encryption EncryptionStatus `json:"encryption,omitzero"`
+	// The next scheduled scrub.
+	// +optional
+	Scrub ScheduleStatus `json:"scrub,omitzero"`
+	// The next scheduled trim.
+	// +optional
+	Trim ScheduleStatus `json:"trim,omitzero"`
+	// The files with permanent errors.
+	// +optional
+	Damage DamageStatus `json:"damage,omitzero"`
 	// Deleted datasets that can still be brought back.
 	// +optional
 	Trash TrashStatus `json:"trash,omitzero"`
@@ -110,13 +119,6 @@ type MemberStatus struct {
 	Message string `json:"message,omitempty"`
 	// Errors of this disk.
 	Errors ErrorCounts `json:"errors"`
-}
-
-// ScanStatus describes a scrub or resilver.
-type ScanStatus struct {
-	// What is running, or how the last one ended.
-	// +optional
-	Message string `json:"message,omitempty"`
 }
 
 // TrashStatus describes a pool's trash.

@@ -94,6 +94,14 @@ type PoolSettings struct {
 	// +optional
 	Encryption *Encryption `json:"encryption,omitempty"`
 
+	// When the pool is scrubbed. The default is at 02:00 UTC on the first of each month.
+	// +optional
+	Scrub *Schedule `json:"scrub,omitempty"`
+
+	// When the pool's free space is trimmed. The default is off.
+	// +optional
+	Trim *Schedule `json:"trim,omitempty"`
+
 	// How long a deleted Dataset can be brought back, such as 30m or 168h. The default is 24h.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=20

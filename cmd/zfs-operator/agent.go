@@ -20,6 +20,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/keys"
 	"github.com/zfs-operator/zfs-operator/controllers/znode"
 	"github.com/zfs-operator/zfs-operator/controllers/zpool"
+	"github.com/zfs-operator/zfs-operator/controllers/ztask"
 	"github.com/zfs-operator/zfs-operator/controllers/zvolexport"
 	"github.com/zfs-operator/zfs-operator/internal/boot"
 	"github.com/zfs-operator/zfs-operator/internal/host"
@@ -84,6 +85,7 @@ func runAgent(ctx context.Context, options agent.Options, healthAddress string) 
 	a := agent.New(mgr, options, node)
 	err = errors.Join(
 		znode.Setup(mgr, a), zpool.Setup(mgr, a), dataset.Setup(ctx, mgr, a), datasetsnapshot.Setup(mgr, a), zvolexport.Setup(ctx, mgr, a),
+		ztask.Setup(mgr, a),
 		mgr.Add(manager.RunnableFunc(a.KeepLease)),
 		keys.Setup(mgr, a),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {

@@ -6,4 +6,5 @@ resources:
   - bases/zfs-operator.io_znodes.yaml
   - bases/zfs-operator.io_zpools.yaml
   - bases/zfs-operator.io_zpoolsets.yaml
+  - bases/zfs-operator.io_ztasks.yaml
   - bases/zfs-operator.io_zvolexports.yaml

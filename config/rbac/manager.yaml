@@ -16,10 +16,10 @@ metadata:
     app.kubernetes.io/component: manager
 rules:
   - apiGroups: [zfs-operator.io]
-    resources: [znodes, zpools, datasets, datasetsnapshots, zvolexports]
+    resources: [znodes, zpools, datasets, datasetsnapshots, zvolexports, ztasks]
     verbs: [get, list, watch, patch]
   - apiGroups: [zfs-operator.io]
-    resources: [znodes/status, zpools/status, datasets/status, datasetsnapshots/status, zvolexports/status]
+    resources: [znodes/status, zpools/status, datasets/status, datasetsnapshots/status, zvolexports/status, ztasks/status]
     verbs: [update]
   # A ZPoolSet makes ZPools, and never deletes one.
   - apiGroups: [zfs-operator.io]

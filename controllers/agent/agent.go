@@ -41,6 +41,7 @@ func (o Options) CacheOptions() cache.Options {
 			&v1alpha1.Dataset{}:           routed,
 			&v1alpha1.ZVolExport{}:        routed,
 			&v1alpha1.DatasetSnapshot{}:   routed,
+			&v1alpha1.ZTask{}:             routed,
 			&storagev1.VolumeAttachment{}: routed,
 			&v1alpha1.ZNode{}:             named,
 			&corev1.Node{}:                named,

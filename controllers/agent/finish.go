@@ -28,6 +28,8 @@ type Pass struct {
 	Usable bool
 	// Recheck, if set, asks for another pass even if all is well.
 	Recheck time.Duration
+	// Result is what a task has done, once it has succeeded.
+	Result string
 
 	object, before v1alpha1.Object
 }
@@ -87,6 +89,8 @@ func (p *Pass) conclude(problem *outcome.Problem, err error) {
 	case err != nil:
 		// A failed read says nothing about the thing itself.
 		ready, reason, message = metav1.ConditionUnknown, v1alpha1.ReasonFailed, err.Error()
+	case p.Result != "":
+		reason, message = v1alpha1.ReasonSucceeded, p.Result
 	}
 	if p.Usable {
 		ready = metav1.ConditionTrue

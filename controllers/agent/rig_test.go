@@ -29,6 +29,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/keys"
 	"github.com/zfs-operator/zfs-operator/controllers/znode"
 	"github.com/zfs-operator/zfs-operator/controllers/zpool"
+	"github.com/zfs-operator/zfs-operator/controllers/ztask"
 	"github.com/zfs-operator/zfs-operator/controllers/zvolexport"
 	"github.com/zfs-operator/zfs-operator/internal/fakenode"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
@@ -57,6 +58,8 @@ type rig struct {
 	stop     func()
 	// writes counts the agent's requests to change one of our objects.
 	writes atomic.Int32
+	// refuseWrites makes them fail, as those of a killed agent never arrive.
+	refuseWrites atomic.Bool
 }
 
 func newRig(t *testing.T) *rig {
@@ -83,7 +86,9 @@ func (r *rig) start() {
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(req *http.Request) (*http.Response, error) {
 			if req.Method != http.MethodGet && strings.Contains(req.URL.Path, v1alpha1.GroupVersion.Group) {
-				r.writes.Add(1)
+				if r.writes.Add(1); r.refuseWrites.Load() {
+					return nil, errors.New("the agent is dead")
+				}
 			}
 			return next.RoundTrip(req)
 		})
@@ -94,6 +99,7 @@ func (r *rig) start() {
 		ctx, a := r.t.Context(), agent.New(mgr, options, node)
 		return errors.Join(
 			znode.Setup(mgr, a), zpool.Setup(mgr, a), dataset.Setup(ctx, mgr, a), zvolexport.Setup(ctx, mgr, a),
+			ztask.Setup(mgr, a),
 			mgr.Add(manager.RunnableFunc(a.KeepLease)),
 			keys.Setup(mgr, a),
 			mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {

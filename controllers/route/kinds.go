@@ -29,13 +29,13 @@ var (
 		name:     "ZPool",
 		object:   func() v1alpha1.Object { return &v1alpha1.ZPool{} },
 		list:     func() client.ObjectList { return &v1alpha1.ZPoolList{} },
-		children: []*kind{datasets, snapshots},
+		children: []*kind{datasets, snapshots, tasks},
 	}
 	datasets = &kind{
 		name:     "Dataset",
 		object:   func() v1alpha1.Object { return &v1alpha1.Dataset{} },
 		list:     func() client.ObjectList { return &v1alpha1.DatasetList{} },
-		children: []*kind{exports, snapshots},
+		children: []*kind{exports, snapshots, tasks},
 	}
 	exports = &kind{
 		name:   "ZVolExport",
@@ -47,7 +47,12 @@ var (
 		object: func() v1alpha1.Object { return &v1alpha1.DatasetSnapshot{} },
 		list:   func() client.ObjectList { return &v1alpha1.DatasetSnapshotList{} },
 	}
-	kinds = []*kind{znodes, pools, datasets, exports, snapshots}
+	tasks = &kind{
+		name:   "ZTask",
+		object: func() v1alpha1.Object { return &v1alpha1.ZTask{} },
+		list:   func() client.ObjectList { return &v1alpha1.ZTaskList{} },
+	}
+	kinds = []*kind{znodes, pools, datasets, exports, snapshots, tasks}
 )
 
 // request names one object to route.
@@ -84,6 +89,8 @@ func parentKeys(obj client.Object) []string {
 		return []string{request{datasets, o.Spec.Dataset}.key()}
 	case *v1alpha1.DatasetSnapshot:
 		return []string{request{datasets, o.Spec.Dataset}.key(), request{pools, o.Status.Pool}.key()}
+	case *v1alpha1.ZTask:
+		return []string{request{datasets, o.Spec.Dataset}.key(), request{pools, o.Spec.Pool}.key()}
 	}
 	return nil
 }

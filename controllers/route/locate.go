@@ -56,6 +56,8 @@ func locate(ctx context.Context, c client.Reader, obj v1alpha1.Object) (place, e
 		return p, err
 	case *v1alpha1.DatasetSnapshot:
 		return locateSnapshot(ctx, c, o)
+	case *v1alpha1.ZTask:
+		return locateTask(ctx, c, o)
 	}
 	return place{}, fmt.Errorf("a %T is not routed", obj)
 }
@@ -87,6 +89,24 @@ func locateSnapshot(ctx context.Context, c client.Reader, s *v1alpha1.DatasetSna
 	}
 	p, err := locate(ctx, c, &pool)
 	p.orphan = kept.orphan
+	return p, err
+}
+
+func locateTask(ctx context.Context, c client.Reader, t *v1alpha1.ZTask) (place, error) {
+	if t.Spec.NodeName != "" {
+		return onNode(ctx, c, t.Spec.NodeName, "make ZTask "+t.Name+" again with another spec.nodeName")
+	}
+	parent, name, reason := pools, t.Spec.Pool, v1alpha1.ReasonPoolNotFound
+	if t.Spec.Dataset != "" {
+		parent, name, reason = datasets, t.Spec.Dataset, v1alpha1.ReasonDatasetNotFound
+	}
+	obj := parent.object()
+	if err := c.Get(ctx, client.ObjectKey{Name: name}, obj); err != nil {
+		return place{label: nodeLabel(t), orphan: outcome.Wait(reason, fmt.Sprintf(
+			"there is no %s %s: apply it, or make this ZTask again with a name from `kubectl get zfs`", parent.name, name))}, client.IgnoreNotFound(err)
+	}
+	p, err := locate(ctx, c, obj)
+	p.label = cmp.Or(p.label, nodeLabel(t))
 	return p, err
 }
 

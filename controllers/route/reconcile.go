@@ -34,6 +34,10 @@ func (r *reconciler) route(ctx context.Context, req request) error {
 	if err := r.client.Get(ctx, client.ObjectKey{Name: req.name}, obj); err != nil {
 		return err
 	}
+	if task, ok := obj.(*v1alpha1.ZTask); ok && task.Finished() {
+		// Its result stands, whatever becomes of its pool or node.
+		return nil
+	}
 	p, err := locate(ctx, r.client, obj)
 	if err != nil {
 		return fmt.Errorf("find the object's node: %w", err)

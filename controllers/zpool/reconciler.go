@@ -90,13 +90,15 @@ func (p *pass) sync(ctx context.Context) error {
 	p.Usable = true
 	inv, invErr := p.Node.Disks.Scan(ctx)
 	p.describe(pool, root, inv)
+	p.describeScan(pool)
+	damageErr := p.describeDamage(ctx, pool)
 
 	// Each part goes on without the others, so that a bad edit does not stop the upkeep.
 	groups, layoutErr := p.matchLayout(pool, root, inv)
 	if v1alpha1.IsPaused(p.obj) {
 		items, err := p.Node.Trash.List(ctx, p.name)
 		p.describeTrash(items)
-		return cmp.Or(invErr, layoutErr, err)
+		return cmp.Or(invErr, layoutErr, err, damageErr)
 	}
 	if invErr != nil {
 		groups, layoutErr = "", invErr
@@ -110,6 +112,8 @@ func (p *pass) sync(ctx context.Context) error {
 		p.recordGroups(ctx, root, groups),
 		p.mountRoot(ctx),
 		p.expireTrash(ctx),
+		p.keepSchedules(ctx, pool, root),
+		damageErr,
 	)
 }
 

@@ -19,7 +19,7 @@ import (
 
 func (p *pass) describe(pool *zfs.Pool, root *zfs.Dataset, inv disks.Inventory) {
 	status := &p.obj.Status
-	status.GUID, status.Health, status.Scan.Message = pool.GUID, pool.State, pool.Scan
+	status.GUID, status.Health = pool.GUID, pool.State
 	status.Capacity = v1alpha1.PoolCapacity{
 		Size:      outcome.Usage(status.Capacity.Size, pool.Size),
 		Used:      outcome.Usage(status.Capacity.Used, root.Used),
@@ -93,7 +93,7 @@ func health(pool zfs.Status, vdevs []v1alpha1.VdevStatus) (metav1.ConditionStatu
 	switch {
 	case pool.DataErrors != "":
 		return metav1.ConditionFalse, v1alpha1.ReasonDataErrors, strings.TrimSpace(
-			"data is damaged: zpool status -v on the node lists the files to restore from a backup. " + disksAtFault)
+			"data is damaged: status.damage lists the files to restore from a backup. " + disksAtFault)
 	case pool.State != zfs.Online || len(failed) > 0:
 		return metav1.ConditionFalse, v1alpha1.ReasonDegraded, fmt.Sprintf(
 			"%s; the pool is %s: reconnect the disk, or replace it with zpool replace on the node", cmp.Or(disksAtFault, "a vdev is failing"), pool.State)

@@ -42,6 +42,7 @@ type Host struct {
 	shares         map[string]nfs.Export
 	targets        map[string]iscsi.Target
 	subsystems     map[string]nvme.Subsystem
+	upkeep         Upkeep
 }
 
 // New returns a host with OpenZFS 2.3 and blank disks with the serials D0 to D3.

@@ -85,6 +85,9 @@ func (h *Host) simulate(name string, args []string) (string, error) {
 			a.words = append(a.words, flag)
 		}
 	}
+	if out, own, err := h.simulateUpkeep(name, args[0], a); own {
+		return out, err
+	}
 	switch {
 	case name == "zpool":
 		return h.zpool(args[0], a)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -52,6 +53,8 @@ type Client struct {
 	run      host.Runner
 	kstatDir string
 	versions atomic.Pointer[Versions]
+	// departing has the names of the pools in a Departure.
+	departing sync.Map
 }
 
 // New returns a Client that reads pools' states from kstatDir.
@@ -78,6 +81,13 @@ func Ancestors(dataset string) []string {
 
 // Check returns nil if commands may run against the pool. It runs none itself.
 func (c *Client) Check(pool string) error {
+	if _, departing := c.departing.Load(pool); departing {
+		return fmt.Errorf("%s: %w", pool, ErrNotImported)
+	}
+	return c.checkKernel(pool)
+}
+
+func (c *Client) checkKernel(pool string) error {
 	state, err := os.ReadFile(filepath.Join(c.kstatDir, pool, "state"))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

@@ -16,6 +16,9 @@ const (
 	MarkPoolProperties = MarkPrefix + "pool-properties"
 	// MarkGroups, on the root dataset, says which vdevs belong to which group.
 	MarkGroups = MarkPrefix + "groups"
+	// MarkScrub and MarkTrim, on the root dataset, hold the time of the last scheduled run, and the schedule.
+	MarkScrub = MarkPrefix + "scrub"
+	MarkTrim  = MarkPrefix + "trim"
 	// MarkFSID is a filesystem's identity in NFS.
 	MarkFSID = MarkPrefix + "fsid"
 	// MarkTarget, MarkSerial and MarkLUN are a zvol's identity in iSCSI.

@@ -19,6 +19,8 @@ type Status struct {
 	DataErrors string
 	// Vdevs are the top-level vdevs, with cache and spare disks.
 	Vdevs []*Vdev
+	// Scans are the running and last scrubs, resilvers, expansions and removals.
+	Scans Scans
 }
 
 // Vdev is a node of the vdev tree.
@@ -84,6 +86,7 @@ func parseStatus(out string) (Status, error) {
 	if text := r.text("errors"); text != "No known data errors" {
 		status.DataErrors = text
 	}
+	status.Scans = parseScans(r)
 	var err error
 	// The first two rows are the column headings and the pool itself.
 	status.Vdevs, err = parseTree(r["config"][2:])

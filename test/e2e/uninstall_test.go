@@ -19,6 +19,7 @@ import (
 
 var crds = []string{
 	"zpoolsets.zfs-operator.io",
+	"ztasks.zfs-operator.io",
 	"zvolexports.zfs-operator.io", "datasetsnapshots.zfs-operator.io", "datasets.zfs-operator.io", "zpools.zfs-operator.io", "znodes.zfs-operator.io",
 }
 

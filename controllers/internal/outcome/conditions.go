@@ -56,7 +56,7 @@ func summarize(obj v1alpha1.Object) {
 	status.Summary = v1alpha1.ReasonAvailable
 	if ready := Get(obj, v1alpha1.Ready); v1alpha1.IsPaused(obj) {
 		status.Summary = v1alpha1.ReasonPaused
-	} else if ready != nil && isAboutAPlan(v1alpha1.Reason(ready.Reason)) {
+	} else if ready != nil && (isAboutAPlan(v1alpha1.Reason(ready.Reason)) || ready.Reason == string(v1alpha1.ReasonSucceeded)) {
 		status.Summary = v1alpha1.Reason(ready.Reason)
 	}
 }

@@ -172,6 +172,18 @@ spec:
                   inherit. See Dataset.spec.properties.
                 maxProperties: 64
                 type: object
+              scrub:
+                description: When the pool is scrubbed. The default is at 02:00 UTC
+                  on the first of each month.
+                properties:
+                  schedule:
+                    description: |-
+                      Five cron fields such as "0 2 1 * *", a word such as "@weekly", or off. Times are in UTC, unless a zone
+                      comes first, as in "TZ=Europe/Berlin 0 2 1 * *". Runs that were missed while the node was off are made up by one.
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - schedule
+                type: object
               trashRetention:
                 description: How long a deleted Dataset can be brought back, such
                   as 30m or 168h. The default is 24h.
@@ -182,6 +194,18 @@ spec:
                     or 1h30m
                   rule: self.matches('^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')
                     && self != ''
+              trim:
+                description: When the pool's free space is trimmed. The default is
+                  off.
+                properties:
+                  schedule:
+                    description: |-
+                      Five cron fields such as "0 2 1 * *", a word such as "@weekly", or off. Times are in UTC, unless a zone
+                      comes first, as in "TZ=Europe/Berlin 0 2 1 * *". Runs that were missed while the node was off are made up by one.
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - schedule
+                type: object
               vdevs:
                 description: |-
                   Groups of like vdevs. The pool is created once there are blank disks for all of them.
@@ -482,6 +506,43 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              damage:
+                description: The files with permanent errors.
+                properties:
+                  count:
+                    description: How many files and other objects are damaged.
+                    format: int32
+                    type: integer
+                  files:
+                    description: The first 100, by path.
+                    items:
+                      description: DamagedFile is a file, a zvol or metadata with
+                        a permanent error.
+                      properties:
+                        claim:
+                          description: The PersistentVolumeClaim that it belongs to,
+                            as NAMESPACE/NAME.
+                          type: string
+                        dataset:
+                          description: The Dataset that it belongs to.
+                          type: string
+                        path:
+                          description: The path on the node. What is not mounted reads
+                            DATASET:/PATH, and a zvol or a deleted file has a number
+                            for a path.
+                          maxLength: 1024
+                          type: string
+                        zfsName:
+                          description: The filesystem, zvol or snapshot that has it.
+                          type: string
+                      required:
+                      - path
+                      type: object
+                    maxItems: 100
+                    type: array
+                required:
+                - count
+                type: object
               encryption:
                 description: The key, if the root dataset is encrypted.
                 properties:
@@ -593,11 +654,47 @@ spec:
                 - steps
                 type: object
               scan:
-                description: The running or last scrub or resilver, in the words of
-                  ZFS.
+                description: The running or last scrub, resilver, raidz expansion
+                  or vdev removal.
                 properties:
+                  endTime:
+                    description: When it was finished or canceled.
+                    format: date-time
+                    type: string
+                  kind:
+                    description: Scrub, ErrorScrub, Resilver, Rebuild (a sequential
+                      resilver), Expansion (of a raidz) or Removal (of a vdev).
+                    type: string
                   message:
-                    description: What is running, or how the last one ended.
+                    description: What is running, or how the last one ended, in the
+                      words of ZFS.
+                    type: string
+                  percent:
+                    description: The share that is done.
+                    format: int32
+                    type: integer
+                  startTime:
+                    description: When it began.
+                    format: date-time
+                    type: string
+                  state:
+                    description: Running, Paused, Finished or Canceled.
+                    type: string
+                  timeLeft:
+                    description: An estimate such as 3h20m. It is absent until there
+                      is something to go by.
+                    maxLength: 16
+                    type: string
+                type: object
+              scrub:
+                description: The next scheduled scrub.
+                properties:
+                  next:
+                    description: When the next run is due.
+                    format: date-time
+                    type: string
+                  waitingFor:
+                    description: What keeps a run that is due from starting.
                     type: string
                 type: object
               summary:
@@ -654,6 +751,17 @@ spec:
                     type: array
                 required:
                 - count
+                type: object
+              trim:
+                description: The next scheduled trim.
+                properties:
+                  next:
+                    description: When the next run is due.
+                    format: date-time
+                    type: string
+                  waitingFor:
+                    description: What keeps a run that is due from starting.
+                    type: string
                 type: object
               vdevs:
                 description: The vdevs and their disks.

@@ -228,6 +228,18 @@ spec:
                           the others inherit. See Dataset.spec.properties.
                         maxProperties: 64
                         type: object
+                      scrub:
+                        description: When the pool is scrubbed. The default is at
+                          02:00 UTC on the first of each month.
+                        properties:
+                          schedule:
+                            description: |-
+                              Five cron fields such as "0 2 1 * *", a word such as "@weekly", or off. Times are in UTC, unless a zone
+                              comes first, as in "TZ=Europe/Berlin 0 2 1 * *". Runs that were missed while the node was off are made up by one.
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - schedule
+                        type: object
                       trashRetention:
                         description: How long a deleted Dataset can be brought back,
                           such as 30m or 168h. The default is 24h.
@@ -238,6 +250,18 @@ spec:
                             as 168h or 1h30m
                           rule: self.matches('^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')
                             && self != ''
+                      trim:
+                        description: When the pool's free space is trimmed. The default
+                          is off.
+                        properties:
+                          schedule:
+                            description: |-
+                              Five cron fields such as "0 2 1 * *", a word such as "@weekly", or off. Times are in UTC, unless a zone
+                              comes first, as in "TZ=Europe/Berlin 0 2 1 * *". Runs that were missed while the node was off are made up by one.
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - schedule
+                        type: object
                       vdevs:
                         description: |-
                           Groups of like vdevs. The pool is created once there are blank disks for all of them.

@@ -17,13 +17,13 @@ metadata:
     app.kubernetes.io/component: agent
 rules:
   - apiGroups: [zfs-operator.io]
-    resources: [znodes, zpools, datasets, datasetsnapshots, zvolexports]
+    resources: [znodes, zpools, datasets, datasetsnapshots, zvolexports, ztasks]
     verbs: [get, list, watch, patch]
   - apiGroups: [zfs-operator.io]
     resources: [znodes]
     verbs: [create]
   - apiGroups: [zfs-operator.io]
-    resources: [znodes/status, zpools/status, datasets/status, datasetsnapshots/status, zvolexports/status]
+    resources: [znodes/status, zpools/status, datasets/status, datasetsnapshots/status, zvolexports/status, ztasks/status]
     verbs: [update]
   - apiGroups: [""]
     resources: [nodes]

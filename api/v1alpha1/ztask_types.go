@@ -1,0 +1,200 @@
+package v1alpha1
+
+import (
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ZTask is one action, run once. It is Ready when it has succeeded, and Stalled when it has failed or waits for a person.
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=zfs
+// +kubebuilder:subresource:status
+// +kubebuilder:metadata:annotations="helm.sh/resource-policy=keep";"argocd.argoproj.io/sync-options=Prune=false,Delete=false";"kustomize.toolkit.fluxcd.io/prune=disabled"
+// +kubebuilder:printcolumn:name="Action",type=string,JSONPath=`.spec.action`
+// +kubebuilder:printcolumn:name="Pool",type=string,JSONPath=`.spec.pool`
+// +kubebuilder:printcolumn:name="Disk",type=string,JSONPath=`.spec.disk`
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Done%",type=integer,JSONPath=`.status.percent`
+// +kubebuilder:printcolumn:name="Left",type=string,JSONPath=`.status.timeLeft`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.summary`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type ZTask struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec ZTaskSpec `json:"spec"`
+	// +kubebuilder:default={observedGeneration:-1}
+	// +optional
+	Status ZTaskStatus `json:"status,omitzero"`
+}
+
+// ZTaskSpec says what to do, and to what. It is immutable.
+// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a task runs once and cannot be edited: make a new ZTask"
+// +kubebuilder:validation:XValidation:rule="has(self.pool) == !(self.action.lowerAscii() in ['wipe', 'rebalance'])",message="give a pool, except for Wipe, which takes a nodeName, and Rebalance, which takes a dataset"
+// +kubebuilder:validation:XValidation:rule="has(self.nodeName) == (self.action.lowerAscii() == 'wipe')",message="Wipe needs a nodeName, and no other action takes one"
+// +kubebuilder:validation:XValidation:rule="has(self.dataset) == (self.action.lowerAscii() == 'rebalance')",message="Rebalance needs a dataset, and no other action takes one"
+// +kubebuilder:validation:XValidation:rule="self.action.lowerAscii() == 'clear' || has(self.disk) == (self.action.lowerAscii() in ['offline', 'online', 'replace', 'keepspare', 'wipe'])",message="Offline, Online, Replace, KeepSpare and Wipe need a disk, Clear may have one, and no other action takes one"
+// +kubebuilder:validation:XValidation:rule="has(self.newDisk) == (self.action.lowerAscii() == 'replace')",message="Replace needs a newDisk, and no other action takes one"
+type ZTaskSpec struct {
+	// Scrub, PauseScrub, Trim, Clear, Offline, Online, Replace, KeepSpare, Upgrade, Export, Import, EmptyTrash, Destroy,
+	// Wipe or Rebalance. What cannot be undone or lowers redundancy waits in status.plan for approval.
+	// +kubebuilder:validation:MaxLength=16
+	// +kubebuilder:validation:XValidation:rule="self.lowerAscii() in ['scrub', 'pausescrub', 'trim', 'clear', 'offline', 'online', 'replace', 'keepspare', 'upgrade', 'export', 'import', 'emptytrash', 'destroy', 'wipe', 'rebalance']",message="action is one of Scrub, PauseScrub, Trim, Clear, Offline, Online, Replace, KeepSpare, Upgrade, Export, Import, EmptyTrash, Destroy, Wipe and Rebalance"
+	Action Action `json:"action"`
+
+	// The name of the ZPool.
+	// +optional
+	Pool ObjectName `json:"pool,omitempty"`
+
+	// The node that has the disk to wipe.
+	// +optional
+	NodeName ObjectName `json:"nodeName,omitempty"`
+
+	// The name of the Dataset to rebalance.
+	// +optional
+	Dataset ObjectName `json:"dataset,omitempty"`
+
+	// A disk by its id, serial, WWN or bay, or a pool's member by its GUID in quotes. A member may be gone.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	Disk string `json:"disk,omitempty"`
+
+	// The blank disk that takes the place of disk, by its id, serial, WWN or bay.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	NewDisk string `json:"newDisk,omitempty"`
+}
+
+// Action is what a ZTask does, in any letter case.
+type Action string
+
+// The actions, as Normal spells them.
+const (
+	ActionScrub      Action = "scrub"
+	ActionPauseScrub Action = "pausescrub"
+	ActionTrim       Action = "trim"
+	ActionClear      Action = "clear"
+	ActionOffline    Action = "offline"
+	ActionOnline     Action = "online"
+	ActionReplace    Action = "replace"
+	ActionKeepSpare  Action = "keepspare"
+	ActionUpgrade    Action = "upgrade"
+	ActionExport     Action = "export"
+	ActionImport     Action = "import"
+	ActionEmptyTrash Action = "emptytrash"
+	ActionDestroy    Action = "destroy"
+	ActionWipe       Action = "wipe"
+	ActionRebalance  Action = "rebalance"
+)
+
+// Normal returns the action in lower case.
+func (a Action) Normal() Action { return Action(strings.ToLower(string(a))) }
+
+// TaskPhase is how far a task has come.
+type TaskPhase string
+
+// The phases. The last two are final.
+const (
+	TaskPending   TaskPhase = "Pending"
+	TaskRunning   TaskPhase = "Running"
+	TaskSucceeded TaskPhase = "Succeeded"
+	TaskFailed    TaskPhase = "Failed"
+)
+
+// Reasons of a ZTask.
+const (
+	ReasonRunning   Reason = "Running"
+	ReasonSucceeded Reason = "Succeeded"
+	// ReasonRefused is a task that asks for what cannot be done.
+	ReasonRefused Reason = "Refused"
+)
+
+// ZTaskStatus is what has become of a task.
+type ZTaskStatus struct {
+	CommonStatus `json:",inline"`
+
+	// Pending, Running, Succeeded or Failed. A task that has succeeded or failed never runs again.
+	// +optional
+	Phase TaskPhase `json:"phase,omitempty"`
+	// What the task did, or why it failed.
+	// +optional
+	Result string `json:"result,omitempty"`
+
+	Progress `json:",inline"`
+
+	// When the task began to run.
+	// +optional
+	StartTime *metav1.Time `json:"startTime,omitempty"`
+	// When it succeeded or failed.
+	// +optional
+	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
+	// What waits for approval, or is approved and not yet done.
+	// +optional
+	Plan *Plan `json:"plan,omitempty"`
+	// What the agent needs to go on after a restart.
+	// +optional
+	Checkpoint TaskCheckpoint `json:"checkpoint,omitzero"`
+}
+
+// TaskCheckpoint ties a running task to what it began with, since names can pass to other things.
+type TaskCheckpoint struct {
+	// The GUID of the pool.
+	// +optional
+	Pool string `json:"pool,omitempty"`
+	// The GUID of the member or dataset, or the id of the disk to wipe.
+	// +optional
+	Target string `json:"target,omitempty"`
+	// The id of the new disk.
+	// +optional
+	NewDisk string `json:"newDisk,omitempty"`
+	// The command has run, and the task only follows its work.
+	// +optional
+	Issued bool `json:"issued,omitempty"`
+	// How far a Rebalance has come.
+	// +optional
+	Rewrite RewriteCheckpoint `json:"rewrite,omitzero"`
+}
+
+// RewriteCheckpoint is a place in a walk through a filesystem.
+type RewriteCheckpoint struct {
+	// The last file that was rewritten. A name need not be text.
+	// +kubebuilder:validation:MaxLength=8192
+	// +optional
+	Path []byte `json:"path,omitempty"`
+	// Where to go on in that file, unless it is done.
+	// +optional
+	Offset int64 `json:"offset,omitempty"`
+	// The space of what has been gone through.
+	// +optional
+	Bytes int64 `json:"bytes,omitempty"`
+	// How many files have been rewritten.
+	// +optional
+	Files int64 `json:"files,omitempty"`
+	// How many files and directories were left as they are.
+	// +optional
+	Skipped int64 `json:"skipped,omitempty"`
+	// Why the first of those was.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	SkipCause string `json:"skipCause,omitempty"`
+}
+
+// Common implements Object.
+func (t *ZTask) Common() *CommonStatus { return &t.Status.CommonStatus }
+
+// Finished reports whether the task has succeeded or failed. Nothing changes its status then.
+func (t *ZTask) Finished() bool {
+	return t.Status.Phase == TaskSucceeded || t.Status.Phase == TaskFailed
+}
+
+// ZTaskList is a list of ZTasks.
+// +kubebuilder:object:root=true
+type ZTaskList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []ZTask `json:"items"`
+}

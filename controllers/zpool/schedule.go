@@ -1,0 +1,118 @@
+package zpool
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/schedule"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+const defaultScrubSchedule = "0 2 1 * *"
+
+// chore is work that a pool does on a schedule.
+type chore struct {
+	field, mark, fallback string
+	spec                  *v1alpha1.Schedule
+	status                *v1alpha1.ScheduleStatus
+	// start sees to a run that has been due since then, or says what it has to wait for.
+	start func(ctx context.Context, pool *zfs.Pool, due time.Time) (waitingFor string, err error)
+}
+
+func (p *pass) keepSchedules(ctx context.Context, pool *zfs.Pool, root *zfs.Dataset) error {
+	spec, status := &p.obj.Spec, &p.obj.Status
+	return cmp.Or(
+		p.keep(ctx, pool, root, chore{"scrub", zfs.MarkScrub, defaultScrubSchedule, spec.Scrub, &status.Scrub, p.startScrub}),
+		p.keep(ctx, pool, root, chore{"trim", zfs.MarkTrim, "off", spec.Trim, &status.Trim, p.startTrim}),
+	)
+}
+
+func (c chore) schedule() (s *schedule.Schedule, err error) {
+	text := c.fallback
+	if c.spec != nil {
+		text, err = c.spec.Schedule.Text()
+	}
+	if err == nil {
+		s, err = schedule.Parse(text)
+	}
+	if err != nil {
+		return nil, outcome.Stall(v1alpha1.ReasonInvalidSchedule, fmt.Sprintf("spec.%s.schedule: %v", c.field, err))
+	}
+	return s, nil
+}
+
+// keep starts the chore if it is due. Its mark holds the time of the last run and the schedule that it was for.
+func (p *pass) keep(ctx context.Context, pool *zfs.Pool, root *zfs.Dataset, c chore) error {
+	*c.status = v1alpha1.ScheduleStatus{}
+	s, err := c.schedule()
+	if err != nil {
+		return err
+	}
+	if s == nil {
+		return p.dropMark(ctx, root, c.mark)
+	}
+	now := time.Now().UTC().Truncate(time.Second)
+	stamp, recorded, _ := strings.Cut(root.Local[c.mark], " ")
+	last, err := time.Parse(time.RFC3339, stamp)
+	// A new pool, a new schedule and a clock that was set far back count from now: they have missed nothing.
+	counts := err == nil && recorded == s.Text && last.Before(now.Add(time.Hour))
+	if counts {
+		due := s.Next(last)
+		if c.status.Next = optionalTime(due); due.After(now) {
+			p.RecheckIn(time.Until(due) + time.Second)
+			return nil
+		}
+		if c.status.WaitingFor, err = c.start(ctx, pool, due); err != nil || c.status.WaitingFor != "" {
+			return err
+		}
+	}
+	if _, err := p.Node.Mark(ctx, root, zfs.Properties{c.mark: now.Format(time.RFC3339) + " " + s.Text}); err != nil {
+		return err
+	}
+	c.status.Next = optionalTime(s.Next(now))
+	p.RecheckIn(max(time.Until(s.Next(now)), 0) + time.Second)
+	return nil
+}
+
+func (p *pass) dropMark(ctx context.Context, root *zfs.Dataset, mark string) error {
+	if root.Local[mark] == "" {
+		return nil
+	}
+	if err := p.Node.ZFS.Inherit(ctx, root.Name, mark); err != nil {
+		return err
+	}
+	_, err := p.Node.Catalog.Made(ctx, root.Name)
+	return err
+}
+
+func (p *pass) startScrub(ctx context.Context, pool *zfs.Pool, due time.Time) (string, error) {
+	switch scrub, other := pool.Scans.Of(zfs.Scrub), pool.Scans.Obstacle(); {
+	case scrub.Active() && scrub.State == zfs.ScanPaused:
+		return "the paused scrub, which a ZTask with the action Scrub resumes", nil
+	case scrub.Active(), scrub != nil && scrub.State == zfs.ScanFinished && !scrub.Ended.Before(due):
+		// Somebody else's will do, as will ours from before a crash.
+		return "", nil
+	case other != nil:
+		return "the end of the " + strings.ToLower(string(other.Kind)), nil
+	}
+	return "", p.Node.ZFS.StartScrub(ctx, p.name)
+}
+
+func (p *pass) startTrim(ctx context.Context, pool *zfs.Pool, _ time.Time) (string, error) {
+	if other := pool.Scans.Obstacle(); other != nil {
+		return "the end of the " + strings.ToLower(string(other.Kind)), nil
+	}
+	trims, err := p.Node.ZFS.ReadTrims(ctx, p.name)
+	if err != nil {
+		return "", err
+	}
+	if len(trims.Idle)+len(trims.Running) == 0 {
+		return "a disk that can be trimmed", nil
+	}
+	return "", p.Node.ZFS.StartTrim(ctx, p.name, trims.Idle)
+}

@@ -1,0 +1,92 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
+	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
+	"github.com/zfs-operator/zfs-operator/internal/serve/nvme"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// Offers are all that the node serves from one pool.
+type Offers struct {
+	Shares     []nfs.Export
+	Targets    []iscsi.Target
+	Subsystems []nvme.Subsystem
+}
+
+// OffersOf returns what is on record for a pool with these datasets.
+func (n *Node) OffersOf(pool string, datasets []*zfs.Dataset) (Offers, error) {
+	targets, iscsiErr := n.ISCSI.List()
+	subsystems, nvmeErr := n.NVMe.List()
+	offers := Offers{
+		Targets:    slices.DeleteFunc(targets, func(t iscsi.Target) bool { return zfs.PoolOf(t.Dataset) != pool }),
+		Subsystems: slices.DeleteFunc(subsystems, func(s nvme.Subsystem) bool { return zfs.PoolOf(s.Dataset) != pool }),
+	}
+	for _, d := range datasets {
+		owner, ok := d.Owner().Dataset()
+		if !ok {
+			continue
+		}
+		share, err := n.NFS.Saved(owner)
+		if err != nil {
+			return offers, err
+		}
+		if share != nil && share.Dataset == d.Name {
+			offers.Shares = append(offers.Shares, *share)
+		}
+	}
+	return offers, errors.Join(iscsiErr, nvmeErr)
+}
+
+// Session is an initiator that is logged in to an owner's target or subsystem.
+type Session struct{ Owner, Initiator string }
+
+// Sessions lists who is connected. NFS does not tell.
+func (n *Node) Sessions(offers Offers) (sessions []Session, err error) {
+	add := func(owner string, connected func(string) ([]string, error)) {
+		initiators, listErr := connected(owner)
+		for _, initiator := range initiators {
+			sessions = append(sessions, Session{owner, initiator})
+		}
+		err = errors.Join(err, listErr)
+	}
+	for _, target := range offers.Targets {
+		add(target.Owner, n.ISCSI.Connected)
+	}
+	for _, subsystem := range offers.Subsystems {
+		add(subsystem.Owner, n.NVMe.Connected)
+	}
+	return sessions, err
+}
+
+// Withdraw stops serving the offers.
+func (n *Node) Withdraw(ctx context.Context, offers Offers) (err error) {
+	for _, share := range offers.Shares {
+		err = errors.Join(err, n.NFS.Withdraw(ctx, share.Owner))
+	}
+	for _, target := range offers.Targets {
+		err = errors.Join(err, n.ISCSI.Withdraw(ctx, target.Owner))
+	}
+	for _, subsystem := range offers.Subsystems {
+		err = errors.Join(err, n.NVMe.Withdraw(ctx, subsystem.Owner))
+	}
+	return err
+}
+
+// Offer serves again what was withdrawn. One failure does not stop the rest.
+func (n *Node) Offer(ctx context.Context, offers Offers) (err error) {
+	for _, share := range offers.Shares {
+		err = errors.Join(err, n.NFS.Serve(ctx, share))
+	}
+	for _, target := range offers.Targets {
+		err = errors.Join(err, n.ISCSI.Serve(ctx, target))
+	}
+	for _, subsystem := range offers.Subsystems {
+		err = errors.Join(err, n.NVMe.Serve(ctx, subsystem))
+	}
+	return err
+}
