@@ -229,6 +229,17 @@ type DiskSelector struct {
 // ZFSName is the pool's name in ZFS.
 func (p *ZPool) ZFSName() string { return cmp.Or(p.Spec.PoolName, p.Name) }
 
+// ImportGUID is the GUID of the pool to take over, or "".
+func (p *ZPool) ImportGUID() string {
+	if p.Spec.Import == nil {
+		return ""
+	}
+	return p.Spec.Import.GUID
+}
+
+// AutoReplaces reports whether a blank disk in a failed disk's bay replaces it.
+func (p *ZPool) AutoReplaces() bool { return p.Spec.AutoReplace == nil || *p.Spec.AutoReplace }
+
 // Retention is how long the pool keeps its trash.
 func (p *ZPool) Retention() time.Duration {
 	if p.Spec.TrashRetention == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	ctrl "sigs.k8s.io/controller-runtime"
 
@@ -21,6 +22,12 @@ func (p *pass) bringUp(ctx context.Context) error {
 		return outcome.Paused("the pool is not imported")
 	}
 	p.Node.Catalog.Forget(p.name)
+	switch {
+	case p.record.Destroyed:
+		return outcome.Stall(v1alpha1.ReasonPoolMissing, "a ZTask has destroyed the pool, and it is not created again: delete this ZPool")
+	case p.record.Exported:
+		return outcome.Stall(v1alpha1.ReasonExported, "a ZTask has exported the pool: change spec.nodeName once its disks have moved, or apply a ZTask of action Import")
+	}
 	survey, err := p.Node.Survey(ctx)
 	if err != nil {
 		return err
@@ -35,8 +42,8 @@ func (p *pass) bringUp(ctx context.Context) error {
 	if err := p.checkHostID(ctx); err != nil {
 		return err
 	}
-	if err := p.Node.ZFS.Import(ctx, *found, survey.Candidates); err != nil {
-		return importProblem(*found, err)
+	if err := p.importPool(ctx, *found, survey.Candidates); err != nil {
+		return err
 	}
 	// Each Dataset reports its own mountpoint's trouble.
 	if err := p.Node.Mounts.MountAll(ctx, p.name); err != nil {
@@ -45,10 +52,36 @@ func (p *pass) bringUp(ctx context.Context) error {
 	return nil
 }
 
+// importPool forces an import only by plan. That is tied to when the other host last wrote, so an approval is void if it still does.
+func (p *pass) importPool(ctx context.Context, pool zfs.Importable, devices []string) error {
+	err := p.Node.ZFS.Import(ctx, pool, devices)
+	refused, exited := errors.AsType[*host.ExitError](err)
+	if !exited || !errors.Is(err, zfs.ErrForeign) {
+		return importProblem(pool, err)
+	}
+	lastUse, _, _ := strings.Cut(refused.Stderr, " The pool can be imported")
+	p.RecheckIn(2 * agent.HostRecheck)
+	return p.onceApproved(ctx, agent.Step{
+		Description: "import the pool by force. That destroys it if the other host still uses its disks, so make sure that it cannot. ZFS says: " + lastUse,
+		Commands:    []string{zfs.ForceImportCommand(pool, devices)}, Binds: []string{"force import", p.NodeName, pool.GUID, lastUse},
+		Run: func(ctx context.Context) error {
+			return importProblem(pool, p.Node.ZFS.ForceImport(ctx, pool, devices))
+		},
+	}, v1alpha1.PlanCapacity{})
+}
+
 // recognise returns this object's pool among the importable ones, or nil if it is right to create it.
 func (p *pass) recognise(ctx context.Context, survey storage.Survey) (*zfs.Importable, error) {
 	if guid := p.knownGUID(); guid != "" {
 		found := survey.ByGUID(guid)
+		// Until it is taken over, the spec may well be what is wrong.
+		if isNew := p.obj.Status.GUID == "" && p.record.GUID == ""; isNew && found == nil {
+			return nil, outcome.Stall(v1alpha1.ReasonPoolMissing, fmt.Sprintf(
+				"no pool with the GUID %s can be imported on this node: see importablePools in the ZNode's status. If it is imported already, spec.poolName must be its name", guid))
+		} else if isNew && found.Name != p.name {
+			return nil, outcome.Stall(v1alpha1.ReasonCannotImport, fmt.Sprintf(
+				"the pool with the GUID %s is named %s: delete this ZPool, and apply it with spec.poolName: %[2]s", guid, found.Name))
+		}
 		if found == nil {
 			return nil, outcome.Stall(v1alpha1.ReasonPoolMissing, fmt.Sprintf(
 				"pool %s (GUID %s) is on none of this node's disks, and is not created again: attach its disks, or delete and apply this ZPool again to start empty", p.name, guid))
@@ -70,14 +103,14 @@ func (p *pass) recognise(ctx context.Context, survey storage.Survey) (*zfs.Impor
 	}
 	if len(namesakes) > 1 {
 		return nil, outcome.Stall(v1alpha1.ReasonCannotImport, fmt.Sprintf(
-			"this node's disks hold %d pools named %s (see the ZNode): import the right one by hand, by its GUID", len(namesakes), p.name))
+			"this node's disks hold %d pools named %s (see the ZNode): name the right one in spec.import.guid", len(namesakes), p.name))
 	}
 	owner, err := p.inspect(ctx, namesakes[0], survey.Candidates)
 	if err != nil {
 		return nil, importProblem(namesakes[0], err)
 	}
 	if owner != p.owner {
-		return nil, notOurs(p.name, owner)
+		return nil, notOurs(p.name, namesakes[0].GUID, owner)
 	}
 	return &namesakes[0], nil
 }
@@ -98,7 +131,11 @@ func importProblem(pool zfs.Importable, err error) error {
 	if !ok {
 		return err
 	}
+	advice := "attach its disks, or export it on the host that has it"
+	if errors.Is(err, zfs.ErrForeign) {
+		advice = "export it on the host that last had it, or name it in spec.import.guid to get a plan that forces the import"
+	}
 	return outcome.Stall(v1alpha1.ReasonCannotImport, fmt.Sprintf(
-		"pool %s (GUID %s) is %s and is never imported by force: attach its disks, or export it on the host that last had it. ZFS says: %s %s",
-		pool.Name, pool.GUID, pool.State, pool.Message, refused.Stderr)).After(2 * agent.HostRecheck)
+		"pool %s (GUID %s) is %s and cannot be imported: %s. ZFS says: %s %s",
+		pool.Name, pool.GUID, pool.State, advice, pool.Message, refused.Stderr)).After(2 * agent.HostRecheck)
 }

@@ -2,16 +2,14 @@ package zpool
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strconv"
-	"time"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/vdevs"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
 	"github.com/zfs-operator/zfs-operator/internal/layout"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
@@ -34,7 +32,7 @@ func (p *pass) create(ctx context.Context, inv disks.Inventory) error {
 	defer release()
 
 	pool := zfs.NewPool{
-		Name: p.name, Force: chosen.NeedsForce,
+		Name: p.name, Force: chosen.NeedsForce(), Vdevs: vdevs.NewVdevs(chosen),
 		Properties:     zfs.Properties{"ashift": strconv.Itoa(chosen.Ashift)},
 		RootProperties: zfs.Properties{zfs.MarkObject: string(p.owner)},
 	}
@@ -42,96 +40,59 @@ func (p *pass) create(ctx context.Context, inv disks.Inventory) error {
 	for _, more := range []zfs.Properties{rootProps.Values, rootProps.Record(), poolProps.Record()} {
 		maps.Copy(pool.RootProperties, more)
 	}
-	for _, v := range chosen.Vdevs {
-		vdev := zfs.NewVdev{Role: string(v.Role), Type: string(v.Type)}
-		for _, device := range v.Devices {
-			vdev.Paths = append(vdev.Paths, device.Path)
-		}
-		pool.Vdevs = append(pool.Vdevs, vdev)
+	step := agent.Step{
+		Description: "create the pool, " + chosen.Describe(), Commands: []string{pool.String()}, Binds: append([]string{"create"}, chosen.Binds()...),
+		Run: func(ctx context.Context) error {
+			return vdevs.Claim(ctx, p.Agent, p.obj, chosen.Parts(), func() error { return p.Node.ZFS.CreatePool(ctx, pool) })
+		},
 	}
-	err = p.Node.Disks.Claim(ctx, chosen.Devices(), func() error {
-		if err := p.rememberCreating(chosen.Devices()); err != nil {
-			return err
-		}
-		return p.Node.ZFS.CreatePool(ctx, pool)
-	})
-	if refused, ok := errors.AsType[*disks.RefusedError](err); ok {
-		// Most likely another pool was faster, and the next pass chooses other disks.
-		return outcome.Wait(v1alpha1.ReasonDisksUnavailable, refused.Error()).After(2 * time.Second)
+	if chosen.Unequal != "" {
+		return p.onceApproved(ctx, step, v1alpha1.PlanCapacity{Before: "0", After: outcome.Usage("", chosen.Usable())})
 	}
-	return err
+	p.Review(&p.obj.Status.Plan, nil)
+	return step.Run(ctx)
 }
 
-// rememberCreating lets the next pass take these disks again if zpool create is cut short.
-func (p *pass) rememberCreating(devices []disks.Device) error {
-	for _, device := range devices {
-		if !slices.Contains(p.record.Creating, device.ID) {
-			p.record.Creating = append(p.record.Creating, device.ID)
-		}
+// onceApproved runs the one step that a pool needs before it is there at all.
+func (p *pass) onceApproved(ctx context.Context, step agent.Step, capacity v1alpha1.PlanCapacity) error {
+	cleared := p.Review(&p.obj.Status.Plan, []agent.Step{step})
+	if p.obj.Status.Plan.Capacity = capacity; len(cleared) == 0 {
+		return p.PlanProblem(p.obj.Status.Plan, resource)
 	}
-	return p.Node.Pools.Put(p.obj.Name, p.record)
+	return step.Run(ctx)
 }
 
 func (p *pass) choose(ctx context.Context, inv disks.Inventory) (layout.Layout, error) {
-	groups, err := p.groups()
+	groups, err := vdevs.Groups(p.obj)
 	if err != nil {
 		return layout.Layout{}, err
 	}
-	if err := p.Node.Disks.Resume(ctx, inv, p.record.Creating); err != nil {
+	if err := p.yieldName(ctx); err != nil {
 		return layout.Layout{}, err
 	}
-	if err := p.yieldToOthers(ctx, inv); err != nil {
+	if err := vdevs.Prepare(ctx, p.Agent, p.obj, inv); err != nil {
 		return layout.Layout{}, err
 	}
-	chosen, err := layout.Choose(groups, inv)
+	chosen, err := layout.Choose(p.obj.Name, groups, inv)
 	if err != nil {
+		p.Review(&p.obj.Status.Plan, nil)
 		return chosen, outcome.Stall(v1alpha1.ReasonDisksUnavailable, err.Error()).After(agent.HostRecheck)
 	}
 	return chosen, nil
 }
 
-func (p *pass) groups() ([]layout.Group, error) {
-	groups, err := layout.Groups(p.obj.Spec.Vdevs)
-	if err != nil {
-		return nil, outcome.Stall(v1alpha1.ReasonInvalidLayout, err.Error())
-	}
-	return groups, nil
-}
-
-// yieldToOthers leaves to the node's other ZPools a name that they wanted first, and keeps selectors off the disks that they name.
-func (p *pass) yieldToOthers(ctx context.Context, inv disks.Inventory) error {
+// yieldName leaves to the node's other ZPools a name that they wanted first.
+func (p *pass) yieldName(ctx context.Context) error {
 	var pools v1alpha1.ZPoolList
 	if err := p.Client.List(ctx, &pools); err != nil {
 		return err
 	}
-	ours := namedDisks(p.obj, inv)
 	for i := range pools.Items {
 		other := &pools.Items[i]
-		if other.Name == p.obj.Name {
-			continue
-		}
-		first := other.Status.GUID != "" || agent.Precedes(other, p.obj)
-		if other.ZFSName() == p.name && first {
+		if other.Name != p.obj.Name && other.ZFSName() == p.name && (other.Status.GUID != "" || agent.Precedes(other, p.obj)) {
 			return outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf(
 				"ZPool %s already has the name %s on this node: choose another spec.poolName", other.Name, p.name)).After(agent.HostRecheck)
 		}
-		for _, disk := range namedDisks(other, inv) {
-			if disk.State == disks.Blank && !slices.Contains(ours, disk) {
-				disk.State, disk.Reason = disks.InUse, "is named by ZPool "+other.Name
-			}
-		}
 	}
 	return nil
-}
-
-func namedDisks(pool *v1alpha1.ZPool, inv disks.Inventory) []*disks.Disk {
-	var named []*disks.Disk
-	for _, group := range pool.Spec.Vdevs {
-		for _, name := range group.Devices {
-			if disk, _, err := inv.Find(name); err == nil {
-				named = append(named, disk)
-			}
-		}
-	}
-	return named
 }

@@ -14,7 +14,7 @@ const noHostID = "00000000"
 // checkHostID guards the import of a pool that this host has never had. ZFS refuses one that another host
 // has not exported, but tells the hosts apart by their ids alone.
 func (p *pass) checkHostID(ctx context.Context) error {
-	if p.obj.Status.GUID == "" || p.record.GUID != "" {
+	if p.knownGUID() == "" || p.record.GUID != "" {
 		return nil
 	}
 	var znodes v1alpha1.ZNodeList

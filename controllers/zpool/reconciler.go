@@ -1,4 +1,4 @@
-// Package zpool creates or imports each pool of the agent's node, keeps its properties, and reports its health.
+// Package zpool creates or imports each pool of the agent's node, grows and repairs it, keeps its properties, and reports its health.
 package zpool
 
 import (
@@ -27,10 +27,17 @@ const (
 	plugDelay  = 3 * time.Second
 )
 
+// progressRecheck is how often to look at work that is waiting its turn. Not every end of a removal or widening posts an event.
+const progressRecheck = 10 * time.Second
+
+// resource is what kubectl calls a ZPool.
+const resource = "zpool"
+
 type reconciler struct {
 	*agent.Agent
 	// owners remembers the mark of each pool that was inspected, by GUID, so that a foreign one is read only once.
-	owners sync.Map
+	owners   sync.Map
+	attempts attempts
 }
 
 // Setup adds the reconciler to the agent's manager.
@@ -44,13 +51,15 @@ func Setup(mgr ctrl.Manager, a *agent.Agent) error {
 		For(&v1alpha1.ZPool{}, builder.WithPredicates(agent.NotOwnWrite)).
 		WatchesRawSource(on(faultDelay, func(c storage.Change, p *v1alpha1.ZPool) bool {
 			// A failed import posts events of its own, which must not cause the next attempt.
-			return p.ZFSName() == c.Pool && (p.Status.Summary != v1alpha1.ReasonCannotImport || a.Node.ZFS.Check(c.Pool) == nil)
+			refused := p.Status.Summary == v1alpha1.ReasonCannotImport || p.Status.Summary == v1alpha1.ReasonPlanWaiting
+			return p.ZFSName() == c.Pool && (!refused || a.Node.ZFS.Check(c.Pool) == nil)
 		})).
 		WatchesRawSource(on(plugDelay, func(c storage.Change, p *v1alpha1.ZPool) bool {
-			return c.Kind == storage.DisksChanged && (!outcome.IsReady(p) || outcome.Get(p, v1alpha1.Stalled) != nil)
+			// An imported pool has its resync when its datasets have been read again.
+			return c.Kind == storage.DisksChanged && (!c.Resync || !outcome.IsReady(p))
 		})).
 		WithOptions(agent.ControllerOptions()).
-		Complete(&reconciler{Agent: a})
+		Complete(&reconciler{Agent: a, attempts: attempts{recent: map[string]attempt{}}})
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
@@ -62,7 +71,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if obj == nil || obj.Spec.NodeName != r.NodeName {
 		return ctrl.Result{}, r.forgetIfMoved(ctx, req.Name)
 	}
-	p := &pass{Pass: r.Begin(obj), owners: &r.owners, obj: obj, name: obj.ZFSName(), owner: zfs.PoolOwner(obj.Name)}
+	p := &pass{Pass: r.Begin(obj), owners: &r.owners, attempts: &r.attempts, obj: obj, name: obj.ZFSName(), owner: zfs.PoolOwner(obj.Name)}
 	if obj.DeletionTimestamp != nil {
 		return p.FinishDeletion(ctx, p.finalize(ctx))
 	}
@@ -71,11 +80,12 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 type pass struct {
 	*agent.Pass
-	owners *sync.Map
-	obj    *v1alpha1.ZPool
-	name   string
-	owner  zfs.Owner
-	record storage.PoolRecord
+	owners   *sync.Map
+	attempts *attempts
+	obj      *v1alpha1.ZPool
+	name     string
+	owner    zfs.Owner
+	record   storage.PoolRecord
 }
 
 func (p *pass) sync(ctx context.Context) error {
@@ -94,27 +104,38 @@ func (p *pass) sync(ctx context.Context) error {
 	damageErr := p.describeDamage(ctx, pool)
 
 	// Each part goes on without the others, so that a bad edit does not stop the upkeep.
-	groups, layoutErr := p.matchLayout(pool, root, inv)
-	if v1alpha1.IsPaused(p.obj) {
-		items, err := p.Node.Trash.List(ctx, p.name)
-		p.describeTrash(items)
-		return cmp.Or(invErr, layoutErr, err, damageErr)
+	w, surveyErr := (*work)(nil), invErr
+	if invErr == nil {
+		w, surveyErr = p.survey(ctx, pool, root, inv)
 	}
-	if invErr != nil {
-		groups, layoutErr = "", invErr
+	if v1alpha1.IsPaused(p.obj) {
+		return cmp.Or(p.onlyReport(ctx, w, root, surveyErr), damageErr)
 	}
 	if err := p.remember(pool); err != nil {
 		return err
 	}
+	workErr := surveyErr
+	if surveyErr == nil {
+		workErr = p.act(ctx, w, p.plan(w, root, nil))
+	}
 	return cmp.Or(
-		layoutErr,
+		workErr,
 		p.applyProperties(ctx, pool, root),
-		p.recordGroups(ctx, root, groups),
 		p.mountRoot(ctx),
 		p.expireTrash(ctx),
 		p.keepSchedules(ctx, pool, root),
 		damageErr,
+		p.PlanProblem(p.obj.Status.Plan, resource),
 	)
+}
+
+func (p *pass) onlyReport(ctx context.Context, w *work, root *zfs.Dataset, surveyErr error) error {
+	items, err := p.Node.Trash.List(ctx, p.name)
+	if p.describeTrash(items); surveyErr != nil {
+		return surveyErr
+	}
+	p.plan(w, root, nil)
+	return cmp.Or(w.problem, err)
 }
 
 // finalize leaves the pool as it is, and only stops importing it. When the CRD goes the record stays,
@@ -137,8 +158,10 @@ func (p *pass) prepare(ctx context.Context) error {
 	return err
 }
 
-// knownGUID is the GUID that the pool is known to have had, to the cluster or to the host.
-func (p *pass) knownGUID() string { return cmp.Or(p.obj.Status.GUID, p.record.GUID) }
+// knownGUID is the GUID that the pool is known to have had, to the cluster, the host or the spec.
+func (p *pass) knownGUID() string {
+	return cmp.Or(p.obj.Status.GUID, p.record.GUID, p.obj.ImportGUID())
+}
 
 // find returns the pool and its root once it is imported and proved to be this object's.
 func (p *pass) find(ctx context.Context) (*zfs.Pool, *zfs.Dataset, error) {
@@ -164,22 +187,15 @@ func (p *pass) find(ctx context.Context) (*zfs.Pool, *zfs.Dataset, error) {
 		return nil, nil, err
 	}
 	if root.Owner() != p.owner {
-		return nil, nil, notOurs(p.name, root.Owner())
+		if root, err = p.takeOver(ctx, pool, root); err != nil {
+			return nil, nil, err
+		}
 	}
 	if known := p.knownGUID(); known != "" && known != pool.GUID {
 		return nil, nil, outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf(
 			"the imported pool %s has GUID %s, and this ZPool's has %s: export it, or delete and apply this ZPool again to accept it", p.name, pool.GUID, known))
 	}
 	return pool, root, nil
-}
-
-func notOurs(name string, owner zfs.Owner) error {
-	if owner != "" {
-		return outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf(
-			"the pool %s on this node belongs to %s: use that object, or choose another spec.poolName", name, owner))
-	}
-	return outcome.Stall(v1alpha1.ReasonNotOwned, fmt.Sprintf(
-		"this node already has a pool %s that the operator did not make, and it is left alone: choose another name", name))
 }
 
 // describeAbsence keeps the status from showing the health of a pool that could not be read.

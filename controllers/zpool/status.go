@@ -96,11 +96,18 @@ func health(pool zfs.Status, vdevs []v1alpha1.VdevStatus) (metav1.ConditionStatu
 			"data is damaged: status.damage lists the files to restore from a backup. " + disksAtFault)
 	case pool.State != zfs.Online || len(failed) > 0:
 		return metav1.ConditionFalse, v1alpha1.ReasonDegraded, fmt.Sprintf(
-			"%s; the pool is %s: reconnect the disk, or replace it with zpool replace on the node", cmp.Or(disksAtFault, "a vdev is failing"), pool.State)
+			"%s; the pool is %s: %s", cmp.Or(disksAtFault, "a vdev is failing"), pool.State, nextStep(pool))
 	case len(erring) > 0:
-		return metav1.ConditionFalse, v1alpha1.ReasonDiskErrors, disksAtFault + ": check the disk and its cable, then run zpool clear on the node"
+		return metav1.ConditionFalse, v1alpha1.ReasonDiskErrors, disksAtFault + ": check the disk and its cable, then apply a ZTask of action Clear"
 	}
 	return metav1.ConditionTrue, v1alpha1.ReasonHealthy, ""
+}
+
+func nextStep(pool zfs.Status) string {
+	if pool.Resilvering {
+		return "a resilver is running, and status.scan shows how far"
+	}
+	return "reconnect the disk, put a blank one into its bay, or apply a ZTask of action Replace"
 }
 
 func label(member v1alpha1.MemberStatus) string {
@@ -122,5 +129,5 @@ func (p *pass) suspended(ctx context.Context) error {
 		}
 	}
 	return outcome.Stall(v1alpha1.ReasonPoolSuspended,
-		fmt.Sprintf("%s: reconnect its disks, then run zpool clear %s on the node or reboot it", message, p.name)).After(agent.HostRecheck)
+		fmt.Sprintf("%s: reconnect its disks, then apply a ZTask of action Clear, or reboot the node", message)).After(agent.HostRecheck)
 }

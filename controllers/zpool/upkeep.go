@@ -16,8 +16,11 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-// maxTrashItems is the most that a status lists.
-const maxTrashItems = 100
+// The most that a status lists.
+const (
+	maxTrashItems = 100
+	maxWarnings   = 32
+)
 
 // remember saves what the boot unit needs, and how long the clock can be trusted.
 func (p *pass) remember(pool *zfs.Pool) error {
@@ -28,7 +31,10 @@ func (p *pass) remember(pool *zfs.Pool) error {
 	if uid := string(p.obj.UID); p.record.ObjectUID != uid {
 		p.record.ObjectUID, p.record.TrashHold = uid, trash.Hold{}
 	}
-	p.record.GUID, p.record.Creating = pool.GUID, nil
+	p.record.GUID, p.record.Exported, p.record.Destroyed = pool.GUID, false, false
+	p.record.Creating = slices.DeleteFunc(p.record.Creating, func(id string) bool {
+		return slices.ContainsFunc(members(p.obj.Status.Vdevs), func(m v1alpha1.MemberStatus) bool { return m.ID == id })
+	})
 	p.record.TrashHold = p.record.TrashHold.Advance(now, p.obj.Retention())
 	return p.Node.Pools.Put(p.obj.Name, p.record)
 }

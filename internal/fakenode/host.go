@@ -36,6 +36,7 @@ type Host struct {
 	calls, changes []string
 	intercept      Interceptor
 	version        string
+	slowResilvers  bool
 	lastGUID       uint64
 	pools          []*pool
 	disks          []disks.Disk

@@ -1,7 +1,6 @@
 package fakenode
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -12,14 +11,15 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// pool has one top-level vdev, a mirror or a raidz.
 type pool struct {
 	// name is on the disks. importedAs is empty while the pool is exported.
 	name, importedAs string
-	guid, vdevType   string
-	paths            []string
-	properties       map[string]string
-	datasets         map[string]*dataset
+	guid             string
+	root             vdev
+	// paths are the devices that have its label, former members too.
+	paths      []string
+	properties map[string]string
+	datasets   map[string]*dataset
 }
 
 func (h *Host) imported(name string) *pool {
@@ -49,6 +49,8 @@ func (h *Host) zpool(verb string, a arguments) (string, error) {
 		return h.scan(a.options["-d"])
 	case verb == "import":
 		return "", h.importPool(a)
+	case slices.Contains([]string{"add", "attach", "detach", "replace", "remove", "online", "offline", "reopen"}, verb):
+		return "", h.changeVdevs(verb, a)
 	}
 	p := h.imported(a.last())
 	if p == nil {
@@ -61,7 +63,7 @@ func (h *Host) zpool(verb string, a arguments) (string, error) {
 			fmt.Fprintf(&out, "%s\t%s\n", name, p.properties[name])
 		}
 	case "list":
-		fmt.Fprintf(&out, "\t%s0\t4294967296\t1073741824\n", p.guid[1:])
+		return h.list(p), nil
 	case "status":
 		return h.status(p, a.has("-pg")), nil
 	case "set":
@@ -80,13 +82,14 @@ func (h *Host) zpool(verb string, a arguments) (string, error) {
 }
 
 func (h *Host) createPool(a arguments) error {
-	p := &pool{name: a.words[0], guid: h.newGUID(), vdevType: a.words[1], paths: a.words[2:], datasets: map[string]*dataset{}}
-	if h.imported(p.name) != nil || slices.ContainsFunc(p.paths, h.hasLabel) {
+	p := &pool{name: a.words[0], guid: h.newGUID(), datasets: map[string]*dataset{}}
+	if h.imported(p.name) != nil || slices.ContainsFunc(a.words, h.hasLabel) {
 		h.t.Errorf("zpool create %v would overwrite a pool", a.words)
 		return Refusal("pool already exists")
 	}
 	p.importedAs = p.name
-	p.properties = assign(map[string]string{"guid": p.guid, "size": "4294967296", "autotrim": "off"}, a.options["-o"])
+	h.addVdevs(p, a.words[1:])
+	p.properties = assign(map[string]string{"guid": p.guid, "size": "4294967296", "autotrim": "off", "feature@raidz_expansion": "enabled"}, a.options["-o"])
 	p.create(p.name, h.newGUID(), a.options["-O"], a)
 	h.pools = append(h.pools, p)
 	return h.writeState(p.name, "ONLINE")
@@ -122,24 +125,4 @@ func (h *Host) importPool(a arguments) error {
 		return h.writeState(p.importedAs, "ONLINE")
 	}
 	return Refusal(fmt.Sprintf("cannot import '%s': no such pool available", a.words[0]))
-}
-
-func (h *Host) status(p *pool, byGUID bool) string {
-	row := func(indent, name string, number int, state string) string {
-		if byGUID {
-			name = fmt.Sprint(p.guid[1:], number)
-		}
-		return fmt.Sprintf("\t%s%s  %s  0  0  0\n", indent, name, state)
-	}
-	var leaves, trouble string
-	for i, path := range p.paths {
-		state := "ONLINE"
-		if !h.plugged(path) {
-			state, trouble = "REMOVED", "DEGRADED"
-		}
-		leaves += row("    ", path, i+1, state)
-	}
-	state := cmp.Or(trouble, "ONLINE")
-	return fmt.Sprintf("  pool: %s\n state: %s\nconfig:\n\n\tNAME  STATE  READ WRITE CKSUM\n\t%[1]s  %[2]s  0  0  0\n%s%s\nerrors: No known data errors\n",
-		p.importedAs, state, row("  ", p.vdevType+"-0", 0, state), leaves)
 }

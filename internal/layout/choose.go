@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"strings"
 
 	"github.com/zfs-operator/zfs-operator/internal/disks"
 )
@@ -15,69 +16,62 @@ const (
 	sizeTolerance = 16 << 20
 )
 
-// Vdev is one top-level vdev, cache device or spare.
+// Vdev is a top-level vdev, cache device or spare that is yet to be made.
 type Vdev struct {
-	Group   string
-	Role    Role
-	Type    Type
-	Devices []disks.Device
+	Group string
+	Role  Role
+	Shape
+	Parts []disks.Part
 }
 
-// Layout is a pool to create.
+// Layout is a set of new vdevs: a pool to create, or an addition to one.
 type Layout struct {
 	// Vdevs are ordered by role, data first, and then as in the spec.
 	Vdevs  []Vdev
 	Ashift int
-	// NeedsForce means that zpool create, given the devices in this order, would refuse their unequal sizes.
-	NeedsForce bool
+	// Unequal says, if it is so, that the pool's vdevs would differ in redundancy. That needs approval.
+	Unequal string
 }
 
-// Devices returns the devices of all vdevs.
-func (l Layout) Devices() []disks.Device {
-	var all []disks.Device
+// Parts returns the parts of all vdevs.
+func (l Layout) Parts() []disks.Part {
+	var all []disks.Part
 	for _, v := range l.Vdevs {
-		all = append(all, v.Devices...)
+		all = append(all, v.Parts...)
 	}
 	return all
 }
 
-// member is a device with the disk that it is, or is on.
-type member struct {
-	disk *disks.Disk
-	dev  *disks.Device
-}
-
-func (m member) whole() bool { return m.dev == &m.disk.Device }
-
-// Choose finds blank devices for all groups, or fails. The order of groups and disks does not affect which it takes.
-func Choose(groups []Group, inv disks.Inventory) (Layout, error) {
-	if err := checkRedundancy(groups); err != nil {
-		return Layout{}, err
-	}
-	inv = slices.Clone(inv)
-	slices.SortFunc(inv, func(a, b disks.Disk) int { return disks.Compare(&a, &b) })
-
-	members, err := findNamed(groups, inv)
+// Choose finds blank devices for all groups of a ZPool, or fails. The order of groups and disks does not affect which it takes.
+func Choose(owner string, groups []Group, inv disks.Inventory) (Layout, error) {
+	l, err := newPicker(owner, groups, inv).vdevs(groups)
 	if err != nil {
 		return Layout{}, err
 	}
-	if err := selectRest(groups, inv, members); err != nil {
-		return Layout{}, err
-	}
+	l.Unequal = unequalRedundancy(l.shapes())
+	return l, nil
+}
 
-	l := Layout{Ashift: minAshift}
-	for _, g := range slices.SortedStableFunc(slices.Values(groups), func(a, b Group) int { return compareRoles(a.Role, b.Role) }) {
-		for chunk := range slices.Chunk(members[g.Name], g.Width) {
-			v := Vdev{Group: g.Name, Role: g.Role, Type: g.Type}
-			for _, m := range chunk {
-				v.Devices = append(v.Devices, *m.dev)
-				l.Ashift = max(l.Ashift, ashift(m.disk, g.Role))
-			}
-			l.Vdevs = append(l.Vdevs, v)
+func (l Layout) shapes() (holdingData []Shape) {
+	for _, v := range l.Vdevs {
+		if v.Role.holdsData() {
+			holdingData = append(holdingData, v.Shape)
 		}
 	}
-	l.NeedsForce = needsForce(l.Vdevs)
-	return l, nil
+	return holdingData
+}
+
+func unequalRedundancy(shapes []Shape) string {
+	if len(shapes) == 0 {
+		return ""
+	}
+	byRedundancy := func(a, b Shape) int { return a.redundancy() - b.redundancy() }
+	weakest, strongest := slices.MinFunc(shapes, byRedundancy), slices.MaxFunc(shapes, byRedundancy)
+	if weakest.redundancy() == strongest.redundancy() {
+		return ""
+	}
+	return fmt.Sprintf("the vdevs differ in redundancy, and the pool is lost with its weakest: a %s %s, but a %s %s",
+		strongest.words(), survives(strongest), weakest.words(), survives(weakest))
 }
 
 // ashift does not let the large pages of a cache or log SSD waste space on every data disk.
@@ -89,35 +83,55 @@ func ashift(d *disks.Disk, role Role) int {
 	return min(bits.Len(uint(sector))-1, maxAshift)
 }
 
-func checkRedundancy(groups []Group) error {
-	var first *Group
-	for i, g := range groups {
-		switch {
-		case !g.Role.holdsData():
-		case first == nil:
-			first = &groups[i]
-		case g.redundancy() != first.redundancy():
-			return fmt.Errorf("a vdev of group %s survives the loss of %s and one of group %s the loss of %s, "+
-				"and the pool is lost with its weakest vdev: give all data, special and dedup groups the same redundancy",
-				first.Name, counted(first.redundancy(), "disk"), g.Name, counted(g.redundancy(), "disk"))
-		}
-	}
-	return nil
-}
-
-// needsForce follows get_replication in OpenZFS's zpool_vdev.c, for vdevs of equal redundancy. That skips log, cache
-// and spare vdevs, and compares each disk only with the one before it in its vdev. Widths never count:
+// NeedsForce reports whether zpool would refuse the vdevs without -f. It follows get_replication in OpenZFS's zpool_vdev.c.
+// That skips log, cache and spare vdevs, and compares each disk only with the one before it in its vdev. Widths never count:
 // since 2.1, raidz vdevs are compared by parity alone, and mirrors of unequal width differ in redundancy.
-func needsForce(vdevs []Vdev) bool {
-	for _, v := range vdevs {
-		if !v.Role.holdsData() {
-			continue
-		}
-		for i := 1; i < len(v.Devices); i++ {
-			if step := v.Devices[i].Size - v.Devices[i-1].Size; max(step, -step) > sizeTolerance {
+func (l Layout) NeedsForce() bool {
+	for _, v := range l.Vdevs {
+		for i := 1; i < len(v.Parts) && v.Role.holdsData(); i++ {
+			if step := v.Parts[i].Size() - v.Parts[i-1].Size(); max(step, -step) > sizeTolerance {
 				return true
 			}
 		}
 	}
-	return false
+	return l.Unequal != ""
+}
+
+// Describe lists the vdevs with their disks.
+func (l Layout) Describe() string {
+	var vdevs []string
+	for _, v := range l.Vdevs {
+		var names []string
+		for _, part := range v.Parts {
+			names = append(names, part.Device.Name)
+		}
+		text := fmt.Sprintf("%s %s (%s)", v.Role, v.words(), strings.Join(names, " "))
+		if first := v.Parts[0]; first.Slice.Number != 0 {
+			text += " on new partitions of " + decimal(first.Size())
+		}
+		vdevs = append(vdevs, text)
+	}
+	text := few(vdevs, "; ")
+	if l.Unequal != "" {
+		// First, so that a long list of disks cannot push it out of sight.
+		text = "although " + l.Unequal + ": " + text
+	}
+	return text
+}
+
+// Binds identifies the vdevs and their disks.
+func (l Layout) Binds() []string {
+	var binds []string
+	for _, v := range l.Vdevs {
+		binds = append(binds, string(v.Role), v.Spec())
+		for _, part := range v.Parts {
+			binds = append(binds, bind(part))
+		}
+	}
+	return binds
+}
+
+// bind leaves out what is on the part, because it is only ever used when it has just been found blank.
+func bind(part disks.Part) string {
+	return fmt.Sprintf("%s %d %d", part.Device.ID, part.Device.Size, part.Size())
 }

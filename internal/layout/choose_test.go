@@ -13,7 +13,7 @@ import (
 )
 
 func mustChoose(t require.TestingT, spec string, inv disks.Inventory) Layout {
-	l, err := Choose(mustParse(t, spec), inv)
+	l, err := Choose(owner, mustParse(t, spec), inv)
 	require.NoError(t, err)
 	return l
 }
@@ -26,7 +26,7 @@ func TestChooseTakesNamedDevicesFirstAndPutsDataFirst(t *testing.T) {
 		{name: data, type: mirror, width: 2, selector: {model: nas4t}},
 		{name: slog, role: log, type: mirror, devices: [nas000, /dev/disk/by-id/scsi-NAS001-part1]}`, inv)
 	assert.Equal(t, []string{"data: NAS002 NAS003", "slog: NAS000 scsi-NAS001-part1", "l2: scsi-NAS001-part2", "hot: NAS004"}, sketch(l))
-	assert.Len(t, l.Devices(), 6)
+	assert.Len(t, l.Parts(), 6)
 }
 
 func TestChooseSolvesOverlappingSelectors(t *testing.T) {
@@ -46,8 +46,8 @@ func TestChooseSpreadsAcrossControllers(t *testing.T) {
 	require.Len(t, l.Vdevs, 13)
 	for _, v := range l.Vdevs[:7] {
 		share := map[string]int{}
-		for _, d := range v.Devices {
-			disk, _ := inv.Owning(d.Path)
+		for _, d := range v.Parts {
+			disk, _ := inv.Owning(d.Path())
 			share[disk.Controller]++
 		}
 		assert.Equal(t, map[string]int{"hba0": 4, "hba1": 4, "hba2": 4}, share)
@@ -61,7 +61,7 @@ func TestChooseKeepsSizesTogether(t *testing.T) {
 	assert.Equal(t, []string{"d: HDD001 HDD003"}, sketch(l))
 	l = mustChoose(t, `{name: d, type: mirror, width: 2, count: 2, selector: {model: any}}`, inv)
 	assert.Equal(t, []string{"d: HDD001 HDD003", "d: HDD000 HDD002"}, sketch(l))
-	assert.False(t, l.NeedsForce)
+	assert.False(t, l.NeedsForce())
 }
 
 func TestChooseExplains(t *testing.T) {
@@ -81,25 +81,25 @@ func TestChooseExplains(t *testing.T) {
 		`{name: d, type: stripe, selector: {maxSize: 2G}}`: "with maxSize 2G and the node has 0",
 		`{name: a, type: raidz, width: 3, selector: {model: "N*"}}, {name: b, role: spare, count: 2, selector: {model: "*T", vendor: qemu}},
 		 {name: c, role: cache, selector: {model: "NAS*"}}`: "groups a, b, c select the same disks: they need 6 blank ones between them and the node has 5",
-		`{name: a, type: stripe, selector: {model: FAST}}, {name: c, role: cache, devices: [ssd000]}`:      "SSD000 is named in group c",
-		`{name: d, type: mirror, devices: [NAS000, NAS004]}`:                                               "group d: NAS004 has an ext4 signature: name a blank device",
-		`{name: d, type: mirror, devices: [NAS005, NAS009]}`:                                               "check its cable, or name another device; group d: NAS009 is not among the node's disks",
-		`{name: d, type: stripe, devices: [/dev/sdnas000]}`:                                                "write scsi-NAS000",
-		`{name: d, type: mirror, devices: [NAS000, scsi-nas000]}`:                                          "NAS000 in group d and scsi-nas000 in group d are the same disk",
-		`{name: d, type: stripe, devices: [scsi-SSD001-part1]}, {name: c, role: cache, devices: [SSD001]}`: "are the same disk",
-		`{name: d, type: raidz2, width: 3, selector: {model: x}}, {name: s, role: special, type: mirror, devices: [a, b]}`: "a vdev of group d " +
-			"survives the loss of 2 disks and one of group s the loss of 1 disk",
-		`{name: a, type: mirror, devices: [a, b]}, {name: b, type: mirror, devices: [c, d, e]}`:        "the same redundancy",
-		`{name: a, type: mirror, devices: [a, b]}, {name: b, role: dedup, type: stripe, devices: [c]}`: "the same redundancy",
+		`{name: a, type: stripe, selector: {model: FAST}}, {name: c, role: cache, devices: [ssd000]}`:                                 "SSD000 is for group c",
+		`{name: d, type: mirror, devices: [NAS000, NAS004]}`:                                                                          "group d: NAS004 has an ext4 signature: name a blank device",
+		`{name: d, type: mirror, devices: [NAS005, NAS009]}`:                                                                          "check its cable, or name another device; group d: NAS009 is not among the node's disks",
+		`{name: d, type: stripe, devices: [/dev/sdnas000]}`:                                                                           "write scsi-NAS000",
+		`{name: d, type: mirror, devices: [NAS000, scsi-nas000]}`:                                                                     "NAS000 is the same disk as one in group d",
+		`{name: d, type: stripe, devices: [scsi-SSD001-part1]}, {name: c, role: cache, devices: [SSD001]}`:                            "is the same disk",
+		`{name: d, type: stripe, devices: [scsi-SSD001-part1], slack: 1Gi}`:                                                           "is a partition already",
+		`{name: d, type: stripe, devices: [NAS000], slack: 4Ti}`:                                                                      "leaves too little",
+		`{name: d, type: stripe, devices: [NAS000], partitionSize: 3T}, {name: c, role: cache, devices: [NAS000], partitionSize: 2T}`: "NAS000 has 1.001T left",
+		`{name: d, type: stripe, devices: [SSD001], partitionSize: 1Gi}`:                                                              "SSD001 has a gpt partition table",
 	} {
-		l, err := Choose(mustParse(t, spec), inv)
+		l, err := Choose(owner, mustParse(t, spec), inv)
 		assert.ErrorContains(t, err, want, spec)
 		assert.Zero(t, l, spec)
 	}
 
-	_, err := Choose(mustParse(t, `{name: d, type: mirror, devices: [NAS005, NAS009]}`), inv)
+	_, err := Choose(owner, mustParse(t, `{name: d, type: mirror, devices: [NAS005, NAS009]}`), inv)
 	require.ErrorIs(t, err, disks.ErrNotFound)
-	assert.Equal(t, "/dev/loop0", mustChoose(t, `{name: d, type: stripe, devices: [/dev/loop0]}`, inv).Devices()[0].Path)
+	assert.Equal(t, "/dev/loop0", mustChoose(t, `{name: d, type: stripe, devices: [/dev/loop0]}`, inv).Parts()[0].Path())
 }
 
 func TestChooseKeepsMessagesShort(t *testing.T) {
@@ -113,7 +113,7 @@ func TestChooseKeepsMessagesShort(t *testing.T) {
 		}
 	}
 	for _, source := range []string{`count: 256, selector: {model: "m*"}`, `devices: [` + strings.Join(names, ",") + `]`} {
-		_, err := Choose(mustParse(t, `{name: d, type: stripe, `+source+`}`), inv)
+		_, err := Choose(owner, mustParse(t, `{name: d, type: stripe, `+source+`}`), inv)
 		require.ErrorContains(t, err, "and 246 more")
 		assert.Less(t, len(err.Error()), 1200)
 	}
@@ -137,7 +137,7 @@ func TestNeedsForce(t *testing.T) {
 		`{name: a, type: mirror, devices: [D000, D001]}, {name: b, role: log, type: mirror, devices: [D002, D010, D003]}`:                 false,
 		`{name: a, type: mirror, devices: [D000, D001]}, {name: b, role: dedup, type: mirror, devices: [D002, D010]}`:                     true,
 	} {
-		assert.Equal(t, want, mustChoose(t, spec, inv).NeedsForce, spec)
+		assert.Equal(t, want, mustChoose(t, spec, inv).NeedsForce(), spec)
 	}
 }
 
@@ -153,5 +153,56 @@ func TestAshift(t *testing.T) {
 		inv := shelf("D", "m", 2)
 		inv[0].PhysicalSectorSize, inv[1].LogicalSectorSize, inv[1].PhysicalSectorSize = c.dataPhysical, c.cacheLogical, c.cachePhysical
 		assert.Equal(t, c.want, mustChoose(t, spec, inv).Ashift, "%+v", c)
+	}
+}
+
+func TestUnequalRedundancyIsPointedOut(t *testing.T) {
+	inv := shelf("D", "m", 6)
+	for spec, want := range map[string]string{
+		`{name: d, type: raidz2, width: 3, selector: {model: m}}, {name: s, role: special, type: mirror, devices: [D000, D001]}`: "a raidz2 of 3 " +
+			"survives the loss of 2 disks, but a mirror of 2 survives the loss of 1 disk",
+		`{name: a, type: mirror, devices: [D000, D001]}, {name: b, role: dedup, type: stripe, devices: [D002]}`: "a single disk has no redundancy",
+	} {
+		l := mustChoose(t, spec, inv)
+		assert.Contains(t, l.Describe(), want)
+		assert.True(t, l.NeedsForce())
+	}
+}
+
+func TestSlices(t *testing.T) {
+	const mib = 1 << 20
+	inv := slices.Concat(shelf("D", "m", 2), shelf("SSD", "fast", 2))
+	for _, ssd := range []string{`devices: [SSD000]`, `selector: {model: fast}`} {
+		parts := mustChoose(t, `{name: c, role: cache, partitionSize: 190Gi, `+ssd+`}, {name: l, role: log, type: stripe, partitionSize: 12Gi, `+ssd+`},
+			{name: d, type: mirror, width: 2, slack: 1Gi, selector: {model: m}}`, inv).Parts()
+		assert.Equal(t, disks.Slice{Number: 1, Start: mib, Size: fourTB/mib*mib - 1026*mib, Label: disks.SliceLabel(owner, "d")}, parts[0].Slice)
+		assert.Equal(t, disks.Slice{Number: 1, Start: mib, Size: 12 << 30, Label: disks.SliceLabel(owner, "l")}, parts[2].Slice)
+		assert.Equal(t, disks.Slice{Number: 2, Start: mib + 12<<30, Size: 190 << 30, Label: disks.SliceLabel(owner, "c")}, parts[3].Slice)
+		assert.Equal(t, "/dev/disk/by-id/scsi-SSD000-part2", parts[3].Path())
+	}
+}
+
+// The figures are used plus available of new pools on OpenZFS 2.3.9.
+func TestUsableIsNearWhatZFSReports(t *testing.T) {
+	for _, c := range []struct {
+		disk   int64
+		shape  string
+		usable int64
+	}{
+		{5000981078016, "type: stripe, count: 8", 39788577030144},
+		{5000981078016, "type: raidz1, width: 8", 33530004373504},
+		{5000981078016, "type: raidz1, width: 4, count: 2", 28921236029440},
+		{5000981078016, "type: raidz3, width: 8", 22672058613760},
+		{5000981078016, "type: mirror, width: 2, count: 4", 19859928776704},
+		{fourTB, "type: raidz2, width: 7", 18513120985088},
+		{twelveTB, "type: raidz2, width: 11", 100404054458368},
+		{twelveTB, "type: draid2, width: 24, draid: {spares: 2}", 210741496303008},
+		{512110190592, "type: mirror, width: 2", 495263416320},
+	} {
+		inv := shelf("D", "m", 24)
+		for i := range inv {
+			inv[i].Size = c.disk
+		}
+		assert.InEpsilon(t, c.usable, mustChoose(t, `{name: d, selector: {model: m}, `+c.shape+`}`, inv).Usable(), 0.01, c.shape)
 	}
 }

@@ -1,4 +1,4 @@
-// Package layout turns a ZPool's groups into vdevs of particular disks, and compares them with an existing pool.
+// Package layout turns a ZPool's groups into vdevs of particular disks, and works out the steps from an existing pool to them.
 // Its functions are pure.
 package layout
 
@@ -31,6 +31,9 @@ var roles = []Role{Data, Special, Dedup, Log, Cache, Spare}
 // holdsData reports whether the pool is lost with a vdev of this role.
 func (r Role) holdsData() bool { return r == Data || r == Special || r == Dedup }
 
+// auxiliary reports whether a device of this role comes and goes without any data being moved.
+func (r Role) auxiliary() bool { return r == Cache || r == Spare }
+
 func compareRoles(a, b Role) int { return cmp.Compare(slices.Index(roles, a), slices.Index(roles, b)) }
 
 // Type is how a vdev arranges its disks.
@@ -43,10 +46,50 @@ const (
 	Raidz1 Type = "raidz1"
 	Raidz2 Type = "raidz2"
 	Raidz3 Type = "raidz3"
+	Draid1 Type = "draid1"
+	Draid2 Type = "draid2"
+	Draid3 Type = "draid3"
 )
 
-// parity is 0 for all but raidz.
-func (t Type) parity() int { return slices.Index([]Type{Raidz1, Raidz2, Raidz3}, t) + 1 }
+// parity is 0 for a stripe or mirror.
+func (t Type) parity() int {
+	return max(slices.Index([]Type{Raidz1, Raidz2, Raidz3}, t), slices.Index([]Type{Draid1, Draid2, Draid3}, t)) + 1
+}
+
+func (t Type) isDraid() bool { return strings.HasPrefix(string(t), "draid") }
+
+// DRAID is the number of data disks in a stripe, and of distributed spares. It is zero for other types.
+type DRAID struct{ Data, Spares int }
+
+// Shape is how one vdev arranges how many disks.
+type Shape struct {
+	Type  Type
+	Width int
+	DRAID DRAID
+}
+
+// redundancy is how many disks the vdev can lose.
+func (s Shape) redundancy() int {
+	if s.Type == Mirror {
+		return s.Width - 1
+	}
+	return s.Type.parity()
+}
+
+// Spec is the vdev's type as zpool takes it, or stripe.
+func (s Shape) Spec() string {
+	if s.Type.isDraid() {
+		return fmt.Sprintf("%s:%dd:%dc:%ds", s.Type, s.DRAID.Data, s.Width, s.DRAID.Spares)
+	}
+	return string(s.Type)
+}
+
+func (s Shape) words() string {
+	if s.Type == Stripe {
+		return "single disk"
+	}
+	return fmt.Sprintf("%s of %d", s.Spec(), s.Width)
+}
 
 // These keep a pool's status within the size of an object, but for the last, which is ZFS's own.
 const (
@@ -57,23 +100,17 @@ const (
 
 // Group is Count vdevs of Width disks each. It has either Devices or a Selector.
 type Group struct {
-	Name         string
-	Role         Role
-	Type         Type
-	Width, Count int
-	Devices      []string
-	Selector     *Selector
+	Name string
+	Role Role
+	Shape
+	Count    int
+	Devices  []string
+	Selector *Selector
+	// At most one of Slack and PartitionSize is set.
+	Slack, PartitionSize int64
 }
 
 func (g Group) disks() int { return g.Width * g.Count }
-
-// redundancy is how many disks each vdev can lose.
-func (g Group) redundancy() int {
-	if g.Type == Mirror {
-		return g.Width - 1
-	}
-	return g.Type.parity()
-}
 
 // Groups checks a spec's groups and fills in what they leave out.
 func Groups(spec []v1alpha1.VdevGroup) ([]Group, error) {
@@ -101,13 +138,29 @@ func Groups(spec []v1alpha1.VdevGroup) ([]Group, error) {
 	case !slices.ContainsFunc(groups, func(g Group) bool { return g.Role == Data }):
 		return nil, errors.New("a pool needs at least one group with the role data")
 	}
-	return groups, nil
+	return groups, checkRepeats(groups)
+}
+
+// checkRepeats lets several groups name a disk only if each takes a slice of it.
+func checkRepeats(groups []Group) error {
+	first := map[string]*Group{}
+	for i := range groups {
+		g := &groups[i]
+		for _, name := range g.Devices {
+			other := first[strings.ToLower(name)]
+			if other != nil && (other == g || other.PartitionSize == 0 || g.PartitionSize == 0) {
+				return fmt.Errorf("%s is named in group %s and again in group %s: name each device once, or give both groups a partitionSize", name, other.Name, g.Name)
+			}
+			first[strings.ToLower(name)] = g
+		}
+	}
+	return nil
 }
 
 func parseGroup(s v1alpha1.VdevGroup) (Group, error) {
 	g := Group{
 		Name: s.Name, Role: cmp.Or(Role(strings.ToLower(s.Role)), Data),
-		Width: int(s.Width), Count: int(s.Count), Devices: slices.Clone(s.Devices),
+		Shape: Shape{Width: int(s.Width)}, Count: int(s.Count), Devices: slices.Clone(s.Devices),
 	}
 	if !slices.Contains(roles, g.Role) {
 		return g, fmt.Errorf("role %q is not one of data, log, cache, spare, special and dedup", s.Role)
@@ -124,17 +177,53 @@ func parseGroup(s v1alpha1.VdevGroup) (Group, error) {
 			return g, err
 		}
 	}
-	err = g.deriveShape()
+	if err := g.deriveShape(); err != nil {
+		return g, err
+	}
+	err = cmp.Or(g.parseDRAID(s.DRAID), g.parseSlices(s))
 	return g, err
+}
+
+func (g *Group) parseDRAID(spec *v1alpha1.DRAID) error {
+	if !g.Type.isDraid() {
+		if spec != nil {
+			return errors.New("draid goes with the types draid1 to draid3")
+		}
+		return nil
+	}
+	spec = cmp.Or(spec, &v1alpha1.DRAID{})
+	room := g.Width - g.Type.parity() - int(spec.Spares)
+	g.DRAID = DRAID{Data: cmp.Or(int(spec.Data), max(min(room, 8), 1)), Spares: int(spec.Spares)}
+	if g.DRAID.Data > room {
+		return fmt.Errorf("%d data, %d parity and %d spare disks need a width of at least %d, not %d",
+			g.DRAID.Data, g.Type.parity(), g.DRAID.Spares, g.Width-room+g.DRAID.Data, g.Width)
+	}
+	return nil
+}
+
+func (g *Group) parseSlices(s v1alpha1.VdevGroup) (err error) {
+	if g.Slack, err = s.Slack.Bytes(); err != nil {
+		return fmt.Errorf("slack: %w", err)
+	}
+	if g.PartitionSize, err = s.PartitionSize.Bytes(); err != nil {
+		return fmt.Errorf("partitionSize: %w", err)
+	}
+	switch {
+	case g.Slack > 0 && g.PartitionSize > 0:
+		return errors.New("give slack or partitionSize, not both")
+	case s.PartitionSize != "" && g.PartitionSize < minSlice:
+		return fmt.Errorf("a partitionSize of %s is less than the %s that a vdev needs: add a unit, as in 12Gi", s.PartitionSize, quantity(minSlice))
+	}
+	return nil
 }
 
 func parseType(text string, role Role) (Type, error) {
 	t := Type(strings.ToLower(text))
-	if t == "raidz" {
-		t = Raidz1
+	if t == "raidz" || t == "draid" {
+		t += "1"
 	}
 	switch {
-	case role == Cache || role == Spare:
+	case role.auxiliary():
 		if t != "" {
 			return "", fmt.Errorf("a %s group takes no type", role)
 		}
@@ -142,7 +231,7 @@ func parseType(text string, role Role) (Type, error) {
 	case t == Stripe || t == Mirror:
 		return t, nil
 	case t.parity() == 0:
-		return "", errors.New("choose a type: stripe (no redundancy), mirror, raidz1, raidz2 or raidz3")
+		return "", errors.New("choose a type: stripe (no redundancy), mirror, raidz1 to raidz3, or draid1 to draid3")
 	case role != Data:
 		return "", fmt.Errorf("a %s group is of type stripe or mirror", role)
 	}

@@ -32,32 +32,36 @@ func TestGroupsDerivesShape(t *testing.T) {
 
 func TestGroupsRefuses(t *testing.T) {
 	for fields, want := range map[string]string{
-		`type: mirror, devices: [a]`:                                       "group g: a mirror needs a width of at least 2, not 1",
-		`type: raidz2, devices: [a, b]`:                                    "at least 3, not 2",
-		`type: raidz3, count: 2, devices: [a, b, c, d, e, f]`:              "at least 4, not 3",
-		`type: mirror, width: 2, devices: [a, b, c]`:                       "devices names 3",
-		`type: mirror, count: 4, devices: [a, b]`:                          "devices names 2",
-		`type: mirror, selector: {model: x}`:                               "give the width",
-		`type: mirror, width: -2, selector: {model: x}`:                    "at least 1",
-		`type: mirror, width: 256, selector: {model: x}`:                   "255 disks",
-		`type: stripe, width: 2, selector: {model: x}`:                     "have width 1",
-		`type: raid5, devices: [a]`:                                        "choose a type",
-		`devices: [a]`:                                                     "choose a type",
-		`role: slog, type: stripe, devices: [a]`:                           `role "slog"`,
-		`role: cache, type: mirror, devices: [a, b]`:                       "takes no type",
-		`role: special, type: raidz, devices: [a, b]`:                      "stripe or mirror",
-		`role: spare, devices: [a]`:                                        "the role data",
-		`type: stripe`:                                                     "either devices or a selector",
-		`type: stripe, devices: [a], selector: {model: x}`:                 "either devices or a selector",
-		`type: stripe, selector: {}`:                                       "every disk",
-		`type: stripe, selector: {minSize: "0"}`:                           "every disk",
-		`type: stripe, selector: {model: x, maxSize: 0G}`:                  "no disk fits",
-		`type: stripe, selector: {model: "ST*[0-9"}`:                       "not a valid glob",
-		`type: stripe, selector: {minSize: 4Ti, maxSize: 4T}`:              "minSize 4Ti is more than maxSize 4T",
-		`type: stripe, selector: {minSize: big}`:                           "minSize:",
-		`type: raidz, width: 19, count: 27, selector: {model: x}`:          "513 disks",
-		`type: stripe, count: 257, selector: {model: x}`:                   "257 vdevs",
-		`type: stripe, devices: [a]}, {name: g, role: cache, devices: [b]`: "two groups are named g",
+		`type: mirror, devices: [a]`:                                                "group g: a mirror needs a width of at least 2, not 1",
+		`type: raidz2, devices: [a, b]`:                                             "at least 3, not 2",
+		`type: raidz3, count: 2, devices: [a, b, c, d, e, f]`:                       "at least 4, not 3",
+		`type: mirror, width: 2, devices: [a, b, c]`:                                "devices names 3",
+		`type: mirror, count: 4, devices: [a, b]`:                                   "devices names 2",
+		`type: mirror, selector: {model: x}`:                                        "give the width",
+		`type: mirror, width: -2, selector: {model: x}`:                             "at least 1",
+		`type: mirror, width: 256, selector: {model: x}`:                            "255 disks",
+		`type: stripe, width: 2, selector: {model: x}`:                              "have width 1",
+		`type: draid2, width: 6, draid: {data: 4, spares: 1}, selector: {model: x}`: "need a width of at least 7, not 6",
+		`type: mirror, draid: {data: 1}, devices: [a, b]`:                           "draid goes with",
+		`type: stripe, partitionSize: 12, devices: [a]`:                             "add a unit",
+		`type: mirror, devices: [a, A]`:                                             "name each device once",
+		`type: raid5, devices: [a]`:                                                 "choose a type",
+		`devices: [a]`:                                                              "choose a type",
+		`role: slog, type: stripe, devices: [a]`:                                    `role "slog"`,
+		`role: cache, type: mirror, devices: [a, b]`:                                "takes no type",
+		`role: special, type: raidz, devices: [a, b]`:                               "stripe or mirror",
+		`role: spare, devices: [a]`:                                                 "the role data",
+		`type: stripe`:                                                              "either devices or a selector",
+		`type: stripe, devices: [a], selector: {model: x}`:                          "either devices or a selector",
+		`type: stripe, selector: {}`:                                                "every disk",
+		`type: stripe, selector: {minSize: "0"}`:                                    "every disk",
+		`type: stripe, selector: {model: x, maxSize: 0G}`:                           "no disk fits",
+		`type: stripe, selector: {model: "ST*[0-9"}`:                                "not a valid glob",
+		`type: stripe, selector: {minSize: 4Ti, maxSize: 4T}`:                       "minSize 4Ti is more than maxSize 4T",
+		`type: stripe, selector: {minSize: big}`:                                    "minSize:",
+		`type: raidz, width: 19, count: 27, selector: {model: x}`:                   "513 disks",
+		`type: stripe, count: 257, selector: {model: x}`:                            "257 vdevs",
+		`type: stripe, devices: [a]}, {name: g, role: cache, devices: [b]`:          "two groups are named g",
 	} {
 		t.Run(fields, func(t *testing.T) {
 			_, err := parse(t, `{name: g, `+fields+`}`)
@@ -84,13 +88,4 @@ func TestSelectorMatches(t *testing.T) {
 		g := mustParse(t, `{name: g, type: stripe, selector: {`+selector+`}}`)[0]
 		assert.Equal(t, want, g.Selector.Matches(&disk), selector)
 	}
-}
-
-func TestWarnings(t *testing.T) {
-	assert.Empty(t, Warnings(mustParse(t, `{name: d, type: raidz2, width: 6, selector: {model: x}},
-		{name: s, role: special, type: mirror, devices: [a, b, c]}, {name: l, role: log, type: stripe, devices: [e]}`)))
-	assert.Equal(t, []string{"no redundancy in group d: if one of its disks fails, the whole pool is lost"},
-		Warnings(mustParse(t, `{name: d, type: stripe, devices: [a, b]}`)))
-	assert.Equal(t, []string{"the data vdevs have unequal widths (18, 6), so they differ in speed and fill unevenly"},
-		Warnings(mustParse(t, `{name: a, type: raidz2, width: 18, selector: {model: x}}, {name: b, type: raidz2, width: 6, selector: {model: x}}`)))
 }

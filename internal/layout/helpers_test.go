@@ -12,6 +12,7 @@ import (
 )
 
 const (
+	owner    = "tank"
 	fourTB   = 4000787030016
 	twelveTB = 12000138625024
 )
@@ -65,29 +66,10 @@ func sketch(l Layout) []string {
 	var lines []string
 	for _, v := range l.Vdevs {
 		line := v.Group + ":"
-		for _, d := range v.Devices {
-			line += " " + d.Name
+		for _, d := range v.Parts {
+			line += " " + d.Device.Name
 		}
 		lines = append(lines, line)
 	}
 	return lines
-}
-
-// created returns the pool and the inventory as they are after zpool create. The GUIDs are 0 and up.
-func created(l Layout, before disks.Inventory) ([]Existing, disks.Inventory) {
-	after := append(disks.Inventory{}, before...)
-	var have []Existing
-	for i, v := range l.Vdevs {
-		e := Existing{GUID: fmt.Sprint(i), Group: v.Group, Role: v.Role, Type: v.Type}
-		for _, d := range v.Devices {
-			path := d.Path
-			if disk, dev := after.Owning(path); dev == &disk.Device && !disk.Loop {
-				partition(disk, 1)
-				path += "-part1"
-			}
-			e.Slots = append(e.Slots, []string{path})
-		}
-		have = append(have, e)
-	}
-	return have, after
 }

@@ -46,8 +46,8 @@ func drawGroups(t *rapid.T, inv disks.Inventory) []Group {
 		}
 	}
 	shapes := []Group{
-		{Role: Data, Type: Mirror, Width: 2}, {Role: Data, Type: Raidz1, Width: 3}, {Role: Special, Type: Mirror, Width: 2},
-		{Role: Log, Type: Stripe, Width: 1}, {Role: Cache, Type: Stripe, Width: 1}, {Role: Spare, Type: Stripe, Width: 1},
+		{Role: Data, Shape: Shape{Type: Mirror, Width: 2}}, {Role: Data, Shape: Shape{Type: Raidz1, Width: 3}}, {Role: Special, Shape: Shape{Type: Mirror, Width: 2}},
+		{Role: Log, Shape: Shape{Type: Stripe, Width: 1}}, {Role: Cache, Shape: Shape{Type: Stripe, Width: 1}}, {Role: Spare, Shape: Shape{Type: Stripe, Width: 1}},
 	}
 	groups := rapid.SliceOfN(rapid.SampledFrom(shapes), 1, 5).Draw(t, "shapes")
 	for i := range groups {
@@ -88,7 +88,7 @@ func TestChooseFindsASafeLayoutWheneverOneExists(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		inv := drawInventory(t, 4)
 		groups := drawGroups(t, inv)
-		l, err := Choose(groups, inv)
+		l, err := Choose(owner, groups, inv)
 		require.Equal(t, solvable(groups, inv), err == nil, "%v", err)
 		if err != nil {
 			require.Zero(t, l)
@@ -101,13 +101,13 @@ func TestChooseFindsASafeLayoutWheneverOneExists(t *testing.T) {
 				if v.Group != g.Name {
 					continue
 				}
-				require.Len(t, v.Devices, g.Width)
-				for _, d := range v.Devices {
-					disk, _ := inv.Owning(d.Path)
+				require.Len(t, v.Parts, g.Width)
+				for _, d := range v.Parts {
+					disk, _ := inv.Owning(d.Path())
 					require.Equal(t, disks.Blank, disk.State)
-					require.False(t, taken[d.ID], "%s is used twice", d.ID)
+					require.False(t, taken[d.Device.ID], "%s is used twice", d.Device.ID)
 					require.True(t, g.Selector == nil || g.Selector.Matches(disk))
-					taken[d.ID] = true
+					taken[d.Device.ID] = true
 					serials = append(serials, disk.Serial)
 				}
 			}
@@ -123,8 +123,8 @@ func TestChooseIgnoresInputOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		inv := drawInventory(t, 8)
 		groups := drawGroups(t, inv)
-		first, firstErr := Choose(groups, inv)
-		second, secondErr := Choose(rapid.Permutation(groups).Draw(t, "groups"), rapid.Permutation(inv).Draw(t, "inventory"))
+		first, firstErr := Choose(owner, groups, inv)
+		second, secondErr := Choose(owner, rapid.Permutation(groups).Draw(t, "groups"), rapid.Permutation(inv).Draw(t, "inventory"))
 		require.Equal(t, firstErr, secondErr)
 		require.ElementsMatch(t, sketch(first), sketch(second))
 	})
@@ -133,95 +133,23 @@ func TestChooseIgnoresInputOrder(t *testing.T) {
 func TestChooseSpreadsEachVdevEvenly(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g := Group{
-			Name: "g", Role: Data, Type: Raidz1, Selector: &Selector{Model: "m"},
-			Width: rapid.IntRange(2, 9).Draw(t, "width"), Count: rapid.IntRange(1, 4).Draw(t, "count"),
+			Name: "g", Role: Data, Selector: &Selector{Model: "m"},
+			Shape: Shape{Type: Raidz1, Width: rapid.IntRange(2, 9).Draw(t, "width")}, Count: rapid.IntRange(1, 4).Draw(t, "count"),
 		}
 		controllers := rapid.IntRange(1, 4).Draw(t, "controllers")
 		inv := shelf("D", "m", controllers*g.disks())
 		for i := range inv {
 			inv[i].Controller = fmt.Sprint(i / g.disks())
 		}
-		l, err := Choose([]Group{g}, inv)
+		l, err := Choose(owner, []Group{g}, inv)
 		require.NoError(t, err)
 		for _, v := range l.Vdevs {
 			share := map[string]int{}
-			for _, d := range v.Devices {
-				disk, _ := inv.Owning(d.Path)
+			for _, d := range v.Parts {
+				disk, _ := inv.Owning(d.Path())
 				share[disk.Controller]++
 				require.LessOrEqual(t, share[disk.Controller], (g.Width+controllers-1)/controllers)
 			}
 		}
-	})
-}
-
-func drawPool(t *rapid.T) ([]Group, []Existing, disks.Inventory) {
-	inv := append(drawInventory(t, 4), slices.Concat(shelf("A", "a", 30), shelf("B", "b", 30))...)
-	groups := drawGroups(t, inv)
-	l, err := Choose(groups, inv)
-	if err != nil {
-		// The groups named too many of the disks that a selector needs.
-		return drawPool(t)
-	}
-	have, inv := created(l, inv)
-	return groups, have, inv
-}
-
-func TestMatchAcceptsEveryHarmlessHistory(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		groups, have, inv := drawPool(t)
-		for i := range groups {
-			if rapid.Bool().Draw(t, "rename") {
-				groups[i].Name += "-renamed"
-			}
-		}
-		for i := range have {
-			if rapid.Bool().Draw(t, "unrecorded") {
-				have[i].Group = ""
-			}
-			have[i].Slots = rapid.Permutation(have[i].Slots).Draw(t, "slots")
-		}
-		inv = slices.DeleteFunc(inv, func(d disks.Disk) bool { return len(d.Partitions) > 0 && rapid.IntRange(0, 3).Draw(t, "pull") == 3 })
-
-		assigned, err := Match(rapid.Permutation(groups).Draw(t, "groups"), rapid.Permutation(have).Draw(t, "vdevs"), inv)
-		require.NoError(t, err)
-		for _, g := range groups {
-			count := 0
-			for _, e := range have {
-				require.True(t, e.Group != g.Name || assigned[e.GUID] == g.Name, "the record was overruled")
-				if assigned[e.GUID] == g.Name {
-					require.True(t, e.Role == g.Role && e.Type == g.Type && len(e.Slots) == g.Width)
-					count++
-				}
-			}
-			require.Equal(t, g.Count, count)
-		}
-	})
-}
-
-func TestMatchNoticesEveryChangeToThePool(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		groups, have, inv := drawPool(t)
-		if rapid.Bool().Draw(t, "unrecorded") {
-			for i := range have {
-				have[i].Group = ""
-			}
-		}
-		inv = append(inv, blankDisk("NEW", "new"))
-		newSlot := []string{"/dev/disk/by-id/scsi-NEW"}
-		i := rapid.IntRange(0, len(have)-1).Draw(t, "vdev")
-		switch rapid.SampledFrom([]string{"remove", "add", "widen", "type", "role"}).Draw(t, "change") {
-		case "remove":
-			have = slices.Delete(have, i, i+1)
-		case "add":
-			have = append(have, Existing{GUID: "new", Role: Spare, Type: Stripe, Slots: [][]string{newSlot}})
-		case "widen":
-			have[i].Slots = append(have[i].Slots, newSlot)
-		case "type":
-			have[i].Type = Raidz3
-		case "role":
-			have[i].Role = Dedup
-		}
-		_, err := Match(groups, have, inv)
-		require.ErrorContains(t, err, "not supported")
 	})
 }

@@ -21,15 +21,8 @@ type demand struct {
 // sizeClass ignores the few megabytes by which disks sold as one size differ.
 func sizeClass(d *disks.Disk) int64 { return d.Size >> 30 }
 
-// selectRest adds the members of the groups that have a selector.
-func selectRest(groups []Group, inv disks.Inventory, members map[string][]member) error {
-	named := map[*disks.Disk]string{}
-	for group, list := range members {
-		for _, m := range list {
-			// One name for a disk whose partitions are in several groups, whatever the map's order.
-			named[m.disk] = max(named[m.disk], group)
-		}
-	}
+// selectRest adds the members of the groups that have a selector. named has the disks to pass over, with their groups.
+func selectRest(groups []Group, inv disks.Inventory, named map[*disks.Disk]string, members map[string][]member) error {
 	var demands []*demand
 	for _, g := range groups {
 		if g.Selector != nil {

@@ -95,3 +95,10 @@ func quantity(bytes int64) string {
 	}
 	return decimal
 }
+
+// atLeast narrows a selector to disks of this size or more.
+func (s *Selector) atLeast(size int64) *Selector {
+	narrower := *s
+	narrower.MinSize = max(s.MinSize, size)
+	return &narrower
+}

@@ -40,7 +40,7 @@ func shortage(short []*demand, inv disks.Inventory, named map[*disks.Disk]string
 		matches := slices.ContainsFunc(short, func(d *demand) bool { return d.Selector.Matches(disk) })
 		switch {
 		case matches && named[disk] != "":
-			passedOver = append(passedOver, fmt.Sprintf("%s is named in group %s", disk.Name, named[disk]))
+			passedOver = append(passedOver, fmt.Sprintf("%s is for group %s", disk.Name, named[disk]))
 		case matches && disk.State != disks.Blank:
 			passedOver = append(passedOver, whyNot(disk.Name, &disk.Device))
 		}
@@ -59,11 +59,6 @@ func shortage(short []*demand, inv disks.Inventory, named map[*disks.Disk]string
 	return errors.New(strings.Join(parts, "; "))
 }
 
-// kind gives the size in decimal units, as disks are sold and as minSize would have to say it.
 func kind(d *disks.Disk) string {
-	size := fmt.Sprintf("%.4gG", float64(d.Size)/1e9)
-	if d.Size >= 1e12 {
-		size = fmt.Sprintf("%.4gT", float64(d.Size)/1e12)
-	}
-	return fmt.Sprintf("%s (%s)", cmp.Or(d.Model, "no model"), size)
+	return fmt.Sprintf("%s (%s)", cmp.Or(d.Model, "no model"), decimal(d.Size))
 }

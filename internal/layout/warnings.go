@@ -6,22 +6,68 @@ import (
 	"strconv"
 )
 
-// Warnings lists what is allowed in these groups but seldom meant.
-func Warnings(groups []Group) []string {
-	var warnings, bare, widths []string
-	for _, g := range groups {
-		if g.Role.holdsData() && g.redundancy() == 0 {
-			bare = append(bare, g.Name)
+const (
+	// widestRaidz is the width beyond which a resilver takes long enough for more disks to fail.
+	widestRaidz = 15
+	// lopsided is the difference in fill, in points, at which most writes go to few vdevs.
+	lopsided = 40
+	// nearlyFull is the fill at which ZFS slows down.
+	nearlyFull = 80
+)
+
+// Warnings lists what is allowed in a pool but seldom meant. percent is how full it is.
+func (p *Pool) Warnings(percent int) []string {
+	var warnings, bare, wide, mixed, small, widths []string
+	var fills []int
+	for _, e := range p.Vdevs {
+		if !e.Role.holdsData() {
+			continue
 		}
-		if width := strconv.Itoa(g.Width); g.Role == Data && !slices.Contains(widths, width) {
+		if e.redundancy() == 0 {
+			bare = append(bare, e.label())
+		}
+		if e.Width > widestRaidz && hasParity(e.Shape) && !e.Type.isDraid() {
+			wide = append(wide, e.Name)
+		}
+		if p.mixesSizes(e) {
+			mixed = append(mixed, e.Name)
+		}
+		for _, l := range e.leaves() {
+			if l.SmallBlocks {
+				small = append(small, l.Label())
+			}
+		}
+		if width := strconv.Itoa(e.Width); e.Role == Data && !slices.Contains(widths, width) {
 			widths = append(widths, width)
 		}
+		if e.Role == Data && e.Size > 0 {
+			fills = append(fills, int(100*float64(e.Allocated)/float64(e.Size)))
+		}
 	}
-	if len(bare) > 0 {
-		warnings = append(warnings, fmt.Sprintf("no redundancy in group %s: if one of its disks fails, the whole pool is lost", few(bare, ", ")))
+	warn := func(when bool, text string) {
+		if when {
+			warnings = append(warnings, text)
+		}
 	}
-	if len(widths) > 1 {
-		warnings = append(warnings, fmt.Sprintf("the data vdevs have unequal widths (%s), so they differ in speed and fill unevenly", few(widths, ", ")))
-	}
+	unequal := unequalRedundancy(p.shapes())
+	warn(len(bare) > 0, fmt.Sprintf("no redundancy in %s: if it fails, the whole pool is lost", few(bare, ", ")))
+	warn(unequal != "", unequal)
+	warn(len(widths) > 1, fmt.Sprintf("the data vdevs have unequal widths (%s), so they differ in speed and fill unevenly", few(widths, ", ")))
+	warn(len(mixed) > 0, fmt.Sprintf("the disks of %s have unequal sizes, and each is used only as far as the smallest", few(mixed, ", ")))
+	warn(len(wide) > 0, fmt.Sprintf("%s is wider than %d disks, which makes a resilver slow", few(wide, ", "), widestRaidz))
+	warn(len(small) > 0, fmt.Sprintf("the ashift is too small for the sectors of %s, which makes writes slow; only a new pool can change it", few(small, ", ")))
+	warn(len(fills) > 1 && slices.Max(fills)-slices.Min(fills) >= lopsided,
+		"the data vdevs are filled unevenly, so few of them take the writes: a ZTask of action Rebalance spreads a dataset")
+	warn(percent > nearlyFull, fmt.Sprintf("the pool is over %d%% full, which slows it down: delete data, or add a vdev", nearlyFull))
 	return warnings
+}
+
+func (p *Pool) mixesSizes(e *Existing) bool {
+	var sizes []int64
+	for _, slot := range e.Slots {
+		if size := p.size(slot.holder()); size > 0 {
+			sizes = append(sizes, size)
+		}
+	}
+	return len(sizes) > 1 && slices.Max(sizes)-slices.Min(sizes) > slices.Min(sizes)/20
 }

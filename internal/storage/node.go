@@ -67,7 +67,7 @@ type PoolRecord struct {
 	Name string `json:"name"`
 	// GUID is empty until the pool exists.
 	GUID string `json:"guid,omitempty"`
-	// Creating holds the ids of the disks that zpool create may have partitioned.
+	// Creating holds the ids of the disks that zpool may have partitioned without taking them into the pool.
 	Creating []string `json:"creating,omitempty"`
 	// Exported and Destroyed say that a ZTask took the pool away, so that nothing imports it.
 	Exported  bool `json:"exported,omitempty"`

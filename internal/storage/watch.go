@@ -28,6 +28,8 @@ const (
 type Change struct {
 	Kind ChangeKind
 	Pool string
+	// Resync means that nothing is known to have changed.
+	Resync bool
 }
 
 const (
@@ -97,7 +99,7 @@ func (n *Node) Watch(ctx context.Context, resync time.Duration) {
 	})
 	for sleep(ctx, resync) {
 		n.Disks.Invalidate()
-		n.Publish(Change{Kind: DisksChanged})
+		n.Publish(Change{Kind: DisksChanged, Resync: true})
 		for _, pool := range n.Catalog.Pools() {
 			reread(pool)
 		}

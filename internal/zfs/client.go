@@ -30,6 +30,8 @@ var (
 	ErrNoSpace     = errors.New("out of space")
 	// ErrDeviceAway is usual for a moment after a disk was partitioned or closed, while udev makes its links anew.
 	ErrDeviceAway = errors.New("a device is unavailable")
+	// ErrForeign is a pool that another host had last, and did not export.
+	ErrForeign = errors.New("the pool may be in use on another host")
 	// ErrChanging means that two reads disagree, so that the caller should start over.
 	ErrChanging = errors.New("it changed while it was being read")
 
@@ -45,6 +47,7 @@ var knownFailures = map[string]error{
 	"out of space":                       ErrNoSpace,
 	"greater than available":             ErrNoSpace,
 	"I/O is currently suspended":         ErrSuspended,
+	"in use from another system":         ErrForeign,
 	"devices is currently unavailable":   ErrDeviceAway,
 }
 

@@ -53,6 +53,16 @@ func (c *Client) Import(ctx context.Context, pool Importable, devices []string) 
 	return c.importPool(ctx, pool.Name, devices, pool.GUID)
 }
 
+// ForceImport is Import for a pool that another host has not exported. If that host still uses it, this destroys it.
+func (c *Client) ForceImport(ctx context.Context, pool Importable, devices []string) error {
+	return c.importPool(ctx, pool.Name, devices, "-f", pool.GUID)
+}
+
+// ForceImportCommand is what ForceImport runs.
+func ForceImportCommand(pool Importable, devices []string) string {
+	return importCommand(devices, "-f", pool.GUID).String()
+}
+
 // ReadOwner returns the mark on the root dataset of a pool that is not imported. Nothing is written to its disks.
 func (c *Client) ReadOwner(ctx context.Context, pool Importable, devices []string) (Owner, error) {
 	name := inspectPrefix + pool.GUID
@@ -78,10 +88,14 @@ func (c *Client) EndInspections(ctx context.Context) error {
 }
 
 func (c *Client) importPool(ctx context.Context, name string, devices []string, args ...string) error {
-	cmd := slow(change("zpool", slices.Concat(importArgs(devices), []string{"-N"}, args)...))
+	cmd := importCommand(devices, args...)
 	cmd.Scope = "pool " + name
 	_, err := c.exec(ctx, cmd)
 	return err
+}
+
+func importCommand(devices []string, args ...string) host.Command {
+	return slow(change("zpool", slices.Concat(importArgs(devices), []string{"-N"}, args)...))
 }
 
 func (c *Client) export(ctx context.Context, pool string) error {

@@ -19,6 +19,8 @@ const (
 	// MarkScrub and MarkTrim, on the root dataset, hold the time of the last scheduled run, and the schedule.
 	MarkScrub = MarkPrefix + "scrub"
 	MarkTrim  = MarkPrefix + "trim"
+	// MarkNames, on the root dataset, says which member each name in a group's devices stands for.
+	MarkNames = MarkPrefix + "names"
 	// MarkFSID is a filesystem's identity in NFS.
 	MarkFSID = MarkPrefix + "fsid"
 	// MarkTarget, MarkSerial and MarkLUN are a zvol's identity in iSCSI.
@@ -53,6 +55,9 @@ func DatasetOwner(name string) Owner { return Owner("Dataset/" + name) }
 
 // SnapshotOwner is the mark of a DatasetSnapshot.
 func SnapshotOwner(name string) Owner { return Owner("DatasetSnapshot/" + name) }
+
+// Pool returns the name of the owning ZPool, if the owner is one.
+func (o Owner) Pool() (string, bool) { return strings.CutPrefix(string(o), "ZPool/") }
 
 // Dataset returns the name of the owning Dataset, if the owner is one.
 func (o Owner) Dataset() (string, bool) { return strings.CutPrefix(string(o), "Dataset/") }

@@ -21,7 +21,8 @@ func (c *Client) ReadPool(ctx context.Context, name string) (*Pool, error) {
 	var outputs [4]string
 	for i, args := range [][]string{
 		{"get", "-Hp", "-o", "property,value", "all", name},
-		{"list", "-Hpgv", "-o", "name,size,allocated", name},
+		// Before 2.4, the rows of vdevs have these columns whichever are asked for.
+		{"list", "-Hpgv", "-o", "name,size,allocated,free,checkpoint,expandsize", name},
 		// Only JSON output, which is new in 2.3, gives a vdev's path and GUID together.
 		{"status", "-pg", name},
 		{"status", "-pP", name},
@@ -100,7 +101,7 @@ func copyGUIDs(to, from []*Vdev) bool {
 func addSizes(tops []*Vdev, list string) {
 	rows := map[string][]string{}
 	for line := range strings.Lines(list) {
-		if f := strings.Fields(line); len(f) >= 3 {
+		if f := strings.Fields(line); len(f) >= 6 {
 			rows[f[0]] = f
 		}
 	}
@@ -108,6 +109,7 @@ func addSizes(tops []*Vdev, list string) {
 		if row := rows[top.GUID]; row != nil {
 			top.Size, _ = strconv.ParseInt(row[1], 10, 64)
 			top.Allocated, _ = strconv.ParseInt(row[2], 10, 64)
+			top.Expandable, _ = strconv.ParseInt(row[5], 10, 64)
 		}
 	}
 }

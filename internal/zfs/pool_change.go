@@ -3,11 +3,13 @@ package zfs
 import (
 	"context"
 	"slices"
+
+	"github.com/zfs-operator/zfs-operator/internal/host"
 )
 
 // NewVdev is a top-level vdev to create.
 type NewVdev struct {
-	// Role and Type are as in Vdev.
+	// Role is as in Vdev. Type is stripe, or what zpool takes.
 	Role, Type string
 	Paths      []string
 }
@@ -17,20 +19,27 @@ type NewPool struct {
 	Name                       string
 	Vdevs                      []NewVdev
 	Properties, RootProperties Properties
-	// Force lets vdevs differ in width or size. It also switches off the checks of ZFS for used disks.
+	// Force lets vdevs differ in size or redundancy. It also switches off the checks of ZFS for used disks.
 	Force bool
 }
 
-// CreatePool creates the pool and mounts its root. It overwrites the disks: the caller must have just probed them.
-func (c *Client) CreatePool(ctx context.Context, pool NewPool) error {
+func (p NewPool) command() host.Command {
 	args := []string{"create"}
-	if pool.Force {
+	if p.Force {
 		args = append(args, "-f")
 	}
-	args = slices.Concat(args, pool.Properties.options("-o"), pool.RootProperties.options("-O"), []string{pool.Name}, vdevArgs(pool.Vdevs))
+	args = slices.Concat(args, p.Properties.options("-o"), p.RootProperties.options("-O"), []string{p.Name}, vdevArgs(p.Vdevs))
 	cmd := slow(change("zpool", args...))
-	cmd.Scope = "pool " + pool.Name
-	_, err := c.exec(ctx, cmd)
+	cmd.Scope = "pool " + p.Name
+	return cmd
+}
+
+// String is the command that creates the pool.
+func (p NewPool) String() string { return p.command().String() }
+
+// CreatePool creates the pool and mounts its root. It overwrites the disks: the caller must have just probed them.
+func (c *Client) CreatePool(ctx context.Context, pool NewPool) error {
+	_, err := c.exec(ctx, pool.command())
 	return err
 }
 

@@ -17,6 +17,8 @@ type Status struct {
 	Scan string
 	// DataErrors is empty unless data is damaged.
 	DataErrors string
+	// Resilvering, Removing and Expanding say what ZFS is busy with: the last is the widening of a raidz.
+	Resilvering, Removing, Expanding bool
 	// Vdevs are the top-level vdevs, with cache and spare disks.
 	Vdevs []*Vdev
 	// Scans are the running and last scrubs, resilvers, expansions and removals.
@@ -32,9 +34,9 @@ type Vdev struct {
 	State, Note string
 	// ReadErrors, WriteErrors and ChecksumErrors count since the last import or clear.
 	ReadErrors, WriteErrors, ChecksumErrors int64
-	// Size and Allocated are known for top-level vdevs only.
-	Size, Allocated int64
-	Children        []*Vdev
+	// Size, Allocated and Expandable are known for top-level vdevs only.
+	Size, Allocated, Expandable int64
+	Children                    []*Vdev
 }
 
 // Present reports whether the device is there. If not, its path may now belong to another disk.
@@ -62,6 +64,15 @@ func (v *Vdev) Type() string {
 	return kind
 }
 
+// DRAID returns the data disks in a stripe and the distributed spares of a top-level dRAID vdev, and otherwise zeros.
+func (v *Vdev) DRAID() (data, spares int) {
+	if m := draidPattern.FindStringSubmatch(v.Name); m != nil {
+		data, _ = strconv.Atoi(m[1])
+		spares, _ = strconv.Atoi(m[2])
+	}
+	return data, spares
+}
+
 // Slots returns a top-level vdev's positions. One holds several devices while a spare or a replacement is at work.
 func (v *Vdev) Slots() []*Vdev {
 	if v.Type() == "stripe" {
@@ -73,7 +84,9 @@ func (v *Vdev) Slots() []*Vdev {
 var (
 	rowPattern = regexp.MustCompile(`^\t( *)(\S.*?) +(ONLINE|DEGRADED|FAULTED|OFFLINE|REMOVED|UNAVAIL|SPLIT|SUSPENDED|UNKNOWN|AVAIL|INUSE)` +
 		`(?: +(\d+) +(\d+) +(\d+))?(?: +(.*))?$`)
-	sectionRoles = map[string]string{"logs": "log", "cache": "cache", "spares": "spare", "special": "special", "dedup": "dedup"}
+	draidPattern    = regexp.MustCompile(`^draid\d:(\d+)d:\d+c:(\d+)s`)
+	resilverPattern = regexp.MustCompile(`resilver (\(\S+\) )?in progress`)
+	sectionRoles    = map[string]string{"logs": "log", "cache": "cache", "spares": "spare", "special": "special", "dedup": "dedup"}
 )
 
 func parseStatus(out string) (Status, error) {
@@ -83,6 +96,8 @@ func parseStatus(out string) (Status, error) {
 	}
 	r := reports[0]
 	status := Status{State: r.text("state"), Scan: r.text("scan")}
+	status.Resilvering = resilverPattern.MatchString(status.Scan)
+	status.Removing, status.Expanding = strings.Contains(r.text("remove"), "in progress"), strings.Contains(r.text("expand"), "in progress")
 	if text := r.text("errors"); text != "No known data errors" {
 		status.DataErrors = text
 	}

@@ -15,7 +15,7 @@ exec 3>&1 >&2
 
 pool() {
 	zpool get -Hp -o property,value all $2 >out/$1.get
-	zpool list -Hpgv -o name,size,allocated $2 >out/$1.list
+	zpool list -Hpgv -o name,size,allocated,free,checkpoint,expandsize $2 >out/$1.list
 	zpool status -pg $2 >out/$1.guids
 	zpool status -pP $2 >out/$1.paths
 }

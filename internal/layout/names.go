@@ -1,0 +1,101 @@
+package layout
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/zfs-operator/zfs-operator/internal/disks"
+)
+
+// deviceName is an entry of a group's devices, with all that answers to it.
+type deviceName struct {
+	text, key string
+	answers   []member
+	err       error
+	// retired is a name on record. Without a place, its disk has been replaced.
+	retired bool
+	place   *place
+}
+
+// place is a slot, and the name that the spec has for it.
+type place struct {
+	Slot
+	vdev *present
+	name *deviceName
+}
+
+func (p *Pool) lookUpName(role Role, text string) *deviceName {
+	n := &deviceName{text: text, key: nameKey(role, text)}
+	n.retired = slices.Contains(slices.Collect(maps.Values(p.Record.names)), n.key)
+	disk, dev, err := p.Disks.Find(text)
+	switch {
+	case err == nil:
+		n.answers = []member{{disk, dev}}
+	case errors.Is(err, disks.ErrAmbiguous):
+		// A twin that was plugged in later does not make the member a stranger.
+		for i := range p.Disks {
+			if disk, dev, err := p.Disks[i : i+1].Find(text); err == nil {
+				n.answers = append(n.answers, member{disk, dev})
+			}
+		}
+	default:
+		n.err = err
+	}
+	return n
+}
+
+// is lets a disk's name stand for a partition on it.
+func (n *deviceName) is(m member) bool {
+	return slices.ContainsFunc(n.answers, func(answer member) bool {
+		return answer.dev == m.dev || answer.disk == m.disk && answer.whole()
+	})
+}
+
+// leafNamed returns the leaf of a place that answers to a name today, or nil.
+func (m *matching) leafNamed(n *deviceName, at *place) *Leaf {
+	if i := slices.IndexFunc(at.Slot, func(l *Leaf) bool { return n.is(m.devices[l]) }); i >= 0 {
+		return at.Slot[i]
+	}
+	return nil
+}
+
+// A clue ties a name to a place.
+type clue func(*matching, *deviceName, *place) bool
+
+func answersToday(m *matching, n *deviceName, at *place) bool { return m.leafNamed(n, at) != nil }
+
+func isOnRecord(_ *matching, n *deviceName, at *place) bool { return at.vdev.nameOf[at] == n.key }
+
+// locate gives each name its place in the pool, if it has one. One disk's slices can be in several groups, so a name's own group comes first.
+func (m *matching) locate(clues []clue) {
+	for _, fits := range clues {
+		for _, ownGroup := range []bool{true, false} {
+			for _, w := range m.wants {
+				for _, v := range m.vdevs {
+					if v.Role != w.group.Role || ownGroup != (v.home == w.group) {
+						continue
+					}
+					for _, n := range w.names {
+						for _, at := range v.places {
+							if n.place == nil && at.name == nil && fits(m, n, at) {
+								n.place, at.name = at, n
+							}
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+// standsFor reports whether a name that has no place could mean one that has never had a name:
+// its disk was replaced by the one there, or is gone and was never seen under that name.
+func (m *matching) standsFor(n *deviceName, at *place) bool {
+	if n.place != nil || at.name != nil || at.vdev.nameOf[at] != "" {
+		return false
+	}
+	_, there := m.pool.device(at.own()[0])
+	mayBePulled := errors.Is(n.err, disks.ErrNotFound) || len(n.answers) == 1 && n.answers[0].disk.InBay(n.text)
+	return n.retired || mayBePulled && !there
+}

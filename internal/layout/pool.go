@@ -1,0 +1,207 @@
+package layout
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/zfs-operator/zfs-operator/internal/disks"
+)
+
+// Pool is a pool that exists, with the node's disks.
+type Pool struct {
+	// Owner is the name of its ZPool.
+	Owner string
+	Vdevs []*Existing
+	// DistributedSpares are the idle ones of its dRAID vdevs.
+	DistributedSpares []*Leaf
+	Record            Record
+	// Disks has the pool's own members marked InPool.
+	Disks disks.Inventory
+	// Ashift is 0 if the pool has no such property.
+	Ashift int
+	// CannotWiden says why a raidz cannot be widened, if so.
+	CannotWiden                      string
+	Resilvering, Removing, Expanding bool
+}
+
+// Existing is a top-level vdev, cache device or spare of a pool.
+type Existing struct {
+	// Name is like raidz2-0.
+	GUID, Name string
+	Role       Role
+	Shape
+	// Lost means that too few of its disks are left to read it.
+	Lost bool
+	// Size counts parity. Expandable is what its disks have beyond that.
+	Size, Allocated, Expandable int64
+	Slots                       []Slot
+}
+
+// Slot is one position in a vdev. It has several leaves, oldest first, while a spare or a replacement is at work.
+type Slot []*Leaf
+
+// Leaf is one device of a pool.
+type Leaf struct {
+	GUID, Path string
+	State      State
+	// Spare is a spare that is at work in this slot.
+	Spare bool
+	// Erring means that ZFS has counted errors for it.
+	Erring bool
+	// SmallBlocks means that ZFS writes it in smaller blocks than its sectors.
+	SmallBlocks bool
+	// DiskID, Serial and Bay are those of its disk when that was last seen.
+	DiskID, Serial, Bay string
+}
+
+// State is a leaf's state in ZFS.
+type State string
+
+// The states of a leaf. Avail and InUse are those of a spare.
+const (
+	Online   State = "ONLINE"
+	Degraded State = "DEGRADED"
+	Faulted  State = "FAULTED"
+	Offline  State = "OFFLINE"
+	Removed  State = "REMOVED"
+	Unavail  State = "UNAVAIL"
+	Avail    State = "AVAIL"
+	InUse    State = "INUSE"
+)
+
+func (l *Leaf) healthy() bool { return l.State == Online || l.State == Avail || l.State == InUse }
+
+// inService includes a disk that ZFS distrusts but still reads.
+func (l *Leaf) inService() bool { return l.healthy() || l.State == Degraded }
+
+// Label is what messages call the leaf.
+func (l *Leaf) Label() string {
+	text := cmp.Or(l.Serial, l.DiskID, path.Base(l.Path))
+	if l.Bay != "" {
+		text += " in bay " + l.Bay
+	}
+	return text
+}
+
+// own returns the leaves that are not spares at work.
+func (s Slot) own() Slot {
+	if own := slices.DeleteFunc(slices.Clone(s), func(l *Leaf) bool { return l.Spare }); len(own) > 0 {
+		return own
+	}
+	return s
+}
+
+// holder is the leaf that has the slot, or will have it once a replacement has finished.
+func (s Slot) holder() *Leaf { return s.own()[len(s.own())-1] }
+
+// failed means that the slot needs another disk, although a spare may be standing in.
+func (s Slot) failed() bool { return !slices.ContainsFunc(s.own(), (*Leaf).healthy) }
+
+func (s Slot) replacing() bool { return len(s.own()) > 1 && s.holder().inService() }
+
+func (s Slot) spare() *Leaf {
+	if i := slices.IndexFunc(s, func(l *Leaf) bool { return l.Spare && l.healthy() }); i >= 0 {
+		return s[i]
+	}
+	return nil
+}
+
+func (e *Existing) leaves() []*Leaf { return slices.Concat(e.Slots...) }
+
+// MemberGUIDs lists the leaves in the order of the tree.
+func (p *Pool) MemberGUIDs() (guids []string) {
+	for _, e := range p.Vdevs {
+		for _, l := range e.leaves() {
+			guids = append(guids, l.GUID)
+		}
+	}
+	return guids
+}
+
+func (e *Existing) label() string {
+	if e.Type == Stripe {
+		return string(e.Role) + " disk " + e.Slots[0].holder().Label()
+	}
+	return string(e.Role) + " vdev " + e.Name
+}
+
+// busy names what a change to a vdev must wait for, if anything. ZFS would allow more, but each such change leans on the redundancy.
+func (p *Pool) busy(e *Existing) string {
+	switch {
+	case p.Removing:
+		return "the removal of a vdev to finish"
+	case p.Expanding:
+		return "the widening of a raidz to finish"
+	case slices.ContainsFunc(e.Slots, Slot.replacing):
+		return "the replacement in " + e.label() + " to finish"
+	}
+	return ""
+}
+
+// settled is busy for a change that also needs every resilver to be over.
+func (p *Pool) settled(e *Existing) string {
+	if p.Resilvering {
+		return "the resilver to finish"
+	}
+	return p.busy(e)
+}
+
+var partitionSuffix = regexp.MustCompile(`-part\d+$`)
+
+// device finds a leaf among the disks. A failing disk can lose its partitions and stay.
+func (p *Pool) device(l *Leaf) (m member, there bool) {
+	if disk, dev := p.Disks.Owning(l.Path); disk != nil {
+		return member{disk, dev}, true
+	}
+	disk, dev := p.Disks.Owning(partitionSuffix.ReplaceAllString(l.Path, ""))
+	return member{disk, dev}, false
+}
+
+// size is 0 for a leaf that is gone.
+func (p *Pool) size(l *Leaf) int64 {
+	if m, there := p.device(l); there {
+		return m.dev.Size
+	}
+	return 0
+}
+
+// fit follows vdev_get_min_asize in OpenZFS: a member need only hold its share of the vdev's metaslabs.
+func (p *Pool) fit(e *Existing) fit {
+	f := fit{ashift: p.Ashift}
+	if e.Role.auxiliary() {
+		return f
+	}
+	f.least = e.share() + labelOverhead
+	for _, l := range e.leaves() {
+		if size := p.size(l); size > 0 && !l.Spare {
+			f.peer = min(cmp.Or(f.peer, size), size)
+		}
+	}
+	f.peer = max(f.peer, f.least+disks.SliceAlignment)
+	return f
+}
+
+// share is how much of each member the vdev uses.
+func (e *Existing) share() int64 {
+	if e.Type.parity() == 0 {
+		return e.Size
+	}
+	return e.Size / int64(e.Width-e.DRAID.Spares)
+}
+
+func (p *Pool) shapes() (holdingData []Shape) {
+	for _, e := range p.Vdevs {
+		if e.Role.holdsData() {
+			holdingData = append(holdingData, e.Shape)
+		}
+	}
+	return holdingData
+}
+
+// madeByZFS recognises the two partitions that zpool puts on a whole disk, which are numbered 1 and 9.
+func madeByZFS(d *disks.Disk) bool {
+	return len(d.Partitions) == 2 && strings.HasSuffix(d.Partitions[1].KernelName, "9")
+}

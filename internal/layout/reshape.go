@@ -1,0 +1,122 @@
+package layout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// reshape returns the steps within one vdev: attach, replace, detach, expand. Each that needs approval waits for those before it.
+func (d differ) reshape(v *present) ([]Step, error) {
+	g, fit := *v.partner.group, d.pool.fit(v.Existing)
+	arriving, leaving := d.turnover(v)
+	swaps := min(len(arriving), len(leaving))
+
+	var steps []Step
+	for i, name := range arriving[swaps:] {
+		part, err := d.picker.one(g, name, fit)
+		if err != nil {
+			return nil, err
+		}
+		steps = append(steps, d.pool.attach(v.Existing, part, Shape{Type: g.Type, Width: v.Width + i + 1}))
+	}
+	for i, name := range arriving[:swaps] {
+		part, err := d.picker.one(g, name, fit)
+		if err != nil {
+			return nil, err
+		}
+		steps = append(steps, d.pool.replace(v.Existing, leaving[i].Slot, part))
+	}
+	var staying []Slot
+	for _, at := range v.places {
+		if at.name != nil && at.spare() != nil && d.leafNamed(at.name, at) == at.spare() {
+			steps = append(steps, d.pool.keepSpare(v.Existing, at.Slot))
+		}
+		if !slices.Contains(leaving[swaps:], at) {
+			staying = append(staying, at.Slot)
+		}
+	}
+	for _, at := range leaving[swaps:] {
+		// The last leaf first, so that a spare goes back and is not promoted.
+		for _, leaf := range slices.Backward(at.Slot) {
+			steps = append(steps, d.pool.detach(v.Existing, leaf, staying))
+		}
+	}
+	if step, grows := d.pool.expand(v.Existing, staying, steps); grows {
+		steps = append(steps, step)
+	}
+	for i := 1; i < len(steps); i++ {
+		if steps[i].NeedsApproval {
+			steps[i].WaitingFor = cmp.Or(steps[i].WaitingFor, "the steps before it in "+v.label())
+		}
+	}
+	return steps, nil
+}
+
+// turnover returns the names that have no place yet, with "" for each disk that a selector must find, and the places that lose their disks.
+func (d differ) turnover(v *present) (arriving []string, leaving []*place) {
+	g := v.partner.group
+	if g.Selector != nil {
+		// Failed disks go first, and then the newest.
+		leaving = slices.Clone(v.places)
+		slices.Reverse(leaving)
+		slices.SortStableFunc(leaving, failedFirst)
+		return make([]string, max(g.Width-v.Width, 0)), leaving[:max(v.Width-g.Width, 0)]
+	}
+	for _, n := range v.partner.names {
+		if n.place == nil {
+			arriving = append(arriving, n.text)
+		}
+	}
+	leaving = slices.DeleteFunc(slices.Clone(v.places), func(at *place) bool { return at.name != nil })
+	slices.SortStableFunc(leaving, failedFirst)
+	return arriving, leaving
+}
+
+func failedFirst(a, b *place) int {
+	rank := func(at *place) int {
+		if at.failed() {
+			return 0
+		}
+		return 1
+	}
+	return rank(a) - rank(b)
+}
+
+// expand returns the step that lets a vdev use larger disks: those that it has, or those that it will have after the steps before.
+func (p *Pool) expand(e *Existing, staying []Slot, before []Step) (Step, bool) {
+	var ids, members []string
+	var now, then int64
+	smallest := func(least, size int64) int64 { return min(cmp.Or(least, size), size) }
+	for _, slot := range e.Slots {
+		if size := p.size(slot.own()[0]); size > 0 {
+			now = smallest(now, size)
+		}
+	}
+	for _, slot := range staying {
+		if !slices.ContainsFunc(before, func(s Step) bool { return s.Action == Replace && s.Leaf == slot.holder() }) {
+			m, there := p.device(slot.holder())
+			if !there || !slot.holder().healthy() {
+				return Step{}, false
+			}
+			ids, members, then = append(ids, m.disk.ID), append(members, slot.holder().GUID), smallest(then, m.dev.Size)
+		}
+	}
+	for _, s := range before {
+		if s.Action == Replace || s.Action == Attach {
+			disk, _ := p.Disks.Owning(s.Part.Device.Path)
+			ids, members, then = append(ids, disk.ID), append(members, s.Part.Path()), smallest(then, s.Part.Size())
+		}
+	}
+	step := Step{
+		Action: Expand, Vdev: e, Members: members, NeedsApproval: true, WaitingFor: p.settled(e), Gain: e.deflate(e.Expandable, p.Ashift),
+		Binds:       append([]string{string(Expand)}, slices.Sorted(slices.Values(ids))...),
+		Description: fmt.Sprintf("expand %s to the size of its disks. After that, no smaller disk can replace one of them", e.label()),
+	}
+	if len(before) == 0 && !slices.ContainsFunc(e.Slots, Slot.replacing) {
+		return step, e.Expandable > 0
+	}
+	step.Gain = max(e.usable(then, p.Ashift)-e.deflate(e.Size, p.Ashift), 0)
+	// Disks that are sold as one size differ by less than this.
+	return step, now > 0 && then > now+now/50+2*wholeDiskOverhead
+}

@@ -1,0 +1,164 @@
+package layout
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/zfs-operator/zfs-operator/internal/disks"
+)
+
+// Action is what a step does.
+type Action string
+
+// The actions.
+const (
+	// Add adds the vdevs in New.
+	Add Action = "add"
+	// Remove removes Vdev.
+	Remove Action = "remove"
+	// Attach adds Part to Vdev: beside Leaf, or to the raidz itself.
+	Attach Action = "attach"
+	// Detach takes Leaf out of its mirror or slot.
+	Detach Action = "detach"
+	// Replace puts Part in the place of Leaf.
+	Replace Action = "replace"
+	// Swap removes Vdev, a cache or spare disk, and adds New.
+	Swap Action = "swap"
+	// UseSpare has Spare stand in for Leaf.
+	UseSpare Action = "use-spare"
+	// Expand lets Vdev use all of its disks.
+	Expand Action = "expand"
+	// BringOnline and TakeOffline change the state of Leaf.
+	BringOnline Action = "online"
+	TakeOffline Action = "offline"
+	// Wipe erases the device of Part.
+	Wipe Action = "wipe"
+)
+
+// Step is one change to a pool. Its Action says which of the other fields count.
+type Step struct {
+	Action      Action
+	Vdev        *Existing
+	Leaf, Spare *Leaf
+	Part        disks.Part
+	New         Layout
+	// Members are those that Expand expands: by GUID, or by path if they are yet to come.
+	Members []string
+
+	Description string
+	// NeedsApproval is set for all that cannot be undone or lowers redundancy.
+	NeedsApproval bool
+	// WaitingFor says why the step cannot run yet, if so.
+	WaitingFor string
+	// Binds identifies the step. It stays the same while the steps before it run.
+	Binds []string
+	// Gain is the usable space that the step adds.
+	Gain int64
+}
+
+// Parts returns the blank devices that the step takes.
+func (s Step) Parts() []disks.Part {
+	if s.Action == Attach || s.Action == Replace {
+		return []disks.Part{s.Part}
+	}
+	return s.New.Parts()
+}
+
+func (p *Pool) add(l Layout) Step {
+	step := Step{Action: Add, New: l, NeedsApproval: l.Vdevs[0].Role.holdsData(), Binds: append([]string{string(Add)}, l.Binds()...)}
+	for _, v := range l.Vdevs {
+		if v.Role == Data {
+			step.Gain += v.usable(p.Ashift)
+		}
+	}
+	step.Description = fmt.Sprintf("add to group %s, %s", l.Vdevs[0].Group, l.Describe())
+	if step.NeedsApproval && slices.ContainsFunc(append(p.shapes(), l.shapes()...), hasParity) {
+		step.Description += ". A pool with raidz or dRAID can never give such a vdev up again"
+	}
+	if p.Removing {
+		step.WaitingFor = "the removal of a vdev to finish"
+	}
+	return step
+}
+
+func hasParity(s Shape) bool { return s.Type.parity() > 0 }
+
+func (p *Pool) remove(e *Existing) Step {
+	step := Step{
+		Action: Remove, Vdev: e, NeedsApproval: !e.Role.auxiliary(),
+		Description: "remove " + e.label(), Binds: []string{string(Remove), e.GUID},
+	}
+	if e.Role.holdsData() {
+		step.Description += ", after moving its data to the other vdevs. The pool keeps a map of the moved blocks in memory"
+	}
+	if e.Role == Data {
+		step.Gain = -e.deflate(e.Size, p.Ashift)
+	}
+	if step.NeedsApproval {
+		step.WaitingFor = p.settled(e)
+	}
+	return step
+}
+
+// attach takes the shape that the vdev has afterwards.
+func (p *Pool) attach(e *Existing, part disks.Part, after Shape) Step {
+	step := Step{Action: Attach, Vdev: e, Part: part, NeedsApproval: true, WaitingFor: p.busy(e)}
+	if hasParity(e.Shape) {
+		step.Binds = []string{string(Attach), e.GUID, bind(part)}
+		step.Gain = e.deflate(e.share(), p.Ashift)
+		step.Description = fmt.Sprintf("widen %s to %d disks with %s. It can never be narrowed again, and old data keeps its ratio of parity",
+			e.label(), after.Width, partWords(part))
+		if step.WaitingFor = p.settled(e); slices.ContainsFunc(e.Slots, func(s Slot) bool { return len(s) > 1 || s.failed() }) {
+			step.WaitingFor = e.label() + " to be repaired"
+		}
+		return step
+	}
+	step.Leaf = e.Slots[max(slices.IndexFunc(e.Slots, func(s Slot) bool { return len(s) == 1 && !s.failed() }), 0)].holder()
+	step.Binds = []string{string(Attach), step.Leaf.GUID, bind(part)}
+	step.Description = fmt.Sprintf("attach %s to %s, which becomes a %s", partWords(part), e.label(), after.words())
+	return step
+}
+
+// detach takes the slots that stay.
+func (p *Pool) detach(e *Existing, leaf *Leaf, staying []Slot) Step {
+	step := Step{
+		Action: Detach, Vdev: e, Leaf: leaf, NeedsApproval: true, WaitingFor: p.settled(e), Binds: []string{string(Detach), leaf.GUID},
+		Description: fmt.Sprintf("detach %s from %s, which then %s", leaf.Label(), e.label(), survives(Shape{Type: Mirror, Width: len(staying)})),
+	}
+	if leaf.inService() && slices.ContainsFunc(staying, Slot.failed) {
+		step.WaitingFor = "the disks that stay in " + e.label() + " to be healthy"
+	}
+	return step
+}
+
+func (p *Pool) replace(e *Existing, slot Slot, part disks.Part) Step {
+	leaf := slot.holder()
+	step := Step{
+		Action: Replace, Vdev: e, Leaf: leaf, Part: part, NeedsApproval: !slot.failed(), Binds: []string{string(Replace), leaf.GUID, bind(part)},
+		Description: fmt.Sprintf("replace %s, which is %s, by %s", leaf.Label(), leaf.State, partWords(part)),
+	}
+	if step.NeedsApproval {
+		step.WaitingFor = p.busy(e)
+	}
+	return step
+}
+
+// swap is replace for a cache or spare disk.
+func swap(e *Existing, group string, part disks.Part) Step {
+	return Step{
+		Action: Swap, Vdev: e, New: Layout{Vdevs: []Vdev{{Group: group, Role: e.Role, Shape: e.Shape, Parts: []disks.Part{part}}}},
+		Description: fmt.Sprintf("replace %s by %s", e.label(), partWords(part)), Binds: []string{string(Swap), e.GUID, bind(part)},
+	}
+}
+
+func (p *Pool) keepSpare(e *Existing, slot Slot) Step {
+	leaf := slot.holder()
+	return Step{
+		Action: Detach, Vdev: e, Leaf: leaf, NeedsApproval: !slot.failed(), WaitingFor: p.settled(e), Binds: []string{string(Detach), leaf.GUID},
+		Description: fmt.Sprintf("detach %s, so that the spare %s has its place for good", leaf.Label(), slot.spare().Label()),
+	}
+}
+
+func online(e *Existing, leaf *Leaf) Step {
+	return Step{Action: BringOnline, Vdev: e, Leaf: leaf, Description: "bring " + leaf.Label() + " online", Binds: []string{string(BringOnline), leaf.GUID}}
+}
