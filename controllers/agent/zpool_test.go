@@ -41,7 +41,7 @@ func TestPoolIsCreatedKeptAndLeftAsItIs(t *testing.T) {
 
 	r.ForgetCalls()
 	r.patch(pool, "spec: {vdevs: [{name: data, type: mirror, devices: [D0, D1, D2]}]}")
-	r.await(pool, verdict{readyStalled, v1alpha1.ReasonLayoutChanged})
+	r.awaitPlan(pool)
 	r.remove(pool)
 	assert.Empty(t, r.Changes())
 	records, err = r.node.Pools.List()
@@ -95,13 +95,13 @@ func TestPoolIsNeverCreatedAgain(t *testing.T) {
 	r.Plug("D1")
 	r.Intercept(func(call string, run func() error) error {
 		if strings.Contains(call, " -N ") {
-			return fakenode.Refusal("pool was previously in use from another system")
+			return fakenode.Refusal("pool is imported on other (hostid: 0x1)")
 		}
 		return run()
 	})
 	assert.Empty(t, r.Changes())
 	r.pause(pool, false)
-	assert.Contains(t, r.await(pool, verdict{stalled, v1alpha1.ReasonCannotImport}), "another system")
+	assert.Contains(t, r.await(pool, verdict{stalled, v1alpha1.ReasonCannotImport}), "imported on other")
 
 	r.Intercept(nil)
 	r.poke(pool)
