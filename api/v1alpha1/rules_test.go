@@ -135,6 +135,25 @@ var poolRules = []rule{
 		accepted: each(selector, "%s", "model: ST4*", "vendor: ATA", "bay: e0s*", "minSize: 4T", "maxSize: 4T", "rotational: false", "transport: sas"),
 		rejected: []manifest{selector("")},
 	},
+	{
+		field: "spec", message: "give vdevs to create a pool",
+		accepted: []manifest{spec("ZPool")(`nodeName: a, import: {guid: "1"}`)},
+		rejected: []manifest{spec("ZPool")("nodeName: a")},
+	}, {
+		field: "spec.import.guid", message: "write the pool's GUID",
+		accepted: each(pool, "import: {guid: %s}", `"18446744073709551615"`),
+		rejected: each(pool, "import: {guid: %s}", "tank", `"0x1f"`, `""`),
+	}, {
+		field: "spec.vdevs[]", message: "draid goes with",
+		accepted: each(group, "width: 6, selector: {model: X}, draid: {spares: 1}, type: %s", "draid", "dRAID2"),
+		rejected: []manifest{group("width: 6, selector: {model: X}, draid: {spares: 1}, type: raidz2")},
+	}, {
+		field: "spec.vdevs[]", message: "give slack or partitionSize",
+		accepted: each(group, "type: stripe, devices: [c], %s", "slack: 1Gi", "partitionSize: 12Gi"),
+		rejected: []manifest{group("type: stripe, devices: [c], slack: 1Gi, partitionSize: 12Gi")},
+	},
+	sizeRule("spec.vdevs[].slack", group, "type: stripe, devices: [c], slack: %s"),
+	sizeRule("spec.vdevs[].partitionSize", group, "type: stripe, devices: [c], partitionSize: %s"),
 	sizeRule("spec.vdevs[].selector.minSize", selector, "minSize: %s"),
 	sizeRule("spec.vdevs[].selector.maxSize", selector, "maxSize: %s"),
 }
