@@ -68,7 +68,7 @@ func TestDiffSeesNoDifference(t *testing.T) {
 		},
 		"another disk in the pulled one's bay, and nothing recorded": func(s *simulation) {
 			forget(s)
-			s.disk("D007").Bay = s.pull("D002").Bay
+			s.exchange("D002", "D007")
 		},
 		"disks in other bays":           func(s *simulation) { s.disk("D002").Bay, s.disk("D004").Bay = "e0s4", "e0s2" },
 		"a twin of a member plugged in": func(s *simulation) { s.disk("D007").Serial = "D000" },
@@ -139,7 +139,7 @@ func TestDiffRefuses(t *testing.T) {
 		{raidz + `, {name: s, role: special, type: mirror, devices: [D003, D004]}`, ", {name: s, role: special, type: mirror, devices: [D003, D004]}", "", "cannot remove a special vdev", true},
 		{`{name: d, type: draid1, width: 4, selector: {model: m}}`, "4", "5", "draid1:4d:5c:0s of 5 in the spec", true},
 		{mirrors, "D003", "typo", "group named: typo is not among the node's disks", false},
-		{mirrors, "D001", "D006", `D006 is in pool "tank"`, false},
+		{mirrors, "D001", "e0s6", `D006 is in pool "tank"`, false},
 		{mirrors, "D001", "TINY000", "TINY000 is too small", false},
 		{mirrors, "D006", "sdd007", "write scsi-D007", false},
 		{mirrors, "width: 2, selector", "width: 2, count: 3, selector", "group picked needs 4 blank disks with model m and the node has 3", false},

@@ -93,7 +93,7 @@ func TestWhatIsInAFailedDisksBay(t *testing.T) {
 func TestSlackLetsASmallerDiskFit(t *testing.T) {
 	const spec = `{name: d, type: mirror, devices: [D000, D001], slack: 1Gi}`
 	s := newPool(t, spec)
-	s.disk("D009").Bay = s.pull("D001").Bay
+	s.exchange("D001", "D009")
 	s.disk("D009").Size -= 500 << 20
 	require.Equal(t, "replace", actions(s.settle(mustParse(t, spec))))
 	assert.Equal(t, s.disk("D000").Partitions[0].Size, s.disk("D009").Partitions[0].Size)
@@ -102,7 +102,7 @@ func TestSlackLetsASmallerDiskFit(t *testing.T) {
 func TestAnSSDIsReplacedInAllItsGroups(t *testing.T) {
 	const spec = raidz + `, {name: l, role: log, type: stripe, devices: [D003], partitionSize: 1Gi}, {name: c, role: cache, devices: [D003], partitionSize: 9Gi}`
 	s := newPool(t, spec)
-	s.disk("D009").Bay = s.pull("D003").Bay
+	s.exchange("D003", "D009")
 	assert.Equal(t, "replace swap", actions(s.settle(mustParse(t, spec))))
 	assert.Equal(t, []string{"log D009", "cache D009"}, s.sketch()[1:])
 }

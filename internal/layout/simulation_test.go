@@ -212,6 +212,12 @@ func (s *simulation) pull(serial string) disks.Disk {
 	return pulled
 }
 
+// exchange pulls one disk, and moves another into its bay.
+func (s *simulation) exchange(pulled, other string) {
+	bay := s.pull(pulled).Bay
+	s.disk(other).Bay = bay
+}
+
 // sketch writes each vdev like "mirror A B+S", where the spare S stands in for B.
 func (s *simulation) sketch() (lines []string) {
 	for _, e := range s.Vdevs {
