@@ -125,13 +125,13 @@ func (l Layout) Binds() []string {
 	for _, v := range l.Vdevs {
 		binds = append(binds, string(v.Role), v.Spec())
 		for _, part := range v.Parts {
-			binds = append(binds, bind(part))
+			binds = append(binds, fmt.Sprint(bindDevice(part), " ", part.Size()))
 		}
 	}
 	return binds
 }
 
-// bind leaves out what is on the part, because it is only ever used when it has just been found blank.
-func bind(part disks.Part) string {
-	return fmt.Sprintf("%s %d %d", part.Device.ID, part.Device.Size, part.Size())
+// bindDevice leaves out what is on the part, because it is only ever used when it has just been found blank.
+func bindDevice(part disks.Part) string {
+	return fmt.Sprintf("%s %d", part.Device.ID, part.Device.Size)
 }

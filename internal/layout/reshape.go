@@ -27,6 +27,10 @@ func (d differ) reshape(v *present) ([]Step, error) {
 		}
 		steps = append(steps, d.pool.replace(v.Existing, leaving[i].Slot, part))
 	}
+	for i := range steps {
+		// What was asked for, since a slice's exact size follows the other members.
+		steps[i].Binds = append(steps[i].Binds, fmt.Sprint(g.Slack, g.PartitionSize))
+	}
 	var staying []Slot
 	for _, at := range v.places {
 		if at.name != nil && at.spare() != nil && d.leafNamed(at.name, at) == at.spare() {

@@ -104,7 +104,7 @@ func (p *Pool) remove(e *Existing) Step {
 func (p *Pool) attach(e *Existing, part disks.Part, after Shape) Step {
 	step := Step{Action: Attach, Vdev: e, Part: part, NeedsApproval: true, WaitingFor: p.busy(e)}
 	if hasParity(e.Shape) {
-		step.Binds = []string{string(Attach), e.GUID, bind(part)}
+		step.Binds = []string{string(Attach), e.GUID, bindDevice(part)}
 		step.Gain = e.deflate(e.share(), p.Ashift)
 		step.Description = fmt.Sprintf("widen %s to %d disks with %s. It can never be narrowed again, and old data keeps its ratio of parity",
 			e.label(), after.Width, partWords(part))
@@ -114,7 +114,7 @@ func (p *Pool) attach(e *Existing, part disks.Part, after Shape) Step {
 		return step
 	}
 	step.Leaf = e.Slots[max(slices.IndexFunc(e.Slots, func(s Slot) bool { return len(s) == 1 && !s.failed() }), 0)].holder()
-	step.Binds = []string{string(Attach), step.Leaf.GUID, bind(part)}
+	step.Binds = []string{string(Attach), step.Leaf.GUID, bindDevice(part)}
 	step.Description = fmt.Sprintf("attach %s to %s, which becomes a %s", partWords(part), e.label(), after.words())
 	return step
 }
@@ -134,7 +134,7 @@ func (p *Pool) detach(e *Existing, leaf *Leaf, staying []Slot) Step {
 func (p *Pool) replace(e *Existing, slot Slot, part disks.Part) Step {
 	leaf := slot.holder()
 	step := Step{
-		Action: Replace, Vdev: e, Leaf: leaf, Part: part, NeedsApproval: !slot.failed(), Binds: []string{string(Replace), leaf.GUID, bind(part)},
+		Action: Replace, Vdev: e, Leaf: leaf, Part: part, NeedsApproval: !slot.failed(), Binds: []string{string(Replace), leaf.GUID, bindDevice(part)},
 		Description: fmt.Sprintf("replace %s, which is %s, by %s", leaf.Label(), leaf.State, partWords(part)),
 	}
 	if step.NeedsApproval {
@@ -147,7 +147,7 @@ func (p *Pool) replace(e *Existing, slot Slot, part disks.Part) Step {
 func swap(e *Existing, group string, part disks.Part) Step {
 	return Step{
 		Action: Swap, Vdev: e, New: Layout{Vdevs: []Vdev{{Group: group, Role: e.Role, Shape: e.Shape, Parts: []disks.Part{part}}}},
-		Description: fmt.Sprintf("replace %s by %s", e.label(), partWords(part)), Binds: []string{string(Swap), e.GUID, bind(part)},
+		Description: fmt.Sprintf("replace %s by %s", e.label(), partWords(part)), Binds: []string{string(Swap), e.GUID, bindDevice(part)},
 	}
 }
 
