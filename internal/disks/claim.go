@@ -21,19 +21,22 @@ func (e *RefusedError) Error() string {
 	return fmt.Sprintf("refusing to write to disk %s: %s", e.Device.Name, e.Reason)
 }
 
-// Claim runs use under the node's disk lock, once it has proved afresh that the devices, which must come from
-// Scan, are still the same and still blank. Otherwise it returns a *RefusedError, and later scans show the reason.
-func (s *Scanner) Claim(ctx context.Context, want []Device, use func() error) error {
+// Claim cuts the slices that the parts ask for and runs use, all under the node's disk lock. First it proves afresh
+// that the devices, which must come from Scan, are still the same and still blank. Slices may also go into blank
+// space on a disk that has only slices of the same owner. Otherwise it returns a *RefusedError.
+func (s *Scanner) Claim(ctx context.Context, parts []Part, use func() error) error {
 	if err := s.diskLock.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer s.diskLock.Release(1)
-	checks, err := s.verify(ctx, want)
+	checks, err := s.verify(ctx, parts)
 	if err != nil {
 		s.memory.outdate()
 		return err
 	}
+	var want []Device
 	for _, c := range checks {
+		want = append(want, c.want)
 		if c.dev.partition != 0 {
 			continue
 		}
@@ -49,6 +52,9 @@ func (s *Scanner) Claim(ctx context.Context, want []Device, use func() error) er
 			s.notify()
 		}
 	}()
+	if err := s.cut(ctx, checks); err != nil {
+		return err
+	}
 	return use()
 }
 
@@ -69,32 +75,38 @@ func (s *Scanner) holdPartitionTable(dev *blockDevice) (io.Closer, error) {
 	return nil, errors.Join(fmt.Errorf("another program has locked it: %w", err), device.Close())
 }
 
-func (s *Scanner) verify(ctx context.Context, want []Device) ([]*check, error) {
+func (s *Scanner) verify(ctx context.Context, parts []Part) ([]*check, error) {
 	found, err := readDisks(s.root)
 	if err != nil {
 		return nil, err
 	}
 	var checks []*check
-	for _, w := range want {
-		c, reason := s.locate(found, w)
-		if c != nil && slices.ContainsFunc(checks, c.overlaps) {
-			reason = "it was chosen twice"
+	for _, part := range parts {
+		var reason string
+		if checks, reason = s.include(checks, found, part); reason != "" {
+			return nil, &RefusedError{Device: part.Device, Reason: reason}
 		}
-		if reason != "" {
-			return nil, &RefusedError{Device: w, Reason: reason}
+	}
+	// A slice that exists already must pass as any other partition would.
+	for _, c := range checks {
+		for _, slice := range c.slices {
+			if dev := c.disk.partitionAt(slice); c.appending && dev != nil {
+				want := c.want
+				want.Name = Part{Device: c.want, Slice: slice}.Path()
+				checks = append(checks, &check{subject: subject{disk: c.disk, dev: dev}, want: want})
+			}
 		}
-		checks = append(checks, c)
 	}
 	if err := s.examine(ctx, checks, true); err != nil {
 		return nil, err
 	}
 	var refused error
-	for i, c := range slices.Backward(checks) {
+	for _, c := range slices.Backward(checks) {
 		if c.verdict.state == Blank {
 			continue
 		}
-		refused = &RefusedError{Device: want[i], Reason: c.verdict.reason}
-		if c.read && !c.resumed {
+		refused = &RefusedError{Device: c.want, Reason: c.verdict.reason}
+		if c.read && !c.resumed && !c.appending {
 			s.memory.correct(c.dev, c.verdict)
 			s.notify()
 		}
@@ -102,11 +114,33 @@ func (s *Scanner) verify(ctx context.Context, want []Device) ([]*check, error) {
 	return checks, refused
 }
 
+// include adds a part to the checks, of which the slices of one disk share one, or says why it cannot be used.
+func (s *Scanner) include(checks []*check, found []blockDisk, part Part) ([]*check, string) {
+	sliced := part.Slice != Slice{}
+	if part.Device.State != Blank && (!sliced || part.Device.State != InUse && part.Device.State != InPool) {
+		return nil, part.Device.Reason + " (only a Blank device can be claimed)"
+	}
+	c, reason := s.locate(found, part.Device)
+	if c == nil {
+		return nil, reason
+	}
+	c.appending = part.Device.State != Blank
+	switch i := slices.IndexFunc(checks, c.overlaps); {
+	case i < 0:
+		checks = append(checks, c)
+	case sliced && len(checks[i].slices) > 0 && checks[i].dev == c.dev && checks[i].appending == c.appending:
+		c = checks[i]
+	default:
+		return nil, "it was chosen twice"
+	}
+	if sliced {
+		reason = c.addSlice(part.Slice)
+	}
+	return checks, reason
+}
+
 // locate finds a chosen device in a fresh listing, or says why it cannot be used.
 func (s *Scanner) locate(found []blockDisk, want Device) (*check, string) {
-	if want.State != Blank {
-		return nil, want.Reason + " (only a Blank device can be claimed)"
-	}
 	target, err := filepath.EvalSymlinks(filepath.Join(s.root, want.Path))
 	if err != nil {
 		return nil, want.Path + " is gone"
@@ -115,7 +149,7 @@ func (s *Scanner) locate(found []blockDisk, want Device) (*check, string) {
 	if dev == nil || target != filepath.Join(s.root, "dev", dev.name) {
 		return nil, want.Path + " is no longer the device that was chosen"
 	}
-	return &check{subject: subject{disk: disk, dev: dev}, resumed: want.resumed}, ""
+	return &check{subject: subject{disk: disk, dev: dev}, want: want, resumed: want.resumed, slicedFor: want.slicedFor}, ""
 }
 
 func lookUp(found []blockDisk, want Device) (*blockDisk, *blockDevice) {
@@ -132,8 +166,13 @@ func lookUp(found []blockDisk, want Device) (*blockDisk, *blockDevice) {
 // check is a thorough look at a device, which relies on nothing remembered.
 type check struct {
 	subject
-	// resumed tolerates the partition table of an interrupted zpool create.
-	resumed bool
+	want Device
+	// resumed tolerates the partition table of an interrupted creation: zpool's, or ours with the prefix slicedFor.
+	resumed   bool
+	slicedFor string
+	// slices are to be cut from the disk. With appending, they join those that it has.
+	slices    []Slice
+	appending bool
 	// read means that the verdict comes from the device's contents.
 	read bool
 }
@@ -151,7 +190,7 @@ func (s *Scanner) examine(ctx context.Context, checks []*check, exclusive bool) 
 	var names []string
 	owners := map[string]*check{}
 	for _, c := range checks {
-		if c.verdict.state != Blank {
+		if c.verdict.state != Blank || c.appending {
 			continue
 		}
 		devices := []*blockDevice{c.dev}
@@ -185,9 +224,16 @@ func (s *Scanner) examine(ctx context.Context, checks []*check, exclusive bool) 
 
 func (s *Scanner) examineEdges(ctx context.Context, c *check, exclusive bool) (err error) {
 	c.verdict = c.disk.evident(c.dev)
-	if c.resumed && c.disk.looksInterrupted() {
-		c.verdict = verdict{}
-	} else {
+	read := func(r reader) (verdict, error) { return r.edges(c.disk.usable(c.dev)) }
+	switch {
+	case c.appending && !c.disk.offline:
+		// The pool holds the other slices, so the disk cannot be opened exclusively.
+		c.verdict, read, exclusive = verdict{}, c.roomForSlices, false
+	case c.resumed && c.slicedFor != "" && c.disk.unused():
+		c.verdict, read = verdict{}, c.onlySlices
+	case c.resumed && c.slicedFor == "" && c.disk.looksInterrupted():
+		c.verdict, read = verdict{}, c.disk.onlyTable
+	default:
 		// The table may have been wiped since, and then the usual rule holds.
 		c.resumed = false
 	}
@@ -198,10 +244,6 @@ func (s *Scanner) examineEdges(ctx context.Context, c *check, exclusive bool) (e
 		return nil
 	}
 	c.read = true
-	if c.resumed {
-		c.verdict, err = s.prober.probe(ctx, c.dev, exclusive, c.disk.onlyTable)
-	} else {
-		c.verdict, err = s.prober.edges(ctx, c.disk, c.dev, exclusive)
-	}
+	c.verdict, err = s.prober.probe(ctx, c.dev, exclusive, read)
 	return err
 }

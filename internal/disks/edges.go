@@ -2,6 +2,8 @@ package disks
 
 import (
 	"bytes"
+	"fmt"
+	"hash/crc32"
 	"io"
 
 	"golang.org/x/sys/unix"
@@ -18,15 +20,29 @@ type reader struct {
 	buffer []byte
 }
 
-// inspect lends a reader to a check, and makes any failure the verdict.
-func inspect(device io.ReaderAt, check func(reader) (verdict, error)) verdict {
+// span is a range of bytes.
+type span struct{ from, to int64 }
+
+// edges returns the first and the last bytes, which overlap in a short span.
+func (s span) edges(length int64) []span {
+	return []span{{s.from, min(s.from+length, s.to)}, {max(s.to-length, s.from), s.to}}
+}
+
+func withReader(device io.ReaderAt, use func(reader) error) error {
 	buffer, err := unix.Mmap(-1, 0, chunkSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
 	if err != nil {
-		return readFailed(err)
+		return err
 	}
 	defer func() { _ = unix.Munmap(buffer) }()
-	v, err := check(reader{device, buffer})
-	if err != nil {
+	return use(reader{device, buffer})
+}
+
+// inspect lends a reader to a check, and makes any failure the verdict.
+func inspect(device io.ReaderAt, check func(reader) (verdict, error)) (v verdict) {
+	if err := withReader(device, func(r reader) (err error) {
+		v, err = check(r)
+		return err
+	}); err != nil {
 		return readFailed(err)
 	}
 	return v
@@ -57,6 +73,30 @@ func (r reader) erased(from, to int64) (bool, error) {
 	return true, nil
 }
 
+func (r reader) allErased(spans []span) (bool, error) {
+	for _, s := range spans {
+		if erased, err := r.erased(s.from, s.to); err != nil || !erased {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// checksum identifies data that has no signature.
+func (r reader) checksum(spans []span) (string, error) {
+	var sum uint32
+	for _, s := range spans {
+		for offset := s.from; offset < s.to; offset += chunkSize {
+			data, err := r.read(offset, min(chunkSize, s.to-offset))
+			if err != nil {
+				return "", err
+			}
+			sum = crc32.Update(sum, crc32.IEEETable, data)
+		}
+	}
+	return fmt.Sprintf("%08x", sum), nil
+}
+
 // edges judges a device by its first and last 4 MiB.
 func (r reader) edges(size int64) (verdict, error) {
 	for _, edge := range []struct {
@@ -73,7 +113,9 @@ func (r reader) edges(size int64) (verdict, error) {
 		if v, err := r.zfsLabel(size); err != nil || v.state != "" {
 			return v, err
 		}
-		return inUse("has unrecognised data in its " + edge.name + " 4 MiB"), nil
+		v := inUse("has unrecognised data in its " + edge.name + " 4 MiB")
+		v.contents, err = r.checksum(span{0, size}.edges(edgeSize))
+		return v, err
 	}
 	return verdict{state: Blank}, nil
 }

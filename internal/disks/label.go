@@ -3,6 +3,7 @@ package disks
 import (
 	"cmp"
 	"encoding/binary"
+	"strconv"
 	"strings"
 )
 
@@ -29,29 +30,49 @@ func (r reader) zfsLabel(size int64) (verdict, error) {
 		}
 		checksum := settings[settingsSize-checksumSize:]
 		if binary.LittleEndian.Uint64(checksum) == checksumMagic || binary.BigEndian.Uint64(checksum) == checksumMagic {
-			return signature{Type: zfsMember, Label: poolName(settings)}.verdict(), nil
+			found := signature{Type: zfsMember, Label: poolName(settings), uuid: guid(settings, "pool_guid"), memberUUID: guid(settings, "guid")}
+			v := found.verdict()
+			v.contents = found.identify()
+			return v, nil
 		}
 	}
 	return verdict{}, failure
 }
 
-// poolName finds the name in a label's settings, an nvlist in XDR. Spare and cache devices may have none.
+// poolName finds the name in a label's settings. Spare and cache devices may have none.
 func poolName(settings []byte) string {
-	const (
-		listHeader = 12
-		pairHeader = 8
-		// The key "name", and a value that is one string.
-		namePair = "\x00\x00\x00\x04name\x00\x00\x00\x09\x00\x00\x00\x01"
-		longest  = 255
-	)
+	const stringType, longest = 9, 255
+	value := setting(settings, "name", stringType)
+	if len(value) < 4 {
+		return ""
+	}
+	name, _, _ := strings.Cut(value[4:min(len(value), 4+longest)], "\x00")
+	return name
+}
+
+// guid is in decimal, as udev has it.
+func guid(settings []byte, key string) string {
+	const uint64Type = 8
+	value := setting(settings, key, uint64Type)
+	if len(value) < 8 {
+		return ""
+	}
+	return strconv.FormatUint(binary.BigEndian.Uint64([]byte(value)), 10)
+}
+
+// setting returns the one encoded value of a key in a label's settings, an nvlist in XDR.
+func setting(settings []byte, key string, valueType uint32) string {
+	const listHeader, pairHeader = 12, 8
+	prefix := append(binary.BigEndian.AppendUint32(nil, uint32(len(key))), key...)
+	prefix = append(prefix, make([]byte, -len(key)&3)...)
+	prefix = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(prefix, valueType), 1)
 	for rest := settings[min(listHeader, len(settings)):]; len(rest) >= pairHeader; {
 		size := int64(binary.BigEndian.Uint32(rest))
 		if size < pairHeader || size > int64(len(rest)) {
 			break
 		}
-		if value, ok := strings.CutPrefix(string(rest[pairHeader:size]), namePair); ok && len(value) >= 4 {
-			name, _, _ := strings.Cut(value[4:min(len(value), 4+longest)], "\x00")
-			return name
+		if value, ok := strings.CutPrefix(string(rest[pairHeader:size]), string(prefix)); ok {
+			return value
 		}
 		rest = rest[size:]
 	}

@@ -3,6 +3,7 @@ package disks
 import (
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -24,6 +25,15 @@ type Slice struct {
 	Start, Size int64
 	// Label comes from SliceLabel.
 	Label string
+}
+
+// Whole returns the parts that use these devices as they are.
+func Whole(devices ...Device) []Part {
+	parts := make([]Part, len(devices))
+	for i, device := range devices {
+		parts[i].Device = device
+	}
+	return parts
 }
 
 // Size is how much the pool gets.
@@ -49,6 +59,8 @@ func (p Part) Path() string {
 func SliceLabel(owner, group string) string {
 	return fmt.Sprintf("%s%.3x", slicePrefix(owner), sha256.Sum256([]byte(group)))
 }
+
+var sliceLabel = regexp.MustCompile(`^(zpool-.{1,16}-[0-9a-f]{6}-)[0-9a-f]{6}$`)
 
 func slicePrefix(owner string) string {
 	return fmt.Sprintf("zpool-%.16s-%.3x-", owner, sha256.Sum256([]byte(owner)))

@@ -30,7 +30,15 @@ type openDevice interface {
 
 // openBlockDevice opens read-only, because udev answers the close of a writable device with an event.
 func openBlockDevice(dev *blockDevice, exclusive bool) (openDevice, error) {
-	flags := os.O_RDONLY | unix.O_DIRECT
+	f, err := openNode(dev, os.O_RDONLY, exclusive)
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func openNode(dev *blockDevice, access int, exclusive bool) (*os.File, error) {
+	flags := access | unix.O_DIRECT
 	if exclusive {
 		flags |= unix.O_EXCL
 	}
@@ -77,15 +85,20 @@ type read struct {
 
 // probe runs a check on a device. It fails only when ctx ends.
 func (p *prober) probe(ctx context.Context, dev *blockDevice, exclusive bool, check func(reader) (verdict, error)) (verdict, error) {
+	return p.within(ctx, dev, p.timeout, func() verdict { return p.openAndCheck(dev, exclusive, check) })
+}
+
+// within runs work once all earlier work on the device has ended, and stops waiting for either at its deadline.
+func (p *prober) within(ctx context.Context, dev *blockDevice, timeout time.Duration, work func() verdict) (verdict, error) {
 	for ctx.Err() == nil {
-		r, ours := p.start(dev, exclusive, check)
+		r, ours := p.start(dev, timeout, work)
 		select {
 		case <-r.done:
 			if ours {
 				return r.verdict, nil
 			}
 		case <-time.After(time.Until(r.deadline)):
-			return readFailed(fmt.Errorf("no answer within %s", p.timeout)), nil
+			return readFailed(fmt.Errorf("no answer within %s", timeout)), nil
 		case <-ctx.Done():
 		}
 	}
@@ -93,16 +106,16 @@ func (p *prober) probe(ctx context.Context, dev *blockDevice, exclusive bool, ch
 }
 
 // start begins a read, or returns the earlier one that has yet to end.
-func (p *prober) start(dev *blockDevice, exclusive bool, check func(reader) (verdict, error)) (r *read, ours bool) {
+func (p *prober) start(dev *blockDevice, timeout time.Duration, work func() verdict) (r *read, ours bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if earlier := p.reading[dev.identity]; earlier != nil {
 		return earlier, false
 	}
-	r = &read{deadline: time.Now().Add(p.timeout), done: make(chan struct{})}
+	r = &read{deadline: time.Now().Add(timeout), done: make(chan struct{})}
 	p.reading[dev.identity] = r
 	go func() {
-		r.verdict = p.openAndCheck(dev, exclusive, check)
+		r.verdict = work()
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		delete(p.reading, dev.identity)
@@ -112,14 +125,13 @@ func (p *prober) start(dev *blockDevice, exclusive bool, check func(reader) (ver
 }
 
 func (p *prober) openAndCheck(dev *blockDevice, exclusive bool, check func(reader) (verdict, error)) verdict {
-	device, err := p.open(dev, exclusive)
-	// udev holds a disk for a moment when it rereads the partition table.
-	for try := 0; try < 3 && errors.Is(err, unix.EBUSY); try++ {
-		settle()
+	var device openDevice
+	err := whileBusy(3, func() (err error) {
 		device, err = p.open(dev, exclusive)
-	}
+		return err
+	})
 	if errors.Is(err, unix.EBUSY) {
-		return verdict{state: InUse, reason: "is held open by another program or by the kernel", busy: true}
+		return heldOpen
 	} else if err != nil {
 		return readFailed(err)
 	}
@@ -129,9 +141,7 @@ func (p *prober) openAndCheck(dev *blockDevice, exclusive bool, check func(reade
 
 // edges judges a device by its first and last 4 MiB.
 func (p *prober) edges(ctx context.Context, d *blockDisk, dev *blockDevice, exclusive bool) (verdict, error) {
-	// A loop device can end in the middle of a sector.
-	size := dev.identity.size - dev.identity.size%int64(max(d.logicalSector, sysfsSector))
-	return p.probe(ctx, dev, exclusive, func(r reader) (verdict, error) { return r.edges(size) })
+	return p.probe(ctx, dev, exclusive, func(r reader) (verdict, error) { return r.edges(d.usable(dev)) })
 }
 
 // inParallel calls do for each item, a few at a time.

@@ -17,11 +17,20 @@ const (
 
 var zpoolPartitionName = regexp.MustCompile(`^zfs-[0-9a-f]{16}$`)
 
-// Resume turns to Blank, in inv only, those of the disks with these IDs that hold nothing but the partition table
-// of a zpool create that was cut short. The caller vouches that the command was its own. One that cannot be read
-// turns Unreadable. Claim verifies such a disk by the same rule.
-func (s *Scanner) Resume(ctx context.Context, inv Inventory, ids []string) error {
-	if len(ids) == 0 {
+// Resume turns to Blank, in inv only, the disks that hold nothing but the partition table of a creation that was cut
+// short: those with only this ZPool's slices, which then leave inv, and those with these IDs that zpool partitioned.
+// The caller vouches that the command was its own. One that cannot be read turns Unreadable.
+// Claim verifies such a disk by the same rule.
+func (s *Scanner) Resume(ctx context.Context, inv Inventory, owner string, ids []string) error {
+	var suspects []*Disk
+	for i := range inv {
+		entry := &inv[i]
+		// A disk without partitions may have a table that a crash kept the kernel from reading.
+		if entry.State == InUse && entry.user == "" && (slices.Contains(ids, entry.ID) || entry.SlicedBy(owner) || len(entry.Partitions) == 0) {
+			suspects = append(suspects, entry)
+		}
+	}
+	if len(suspects) == 0 {
 		return nil
 	}
 	if err := s.diskLock.Acquire(ctx, 1); err != nil {
@@ -36,56 +45,90 @@ func (s *Scanner) Resume(ctx context.Context, inv Inventory, ids []string) error
 		checks  []*check
 		entries []*Disk
 	)
-	for i := range inv {
-		entry := &inv[i]
-		if entry.State != InUse || !slices.Contains(ids, entry.ID) {
+	for _, entry := range suspects {
+		disk, dev := lookUp(found, entry.Device)
+		if disk == nil || !disk.unused() {
 			continue
 		}
-		if disk, dev := lookUp(found, entry.Device); disk != nil && disk.looksInterrupted() {
-			checks = append(checks, &check{subject: subject{disk: disk, dev: dev}, resumed: true})
-			entries = append(entries, entry)
+		c := &check{subject: subject{disk: disk, dev: dev}, resumed: true}
+		if !slices.Contains(ids, entry.ID) || !disk.looksInterrupted() {
+			c.slicedFor = slicePrefix(owner)
 		}
+		checks, entries = append(checks, c), append(entries, entry)
 	}
 	if err := s.examine(ctx, checks, false); err != nil {
 		return err
 	}
 	for i, c := range checks {
-		if entry := entries[i]; c.verdict.state != InUse {
-			entry.State, entry.Reason, entry.resumed = c.verdict.state, c.verdict.reason, c.verdict.state == Blank
+		entry := entries[i]
+		if c.verdict.state == InUse {
+			continue
+		}
+		entry.State, entry.Reason = c.verdict.state, c.verdict.reason
+		if entry.resumed = c.verdict.state == Blank; entry.resumed && c.slicedFor != "" {
+			entry.slicedFor, entry.Partitions = c.slicedFor, nil
 		}
 	}
 	return nil
 }
 
+// unused reports whether neither the kernel nor udev knows of a use for the disk or its partitions.
+func (d *blockDisk) unused() bool {
+	return !d.offline && d.identity.size >= minSize && !slices.ContainsFunc(d.all(), func(dev *blockDevice) bool {
+		return dev.occupied().state != "" || dev.udev.signature.Type != ""
+	})
+}
+
+// onlySlices reads the edges of each slice, and those of the disk where they lie outside the slices and the table.
+func (c *check) onlySlices(r reader) (verdict, error) {
+	t, err := c.disk.ownTable(r, c.slicedFor)
+	switch {
+	case err == nil && t == nil && len(c.disk.partitions) == 0:
+		// The table may have been wiped since.
+		return r.edges(c.disk.usable(c.dev))
+	case t == nil:
+		return inUse(notOwnTable), err
+	}
+	all := t.slices()
+	spans := []span{
+		{tableSize, min(all[0].Start, edgeSize)},
+		{max(all[len(all)-1].span().to, t.size-edgeSize), t.size - tableSize},
+	}
+	for _, s := range all {
+		// zpool zeroes the start of a partition before it writes labels, which shows on a disk erased to ones.
+		edges := s.span().edges(edgeSize)
+		spans = append(spans, span{s.Start, s.Start + zeroedSize}, span{s.Start + zeroedSize, edges[0].to}, edges[1])
+	}
+	if erased, err := r.allErased(spans); err != nil || !erased {
+		return inUse("has data besides the slices of an interrupted creation"), err
+	}
+	return verdict{state: Blank}, nil
+}
+
 // looksInterrupted reports whether a disk has the partitions that zpool makes, and no known use.
 func (d *blockDisk) looksInterrupted() bool {
-	if len(d.partitions) != 2 || d.offline {
+	if len(d.partitions) != 2 {
 		return false
 	}
 	data, reserved := d.partitions[0], d.partitions[1]
 	end := data.identity.start + data.identity.size
 	return data.partition == 1 && reserved.partition == 9 && zpoolPartitionName.MatchString(data.partitionName) &&
 		data.identity.start <= mostSpare && reserved.identity.start >= end && d.identity.size-end <= mostSpare &&
-		data.identity.size >= 2*edgeSize &&
-		!slices.ContainsFunc(d.all(), func(dev *blockDevice) bool {
-			return dev.occupied().state != "" || dev.udev.signature.Type != ""
-		})
+		data.identity.size >= 2*edgeSize && d.unused()
 }
 
 // onlyTable reads the edges of the first partition, and all that lies outside it but the table.
 func (d *blockDisk) onlyTable(r reader) (verdict, error) {
 	start := d.partitions[0].identity.start
 	end := start + d.partitions[0].identity.size
-	for _, span := range [][2]int64{
+	if erased, err := r.allErased([]span{
 		{tableSize, start},
 		{start, start + zeroedSize},
 		{start + zeroedSize, start + edgeSize},
 		{end - edgeSize, end},
 		{end, d.identity.size - tableSize},
-	} {
-		if erased, err := r.erased(span[0], span[1]); err != nil || !erased {
-			return inUse("has data besides the partition table of an interrupted zpool create"), err
-		}
+	}); err != nil || !erased {
+		return inUse("has data besides the partition table of an interrupted zpool create"), err
 	}
 	return verdict{state: Blank}, nil
 }

@@ -12,7 +12,7 @@ const cut = "FIX010"
 
 func (n *node) resumed() Device {
 	inv := n.inventory()
-	require.NoError(n.t, n.Resume(n.t.Context(), inv, []string{n.device(cut).ID}))
+	require.NoError(n.t, n.Resume(n.t.Context(), inv, "tank", []string{n.device(cut).ID}))
 	return mustFind(n.t, inv, cut)
 }
 
@@ -28,13 +28,13 @@ func TestResumeFreesOnlyTheInterruptedDisk(t *testing.T) {
 	for _, serial := range []string{"FIX007", "FIX008"} {
 		n.write(n.name(serial), 1<<20, fixture(t, "label-spare.gz"))
 	}
-	require.NoError(t, n.Resume(t.Context(), inv, ids))
+	require.NoError(t, n.Resume(t.Context(), inv, "tank", ids))
 	assert.Equal(t, n.inventory(), inv)
 
 	dev := n.resumed()
 	assert.Equal(t, "Blank", stateOf(dev))
 	assert.Equal(t, InUse, n.device(cut).State)
-	require.NoError(t, n.Claim(t.Context(), []Device{dev}, func() error { return nil }))
+	require.NoError(t, n.Claim(t.Context(), Whole(dev), func() error { return nil }))
 }
 
 func TestResumeAcceptsADiskErasedToOnes(t *testing.T) {

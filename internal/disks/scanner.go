@@ -3,6 +3,7 @@ package disks
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/semaphore"
@@ -12,10 +13,12 @@ import (
 
 // Scanner lists the node's disks and guards their use. A process has one, and it is safe for concurrent use.
 type Scanner struct {
-	run    host.Runner
-	root   string
-	prober prober
-	memory memory
+	run            host.Runner
+	root           string
+	prober         prober
+	memory         memory
+	openForWriting func(dev *blockDevice, exclusive bool) (writableDevice, error)
+	linkPatience   time.Duration
 	// changes wakes Watch.
 	changes  chan struct{}
 	diskLock *semaphore.Weighted
@@ -36,6 +39,9 @@ func NewScanner(run host.Runner) *Scanner {
 		changes:  make(chan struct{}, 1),
 		diskLock: semaphore.NewWeighted(1),
 		scanLock: semaphore.NewWeighted(1),
+
+		openForWriting: openForWriting,
+		linkPatience:   linkPatience,
 	}
 }
 
@@ -96,7 +102,7 @@ type subject struct {
 func (s *Scanner) judge(ctx context.Context, disk *blockDisk, dev *blockDevice) (verdict, error) {
 	// An open partition would keep zpool from rereading the table that it writes.
 	if s.memory.isClaimed(disk.name) {
-		return inUse("is being added to a pool"), nil
+		return inUse("is being wiped or added to a pool"), nil
 	}
 	if v := disk.evident(dev); v.state != "" {
 		return v, nil
@@ -131,5 +137,6 @@ func (s *Scanner) nameContents(ctx context.Context, dev *blockDevice, unnamed ve
 	if len(signatures) == 0 {
 		return unnamed
 	}
-	return inUse(signatures[0].verdict().reason)
+	unnamed.reason = signatures[0].verdict().reason
+	return unnamed
 }

@@ -21,6 +21,8 @@ type signature struct {
 	Type   string `json:"type"`
 	Usage  string `json:"usage"`
 	Label  string `json:"label"`
+	// For ZFS these are the GUIDs of the pool and of the vdev.
+	uuid, memberUUID string
 }
 
 func (s signature) isTable() bool { return s.Usage == "partition-table" }

@@ -228,6 +228,8 @@ func readDevice(root string, a *attributes) blockDevice {
 	d.udev, err = readUdevRecord(filepath.Join(root, fmt.Sprintf("run/udev/data/b%d:%d", major, minor)))
 	a.fail(err)
 	d.multipath = d.udev.multipath
+	// The kernel has no name for a partition that was added beside busy ones.
+	d.partitionName = cmp.Or(d.partitionName, d.udev.partitionName)
 	for _, holder := range a.list("holders") {
 		d.holder = cmp.Or(d.holder, a.optional("holders/"+holder+"/dm/name"), holder)
 		d.multipath = d.multipath || strings.HasPrefix(a.optional("holders/"+holder+"/dm/uuid"), "mpath-")

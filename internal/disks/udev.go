@@ -16,8 +16,9 @@ type udevRecord struct {
 	serial, wwn, model, vendor string
 	multipath                  bool
 	// table is the type of the partition table that the device has, or is a part of.
-	table     string
-	signature signature
+	table, tableUUID             string
+	partitionName, partitionUUID string
+	signature                    signature
 }
 
 func readUdevRecord(path string) (udevRecord, error) {
@@ -39,12 +40,18 @@ func parseUdevRecord(text string) udevRecord {
 	r := udevRecord{
 		known: true,
 		// ID_SERIAL_SHORT is the WWN on a SCSI disk that has one, and a virtio disk has only ID_SERIAL.
-		serial:    cmp.Or(property("SCSI_IDENT_SERIAL"), property("ID_SCSI_SERIAL"), property("ID_SERIAL_SHORT"), property("ID_SERIAL")),
-		wwn:       cmp.Or(property("ID_WWN_WITH_EXTENSION"), property("ID_WWN")),
-		model:     cmp.Or(property("ID_MODEL_ENC"), property("ID_MODEL")),
-		vendor:    cmp.Or(property("ID_VENDOR_ENC"), property("ID_VENDOR")),
-		table:     property("ID_PART_TABLE_TYPE"),
-		signature: signature{Type: property("ID_FS_TYPE"), Usage: property("ID_FS_USAGE"), Label: property("ID_FS_LABEL_ENC")},
+		serial:        cmp.Or(property("SCSI_IDENT_SERIAL"), property("ID_SCSI_SERIAL"), property("ID_SERIAL_SHORT"), property("ID_SERIAL")),
+		wwn:           cmp.Or(property("ID_WWN_WITH_EXTENSION"), property("ID_WWN")),
+		model:         cmp.Or(property("ID_MODEL_ENC"), property("ID_MODEL")),
+		vendor:        cmp.Or(property("ID_VENDOR_ENC"), property("ID_VENDOR")),
+		table:         property("ID_PART_TABLE_TYPE"),
+		tableUUID:     property("ID_PART_TABLE_UUID"),
+		partitionName: property("ID_PART_ENTRY_NAME"),
+		partitionUUID: property("ID_PART_ENTRY_UUID"),
+		signature: signature{
+			Type: property("ID_FS_TYPE"), Usage: property("ID_FS_USAGE"), Label: property("ID_FS_LABEL_ENC"),
+			uuid: property("ID_FS_UUID_ENC"), memberUUID: property("ID_FS_UUID_SUB_ENC"),
+		},
 	}
 	r.multipath = property("DM_MULTIPATH_DEVICE_PATH") == "1" || r.signature.Type == "mpath_member"
 	return r

@@ -7,7 +7,10 @@ import (
 	"slices"
 )
 
-const noStableName = "has no stable name under /dev/disk/by-id (give a virtual disk a serial)"
+const (
+	noStableName = "has no stable name under /dev/disk/by-id (give a virtual disk a serial)"
+	tooSmall     = "is smaller than the 64 MiB that ZFS needs"
+)
 
 // verdict is a device's state with its reason. The zero value means that nothing is known yet.
 type verdict struct {
@@ -16,16 +19,24 @@ type verdict struct {
 	mayHaveLabel bool
 	// busy means that an exclusive open failed. No uevent tells when that ends.
 	busy bool
+	// contents identifies what a read found.
+	contents string
 }
+
+var heldOpen = verdict{state: InUse, reason: "is held open by another program or by the kernel", busy: true}
 
 func inUse(reason string) verdict { return verdict{state: InUse, reason: reason} }
 
 func readFailed(err error) verdict {
-	// The path would put a kernel name into a status, which then changes with each boot.
+	return verdict{state: Unreadable, reason: "read failed: " + withoutPath(err).Error()}
+}
+
+// withoutPath keeps a kernel name out of a status, which would then change with each boot.
+func withoutPath(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
+		return pathErr.Err
 	}
-	return verdict{state: Unreadable, reason: "read failed: " + err.Error()}
+	return err
 }
 
 // evident is what can be said of a disk or one of its partitions without reading it.
@@ -45,7 +56,7 @@ func (d *blockDisk) evident(dev *blockDevice) verdict {
 	case whole && d.udev.table != "":
 		return inUse(hasTable(d.udev.table))
 	case dev.identity.size < minSize:
-		return inUse("is smaller than the 64 MiB that ZFS needs")
+		return inUse(tooSmall)
 	}
 	return verdict{}
 }
@@ -87,7 +98,7 @@ func (d *blockDisk) ifEmpty(dev *blockDevice) verdict {
 // describe builds a disk's entry from a verdict on each of its devices.
 func (d *blockDisk) describe(judge func(*blockDevice) verdict) Disk {
 	disk := Disk{
-		Device: d.blockDevice.describe(judge(&d.blockDevice)),
+		Device: d.describeDevice(&d.blockDevice, judge),
 		Serial: d.identity.serial, WWN: d.identity.wwn, Model: d.model, Vendor: d.vendor,
 		Transport: d.transport, Controller: d.controller, Bay: bayOf(d.links),
 		LogicalSectorSize: d.logicalSector, PhysicalSectorSize: d.physicalSector,
@@ -97,7 +108,7 @@ func (d *blockDisk) describe(judge func(*blockDevice) verdict) Disk {
 		disk.Name = disk.Serial
 	}
 	for i := range d.partitions {
-		disk.Partitions = append(disk.Partitions, d.partitions[i].describe(judge(&d.partitions[i])))
+		disk.Partitions = append(disk.Partitions, d.describeDevice(&d.partitions[i], judge))
 	}
 	if i := d.tellingPartition(disk.Partitions); i >= 0 && disk.Reason == hasTable(d.udev.table) {
 		disk.Reason += fmt.Sprintf(", and partition %d %s", d.partitions[i].partition, disk.Partitions[i].Reason)
@@ -119,15 +130,20 @@ func (d *blockDisk) tellingPartition(described []Device) int {
 	return best
 }
 
-func (d *blockDevice) describe(v verdict) Device {
-	dev := Device{
-		KernelName: d.name, ID: "/dev/" + d.name, Path: "/dev/" + d.name, Links: d.links,
-		Size: d.identity.size, State: v.state, Reason: v.reason,
-		identity: d.identity, mayHaveLabel: v.mayHaveLabel && d.identity.size >= minSize,
+func (d *blockDisk) describeDevice(dev *blockDevice, judge func(*blockDevice) verdict) Device {
+	v := judge(dev)
+	out := Device{
+		KernelName: dev.name, ID: "/dev/" + dev.name, Path: "/dev/" + dev.name, Links: dev.links,
+		Size: dev.identity.size, State: v.state, Reason: v.reason, Slice: dev.slice(),
+		contents: d.contents(dev, judge), user: dev.occupied().reason, neverBlank: d.neverBlank(dev),
+		identity: dev.identity, mayHaveLabel: v.mayHaveLabel && dev.identity.size >= minSize,
 	}
-	if id := stableID(d.links); id != "" && !isLoop(d.name) {
-		dev.ID, dev.Path = id, byID+id
+	if v.busy {
+		out.user = v.reason
 	}
-	dev.Name = dev.ID
-	return dev
+	if id := stableID(dev.links); id != "" && !isLoop(dev.name) {
+		out.ID, out.Path = id, byID+id
+	}
+	out.Name = out.ID
+	return out
 }

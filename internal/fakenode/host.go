@@ -39,7 +39,7 @@ type Host struct {
 	slowResilvers  bool
 	lastGUID       uint64
 	pools          []*pool
-	disks          []disks.Disk
+	disks, pulled  []disks.Disk
 	shares         map[string]nfs.Export
 	targets        map[string]iscsi.Target
 	subsystems     map[string]nvme.Subsystem

@@ -24,9 +24,10 @@ type Disks interface {
 	Scan(ctx context.Context) (disks.Inventory, error)
 	Invalidate()
 	Watch(ctx context.Context, changed func()) error
-	Claim(ctx context.Context, want []disks.Device, use func() error) error
+	Claim(ctx context.Context, parts []disks.Part, use func() error) error
 	BetweenClaims(ctx context.Context, read func() error) error
-	Resume(ctx context.Context, inv disks.Inventory, ids []string) error
+	Resume(ctx context.Context, inv disks.Inventory, owner string, ids []string) error
+	Wipe(ctx context.Context, device disks.Device) error
 }
 
 // NFS is the node's NFS server.
