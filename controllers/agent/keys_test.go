@@ -71,10 +71,6 @@ func (r *rig) awaitPasses(d *v1alpha1.Dataset) {
 	})
 }
 
-func (r *rig) approveKey(obj client.Object, id string) {
-	r.patch(obj, fmt.Sprintf("metadata: {annotations: {%s: %s}}", v1alpha1.ApproveAnnotation, id))
-}
-
 func TestEncryptedDatasetWaitsForAGoodSecretAndChecksItOnce(t *testing.T) {
 	r := newRig(t)
 	r.tank()
@@ -232,7 +228,7 @@ func TestEditedSecretRekeysOnlyByItsOwnApproval(t *testing.T) {
 
 	r.whileStopped(func() {
 		r.setPassphrase(s, thirdKey)
-		r.approveKey(d, stale)
+		r.approve(d, stale)
 	})
 	r.until(d, func(c *assert.CollectT) { assert.NotContains(c, []string{stale, ""}, d.Status.Plan.ID) })
 	r.awaitPasses(d)
@@ -240,7 +236,7 @@ func TestEditedSecretRekeysOnlyByItsOwnApproval(t *testing.T) {
 	assert.Len(t, r.Calls("zfs load-key"), 1, "a key that does not fit is not tried again")
 
 	commands := d.Status.Plan.Steps[0].Commands
-	r.approveKey(d, d.Status.Plan.ID)
+	r.approve(d, d.Status.Plan.ID)
 	r.await(d, available)
 	assert.Nil(t, d.Status.Plan)
 	assert.Equal(t, thirdKey, r.KeyOf("POOL/safe"))
@@ -360,7 +356,7 @@ func TestApprovedRekeyResumesAfterAFailure(t *testing.T) {
 	r.setPassphrase(s, secondKey)
 	r.await(d, atRisk)
 	r.Fail("zfs change-key", fakenode.Refusal("Key change error: pool is read-only"))
-	r.approveKey(d, d.Status.Plan.ID)
+	r.approve(d, d.Status.Plan.ID)
 	assert.Contains(t, r.await(d, verdict{readyStalled, v1alpha1.ReasonFailed}), "read-only")
 	assert.Equal(t, v1alpha1.KeyAtRisk, d.Status.Encryption.Key)
 

@@ -10,6 +10,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/vdevs"
+	"github.com/zfs-operator/zfs-operator/controllers/keys"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
 	"github.com/zfs-operator/zfs-operator/internal/layout"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
@@ -39,6 +40,9 @@ func (p *pass) create(ctx context.Context, inv disks.Inventory) error {
 	maps.Copy(pool.Properties, poolProps.Values)
 	for _, more := range []zfs.Properties{rootProps.Values, rootProps.Record(), poolProps.Record()} {
 		maps.Copy(pool.RootProperties, more)
+	}
+	if pool.Key, err = keys.ForNew(ctx, p.Agent, p.obj, pool.RootProperties); err != nil {
+		return err
 	}
 	step := agent.Step{
 		Description: "create the pool, " + chosen.Describe(), Commands: []string{pool.String()}, Binds: append([]string{"create"}, chosen.Binds()...),

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -17,6 +18,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/keys"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -58,6 +60,7 @@ func Setup(mgr ctrl.Manager, a *agent.Agent) error {
 			// An imported pool has its resync when its datasets have been read again.
 			return c.Kind == storage.DisksChanged && (!c.Resync || !outcome.IsReady(p))
 		})).
+		Watches(&corev1.Secret{}, keys.UsersOf(a, &v1alpha1.ZPoolList{})).
 		WithOptions(agent.ControllerOptions()).
 		Complete(&reconciler{Agent: a, attempts: attempts{recent: map[string]attempt{}}})
 }
@@ -101,6 +104,7 @@ func (p *pass) sync(ctx context.Context) error {
 	inv, invErr := p.Node.Disks.Scan(ctx)
 	p.describe(pool, root, inv)
 	p.describeScan(pool)
+	keySteps, keyErr := p.keepKey(ctx, root)
 	damageErr := p.describeDamage(ctx, pool)
 
 	// Each part goes on without the others, so that a bad edit does not stop the upkeep.
@@ -109,16 +113,17 @@ func (p *pass) sync(ctx context.Context) error {
 		w, surveyErr = p.survey(ctx, pool, root, inv)
 	}
 	if v1alpha1.IsPaused(p.obj) {
-		return cmp.Or(p.onlyReport(ctx, w, root, surveyErr), damageErr)
+		return cmp.Or(keyErr, p.onlyReport(ctx, w, root, surveyErr), damageErr)
 	}
 	if err := p.remember(pool); err != nil {
 		return err
 	}
 	workErr := surveyErr
 	if surveyErr == nil {
-		workErr = p.act(ctx, w, p.plan(w, root, nil))
+		workErr = p.act(ctx, w, p.plan(w, root, keySteps))
 	}
 	return cmp.Or(
+		p.unlessRekeying(keySteps, keyErr),
 		workErr,
 		p.applyProperties(ctx, pool, root),
 		p.mountRoot(ctx),
@@ -195,7 +200,7 @@ func (p *pass) find(ctx context.Context) (*zfs.Pool, *zfs.Dataset, error) {
 		return nil, nil, outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf(
 			"the imported pool %s has GUID %s, and this ZPool's has %s: export it, or delete and apply this ZPool again to accept it", p.name, pool.GUID, known))
 	}
-	return pool, root, nil
+	return pool, root, p.checkEncrypted(root)
 }
 
 // describeAbsence keeps the status from showing the health of a pool that could not be read.

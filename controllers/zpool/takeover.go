@@ -23,6 +23,9 @@ func (p *pass) takeOver(ctx context.Context, pool *zfs.Pool, root *zfs.Dataset) 
 				"the pool %s belongs to ZPool %s: use that object, or delete it first", p.name, name)).After(agent.HostRecheck)
 		}
 	}
+	if err := p.checkEncrypted(root); err != nil {
+		return nil, err
+	}
 	if v1alpha1.IsPaused(p.obj) {
 		return nil, outcome.Paused("the pool is not taken over")
 	}

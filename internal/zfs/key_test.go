@@ -56,7 +56,7 @@ func TestHexKey(t *testing.T) {
 func TestKeyGoesOnlyToTheStandardInput(t *testing.T) {
 	key, err := ParsePassphrase("open sesame")
 	require.NoError(t, err)
-	create := key.encrypt(change("zpool", "create", "tank", "/dev/a"), "-O")
+	create := NewPool{Name: "tank", Vdevs: []NewVdev{{Role: "data", Type: "stripe", Paths: []string{"/dev/a"}}}, Key: &key}.command()
 	assert.Equal(t, "zpool create -O encryption=on -O keyformat=passphrase -O keylocation=prompt tank /dev/a", create.String())
 	assert.Equal(t, "open sesame\n", string(create.Stdin))
 	assert.Equal(t, "zfs change-key -o keyformat=passphrase -o keylocation=prompt tank", ChangeKeyCommand("tank", key))

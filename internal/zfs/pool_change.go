@@ -21,6 +21,8 @@ type NewPool struct {
 	Properties, RootProperties Properties
 	// Force lets vdevs differ in size or redundancy. It also switches off the checks of ZFS for used disks.
 	Force bool
+	// Key, if set, encrypts the root dataset.
+	Key *Key
 }
 
 func (p NewPool) command() host.Command {
@@ -31,6 +33,9 @@ func (p NewPool) command() host.Command {
 	args = slices.Concat(args, p.Properties.options("-o"), p.RootProperties.options("-O"), []string{p.Name}, vdevArgs(p.Vdevs))
 	cmd := slow(change("zpool", args...))
 	cmd.Scope = "pool " + p.Name
+	if p.Key != nil {
+		return p.Key.encrypt(cmd, "-O")
+	}
 	return cmd
 }
 

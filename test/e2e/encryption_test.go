@@ -157,7 +157,6 @@ func TestCloneOutlivesItsEncryptedOrigin(t *testing.T) {
 	origin.apply(t, "%s", spec)
 	awaitKeyOf(t, origin.object, key)
 	assert.Equal(t, sum, origin.file().read(t))
-	origin.patch(t, `{"spec": {"deletionPolicy": "Retain"}}`)
 }
 
 func TestAgentKilledAroundRekey(t *testing.T) {
