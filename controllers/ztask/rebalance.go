@@ -44,7 +44,9 @@ func (p *pass) rebalance(ctx context.Context) (string, error) {
 		if _, err := p.approved(rebalancing(d, footprint, physical)); err != nil {
 			return "", err
 		}
+		// Saved first, since rewriting changes the cost that was approved.
 		p.status.Checkpoint.Target = d.GUID
+		return "", running("starting").After(soon)
 	}
 	if err := awaitObstacle(pool); err != nil {
 		return "", err
