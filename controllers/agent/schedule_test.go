@@ -11,7 +11,6 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/fakenode"
-	"github.com/zfs-operator/zfs-operator/internal/testenv"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -35,15 +34,6 @@ func (r *rig) offForAYear(mark, schedule string) {
 	})
 }
 
-// poolPasses returns once two more passes over the pool have ended.
-func (r *rig) poolPasses(pool *v1alpha1.ZPool) {
-	before := len(r.Calls("zpool get"))
-	testenv.Eventually(r.t, func(c *assert.CollectT) {
-		r.poke(pool)
-		assert.GreaterOrEqual(c, len(r.Calls("zpool get")), before+3)
-	})
-}
-
 func TestMissedScrubsAreMadeUpOnceAndDisturbNothing(t *testing.T) {
 	r := newRig(t)
 	pool := r.tank()
@@ -63,12 +53,12 @@ func TestMissedScrubsAreMadeUpOnceAndDisturbNothing(t *testing.T) {
 	r.reportScan(resilvered)
 	r.until(pool, func(c *assert.CollectT) { assert.True(c, pool.Status.Scrub.Next.After(time.Now())) })
 	r.reportScan(scrubbed)
-	r.poolPasses(pool)
+	r.afterAPass(pool)
 	assert.Equal(t, []string{"zpool scrub " + poolName}, r.Calls("zpool scrub"))
 
 	// As after a crash between the command and its record.
 	r.offForAYear(zfs.MarkScrub, "0 2 1 * *")
-	r.poolPasses(pool)
+	r.afterAPass(pool)
 	assert.Empty(t, r.Calls("zpool scrub"))
 }
 
@@ -84,7 +74,7 @@ func TestScheduleEdits(t *testing.T) {
 	assert.Empty(t, r.Calls("zpool trim"), "a new schedule has missed nothing")
 
 	r.offForAYear(zfs.MarkTrim, "@weekly")
-	r.poolPasses(pool)
+	r.afterAPass(pool)
 	assert.Len(t, r.Calls("zpool trim"), 1)
 
 	r.patch(pool, "spec: {scrub: {schedule: TZ=UTC}}")

@@ -42,7 +42,7 @@ func (r *rig) taskPlan(task *v1alpha1.ZTask) v1alpha1.Plan {
 }
 
 func (r *rig) approveTask(task *v1alpha1.ZTask, plan v1alpha1.Plan) {
-	r.patch(task, fmt.Sprintf("metadata: {annotations: {%s: %s}}", v1alpha1.ApproveAnnotation, plan.ID))
+	r.approve(task, plan.ID)
 }
 
 func (r *rig) runTask(task *v1alpha1.ZTask) (result string) {
@@ -193,7 +193,7 @@ func TestClearRevivesASuspendedPoolOnceItsDisksAreBack(t *testing.T) {
 
 	r.Plug("D0")
 	r.Plug("D1")
-	r.node.Publish(storage.Change{Kind: storage.DisksChanged})
+	r.disksChanged()
 	r.await(task, taskSucceeded)
 	r.await(pool, available)
 }
@@ -340,12 +340,7 @@ func TestDestroyGoesOnAfterAPowerCutBeforeItsCommand(t *testing.T) {
 	r.tank()
 	task := r.task("Destroy")
 	plan := r.taskPlan(task)
-	r.Intercept(func(call string, run func() error) error {
-		if strings.HasPrefix(call, "zpool destroy") {
-			return os.ErrProcessDone
-		}
-		return run()
-	})
+	r.Fail("zpool destroy", os.ErrProcessDone)
 	r.approveTask(task, plan)
 	r.await(task, verdict{unknown, v1alpha1.ReasonFailed})
 	r.whileStopped(func() {

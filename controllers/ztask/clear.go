@@ -1,6 +1,7 @@
 package ztask
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +22,15 @@ func (p *pass) clear(ctx context.Context) (string, error) {
 	return onPool((*pass).clearErrors)(p, ctx)
 }
 
-func (p *pass) clearErrors(ctx context.Context, _ *zfs.Pool) (string, error) {
+func (p *pass) clearErrors(ctx context.Context, pool *zfs.Pool) (string, error) {
 	guid, what := "", "pool "+p.name
+	if p.obj.Spec.Disk != "" {
+		m, err := p.findMember(ctx, pool)
+		if m.leaf == nil {
+			return "", cmp.Or(err, p.hasLeft())
+		}
+		guid, what = m.leaf.GUID, m.leaf.Label()
+	}
 	if err := p.begin(); err != nil {
 		return "", err
 	}

@@ -83,11 +83,14 @@ func (u *Upkeep) scrub(pause bool) error {
 	return nil
 }
 
-var diskRow = regexp.MustCompile(`(?m)^\t    \S.* ONLINE .*$`)
+var (
+	scanRow = regexp.MustCompile(`(?m)^  scan: .*\n`)
+	diskRow = regexp.MustCompile(`(?m)^\t    \S.* ONLINE .*$`)
+)
 
 func (u *Upkeep) addTo(status string, a arguments) string {
 	if u.Scan != "" {
-		status = strings.Replace(status, "config:", "  scan: "+u.Scan+"\nconfig:", 1)
+		status = strings.Replace(scanRow.ReplaceAllString(status, ""), "config:", "  scan: "+u.Scan+"\nconfig:", 1)
 	}
 	if a.has("-t") {
 		status = diskRow.ReplaceAllString(status, "$0  "+u.Trim)
