@@ -9,9 +9,9 @@ import (
 )
 
 // killUntilSettled kills the agent before and after each command that start leads to, which must include these.
-func (p pool) killUntilSettled(t *testing.T, disks []disk, start func(), commands ...string) {
+func (p pool) killUntilSettled(t *testing.T, start func(), commands ...string) {
 	t.Helper()
-	tr := setTrap(t, aroundCommand, p.changes(disks...)...)
+	tr := setTrap(t, aroundCommand, p.changes()...)
 	start()
 	kills := tr.killUntil(t, p.String()+" to settle", func() bool {
 		obj, err := p.read()
@@ -35,16 +35,16 @@ func TestAgentKilledAroundCreateAddAndReplace(t *testing.T) {
 	roomy(hardware[2:])
 	d := plugDisks(t, hardware...)
 	p := newPool(t, "crash")
-	p.killUntilSettled(t, d, func() { p.apply(t, "%s", stripe(d[0])) }, "zpool create")
+	p.killUntilSettled(t, func() { p.apply(t, "%s", stripe(d[0])) }, "zpool create")
 	guid, load := p.guid(t), p.startWorkload(t)
 
 	add := p.propose(t, stripe(d[0], d[1]), d[1:], "zpool add")
-	p.killUntilSettled(t, d, func() { p.approve(t, add.ID) }, "zpool add")
+	p.killUntilSettled(t, func() { p.approve(t, add.ID) }, "zpool add")
 	p.awaitMembers(t, "data", d[0], d[1])
 
 	size := p.rawSize(t)
 	replace := p.propose(t, stripe(d[2], d[1]), d[2:], "zpool replace")
-	p.killUntilSettled(t, d, func() { p.approve(t, replace.ID) }, "zpool replace")
+	p.killUntilSettled(t, func() { p.approve(t, replace.ID) }, "zpool replace")
 	p.awaitMembers(t, "data", d[2], d[1])
 	assert.Greater(t, p.rawSize(t), 2*size)
 
@@ -53,23 +53,21 @@ func TestAgentKilledAroundCreateAddAndReplace(t *testing.T) {
 	load.finish(t, p)
 }
 
-// The disks are partitioned first here, so a kill leaves some of them no longer blank.
+// The agent partitions the disks itself first, so a kill before zpool leaves them no longer blank.
 func TestAgentKilledAroundCreateAndReplaceWithSlack(t *testing.T) {
 	d := plugDisks(t, series(3)...)
 	spec := func(disks ...disk) string {
 		return vdevGroups(vdevGroup("data", "type: mirror, slack: 16Mi", disks...))
 	}
 	p := newPool(t, "crash")
-	p.killUntilSettled(t, d, func() { p.apply(t, "%s", spec(d[0], d[1])) }, partitioner, "zpool create")
+	p.killUntilSettled(t, func() { p.apply(t, "%s", spec(d[0], d[1])) }, "zpool create")
 	p.awaitMembers(t, "data", d[0], d[1])
 	load := p.startWorkload(t)
 
 	replace := p.propose(t, spec(d[0], d[2]), d[2:], "zpool replace")
-	p.killUntilSettled(t, d, func() { p.approve(t, replace.ID) }, partitioner, "zpool replace")
+	p.killUntilSettled(t, func() { p.approve(t, replace.ID) }, "zpool replace")
 	p.awaitMembers(t, "data", d[0], d[2])
 	assert.Equal(t, partitionSizes(t, d[0]), partitionSizes(t, d[2]))
 	p.assertRanOnce(t, "zpool create", "zpool replace")
 	load.finish(t, p)
 }
-
-const partitioner = "sfdisk"

@@ -73,19 +73,14 @@ func setTrap(t *testing.T, moments []moment, commands ...string) *trap {
 	return tr
 }
 
-// changes are the commands that write to the pool, or to these disks, for setTrap.
-func (p pool) changes(disks ...disk) (commands []string) {
+// changes are the commands that write to the pool, for setTrap.
+func (p pool) changes() (commands []string) {
 	for program, verbs := range map[string]string{
 		"zpool": "create add attach detach replace remove online offline set",
 		"zfs":   "set inherit change-key load-key",
 	} {
 		for verb := range strings.FieldsSeq(verbs) {
 			commands = append(commands, fmt.Sprintf("%s %s *%s*", program, verb, p.name))
-		}
-	}
-	for _, d := range disks {
-		for _, program := range []string{"sfdisk", "sgdisk", "wipefs"} {
-			commands = append(commands, fmt.Sprintf("%s *%s*", program, d.path))
 		}
 	}
 	return commands

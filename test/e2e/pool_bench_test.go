@@ -44,6 +44,7 @@ func BenchmarkPetabyte(b *testing.B) {
 }
 
 // createByScript makes the pool of the petabyte sample as an administrator would, with one partition on each disk.
+// It partitions several disks at a time, since the agent does.
 func createByScript(b *testing.B, name string, disks []disk, partition string) time.Duration {
 	paths := mapped(disks, func(d disk) string { return d.path })
 	parts := mapped(paths, func(path string) string { return path + "-part1" })
@@ -52,7 +53,7 @@ func createByScript(b *testing.B, name string, disks []disk, partition string) t
 		vdevs = append(append(vdevs, "raidz2"), vdev...)
 	}
 	script := fmt.Sprintf(`set -e
-		for disk in %s; do echo %s | sfdisk --quiet --lock --label gpt $disk; done
+		printf '%%s\n' %s | xargs -n 1 -P 8 sh -c 'echo "$0" | sfdisk --quiet --lock --label gpt $1' %s
 		udevadm settle --timeout=1200
 		zpool create -o ashift=12 -O compression=lz4 -O atime=off -O mountpoint=none -O recordsize=1m -O redundant_metadata=most %s %s spare %s`,
 		strings.Join(paths, " "), quote(partition), name, strings.Join(vdevs, " "), strings.Join(parts[84:], " "))

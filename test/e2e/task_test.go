@@ -198,6 +198,8 @@ func TestTasksOnDisks(t *testing.T) {
 	assert.Empty(t, p.history(t, "zpool replace"))
 	replace.approved(t).succeeds(t)
 	awaitMirror(d[2], d[1])
+	// The spec still names the old disk, which is no drift.
+	assert.True(t, isSettled(p.awaitWarning(t, d[0].ID())))
 
 	startTask(t, "action: Wipe, nodeName: %s, disk: %s", server, d[0].Serial).approved(t, d[0].Serial).succeeds(t)
 	p.apply(t, groups, devices(d[2], d[1]), ", {name: spares, role: spare, devices: "+devices(d[0])+"}")
