@@ -27,8 +27,11 @@ func writeAt(t require.TestingT, f *os.File, offset int64, data []byte) {
 
 func ones(n int) []byte { return bytes.Repeat([]byte{0xff}, n) }
 
+// edgesOf leaves out the contents, which the tests of fingerprints cover.
 func edgesOf(f *os.File, size int64) verdict {
-	return inspect(f, func(r reader) (verdict, error) { return r.edges(size) })
+	v := inspect(f, func(r reader) (verdict, error) { return r.edges(size) })
+	v.contents = ""
+	return v
 }
 
 func TestEdges(t *testing.T) {
