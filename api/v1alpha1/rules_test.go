@@ -307,7 +307,7 @@ var exportRules = []rule{
 }
 
 var rules = withTemplateRules(map[string][]rule{
-	"ZNode": znodeRules, "ZPool": slices.Concat(poolRules, poolEncryptionRules), "ZVolExport": exportRules,
+	"ZNode": slices.Concat(znodeRules, arcRules), "ZPool": slices.Concat(poolRules, poolEncryptionRules), "ZVolExport": exportRules,
 	"Dataset": slices.Concat(datasetRules, sourceRules, claimRules, datasetEncryptionRules), "DatasetSnapshot": snapshotRules,
 	"ZTask": taskRules,
 })

@@ -42,9 +42,11 @@ const (
 
 // Reasons of a ZNode.
 const (
-	ReasonVersionMismatch Reason = "VersionMismatch"
-	ReasonModuleMissing   Reason = "ModuleMissingAfterReboot"
-	ReasonBadAddress      Reason = "BadAddress"
+	ReasonVersionMismatch  Reason = "VersionMismatch"
+	ReasonModuleMissing    Reason = "ModuleMissingAfterReboot"
+	ReasonInvalidParameter Reason = "InvalidParameter"
+	ReasonInvalidBay       Reason = "InvalidBay"
+	ReasonBadAddress       Reason = "BadAddress"
 )
 
 // Reasons of a ZPool.

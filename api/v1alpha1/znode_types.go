@@ -37,7 +37,32 @@ type ZNodeSpec struct {
 	// +kubebuilder:validation:items:XValidation:rule="isIP(self) && !ip(self).isUnspecified()",message="write one IP address of the node, such as 192.0.2.11"
 	// +optional
 	Addresses []string `json:"addresses,omitempty"`
+	// Limits of the ARC, the cache that ZFS keeps in memory.
+	// +optional
+	ARC ARCLimits `json:"arc,omitzero"`
+	// Parameters of the ZFS module, such as l2arc_write_max: 64M. They are applied at once and after each reboot.
+	// One that is dropped gets its former value back.
+	// +optional
+	ModuleParameters Properties `json:"moduleParameters,omitempty"`
+	// Names for bays, each with its name under /dev/disk/by-path. They win over vdev_id.conf and enclosure slots.
+	// +kubebuilder:validation:MaxProperties=1024
+	// +optional
+	Bays map[string]BayPath `json:"bays,omitempty"`
 }
+
+// ARCLimits bound the ARC. A limit that is left out is the host's own.
+type ARCLimits struct {
+	// The size below which the ARC does not shrink; at least 32Mi.
+	// +optional
+	Min Size `json:"min,omitempty"`
+	// The size beyond which the ARC does not grow; at least 64Mi.
+	// +optional
+	Max Size `json:"max,omitempty"`
+}
+
+// BayPath is the name or path of a whole disk under /dev/disk/by-path.
+// +kubebuilder:validation:MaxLength=255
+type BayPath string
 
 // ZNodeStatus is what the agent found on its node.
 type ZNodeStatus struct {
@@ -149,7 +174,7 @@ type Disk struct {
 	// How the disk is attached, such as sata, sas, nvme or usb.
 	// +optional
 	Transport string `json:"transport,omitempty"`
-	// The disk's alias in vdev_id.conf.
+	// The disk's bay, from spec.bays, vdev_id.conf or its enclosure slot.
 	// +optional
 	Bay string `json:"bay,omitempty"`
 	// The PCI address of the disk's controller.

@@ -1,4 +1,4 @@
-// Package znode reports on the agent's node: its ZFS, its servers and its disks.
+// Package znode tunes the agent's node, and reports on its ZFS, its servers and its disks.
 package znode
 
 import (
@@ -34,6 +34,7 @@ type reconciler struct {
 
 // Setup adds the reconciler to the agent's manager.
 func Setup(mgr ctrl.Manager, a *agent.Agent) error {
+	a.Node.Disks = namedBays{Disks: a.Node.Disks, agent: a}
 	self := []ctrl.Request{{NamespacedName: client.ObjectKey{Name: a.NodeName}}}
 	addressChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		return !slices.Equal(e.ObjectOld.(*corev1.Node).Status.Addresses, e.ObjectNew.(*corev1.Node).Status.Addresses)
@@ -63,7 +64,13 @@ func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result,
 	}
 	p := pass{Pass: r.Begin(znode), znode: znode}
 	addressErr := p.chooseAddresses(ctx)
-	return p.Finish(ctx, cmp.Or(p.observe(ctx), addressErr))
+	baysErr := p.adoptBays()
+	err = p.observe(ctx)
+	var tuningErr error
+	if znode.Status.ZFS.Module != "" {
+		tuningErr = p.tune()
+	}
+	return p.Finish(ctx, cmp.Or(err, addressErr, baysErr, tuningErr))
 }
 
 type pass struct {

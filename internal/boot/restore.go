@@ -20,7 +20,7 @@ var errNoKey = errors.New("its key is not loaded")
 // Restore imports, then mounts, and only then serves. What fails is left out, and the rest goes on.
 func Restore(ctx context.Context, node *storage.Node) error {
 	records, err := node.Pools.List()
-	errs := []error{err}
+	errs := []error{err, tune(ctx, node)}
 	if len(records) > 0 {
 		if err := node.LoadZFS(ctx); err != nil {
 			return err
@@ -54,6 +54,18 @@ func Restore(ctx context.Context, node *storage.Node) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// tune comes first, because some parameters govern an import.
+func tune(ctx context.Context, node *storage.Node) error {
+	settings, tuned, err := node.Tuning.Saved()
+	if !tuned {
+		return err
+	}
+	if err := node.LoadZFS(ctx); err != nil {
+		return err
+	}
+	return node.Tuning.Apply(settings)
 }
 
 // importAll returns the pools that are imported afterwards. The host's own units may have imported them already.

@@ -67,7 +67,7 @@ type identity struct {
 type Disk struct {
 	Device
 	Serial, WWN, Model, Vendor, Transport string
-	// Bay is the disk's alias in vdev_id.conf.
+	// Bay is the disk's name from NameBays, vdev_id.conf or its enclosure, in that order.
 	Bay string
 	// Controller is the PCI address of the adapter.
 	Controller                            string

@@ -2,7 +2,6 @@ package disks
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -19,6 +18,8 @@ type Scanner struct {
 	memory         memory
 	openForWriting func(dev *blockDevice, exclusive bool) (writableDevice, error)
 	linkPatience   time.Duration
+	// enclosures holds the ids of the enclosures, in the order of their numbers.
+	enclosures *host.Store[[]string]
 	// changes wakes Watch.
 	changes  chan struct{}
 	diskLock *semaphore.Weighted
@@ -88,7 +89,11 @@ func (s *Scanner) scan(ctx context.Context) (Inventory, error) {
 	for i := range found {
 		inv[i] = found[i].describe(func(dev *blockDevice) verdict { return subjects[dev].verdict })
 	}
-	slices.SortFunc(inv, func(a, b Disk) int { return Compare(&a, &b) })
+	// Pools must be found even if their bays cannot be named.
+	if err := s.nameSlots(inv); err != nil {
+		logr.FromContextOrDiscard(ctx).Error(err, "cannot name bays after enclosure slots")
+	}
+	inv.sort()
 	return inv, nil
 }
 

@@ -30,7 +30,7 @@ func (h *Host) PlugIn(serial, bay string, size int64) {
 	if i := slices.IndexFunc(h.pulled, func(d disks.Disk) bool { return d.Serial == serial }); i >= 0 {
 		disk, h.pulled = h.pulled[i], slices.Delete(h.pulled, i, i+1)
 	}
-	disk.Bay, disk.Size = bay, size
+	disk.Bay, disk.Size, disk.Links = bay, size, []string{"/dev/disk/by-path/port-" + serial}
 	h.disks = append(h.disks, disk)
 }
 

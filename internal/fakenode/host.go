@@ -38,6 +38,7 @@ type Host struct {
 	version        string
 	slowResilvers  bool
 	lastGUID       uint64
+	module         module
 	pools          []*pool
 	disks, pulled  []disks.Disk
 	shares         map[string]nfs.Export
@@ -53,6 +54,7 @@ func New(t testing.TB) *Host {
 		shares: map[string]nfs.Export{}, targets: map[string]iscsi.Target{}, subsystems: map[string]nvme.Subsystem{},
 	}
 	h.SetVersions("2.3.9-1", "2.3.9-1")
+	h.ReloadModule()
 	for _, serial := range []string{"D0", "D1", "D2", "D3"} {
 		h.Plug(serial)
 	}
@@ -63,6 +65,7 @@ func New(t testing.TB) *Host {
 func (h *Host) Start() *storage.Node {
 	n := storage.WithZFS(zfs.New(h, h.kstatDir), h.stateDir)
 	n.Disks, n.NFS, n.ISCSI, n.NVMe = scanner{h}, nfsServer{h}, iscsiServer{h}, nvmeServer{h}
+	n.Tuning = h.tuner()
 	n.LoadZFS = func(context.Context) error { return h.call("modprobe zfs", false, nil) }
 	n.HostID = func() (string, error) { return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(h.stateDir))), nil }
 	n.WaitForDevice = func(_ context.Context, zvol string, _ time.Duration) error {

@@ -16,6 +16,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nvme"
 	"github.com/zfs-operator/zfs-operator/internal/trash"
+	"github.com/zfs-operator/zfs-operator/internal/tuning"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -85,6 +86,8 @@ type Node struct {
 	Mounts  *mounts.Mounter
 	Trash   *trash.Bin
 	Pools   host.Store[PoolRecord]
+	Bays    host.Store[disks.Bays]
+	Tuning  *tuning.Tuner
 	Disks   Disks
 	NFS     NFS
 	ISCSI   ISCSI
@@ -104,7 +107,8 @@ type Node struct {
 // New returns the node that this process runs on, with its records under stateDir.
 func New(run host.Runner, stateDir string) *Node {
 	n := WithZFS(zfs.New(run, zfs.KstatDir), stateDir)
-	n.Disks = disks.NewScanner(run)
+	n.Disks = disks.NewScanner(run).WithEnclosures(stateDir)
+	n.Tuning = tuning.New(stateDir)
 	n.NFS = nfs.New(run, stateDir)
 	n.ISCSI = iscsi.New(run, stateDir)
 	n.NVMe = nvme.New(run, stateDir)
@@ -123,5 +127,6 @@ func WithZFS(client *zfs.Client, stateDir string) *Node {
 		Mounts:  mounts.New(client, catalog),
 		Trash:   trash.New(client, catalog),
 		Pools:   host.Store[PoolRecord]{Dir: filepath.Join(stateDir, "pools")},
+		Bays:    host.Store[disks.Bays]{Dir: stateDir},
 	}
 }

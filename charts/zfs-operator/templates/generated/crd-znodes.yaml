@@ -84,6 +84,47 @@ spec:
                 maxItems: 8
                 type: array
                 x-kubernetes-list-type: set
+              arc:
+                description: Limits of the ARC, the cache that ZFS keeps in memory.
+                properties:
+                  max:
+                    description: The size beyond which the ARC does not grow; at least
+                      64Mi.
+                    maxLength: 32
+                    pattern: ^([1-9][0-9]*([.][0-9]+)?|0[.]0*[1-9][0-9]*)([KMGTP]i|[kMGTP])?$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: a size is above zero
+                      rule: type(self) in [string] || self > 0
+                  min:
+                    description: The size below which the ARC does not shrink; at
+                      least 32Mi.
+                    maxLength: 32
+                    pattern: ^([1-9][0-9]*([.][0-9]+)?|0[.]0*[1-9][0-9]*)([KMGTP]i|[kMGTP])?$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: a size is above zero
+                      rule: type(self) in [string] || self > 0
+                type: object
+              bays:
+                additionalProperties:
+                  description: BayPath is the name or path of a whole disk under /dev/disk/by-path.
+                  maxLength: 255
+                  type: string
+                description: Names for bays, each with its name under /dev/disk/by-path.
+                  They win over vdev_id.conf and enclosure slots.
+                maxProperties: 1024
+                type: object
+              moduleParameters:
+                additionalProperties:
+                  description: PropertyValue is a string, a number or a boolean, whichever
+                    YAML made of the typed value.
+                  x-kubernetes-preserve-unknown-fields: true
+                description: |-
+                  Parameters of the ZFS module, such as l2arc_write_max: 64M. They are applied at once and after each reboot.
+                  One that is dropped gets its former value back.
+                maxProperties: 64
+                type: object
             type: object
           status:
             default:
@@ -174,7 +215,8 @@ spec:
                   description: Disk is one local disk.
                   properties:
                     bay:
-                      description: The disk's alias in vdev_id.conf.
+                      description: The disk's bay, from spec.bays, vdev_id.conf or
+                        its enclosure slot.
                       type: string
                     controller:
                       description: The PCI address of the disk's controller.

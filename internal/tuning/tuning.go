@@ -1,0 +1,172 @@
+// Package tuning sets the ARC's limits and the other parameters of the ZFS module, and puts them back.
+package tuning
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/zfs-operator/zfs-operator/internal/host"
+)
+
+// Settings are what a node is tuned to. A limit of 0 is left to the host.
+type Settings struct {
+	ARCMin int64 `json:"arcMin,omitempty"`
+	ARCMax int64 `json:"arcMax,omitempty"`
+	// Parameters has names in lower case, and values as they were typed.
+	Parameters map[string]string `json:"parameters,omitempty"`
+}
+
+// Error is a setting that this module cannot take.
+type Error struct{ Message string }
+
+func (e *Error) Error() string { return e.Message }
+
+func refuse(format string, args ...any) error { return &Error{fmt.Sprintf(format, args...)} }
+
+// ErrHeld is how Check says that Apply would change something.
+var ErrHeld = errors.New("the ZFS module's parameters differ from the spec")
+
+// record is what the host keeps.
+type record struct {
+	// Applied is set again at boot. A setting that was refused has its last good value here.
+	Applied Settings `json:"applied"`
+	// Before has the values that were replaced during the boot with this id.
+	Before map[string]original `json:"before,omitempty"`
+	Boot   string              `json:"boot"`
+}
+
+type original struct {
+	Value string `json:"value"`
+	// Limit is the ARC limit that was in force, which a value of 0 does not bring back.
+	Limit int64 `json:"limit,omitempty"`
+}
+
+const recordKey = "tuning"
+
+// Tuner tunes a loaded ZFS module. Its calls must not overlap.
+type Tuner struct {
+	root  string
+	write func(path, value string) error
+	store host.Store[record]
+}
+
+// New returns the Tuner of the machine that the process runs on, with its record in dir.
+func New(dir string) *Tuner { return NewAt("/", dir, writeParameter) }
+
+// NewAt returns a Tuner for the /sys and /proc under root, which it changes through write.
+func NewAt(root, dir string, write func(path, value string) error) *Tuner {
+	return &Tuner{root: root, write: write, store: host.Store[record]{Dir: dir}}
+}
+
+func writeParameter(path, value string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(value)
+	return errors.Join(err, f.Close())
+}
+
+// Apply sets what differs, reads it back, and puts back what is no longer wanted.
+// A bad setting gives an *Error, and holds up no other.
+func (t *Tuner) Apply(want Settings) error { return t.run(want, false) }
+
+// Check is Apply without any change. It returns ErrHeld in place of each.
+func (t *Tuner) Check(want Settings) error { return t.run(want, true) }
+
+// Saved returns what was last applied, and whether that is anything.
+func (t *Tuner) Saved() (Settings, bool, error) {
+	r, err := t.store.Get(recordKey)
+	if r == nil {
+		return Settings{}, false, err
+	}
+	return r.Applied, r.Applied.any(), nil
+}
+
+func (s Settings) any() bool { return s.ARCMin != 0 || s.ARCMax != 0 || len(s.Parameters) > 0 }
+
+// pass is one comparison of the module with the settings.
+type pass struct {
+	*Tuner
+	record
+	hold bool
+}
+
+func (t *Tuner) run(want Settings, hold bool) error {
+	saved, err := t.store.Get(recordKey)
+	if err != nil || saved == nil && !want.any() {
+		return err
+	}
+	boot, err := t.read("proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return err
+	}
+	p := &pass{Tuner: t, hold: hold, record: record{Boot: boot, Before: map[string]original{}}}
+	parameters := map[string]string{}
+	if saved != nil {
+		p.Applied = saved.Applied
+		maps.Copy(parameters, saved.Applied.Parameters)
+		if saved.Boot == boot {
+			maps.Copy(p.Before, saved.Before)
+		}
+	}
+	p.Applied.Parameters = parameters
+
+	errs := []error{p.limitARC(want.ARCMin, want.ARCMax)}
+	for _, name := range slices.Sorted(maps.Keys(want.Parameters)) {
+		errs = append(errs, p.setParameter(name, want.Parameters[name]))
+	}
+	maps.DeleteFunc(parameters, func(name, _ string) bool { _, wanted := want.Parameters[name]; return !wanted })
+	for _, name := range slices.Sorted(maps.Keys(p.Before)) {
+		if _, wanted := want.Parameters[name]; !wanted && name != arcMin && name != arcMax {
+			errs = append(errs, p.putBack(name))
+		}
+	}
+	return errors.Join(append(errs, p.save())...)
+}
+
+func (p *pass) save() error {
+	switch {
+	case p.hold:
+		return nil
+	case !p.Applied.any() && len(p.Before) == 0:
+		return p.store.Delete(recordKey)
+	}
+	return p.store.Put(recordKey, p.record)
+}
+
+func (t *Tuner) read(path string) (string, error) {
+	data, err := os.ReadFile(filepath.Join(t.root, path))
+	return strings.TrimSpace(string(data)), err
+}
+
+// change saves a parameter's first value before it writes another, so that a crash cannot lose it.
+func (p *pass) change(name, value string, was original) error {
+	if p.hold {
+		return ErrHeld
+	}
+	if _, known := p.Before[name]; !known {
+		p.Before[name] = was
+		if err := p.save(); err != nil {
+			return err
+		}
+	}
+	return p.write(filepath.Join(p.root, parametersDir, name), value)
+}
+
+func (p *pass) putBack(name string) error {
+	was, changed := p.Before[name]
+	if !changed {
+		return nil
+	}
+	if err := p.change(name, was.Value, was); err != nil {
+		return err
+	}
+	delete(p.Before, name)
+	return nil
+}

@@ -1,0 +1,85 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+)
+
+const (
+	showTuning = `cd /sys/module/zfs/parameters
+		echo $(awk '$1 == "c_min" || $1 == "c_max" { print $3 }' /proc/spl/kstat/zfs/arcstats) $(cat l2arc_write_max l2arc_noprefetch)`
+	tuningPatch = `{"spec": {"arc": {"min": "48Mi", "max": "80Mi"}, "moduleParameters": {"l2arc_write_max": "3M", "l2arc_noprefetch": false}}}`
+	tunedValues = "50331648 83886080 3145728 0"
+)
+
+// tuneServer sets a maximum below the lab's default minimum, which ZFS takes only in the right order.
+func tuneServer(t *testing.T) (undo func()) {
+	t.Helper()
+	n := znode(server)
+	undo = once(func() {
+		n.patch(t, `{"spec": {"arc": null, "moduleParameters": null}}`)
+		n.ready(t)
+	})
+	t.Cleanup(undo)
+	n.patch(t, tuningPatch)
+	server.await(t, tunedValues, "%s", showTuning)
+	n.ready(t)
+	return undo
+}
+
+func TestZNodeTunesTheModuleAndPutsItBack(t *testing.T) {
+	needLab(t, "changes the ZFS module's parameters")
+	before := server.sh(t, "%s", showTuning)
+	undo := tuneServer(t)
+
+	znode(server).patch(t, `{"spec": {"moduleParameters": {"l2arc_writemax": 1}}}`)
+	znode(server).stalledButReady(t, v1alpha1.ReasonInvalidParameter, "did you mean l2arc_write_max")
+	assert.Equal(t, tunedValues, server.sh(t, "%s", showTuning))
+
+	undo()
+	server.await(t, before, "%s", showTuning)
+}
+
+func TestZNodeTuningSurvivesARebootWithoutTheControlPlane(t *testing.T) {
+	needPowerCut(t)
+	tuneServer(t)
+	start := once(func() {
+		ctx, cancel := bounded()
+		defer cancel()
+		require.NoError(t, lab.StartControlPlane(ctx))
+		awaitAgent(t, "")
+	})
+	t.Cleanup(start)
+	require.NoError(t, lab.StopControlPlane(t.Context()))
+	powerCut(t)
+	server.await(t, tunedValues, "%s", showTuning)
+}
+
+func TestZNodeBayNamesADiskForAPool(t *testing.T) {
+	t.Parallel()
+	d, bay := plugDisks(t, series(1)...)[0], unique("bay")
+	d.awaitState(t, v1alpha1.DiskBlank)
+	var path string
+	for link := range strings.FieldsSeq(server.sh(t, "udevadm info --query=symlink %s", d.path)) {
+		if name, ok := strings.CutPrefix(link, "disk/by-path/"); ok {
+			path = name
+		}
+	}
+	require.NotEmpty(t, path, "the disk has no name under /dev/disk/by-path")
+
+	p := newPool(t, "bay")
+	p.apply(t, "vdevs: [{name: data, type: stripe, devices: [%s]}]", bay)
+	p.notReady(t, v1alpha1.ReasonDisksUnavailable, bay)
+
+	t.Cleanup(func() { znode(server).patch(t, `{"spec": {"bays": {"`+bay+`": null}}}`) })
+	znode(server).patch(t, `{"spec": {"bays": {"`+bay+`": "`+path+`"}}}`)
+	p.ready(t)
+	assert.Equal(t, bay, d.awaitState(t, v1alpha1.DiskInPool).Bay)
+}
