@@ -22,7 +22,7 @@ func (e *RefusedError) Error() string {
 }
 
 // Claim cuts the slices that the parts ask for and runs use, all under the node's disk lock. First it proves afresh
-// that the devices, which must come from Scan, are still the same and still blank. Slices may also go into blank
+// that the devices, which must come from Scan, are still the same and still blank. Slices may also go into free
 // space on a disk that has only slices of the same owner. Otherwise it returns a *RefusedError.
 func (s *Scanner) Claim(ctx context.Context, parts []Part, use func() error) error {
 	if err := s.diskLock.Acquire(ctx, 1); err != nil {

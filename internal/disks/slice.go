@@ -97,8 +97,12 @@ func (c *check) roomForSlices(r reader) (verdict, error) {
 				return inUse(fmt.Sprintf("has partition %d in the way of slice %d", old.Number, s.Number)), nil
 			}
 		}
+		// Free space under our own table holds only what was given up when the disk was taken, and is cleared as it is cut.
+		if !slices.Contains(t.slices(), s) {
+			continue
+		}
 		if erased, err := r.allErased(s.span().edges(edgeSize)); err != nil || !erased {
-			return inUse(fmt.Sprintf("has data in the first or last 4 MiB of the place for slice %d", s.Number)), err
+			return inUse(fmt.Sprintf("has data in the first or last 4 MiB of slice %d", s.Number)), err
 		}
 	}
 	return verdict{state: Blank}, nil
@@ -189,6 +193,9 @@ func (c *check) appendSlices(w writer) error {
 	var unknown []Slice
 	for _, s := range c.slices {
 		if !slices.Contains(listed, s) {
+			if err := w.clearEdges([]Slice{s}); err != nil {
+				return err
+			}
 			t.add(s)
 		}
 		if c.disk.partitionAt(s) == nil {

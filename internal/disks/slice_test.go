@@ -180,8 +180,13 @@ func TestAppendingRefuses(t *testing.T) {
 		assert.Contains(t, refusedFor(t, k.slice(k.device(ssd), s)), want)
 		assert.Empty(t, k.calls)
 	}
+}
+
+func TestAppendingClearsWhatAWipeLeftInFreeSpace(t *testing.T) {
+	k := withLog(t)
 	k.write(k.name(ssd), cacheSlice.span().to-1, []byte{1})
-	assert.Contains(t, refusedFor(t, k.slice(k.device(ssd), cacheSlice)), "has data")
+	require.NoError(t, k.slice(k.device(ssd), cacheSlice))
+	assert.Equal(t, Blank, k.disk(ssd).Partitions[1].State)
 }
 
 func TestCuttingSurvivesACrash(t *testing.T) {
