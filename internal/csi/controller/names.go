@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
@@ -36,7 +37,8 @@ func objectName(name string) string {
 
 // volumePath is where a volume lies in its pool. The short uid keeps it unique however much of the rest is cut.
 func volumePath(pool, parent, id string, claim v1alpha1.Claim) (string, error) {
-	uid := digest(id)[:shortUID]
+	// Only Kubernetes never uses a name twice. At its old path, a new volume would get the deleted one's data from the trash.
+	uid := digest(rand.Text())[:shortUID]
 	if m := claimUID.FindStringSubmatch(id); m != nil {
 		uid = m[1]
 	}

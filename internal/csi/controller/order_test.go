@@ -160,4 +160,10 @@ func TestNames(t *testing.T) {
 	assert.True(t, strings.HasSuffix(path, "x_0a1b2c3d"))
 	_, err = volumePath("tank", strings.Repeat("p", 200), pv, v1alpha1.Claim{})
 	wantError(t, err, codes.InvalidArgument, "shorten the parameter parent")
+
+	first, err := volumePath("tank", "volumes", "reused", v1alpha1.Claim{})
+	require.NoError(t, err)
+	second, err := volumePath("tank", "volumes", "reused", v1alpha1.Claim{})
+	require.NoError(t, err)
+	assert.NotEqual(t, first, second, "a name without a UID must not find a deleted volume in the trash")
 }
