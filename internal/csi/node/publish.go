@@ -48,13 +48,13 @@ func (s *Server) publish(ctx context.Context, r *record, t target, alone bool) e
 		return status.Errorf(codes.FailedPrecondition, "%s is not mounted at %s", r.Volume, r.Mountpoint)
 	}
 	if m := table.at(t.Path); m != nil {
-		if !sameSource(m, staged) || !slices.Contains(r.Targets, t) {
+		if !slices.Contains(r.Targets, t) || !sameSource(m, staged) && !r.remoteZvol() {
 			return status.Errorf(codes.AlreadyExists, "something else, or %s with other options, is mounted at %s", r.Volume, t.Path)
 		}
-		if !t.ReadOnly || splitOptions(m.Options).readOnly() {
+		if sameSource(m, staged) && (!t.ReadOnly || splitOptions(m.Options).readOnly()) {
 			return nil
 		}
-		// An earlier attempt ended between binding and making it read-only.
+		// It leads to a device that is gone, or an earlier attempt ended between binding and making it read-only.
 		if err := s.clearMountpoint(ctx, t.Path, unbind); err != nil {
 			return err
 		}

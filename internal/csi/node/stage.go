@@ -43,6 +43,9 @@ func (s *Server) stage(ctx context.Context, want *record) (r *record, kept bool,
 		return nil, false, err
 	}
 	if old != nil {
+		if s.hasNewDevice(old, want) {
+			return old, false, s.mount(ctx, old)
+		}
 		if kept, err := s.keepOrTearDown(ctx, old, want); kept || err != nil {
 			return old, kept, err
 		}
@@ -59,6 +62,21 @@ func (s *Server) stage(ctx context.Context, want *record) (r *record, kept bool,
 		return nil, false, status.Errorf(codes.Unavailable, "%s; undoing that: %s", status.Convert(err).Message(), status.Convert(undoErr).Message())
 	}
 	return nil, false, err
+}
+
+// hasNewDevice reports whether pods still hold mounts of a device that the same connection has since replaced.
+// Nothing can be written through those, so the volume is mounted anew without waiting for the pods to end.
+func (s *Server) hasNewDevice(old, want *record) bool {
+	if !old.remoteZvol() || old.Access.ID != want.Access.ID || old.Mountpoint != want.Mountpoint || old.Raw != want.Raw || s.link(old) != block.Up {
+		return false
+	}
+	d, findErr := s.initiators[old.Access.Via].Find(old.Access)
+	table, err := s.mountsOf(old)
+	if findErr != nil || err != nil || len(old.published(table)) == 0 {
+		return false
+	}
+	m := table.at(old.Mountpoint)
+	return m == nil || !old.isOn(m, d)
 }
 
 // keepOrTearDown keeps what is staged only if it is the wanted attachment, mounted from its live device.

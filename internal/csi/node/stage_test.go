@@ -71,6 +71,23 @@ func TestStagingFollowsTheLiveDevice(t *testing.T) {
 	w.requireNothingLeft()
 }
 
+func TestPodOnADeadDeviceHoldsUpNoOther(t *testing.T) {
+	w := newWorld(t, v1alpha1.ISCSI)
+	w.given(w.stage(), w.publish("old", false))
+	w.device = block.Device{Name: "sdb", Major: 8, Minor: 16}
+	w.links[firstID] = block.Down
+	w.expect(w.publish("new", false), codes.FailedPrecondition)
+	w.links[firstID] = block.Up
+	w.expect(w.publish("new", false), codes.OK, "unmount", "connect", "mount /dev/sdb", "grow", "bind")
+	w.expect(w.publish("old", false), codes.OK, "unbind", "bind")
+	require.Len(t, w.mounts, 3)
+	for _, m := range w.mounts {
+		require.Equal(t, 16, m.Minor, m.Mountpoint)
+	}
+	w.given(w.unpublish("old"), w.unpublish("new"), w.unstage())
+	w.requireNothingLeft()
+}
+
 func TestNewAttachmentReplacesTheOldOnceItsPodsAreGone(t *testing.T) {
 	w := newWorld(t, v1alpha1.ISCSI)
 	w.given(w.stage(), w.publish("old", false))
