@@ -86,7 +86,11 @@ func asItem(d *zfs.Dataset) (Item, bool) {
 
 // List returns a pool's trash as last read, what expires first coming first.
 func (b *Bin) List(ctx context.Context, pool string) ([]Item, error) {
-	datasets, err := b.catalog.List(ctx, pool)
+	return b.list(ctx, pool, func(d *zfs.Dataset) bool { return d.Local[zfs.MarkExpires] != "" })
+}
+
+func (b *Bin) list(ctx context.Context, pool string, match func(*zfs.Dataset) bool) ([]Item, error) {
+	datasets, err := b.catalog.Select(ctx, pool, match)
 	var items []Item
 	for _, d := range datasets {
 		if item, ok := asItem(d); ok {
@@ -151,9 +155,9 @@ func (b *Bin) Put(ctx context.Context, d *zfs.Dataset, retention time.Duration) 
 
 // Find returns the newest trash that this owner had under this name, or nil.
 func (b *Bin) Find(ctx context.Context, owner zfs.Owner, name string) (*Item, error) {
-	items, err := b.List(ctx, zfs.PoolOf(name))
+	items, err := b.list(ctx, zfs.PoolOf(name), func(d *zfs.Dataset) bool { return d.Owner() == owner })
 	for _, item := range slices.Backward(items) {
-		if item.Owner() == owner && item.From == pathInPool(name) {
+		if item.From == pathInPool(name) {
 			return &item, nil
 		}
 	}

@@ -43,13 +43,25 @@ func (c *Catalog) Get(ctx context.Context, name string) (*Dataset, error) {
 
 // List returns a pool's datasets as last read, parents first.
 func (c *Catalog) List(ctx context.Context, pool string) ([]*Dataset, error) {
+	return c.Select(ctx, pool, func(*Dataset) bool { return true })
+}
+
+// Select is List for only the datasets that match, which saves sorting the others.
+func (c *Catalog) Select(ctx context.Context, pool string, match func(*Dataset) bool) ([]*Dataset, error) {
 	p, err := c.load(ctx, pool)
 	if err != nil {
 		return nil, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.SortedFunc(maps.Values(p.datasets), func(a, b *Dataset) int { return strings.Compare(a.Name, b.Name) }), nil
+	var found []*Dataset
+	for _, d := range p.datasets {
+		if match(d) {
+			found = append(found, d)
+		}
+	}
+	slices.SortFunc(found, func(a, b *Dataset) int { return strings.Compare(a.Name, b.Name) })
+	return found, nil
 }
 
 // Find returns a dataset of any known pool that matches, or nil.
