@@ -40,9 +40,10 @@ func Product(ctx context.Context, root, arch string) (Contents, error) {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	path := filepath.Join(dir, entrypoint)
-	// Only linker flags differ from a test build, so the two share compiled packages.
+	// gRPC's tracing calls methods by name, which keeps the linker from dropping any: a quarter of the binary.
+	// Only that tag and linker flags differ from a test build, so the two share most compiled packages.
 	// Without the VCS stamp, a commit that leaves the code alone leaves the image alone.
-	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, ProductPackage)
+	build := exec.CommandContext(ctx, "go", "build", "-tags=grpcnotrace", "-buildvcs=false", "-ldflags=-s -w", "-o", path, ProductPackage)
 	build.Dir = root
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
 	if out, err := build.CombinedOutput(); err != nil {
