@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,7 +20,10 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/host"
 )
 
-const fabricsDevice = "/dev/nvme-fabrics"
+const (
+	fabricsDevice = "/dev/nvme-fabrics"
+	maxRequestKiB = 1024
+)
 
 // namespaceName matches nvme0n1, and under native multipath nvme0c3n1, a hidden path to nvme0n1.
 var namespaceName = regexp.MustCompile(`^(nvme\d+)(?:c\d+)?(n\d+)$`)
@@ -40,7 +44,29 @@ func (i *Initiator) Connect(ctx context.Context, a attach.Access) (block.Device,
 			return block.Device{}, err
 		}
 	}
-	return block.Await(ctx, func() (block.Device, error) { return i.Find(a) })
+	d, err := block.Await(ctx, func() (block.Device, error) { return i.Find(a) })
+	if err != nil {
+		return d, err
+	}
+	return d, i.limitRequests(a, d)
+}
+
+// limitRequests splits large I/O. The kernel's target announces no limit, and yet fails requests of several megabytes.
+func (i *Initiator) limitRequests(a attach.Access, d block.Device) error {
+	// Under native multipath the device splits requests, and its path merges them again.
+	queues := []string{filepath.Join(i.sys, "block", d.Name, "queue")}
+	for _, controller := range i.controllers(a) {
+		queues = append(queues, block.Glob(controller, "nvme*/queue")...)
+	}
+	for _, queue := range queues {
+		if now, err := strconv.Atoi(block.Attribute(queue, "max_sectors_kb")); err == nil && now <= maxRequestKiB {
+			continue
+		}
+		if err := block.Write(filepath.Join(queue, "max_sectors_kb"), strconv.Itoa(maxRequestKiB)); err != nil {
+			return fmt.Errorf("limit the size of requests to %s: %w", d.Path(), err)
+		}
+	}
+	return nil
 }
 
 func (i *Initiator) makeController(ctx context.Context, a attach.Access) error {

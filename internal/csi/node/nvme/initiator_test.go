@@ -31,6 +31,20 @@ func TestFindWithAndWithoutMultipath(t *testing.T) {
 	}
 }
 
+func TestLargeRequestsAreSplit(t *testing.T) {
+	const device, path = "block/nvme1n2/queue", "class/nvme/nvme3/nvme1c3n2/queue"
+	i := &Initiator{sys: t.TempDir()}
+	require.NoError(t, os.CopyFS(i.sys, fstest.MapFS{
+		"class/nvme/nvme3/hostnqn": {Data: []byte(attach.HostNQN("id"))},
+		device + "/max_sectors_kb": {Data: []byte("512")},
+		path + "/max_sectors_kb":   {Data: []byte("8192")},
+	}))
+	require.NoError(t, i.limitRequests(attach.Access{ID: "id"}, block.Device{Name: "nvme1n2"}))
+	require.Equal(t, "512", block.Attribute(i.sys, device+"/max_sectors_kb"))
+	require.Equal(t, "1024", block.Attribute(i.sys, path+"/max_sectors_kb"))
+	require.Error(t, i.limitRequests(attach.Access{ID: "id"}, block.Device{Name: "nvme9n9"}))
+}
+
 func TestConnectRequest(t *testing.T) {
 	request, err := connectRequest(attach.Access{ID: "id", Target: "nqn.a"}, "[2001:db8::1]:4421")
 	require.NoError(t, err)
