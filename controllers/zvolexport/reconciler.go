@@ -186,8 +186,11 @@ func (p *pass) zvol(ctx context.Context) (*zfs.Dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d == nil || d.GUID != dataset.Status.GUID || d.Owner() != zfs.DatasetOwner(dataset.Name) || d.Locked || d.Hidden {
+	if d == nil || d.GUID != dataset.Status.GUID || d.Owner() != zfs.DatasetOwner(dataset.Name) || d.Hidden {
 		return nil, notReady
+	}
+	if d.Locked {
+		return nil, outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf("the key of Dataset %s is not loaded: see its status", dataset.Name))
 	}
 	return d, nil
 }
