@@ -22,6 +22,7 @@ type family struct {
 
 // The six orders go in step, so that one pod reads the survivors of all of them.
 func TestVolumeDeletionOrders(t *testing.T) {
+	t.Parallel()
 	needCSI(t)
 	orders := []string{"vsc", "vcs", "svc", "scv", "cvs", "csv"}
 	for kind, via := range map[string]v1alpha1.Protocol{"filesystem": v1alpha1.Local, "zvol": v1alpha1.ISCSI} {
@@ -92,6 +93,7 @@ func assertSurvivors(t *testing.T, families []family, step int) {
 }
 
 func TestVolumeDeletionWaitsForItsPool(t *testing.T) {
+	t.Parallel()
 	needCSI(t)
 	p := poolOn(t, server, "1G", "")
 	c := p.newClaims(t, v1alpha1.Local)[0]

@@ -59,6 +59,7 @@ func TestSmokeVolumes(t *testing.T) {
 
 func TestVolumeLifecycle(t *testing.T) {
 	needWorker(t)
+	t.Parallel()
 	p := forgetfulPool(t)
 	t.Run("local", func(t *testing.T) { growSnapshotRestoreAndClone(t, server, p.newClaims(t, v1alpha1.Local)) })
 	t.Run("network", func(t *testing.T) {
@@ -82,6 +83,8 @@ func growSnapshotRestoreAndClone(t *testing.T, n node, claims []claim) {
 	startGrowing(t, grownSize, original)
 	original.awaitGrown(t, grownSize)
 	assert.Equal(t, early, original.read(t))
+	// Unless the node splits it, also after a rescan, this is more than an NVMe target takes at once.
+	original.each(t, "dd if=/dev/zero of=$v/large bs=16M count=1 conv=fsync status=none; rm $v/large; echo written")
 
 	snapshots := takeSnapshots(t, claims...)
 	late := original.write(t)
@@ -114,6 +117,7 @@ func growSnapshotRestoreAndClone(t *testing.T, n node, claims []claim) {
 }
 
 func TestVolumeXFSCloneBesideItsSource(t *testing.T) {
+	t.Parallel()
 	needCSI(t)
 	c := create(t, sharedPool(t).class(v1alpha1.NVMeTCP).with("csi.storage.k8s.io/fstype: xfs"))[0]
 	source := startPod(t, client, createClaims(t, c.claim().sized("512Mi"))...)
@@ -127,6 +131,7 @@ func TestVolumeXFSCloneBesideItsSource(t *testing.T) {
 }
 
 func TestVolumeSizesAndQuotas(t *testing.T) {
+	t.Parallel()
 	needCSI(t)
 	p := sharedPool(t)
 	classes := create(t, p.class(v1alpha1.ISCSI).with("blockSize: 16K"), p.class(v1alpha1.Local))

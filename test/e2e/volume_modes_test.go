@@ -40,6 +40,7 @@ func TestVolumeRawBlockOnTwoNodes(t *testing.T) {
 }
 
 func TestVolumeReadOnlyOnTwoNodes(t *testing.T) {
+	t.Parallel()
 	needCSI(t)
 	author := startPod(t, client, sharedPool(t).newClaims(t, networkProtocols...)...)
 	sums := author.write(t)
@@ -76,6 +77,7 @@ spec:
 }
 
 func TestVolumeStaticIsMountedAndNeverDeleted(t *testing.T) {
+	t.Parallel()
 	needCSI(t)
 	d := sharedPool(t).readyDataset(t, "static", "deletionPolicy: Delete")
 	before := server.sh(t, "head -c 4096 /dev/urandom >%[1]s/sample; md5sum <%[1]s/sample", d.dir())
@@ -105,6 +107,7 @@ func (c attributesClass) manifest() string {
 }
 
 func TestVolumeAttributesClass(t *testing.T) {
+	t.Parallel()
 	needCSI(t)
 	attributes := create(t,
 		attributesClass{unique("first"), "zfs/compression: gzip"},

@@ -23,6 +23,7 @@ func (c claim) stagingPath(t *testing.T) string {
 }
 
 func TestVolumeThatIsNotBlankIsNeverFormatted(t *testing.T) {
+	t.Parallel()
 	needCSI(t)
 	claims := sharedPool(t).newClaims(t, v1alpha1.ISCSI, v1alpha1.NVMeTCP)
 	damaged, occupied := claims[0].dataset(t), claims[1].dataset(t)
@@ -44,7 +45,29 @@ func TestVolumeThatIsNotBlankIsNeverFormatted(t *testing.T) {
 	assert.Equal(t, before, checksums())
 }
 
+func TestVolumeWhoseReadsFailIsNeverFormatted(t *testing.T) {
+	t.Parallel()
+	needCSI(t)
+	p := poolOn(t, server, "128M", "")
+	c := createClaims(t, create(t, p.class(v1alpha1.ISCSI).with(`zfs/compression: "off", zfs/primarycache: none`))[0].claim().sized("16Mi"))[0]
+	d := c.dataset(t)
+	require.True(t, d.ready(t).Status.Unformatted)
+	// The zvol's first block is spoilt on the pool's disk, so that it fails its checksum.
+	server.sh(t, `printf %[3]s | dd of=%[2]s bs=16k conv=sync,nocreat oflag=direct status=none; zpool sync %[1]s
+		disk=$(zpool list -HPv %[1]s | grep -o '/dev/loop[0-9]*')
+		for offset in $(dd if=$disk bs=4M iflag=direct status=none | LC_ALL=C grep -Fabo %[3]s | cut -d: -f1); do
+			printf X | dd of=$disk bs=1 seek=$offset conv=nocreat,fsync status=none
+		done
+		zfs snapshot %[4]s@before`, p.name, d.device(), unique("marker"), d.zfsName())
+	server.await(t, "1", "dd if=%s of=/dev/null bs=16k count=1 iflag=direct 2>&1 | grep -c 'Input/output error'", d.device())
+
+	refused := create(t, podOn(client, c))[0]
+	awaitWarning(t, refused.name, "FailedMount", d.name, "cannot be read", "input/output error")
+	assert.Equal(t, "0", server.sh(t, "zpool sync %s; zfs get -Hp -o value written %s", p.name, d.zfsName()))
+}
+
 func TestVolumeFilesSurviveAMountThatStays(t *testing.T) {
+	t.Parallel()
 	needCSI(t)
 	c := sharedPool(t).newClaims(t, v1alpha1.Local)[0]
 	author := startPod(t, server, c)
@@ -128,7 +151,18 @@ func TestVolumeWhoseDeviceIsLate(t *testing.T) {
 	assert.Equal(t, 1, strings.Count(strings.Join(p.history(t, c.name), "\n"), "zfs create"))
 }
 
+// udev gives up on a zvol that it cannot open at once.
+func TestVolumeWhoseLinkWasNeverMade(t *testing.T) {
+	t.Parallel()
+	d := sharedPool(t).readyDataset(t, "unlinked", smallVolume)
+	server.sh(t, "udevadm wait --timeout=120 %[1]s; rm %[1]s", d.device())
+	d.poke(t)
+	server.await(t, "back", "[ ! -b %s ] || echo back", d.device())
+	d.ready(t)
+}
+
 func TestVolumeWhoseKeyIsNotLoaded(t *testing.T) {
+	t.Parallel()
 	needCSI(t)
 	p := poolOn(t, server, "1G", "")
 	key, parent := server.tempDir(t, "/run")+"/key", p.name+"/locked"
@@ -153,6 +187,7 @@ func TestVolumeWhoseKeyIsNotLoaded(t *testing.T) {
 }
 
 func TestVolumeMountOptionsAndDiscard(t *testing.T) {
+	t.Parallel()
 	needCSI(t)
 	p := sharedPool(t)
 	classes := mapped(networkProtocols, p.class)

@@ -13,6 +13,7 @@ import (
 )
 
 func TestVolumeExportedByNVMeWithKeys(t *testing.T) {
+	t.Parallel()
 	needClient(t)
 	host := client.sh(t, "cat /etc/nvme/hostnqn")
 	keys := strings.Fields(client.sh(t, "for key in 1 2 3; do nvme gen-dhchap-key --key-length=32; done"))

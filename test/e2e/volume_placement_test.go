@@ -17,6 +17,7 @@ import (
 )
 
 func TestVolumePlacement(t *testing.T) {
+	t.Parallel()
 	needCSI(t)
 	const listSnapshots = "properties: {listsnapshots: on}"
 	tight, roomy := poolOn(t, server, "1G", listSnapshots), poolOn(t, client, "100G", listSnapshots)
