@@ -73,6 +73,10 @@ func (k *keeper) settle(ctx context.Context, s secret) (err error) {
 		if k.root, err = k.Node.Mark(ctx, k.root, zfs.Properties{zfs.MarkKeySecret: s.name}); err != nil {
 			return err
 		}
+		// The Datasets that share the key hold the former Secret until they have seen this.
+		if err := k.Node.RereadPool(ctx, zfs.PoolOf(k.root.Name)); err != nil {
+			return err
+		}
 	}
 	return k.checkKept(s, "copy it to another name, and put that into spec.encryption.secretName")
 }
