@@ -33,8 +33,10 @@ func TestKustomizeGivesWhatTheChartGives(t *testing.T) {
 	delete(kustomized, "Namespace/zfs-operator")
 	// Kustomize does not know that these are cluster-scoped. The server ignores their namespace.
 	for _, kind := range []string{"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"} {
-		require.Contains(t, kustomized, kind+"/zfs-operator-csi-node")
-		kustomized[kind+"/zfs-operator-csi-node"].SetNamespace("")
+		for _, name := range []string{"/zfs-operator-agent", "/zfs-operator-csi-node"} {
+			require.Contains(t, kustomized, kind+name)
+			kustomized[kind+name].SetNamespace("")
+		}
 	}
 	assert.Equal(t, parse(t, s.run(render)), kustomized, "run hack/generate")
 }

@@ -109,7 +109,10 @@ func TestAPoolIsTakenOverByItsGUID(t *testing.T) {
 
 	r.approve(pool, pool.Status.Plan.ID)
 	r.await(pool, available)
-	assert.Equal(t, zfs.Properties{zfs.MarkObject: "ZPool/" + pool.Name}, r.onDisk("").Local)
+	assert.Equal(t, zfs.PoolOwner(pool.Name), r.onDisk("").Owner())
+	for property := range r.onDisk("").Local {
+		assert.Contains(t, property, zfs.MarkPrefix)
+	}
 	assert.Empty(t, r.onDisk("old").Local)
 
 	rival := r.zpool("rival", "import: {guid: '"+made.GUID+"'}")
