@@ -59,6 +59,8 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            # Huge pages would round its small heap up by megabytes.
+            - {name: GODEBUG, value: disablethp=1}
           securityContext:
             privileged: true
           terminationMessagePolicy: FallbackToLogsOnError
