@@ -16,10 +16,16 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-const devicePatience = 10 * time.Second
+const (
+	devicePatience = 10 * time.Second
+	keyRecheck     = 15 * time.Second
+)
 
 // offer makes the dataset usable: a zvol has its device, and a filesystem is mounted, owned and shared.
 func (p *pass) offer(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err error) {
+	if d, err = p.watchForKey(ctx, d); err != nil {
+		return d, err
+	}
 	if d.Locked {
 		p.obj.Status.NFS = nil
 		return d, cmp.Or(p.dropUnwantedShare(ctx), error(outcome.Stall(v1alpha1.ReasonKeyNotLoaded,
@@ -49,6 +55,21 @@ func (p *pass) offer(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err e
 	d, err = p.share(ctx, d)
 	p.Usable = err == nil
 	return d, cmp.Or(err, ownerErr)
+}
+
+// watchForKey keeps rereading a locked dataset that a pod waits for, because no event tells of zfs load-key.
+func (p *pass) watchForKey(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+	if !d.Locked {
+		return d, nil
+	}
+	waiting, err := p.Attachments(ctx, p.obj.Name)
+	if err != nil || len(waiting) == 0 {
+		return d, err
+	}
+	if d, err = p.Node.Catalog.Again(ctx, d); d.Locked {
+		p.Recheck = keyRecheck
+	}
+	return d, err
 }
 
 func (p *pass) dropUnwantedShare(ctx context.Context) error {
