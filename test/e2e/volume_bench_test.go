@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	crclient "sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -124,7 +125,9 @@ func claimsOf(b *testing.B, name string, c class) contender {
 			require.NoError(b, yaml.Unmarshal([]byte(claims[i].manifest()), pending[claims[i].name]))
 		}
 		b.Cleanup(func() { deleteClaims(b, claims...) })
-		watcher, err := direct.Watch(ctx, &corev1.PersistentVolumeClaimList{}, crclient.InNamespace(tenant))
+		watcher, err := direct.Watch(ctx, &corev1.PersistentVolumeClaimList{}, crclient.InNamespace(tenant),
+			// Without a version the server first waits for its cache, and ends the watch if no claim has changed lately.
+			&crclient.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 		require.NoError(b, err)
 		defer watcher.Stop()
 
