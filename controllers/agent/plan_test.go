@@ -89,8 +89,8 @@ func TestAnApprovalRunsItsOwnPlanOnce(t *testing.T) {
 	assert.Empty(t, r.vdevChanges())
 
 	r.pause(pool, false)
+	r.awaitVdevs(pool, "data: D0 D1, data: D2 D4")
 	r.await(pool, available)
-	assert.Equal(t, "data: D0 D1, data: D2 D4", serials(pool))
 	assert.Nil(t, pool.Status.Plan)
 
 	r.patch(pool, one)

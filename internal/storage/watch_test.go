@@ -33,7 +33,7 @@ func TestWatch(t *testing.T) {
 			func(h *fakenode.Host) { h.Emit(pool, "resource.fs.zfs.statechange") },
 			[]storage.Change{{Kind: storage.PoolChanged, Pool: pool}},
 		},
-		"the resync": {func(*fakenode.Host) { time.Sleep(resync) }, []storage.Change{{Kind: storage.DisksChanged}, reread}},
+		"the resync": {func(*fakenode.Host) { time.Sleep(resync) }, []storage.Change{{Kind: storage.DisksChanged, Resync: true}, reread}},
 	} {
 		// The bubble's clock is simulated.
 		synctest.Test(t, func(t *testing.T) {
