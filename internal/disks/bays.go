@@ -35,7 +35,7 @@ func (b Bays) Check() error {
 		path, lower := barePath(b[name]), strings.ToLower(name)
 		switch {
 		case !bayName.MatchString(name):
-			return fmt.Errorf("%.70q cannot name a bay: use up to 63 letters, digits and -_.:", name)
+			return fmt.Errorf("%.70q cannot name a bay: use up to 63 letters, digits, dashes, underscores, dots and colons", name)
 		case !wholeDiskPath.MatchString(path) || partitionPath.MatchString(path):
 			return fmt.Errorf("bay %s has %q: write the name of a whole disk under %s, such as pci-0000:00:17.0-ata-1", name, b[name], byPath)
 		case names[lower] != "":

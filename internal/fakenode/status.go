@@ -12,7 +12,7 @@ func (p *pool) nameOf(v *vdev) string {
 }
 
 // state notices a pulled disk, which then stays out until it is brought online.
-func (h *Host) state(p *pool, v *vdev) string {
+func (h *Host) state(v *vdev) string {
 	if v.path != "" {
 		if !h.plugged(v.path) && v.down == "" {
 			v.down = "REMOVED"
@@ -21,7 +21,7 @@ func (h *Host) state(p *pool, v *vdev) string {
 	}
 	state := "ONLINE"
 	for _, child := range v.children {
-		if child.role != "cache" && child.role != "spare" && h.state(p, child) != "ONLINE" {
+		if child.role != "cache" && child.role != "spare" && h.state(child) != "ONLINE" {
 			state = "DEGRADED"
 		}
 	}
@@ -32,7 +32,7 @@ func (h *Host) status(p *pool, byGUID bool) string {
 	var rows strings.Builder
 	var row func(v *vdev, indent string)
 	row = func(v *vdev, indent string) {
-		name, state := p.nameOf(v), h.state(p, v)+"  0  0  0"
+		name, state := p.nameOf(v), h.state(v)+"  0  0  0"
 		if byGUID {
 			name = v.guid
 		}
@@ -59,7 +59,7 @@ func (h *Host) status(p *pool, byGUID bool) string {
 		headings = "  scan: resilver in progress since Fri Dec 25 14:38:05 2026\n"
 	}
 	return fmt.Sprintf("  pool: %s\n state: %s\n%sconfig:\n\n\tNAME  STATE  READ WRITE CKSUM\n\t%[1]s  %[2]s  0  0  0\n%[4]s\nerrors: No known data errors\n",
-		p.importedAs, h.state(p, &p.root), headings, rows.String())
+		p.importedAs, h.state(&p.root), headings, rows.String())
 }
 
 // list gives each vdev whole metaslabs, and a quarter of them in use.

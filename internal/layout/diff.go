@@ -84,8 +84,10 @@ func (d differ) stepsWithApproval() ([]Step, error) {
 			continue
 		}
 		more, err := d.reshape(v)
-		if err != nil {
-			return nil, fmt.Errorf("group %s: %w", v.partner.group.Name, err)
+		if g := v.partner.group; err != nil && g.Selector == nil {
+			return nil, fmt.Errorf("group %s: %w", g.Name, err)
+		} else if err != nil {
+			return nil, err // a selector's error names its group
 		}
 		steps = append(steps, more...)
 	}

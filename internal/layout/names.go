@@ -73,17 +73,20 @@ func (m *matching) locate(clues []clue) {
 		for _, ownGroup := range []bool{true, false} {
 			for _, w := range m.wants {
 				for _, v := range m.vdevs {
-					if v.Role != w.group.Role || ownGroup != (v.home == w.group) {
-						continue
-					}
-					for _, n := range w.names {
-						for _, at := range v.places {
-							if n.place == nil && at.name == nil && fits(m, n, at) {
-								n.place, at.name = at, n
-							}
-						}
+					if v.Role == w.group.Role && ownGroup == (v.home == w.group) {
+						m.locateIn(v, w.names, fits)
 					}
 				}
+			}
+		}
+	}
+}
+
+func (m *matching) locateIn(v *present, names []*deviceName, fits clue) {
+	for _, n := range names {
+		for _, at := range v.places {
+			if n.place == nil && at.name == nil && fits(m, n, at) {
+				n.place, at.name = at, n
 			}
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/zfs-operator/zfs-operator/internal/disks"
 )
@@ -199,9 +198,4 @@ func (p *Pool) shapes() (holdingData []Shape) {
 		}
 	}
 	return holdingData
-}
-
-// madeByZFS recognises the two partitions that zpool puts on a whole disk, which are numbered 1 and 9.
-func madeByZFS(d *disks.Disk) bool {
-	return len(d.Partitions) == 2 && strings.HasSuffix(d.Partitions[1].KernelName, "9")
 }

@@ -107,8 +107,10 @@ func addSizes(tops []*Vdev, list string) {
 	}
 	for _, top := range tops {
 		if row := rows[top.GUID]; row != nil {
-			top.Size, _ = strconv.ParseInt(row[1], 10, 64)
 			top.Allocated, _ = strconv.ParseInt(row[2], 10, 64)
+			// For a vdev of one disk, the column size has that of the device, which is more than a replacement needs.
+			free, _ := strconv.ParseInt(row[3], 10, 64)
+			top.Size = top.Allocated + free
 			top.Expandable, _ = strconv.ParseInt(row[5], 10, 64)
 		}
 	}

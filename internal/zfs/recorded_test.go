@@ -106,6 +106,12 @@ func TestRecordedPools(t *testing.T) {
 			assert.Empty(t, pool.DataErrors)
 			assert.Greater(t, pool.Vdevs[0].Size, pool.Vdevs[0].Allocated)
 		}
+		sizes := map[string]int64{}
+		for _, top := range t.pool("healthy").Vdevs {
+			sizes[top.Role] = top.Size
+		}
+		assert.Equal(t, sizes["special"], sizes["log"], "one disk holds as much as a mirror of its like")
+
 		erring := t.pool("errors")
 		assert.Contains(t, erring.Scan, "scrub repaired")
 		assert.Positive(t, erring.Vdevs[0].Allocated)

@@ -56,12 +56,12 @@ func assertLayout(t *testing.T, p pool, want ...string) *v1alpha1.ZPool {
 }
 
 // awaitLayout is assertLayout for a pool that is still changing.
-func awaitLayout(t *testing.T, p pool, want ...string) *v1alpha1.ZPool {
+func awaitLayout(t *testing.T, p pool, want ...string) {
 	t.Helper()
 	p.await(t, fmt.Sprintf("made of %q", want), func(obj *v1alpha1.ZPool) bool {
 		return isSettled(obj) && slices.Equal(reportedLayout(obj), slices.Sorted(slices.Values(want)))
 	})
-	return assertLayout(t, p, want...)
+	assertLayout(t, p, want...)
 }
 
 func reportedLayout(p *v1alpha1.ZPool) (layout []string) {
