@@ -25,11 +25,26 @@ func (s Shape) deflate(raw int64, ashift int) int64 {
 
 // usable is what a vdev of members of this size offers to datasets, before the pool's own reserve.
 func (s Shape) usable(member int64, ashift int) int64 {
-	raw := member - labelOverhead
+	return s.deflate(s.raw(member), ashift)
+}
+
+// raw is the space of a vdev of members of this size, with parity.
+func (s Shape) raw(member int64) int64 {
 	if hasParity(s) {
-		raw *= int64(s.Width - s.DRAID.Spares)
+		return (member - labelOverhead) * int64(s.Width-s.DRAID.Spares)
 	}
-	return s.deflate(raw, ashift)
+	return member - labelOverhead
+}
+
+// mostUnused bounds the raw space that a fully expanded vdev leaves over: less than a metaslab, by
+// vdev_metaslab_set_size in OpenZFS, and what dRAID reserves and rounds off on each disk.
+func (e *Existing) mostUnused() int64 {
+	const perDRAIDDisk = 64 << 20
+	metaslab := max(16<<20, min(e.Size/7, 512<<20), min(e.Size/99, 16<<30), e.Size>>15)
+	if e.Type.isDraid() {
+		return metaslab + perDRAIDDisk*int64(e.Width)
+	}
+	return metaslab + disks.SliceAlignment*int64(e.Width)
 }
 
 func (v Vdev) usable(ashift int) int64 {

@@ -5,6 +5,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/zfs-operator/zfs-operator/internal/disks"
 )
@@ -157,6 +158,23 @@ func (p *Pool) device(l *Leaf) (m member, there bool) {
 	}
 	disk, dev := p.Disks.Owning(partitionSuffix.ReplaceAllString(l.Path, ""))
 	return member{disk, dev}, false
+}
+
+// onlineName is what zpool online must call a leaf. To expand a disk that ZFS has partitioned, as it
+// always does with autoexpand, it opens the name as that disk, and so takes no GUID.
+func (p *Pool) onlineName(l *Leaf) string {
+	m, there := p.device(l)
+	// ZFS numbers its two partitions 1 and 9.
+	if !there || len(m.disk.Partitions) != 2 || m.disk.Partitions[1].Slice.Number != 9 {
+		return l.GUID
+	}
+	if l.Path == "/dev/"+m.dev.KernelName {
+		return "/dev/" + m.disk.KernelName
+	}
+	if whole, ok := strings.CutSuffix(l.Path, "-part1"); ok {
+		return whole
+	}
+	return l.GUID
 }
 
 // size is 0 for a leaf that is gone.

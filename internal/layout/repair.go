@@ -48,7 +48,7 @@ func Repair(groups []Group, pool *Pool, autoReplace bool) Repairs {
 func (p *Pool) recover(e *Existing, slot Slot) (Step, bool) {
 	leaf := slot.holder()
 	if _, there := p.device(leaf); there && e.Role != Spare && (leaf.State == Removed || leaf.State == Unavail) {
-		return online(e, leaf), true
+		return p.online(e, leaf), true
 	}
 	spare := slot[len(slot)-1]
 	if !spare.Spare || len(slot) < 2 || leaf.State != Online || leaf.Erring || p.settled(e) != "" {

@@ -109,5 +109,5 @@ func (p *Pool) Online(leaf *Leaf) (Step, error) {
 	if _, there := p.device(leaf); !there && leaf.Serial != "" {
 		return Step{}, fmt.Errorf("%s is not among the node's disks: plug it in, or replace it", leaf.Label())
 	}
-	return online(e, leaf), nil
+	return p.online(e, leaf), nil
 }

@@ -103,7 +103,7 @@ func (p *Pool) expand(e *Existing, staying []Slot, before []Step) (Step, bool) {
 			if !there || !slot.holder().healthy() {
 				return Step{}, false
 			}
-			ids, members, then = append(ids, m.disk.ID), append(members, slot.holder().GUID), smallest(then, m.dev.Size)
+			ids, members, then = append(ids, m.disk.ID), append(members, p.onlineName(slot.holder())), smallest(then, m.dev.Size)
 		}
 	}
 	for _, s := range before {
@@ -113,14 +113,16 @@ func (p *Pool) expand(e *Existing, staying []Slot, before []Step) (Step, bool) {
 		}
 	}
 	step := Step{
-		Action: Expand, Vdev: e, Members: members, NeedsApproval: true, WaitingFor: p.settled(e), Gain: e.deflate(e.Expandable, p.Ashift),
+		Action: Expand, Vdev: e, Members: members, NeedsApproval: true, WaitingFor: p.settled(e),
+		Gain:        max(e.usable(then, p.Ashift)-e.deflate(e.Size, p.Ashift), 0),
 		Binds:       append([]string{string(Expand)}, slices.Sorted(slices.Values(ids))...),
 		Description: fmt.Sprintf("expand %s to the size of its disks. After that, no smaller disk can replace one of them", e.label()),
 	}
 	if len(before) == 0 && !slices.ContainsFunc(e.Slots, Slot.replacing) {
-		return step, e.Expandable > 0
+		// ZFS learns of the room only when it next opens the vdev, which a replacement does not make it do.
+		step.Gain = max(step.Gain, e.deflate(e.Expandable, p.Ashift))
+		return step, e.Expandable > 0 || !p.Expanding && e.raw(then)-e.Size > e.mostUnused()
 	}
-	step.Gain = max(e.usable(then, p.Ashift)-e.deflate(e.Size, p.Ashift), 0)
 	// Disks that are sold as one size differ by less than this.
 	return step, now > 0 && then > now+now/50+2*wholeDiskOverhead
 }

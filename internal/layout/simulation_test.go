@@ -174,7 +174,8 @@ func (s *simulation) run(step Step) {
 	case TakeOffline:
 		step.Leaf.State = Offline
 	}
-	if e.Expandable = max(s.room(e)-e.Size, 0); e.Type == Stripe && len(e.Slots[0]) == 1 {
+	// Like ZFS, it leaves Expandable as it was.
+	if e.Type == Stripe && len(e.Slots[0]) == 1 {
 		e.Slots[0][0].GUID = e.GUID
 	}
 }

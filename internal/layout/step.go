@@ -42,7 +42,7 @@ type Step struct {
 	Leaf, Spare *Leaf
 	Part        disks.Part
 	New         Layout
-	// Members are those that Expand expands: by GUID, or by path if they are yet to come.
+	// Members are those that Expand and BringOnline act on, as zpool online must call them.
 	Members []string
 
 	Description string
@@ -159,6 +159,9 @@ func (p *Pool) keepSpare(e *Existing, slot Slot) Step {
 	}
 }
 
-func online(e *Existing, leaf *Leaf) Step {
-	return Step{Action: BringOnline, Vdev: e, Leaf: leaf, Description: "bring " + leaf.Label() + " online", Binds: []string{string(BringOnline), leaf.GUID}}
+func (p *Pool) online(e *Existing, leaf *Leaf) Step {
+	return Step{
+		Action: BringOnline, Vdev: e, Leaf: leaf, Members: []string{p.onlineName(leaf)},
+		Description: "bring " + leaf.Label() + " online", Binds: []string{string(BringOnline), leaf.GUID},
+	}
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // VdevChange is a command that changes a pool's vdevs. It is a value, so that a plan can show exactly what it will run.
-// Members go by their GUIDs. New devices are overwritten: the caller must have just probed them.
+// Members go by their GUIDs, except in Expand and Online. New devices are overwritten: the caller must have just probed them.
 type VdevChange struct {
 	pool string
 	cmd  host.Command

@@ -83,7 +83,8 @@ func TestRepairWithoutZED(t *testing.T) {
 	d := plugDisks(t, series(4)...)
 	server.later(t, "systemctl start zfs-zed")
 	server.sh(t, "systemctl stop zfs-zed")
-	p := settledPool(t, "nozed", vdevGroups(vdevGroup("data", "type: mirror", d[:2]...), vdevGroup("standby", "role: spare", d[2:]...)))
+	p := settledPool(t, "nozed", vdevGroups(vdevGroup("data", "type: mirror", d[:2]...), vdevGroup("standby", "role: spare", d[2:]...))+
+		", properties: {autoexpand: on}") // with which zpool online takes no GUID
 	load := p.startWorkload(t)
 
 	d[0].pull(t)

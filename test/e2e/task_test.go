@@ -80,7 +80,7 @@ func TestTasksOfUpkeep(t *testing.T) {
 	t.Run("damaged files", func(t *testing.T) {
 		d := p.readyDataset(t, "damaged", "properties: {compression: off}, claim: {namespace: shop, name: data, volumeName: pvc-1, protocol: local}")
 		server.sh(t, `yes %[1]s | head -c 131072 >%[2]s/ledger; zpool sync %[3]s
-			at=$(dd if=%[4]s bs=1M iflag=direct status=none | grep -zaboF -m1 %[1]s | tr '\0' '\n' | head -n1 | cut -d: -f1)
+			at=$(dd if=%[4]s bs=1M iflag=direct status=none | grep -aboF -m1 %[1]s | head -n1 | cut -d: -f1)
 			[ -n "$at" ]
 			dd if=/dev/urandom of=%[4]s bs=4096 seek=$((at / 4096 + 1)) count=1 oflag=direct conv=notrunc,nocreat status=none`,
 			unique("content"), d.dir(), p.name, only.path)

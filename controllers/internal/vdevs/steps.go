@@ -60,7 +60,7 @@ func commands(pool zfs.Vdevs, step layout.Step) []zfs.VdevChange {
 	case layout.Expand:
 		change = pool.Expand(step.Members)
 	case layout.BringOnline:
-		change = pool.Online(step.Leaf.GUID)
+		change = pool.Online(step.Members[0])
 	case layout.TakeOffline:
 		change = pool.Offline(step.Leaf.GUID)
 	case layout.Wipe:
