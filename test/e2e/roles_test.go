@@ -110,8 +110,9 @@ func TestWarningsOfAshiftFillAndSizes(t *testing.T) {
 	p.awaitWarning(t, "ashift")
 	p.awaitWarning(t, "unequal sizes")
 
-	server.sh(t, `head -c $(($(zfs get -Hp -o value available %[1]s) / 100 * 85)) /dev/zero >/%[1]s/filler; zpool sync %[1]s`, p.name)
-	p.nextPass(t)
+	// Writing posts no event, but the property does, which spares the wait for a resync.
+	server.sh(t, `head -c $(($(zfs get -Hp -o value available %[1]s) / 100 * 85)) /dev/zero >/%[1]s/filler; zpool sync %[1]s
+		zfs set org.example:filled=yes %[1]s`, p.name)
 	p.awaitWarning(t, "% full")
 
 	p.reshape(t, vdevGroups(vdevGroup("data", "type: mirror, width: 2", d...))+settings, d[2:], "zpool add")
