@@ -81,6 +81,15 @@ func (n node) tempDir(t testing.TB, parent string) string {
 	return dir
 }
 
+const kubeletConfig = "/etc/kubernetes/kubelet.yaml"
+
+// reconfigureKubelet edits its configuration with these commands of sed, until the test ends.
+func (n node) reconfigureKubelet(t *testing.T, edits ...string) {
+	t.Helper()
+	n.later(t, "mv %[1]s.saved %[1]s; systemctl restart kubelet", kubeletConfig)
+	n.sh(t, "sed -i.saved -e %s %s; systemctl restart kubelet", strings.Join(mapped(edits, quote), " -e "), kubeletConfig)
+}
+
 // powerCut returns when the server has booted again.
 func powerCut(t *testing.T) {
 	t.Helper()

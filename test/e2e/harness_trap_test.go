@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -24,20 +25,18 @@ var aroundCommand = []moment{beforeCommand, afterCommand}
 // mostKills ends a test whose agent gets nowhere, because each new one runs another command.
 const mostKills = 30
 
-// trapScript stands in for a program, earlier on the agent's PATH. It freezes the agent and leaves the kill to the
-// test, which replaces the pod: the kubelet would wait longer after each crash.
+// trapScript stands in for a program, earlier on the agent's PATH. A command counts as the same whatever time it holds.
 const trapScript = `#!/bin/sh
 real=$(PATH=/usr/sbin:/usr/bin; command -v "${0##*/}")
-line="${0##*/} $*"
-case $line in %[1]s) ;; *) exec "$real" "$@" ;; esac
+case "${0##*/} $*" in %[1]s) ;; *) exec "$real" "$@" ;; esac
 grep -qzx agent /proc/$PPID/cmdline || exec "$real" "$@"
+line=$(printf %%s "${0##*/} $*" | sed -E 's/[-0-9]{10}T[:0-9]{8}Z/TIME/g')
 for moment in %[2]s; do
 	grep -qxF "$moment $line" %[3]s && continue
-	status=1
-	if [ $moment = after ]; then "$real" "$@"; status=$?; fi
-	kill -STOP $PPID
+	if [ $moment = after ]; then "$real" "$@"; fi
 	printf '%%s\n' "$moment $line" >>%[3]s
-	exit $status
+	kill -KILL $PPID
+	exit 1
 done
 exec "$real" "$@"
 `
@@ -55,6 +54,7 @@ type trap struct {
 func setTrap(t *testing.T, moments []moment, commands ...string) *trap {
 	t.Helper()
 	needLab(t, "kills the agent")
+	withoutBackOff(t)
 	tr := &trap{log: server.tempDir(t, "/run") + "/kills"}
 	var patterns, wrappers []string
 	for _, command := range commands {
@@ -63,11 +63,7 @@ func setTrap(t *testing.T, moments []moment, commands ...string) *trap {
 	}
 	files := strings.Join(wrappers, " ")
 	script := fmt.Sprintf(trapScript, strings.Join(patterns, " | "), strings.Trim(fmt.Sprint(moments), "[]"), tr.log)
-	tr.disarm = once(func() {
-		server.sh(t, "rm -f %s", files)
-		tr.killIfSprung(t)
-	})
-	t.Cleanup(tr.disarm)
+	tr.disarm = server.later(t, "rm -f %s", files)
 	server.sh(t, `: >%[1]s; printf %%s %[2]s >%[1]s.sh; chmod +x %[1]s.sh; for file in %[3]s; do cp %[1]s.sh $file.new; mv $file.new $file; done`,
 		tr.log, quote(script), files)
 	return tr
@@ -86,34 +82,29 @@ func (p pool) changes() (commands []string) {
 	return commands
 }
 
-// killIfSprung replaces a frozen agent.
-func (tr *trap) killIfSprung(t *testing.T) bool {
+// readKills reports whether the trap has sprung since the last call.
+func (tr *trap) readKills(t *testing.T) bool {
 	t.Helper()
-	var sprung []string
+	known := len(tr.kills)
+	tr.kills = nil
 	for line := range strings.Lines(server.sh(t, "cat %s", tr.log)) {
-		sprung = append(sprung, strings.TrimSpace(line))
+		tr.kills = append(tr.kills, strings.TrimSpace(line))
 	}
-	if len(sprung) == len(tr.kills) {
-		return false
+	for _, kill := range tr.kills[known:] {
+		t.Logf("killed the agent %s", kill)
 	}
-	t.Logf("killing the agent %s", strings.Join(sprung[len(tr.kills):], ", and "))
-	tr.kills = sprung
-	frozen, err := agentPod()
-	require.NoError(t, err)
-	// A frozen process cannot act on SIGTERM, so it dies where it stands.
-	kubectl(t, "delete", "pod", "--namespace", namespace, frozen.Name, "--grace-period=1")
-	return true
+	return len(tr.kills) > known
 }
 
-// killUntil kills the agent each time that the trap springs, until done holds. It then removes the trap,
-// and returns the kills with a new agent at work.
+// killUntil lets the trap spring until done holds. It then removes the trap, and returns the kills with an agent at work.
 func (tr *trap) killUntil(t *testing.T, what string, done func() bool) []string {
 	t.Helper()
 	for killed := true; killed; {
 		eventually(t, what, func() error {
-			if killed = tr.killIfSprung(t); killed || done() {
+			if killed = tr.readKills(t); killed || done() {
 				return nil
 			}
+			time.Sleep(2 * time.Second)
 			return errors.New("the kills so far are\n" + strings.Join(tr.kills, "\n"))
 		})
 		require.Less(t, len(tr.kills), mostKills, "the agent gets nowhere:\n%s", strings.Join(tr.kills, "\n"))
@@ -121,6 +112,15 @@ func (tr *trap) killUntil(t *testing.T, what string, done func() bool) []string 
 	tr.disarm()
 	awaitAgent(t, "")
 	return tr.kills
+}
+
+// withoutBackOff has the server's kubelet restart a container at once. Otherwise it waits longer after each crash.
+func withoutBackOff(t *testing.T) {
+	t.Helper()
+	if _, err := server.try("test -e %s.saved", kubeletConfig); err == nil {
+		return
+	}
+	server.reconfigureKubelet(t, `$a featureGates: {KubeletCrashLoopBackOffMax: true}`, `$a crashLoopBackOff: {maxContainerRestartPeriod: 1s}`)
 }
 
 // requireKilledAround makes sure that a test has done what it claims, for commands that start like this.

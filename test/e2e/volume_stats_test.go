@@ -15,12 +15,8 @@ func TestVolumeUsageAndConditionReachTheKubelet(t *testing.T) {
 	needCSI(t)
 	// The lab's kubelets ask only seldom, and none asks for the condition without the feature gate.
 	// Without capacity isolation they report no statistics at all.
-	const config = "/etc/kubernetes/kubelet.yaml"
 	t.Cleanup(func() { needCSI(t) })
-	client.later(t, "mv %[1]s.saved %[1]s; systemctl restart kubelet", config)
-	client.sh(t, `sed -i.saved -e '/^localStorageCapacityIsolation:/d' \
-			-e 's/^volumeStatsAggPeriod:.*/volumeStatsAggPeriod: 5s\nfeatureGates: {CSIVolumeHealth: true}/' %s
-		systemctl restart kubelet`, config)
+	client.reconfigureKubelet(t, `/^localStorageCapacityIsolation:/d`, `s/^\(volumeStatsAggPeriod:\).*/\1 5s/`, `$a featureGates: {CSIVolumeHealth: true}`)
 
 	claims := sharedPool(t).newClaims(t, v1alpha1.ISCSI, v1alpha1.NFS, v1alpha1.NVMeTCP)
 	user := startPod(t, client, claims...)
