@@ -54,6 +54,8 @@ func (p *pass) create(ctx context.Context, inv disks.Inventory) error {
 		return p.onceApproved(ctx, step, v1alpha1.PlanCapacity{Before: "0", After: outcome.Usage("", chosen.Usable())})
 	}
 	p.Review(&p.obj.Status.Plan, nil)
+	// Not in a plan, whose commands must not change with the time.
+	maps.Copy(pool.RootProperties, p.scheduleMarks())
 	return step.Run(ctx)
 }
 

@@ -24,12 +24,34 @@ type chore struct {
 	start func(ctx context.Context, pool *zfs.Pool, due time.Time) (waitingFor string, err error)
 }
 
-func (p *pass) keepSchedules(ctx context.Context, pool *zfs.Pool, root *zfs.Dataset) error {
+func (p *pass) chores() []chore {
 	spec, status := &p.obj.Spec, &p.obj.Status
-	return cmp.Or(
-		p.keep(ctx, pool, root, chore{"scrub", zfs.MarkScrub, defaultScrubSchedule, spec.Scrub, &status.Scrub, p.startScrub}),
-		p.keep(ctx, pool, root, chore{"trim", zfs.MarkTrim, "off", spec.Trim, &status.Trim, p.startTrim}),
-	)
+	return []chore{
+		{"scrub", zfs.MarkScrub, defaultScrubSchedule, spec.Scrub, &status.Scrub, p.startScrub},
+		{"trim", zfs.MarkTrim, "off", spec.Trim, &status.Trim, p.startTrim},
+	}
+}
+
+func (p *pass) keepSchedules(ctx context.Context, pool *zfs.Pool, root *zfs.Dataset) (err error) {
+	for _, c := range p.chores() {
+		err = cmp.Or(err, p.keep(ctx, pool, root, c))
+	}
+	return err
+}
+
+// scheduleMarks spare a new pool a transaction on all its disks. A bad schedule is reported once the pool is there.
+func (p *pass) scheduleMarks() zfs.Properties {
+	marks := zfs.Properties{}
+	for _, c := range p.chores() {
+		if s, _ := c.schedule(); s != nil {
+			marks[c.mark] = lastRun(time.Now(), s)
+		}
+	}
+	return marks
+}
+
+func lastRun(at time.Time, s *schedule.Schedule) string {
+	return at.UTC().Format(time.RFC3339) + " " + s.Text
 }
 
 func (c chore) schedule() (s *schedule.Schedule, err error) {
@@ -71,7 +93,7 @@ func (p *pass) keep(ctx context.Context, pool *zfs.Pool, root *zfs.Dataset, c ch
 			return err
 		}
 	}
-	if _, err := p.Node.Mark(ctx, root, zfs.Properties{c.mark: now.Format(time.RFC3339) + " " + s.Text}); err != nil {
+	if _, err := p.Node.Mark(ctx, root, zfs.Properties{c.mark: lastRun(now, s)}); err != nil {
 		return err
 	}
 	c.status.Next = optionalTime(s.Next(now))

@@ -114,25 +114,38 @@ func (l *Lab) receive(ctx context.Context, n Node, d Disk, file string) error {
 	return l.writeDisks(n, s)
 }
 
-// DeleteDisk pulls a disk if need be and discards its data, so that its serial can be used again.
-func (l *Lab) DeleteDisk(ctx context.Context, n Node, name string) error {
-	return l.changeDisk(n, name, func(s shelf, i int) error {
-		if err := l.pull(ctx, n, s, i); err != nil {
-			return err
-		}
-		deleted := s[i].Disk
-		s = slices.Delete(s, i, i+1)
-		if err := l.writeDisks(n, s); err != nil {
-			return err
-		}
-		if deleted.Bay != "" && !slices.ContainsFunc(s, func(d DiskState) bool { return d.Bay != "" }) {
-			// While the file exists, udev runs a slow script for every event of every disk.
-			if err := run(l.SSH(ctx, n, "rm -f /etc/zfs/vdev_id.conf")); err != nil {
-				return err
+// DeleteDisk pulls disks if need be and discards their data, so that their serials can be used again.
+func (l *Lab) DeleteDisk(ctx context.Context, n Node, names ...string) error {
+	var leaving []DiskState
+	for _, name := range names {
+		if err := l.changeDisk(n, name, func(s shelf, i int) error {
+			if !s[i].Pulled {
+				if err := l.detach(ctx, n, s[i]); err != nil {
+					return err
+				}
+				leaving = append(leaving, s[i])
 			}
+			return l.discard(ctx, n, s, i)
+		}); err != nil {
+			return err
 		}
-		return os.Remove(l.diskFile(n, deleted))
-	})
+	}
+	return l.waitGone(ctx, n, leaving...)
+}
+
+func (l *Lab) discard(ctx context.Context, n Node, s shelf, i int) error {
+	deleted := s[i].Disk
+	s = slices.Delete(s, i, i+1)
+	if err := l.writeDisks(n, s); err != nil {
+		return err
+	}
+	if deleted.Bay != "" && !slices.ContainsFunc(s, func(d DiskState) bool { return d.Bay != "" }) {
+		// While the file exists, udev runs a slow script for every event of every disk.
+		if err := run(l.SSH(ctx, n, "rm -f /etc/zfs/vdev_id.conf")); err != nil {
+			return err
+		}
+	}
+	return os.Remove(l.diskFile(n, deleted))
 }
 
 func (l *Lab) changeDisk(n Node, name string, change func(s shelf, i int) error) error {
@@ -163,8 +176,19 @@ func (l *Lab) pull(ctx context.Context, n Node, s shelf, i int) error {
 	if err := l.writeDisks(n, s); err != nil {
 		return err
 	}
-	return waitFor(ctx, s[i].Serial+" to leave "+string(n), func(ctx context.Context) error {
-		return run(l.SSH(ctx, n, "test ! -L "+s[i].Path()))
+	return l.waitGone(ctx, n, s[i])
+}
+
+func (l *Lab) waitGone(ctx context.Context, n Node, disks ...DiskState) error {
+	if len(disks) == 0 {
+		return nil
+	}
+	var tests []string
+	for _, d := range disks {
+		tests = append(tests, "test ! -L "+d.Path())
+	}
+	return waitFor(ctx, "disks to leave "+string(n), func(ctx context.Context) error {
+		return run(l.SSH(ctx, n, strings.Join(tests, " && ")))
 	}, l.vm(n))
 }
 

@@ -5,10 +5,8 @@ package e2e
 import (
 	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
@@ -85,26 +83,14 @@ func attachLoops(wanted []vmlab.Disk) (disks []disk, err error) {
 
 // detach discards those of the disks that exist.
 func detach(loop bool, disks []vmlab.Disk) error {
-	var serials []string
-	for _, d := range disks {
-		serials = append(serials, d.Serial)
+	if !loop {
+		return server.discardDisks(disks...)
 	}
-	if loop {
-		_, err := server.try(`for name in %s; do
-			file=%s/$name
-			for device in $(losetup --noheadings --output NAME --associated $file); do losetup --detach $device; done
-			rm -f $file
-		done`, strings.Join(serials, " "), loopDir)
-		return err
-	}
-	ctx, cancel := bounded()
-	defer cancel()
-	present, err := lab.Disks(server.vm())
-	for _, d := range present {
-		if slices.Contains(serials, d.Serial) {
-			err = errors.Join(err, lab.DeleteDisk(ctx, server.vm(), d.ID()))
-		}
-	}
+	_, err := server.try(`for name in %s; do
+		file=%s/$name
+		for device in $(losetup --noheadings --output NAME --associated $file); do losetup --detach $device; done
+		rm -f $file
+	done`, strings.Join(mapped(disks, func(d vmlab.Disk) string { return d.Serial }), " "), loopDir)
 	return err
 }
 

@@ -46,12 +46,13 @@ func (n node) discardDisks(disks ...vmlab.Disk) error {
 	ctx, cancel := context.WithTimeout(context.Background(), shelfPatience)
 	defer cancel()
 	present, err := lab.Disks(n.vm())
+	var ids []string
 	for _, d := range present {
 		if slices.ContainsFunc(disks, func(wanted vmlab.Disk) bool { return wanted.Serial == d.Serial }) {
-			err = errors.Join(err, lab.DeleteDisk(ctx, n.vm(), d.ID()))
+			ids = append(ids, d.ID())
 		}
 	}
-	return err
+	return errors.Join(err, lab.DeleteDisk(ctx, n.vm(), ids...))
 }
 
 func (n node) destroyPool(name string) error {

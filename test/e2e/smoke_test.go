@@ -189,6 +189,7 @@ func (q *quickstart) chap(t *testing.T) {
 }
 
 func (q *quickstart) powerCut(t *testing.T) {
+	tuneServer(t)
 	guid, fsid, id := q.tank.guid(t), q.media.fsid(t), q.export.identity(t)
 	onShare, onLUN := q.share.write(t), q.lun.write(t)
 	writers := []writer{q.share.startWriter(t), q.lun.startWriter(t)}
@@ -206,6 +207,7 @@ func (q *quickstart) powerCut(t *testing.T) {
 	powerCut(t)
 
 	assert.Equal(t, "success", server.sh(t, "systemctl show --value --property Result zfs-operator-boot.service"))
+	assert.Equal(t, tunedValues, server.sh(t, "%s", showTuning))
 	for _, w := range writers {
 		w.finish(t)
 	}

@@ -11,7 +11,6 @@ import (
 // TestSmokeUpkeep takes an encrypted pool on slices from a ZPoolSet through a scrub and a new key, and hands it to another ZPool.
 func TestSmokeUpkeep(t *testing.T) {
 	d := plugDisks(t, series(1)...)[0]
-	tuneServer(t)
 	first, second, set := newPassphrase(t), newHexKey(t), poolSetNamed(unique("set"))
 	server.label(t, "e2e.test/"+set.name, "member")
 	set.removeWithPoolsLater(t, set.name, server)

@@ -47,21 +47,6 @@ func TestZNodeTunesTheModuleAndPutsItBack(t *testing.T) {
 	server.await(t, before, "%s", showTuning)
 }
 
-func TestZNodeTuningSurvivesARebootWithoutTheControlPlane(t *testing.T) {
-	needPowerCut(t)
-	tuneServer(t)
-	start := once(func() {
-		ctx, cancel := bounded()
-		defer cancel()
-		require.NoError(t, lab.StartControlPlane(ctx))
-		awaitAgent(t, "")
-	})
-	t.Cleanup(start)
-	require.NoError(t, lab.StopControlPlane(t.Context()))
-	powerCut(t)
-	server.await(t, tunedValues, "%s", showTuning)
-}
-
 func TestZNodeBayNamesADiskForAPool(t *testing.T) {
 	t.Parallel()
 	d, bay := plugDisks(t, series(1)...)[0], unique("bay")

@@ -15,7 +15,7 @@ func diskCommand(lab *vmlab.Lab) *cobra.Command {
 		diskAddCommand(lab),
 		onDisk("pull", "Hot-unplug a disk, keeping its data", lab.PullDisk),
 		onDisk("replug", "Put a pulled disk back", lab.ReplugDisk),
-		onDisk("delete", "Pull a disk and discard its data", lab.DeleteDisk),
+		onDisk("delete", "Pull a disk and discard its data", func(ctx context.Context, n vmlab.Node, name string) error { return lab.DeleteDisk(ctx, n, name) }),
 		onDisk("file", "Print the path of a disk's backing file", func(_ context.Context, n vmlab.Node, name string) error {
 			path, err := lab.DiskFile(n, name)
 			if err == nil {
