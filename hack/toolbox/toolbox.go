@@ -1,4 +1,4 @@
-// Package toolbox fetches the pinned Kubernetes binaries, etcd, Helm and golangci-lint, and builds the CSI sidecars.
+// Package toolbox fetches the pinned Kubernetes binaries, etcd, Helm, Prometheus and golangci-lint, and builds the CSI sidecars.
 package toolbox
 
 import (
