@@ -22,6 +22,7 @@ import (
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.summary`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="ZFS-Name",type=string,priority=1,JSONPath=`.status.zfsName`
+// +kubebuilder:printcolumn:name="SMB",type=string,priority=1,JSONPath=`.status.smb[0]`
 // +kubebuilder:printcolumn:name="Mountpoint",type=string,priority=1,JSONPath=`.status.mountpoint`
 // +kubebuilder:printcolumn:name="Key",type=string,priority=1,JSONPath=`.status.encryption.key`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
@@ -38,12 +39,13 @@ type Dataset struct {
 // DatasetSpec describes a filesystem or zvol.
 // +kubebuilder:validation:XValidation:rule="has(self.volume) == has(oldSelf.volume)",message="a filesystem cannot become a zvol, nor a zvol a filesystem: make a new Dataset"
 // +kubebuilder:validation:XValidation:rule="!has(self.volume) || !has(self.nfs)",message="a zvol cannot be shared by NFS: use a ZVolExport"
+// +kubebuilder:validation:XValidation:rule="!has(self.smb) || !(has(self.volume) || has(self.claim))",message="only a filesystem that is not a claim's can be shared by SMB: remove smb"
 // +kubebuilder:validation:XValidation:rule="!has(self.volume) || !has(self.owner)",message="a zvol has no directory to own: remove owner"
 // +kubebuilder:validation:XValidation:rule="has(self.source) == has(oldSelf.source)",message="source is chosen when the Dataset is created"
 // +kubebuilder:validation:XValidation:rule="has(self.claim) == has(oldSelf.claim)",message="claim is set by the CSI driver when it creates the Dataset"
 // +kubebuilder:validation:XValidation:rule="!has(self.claim) || !has(self.nfs)",message="a claim's volume admits only the nodes that it is attached to: remove nfs"
 // +kubebuilder:validation:XValidation:rule="has(self.encryption) == has(oldSelf.encryption) || (has(self.adopt) && self.adopt)",message="encryption is chosen when the Dataset is created: make a new one and copy the data. To name the key of data that is encrypted already, set adopt too"
-// +kubebuilder:validation:XValidation:rule="!has(self.encryption) || !has(self.source)",message="a clone shares the key of its snapshot, or is unencrypted like it: remove encryption"
+// +kubebuilder:validation:XValidation:rule="!has(self.encryption) || !has(self.source) || !has(self.source.snapshot)",message="a clone shares the key of its snapshot, or is unencrypted like it: remove encryption"
 type DatasetSpec struct {
 	// The name of the ZPool object. Immutable.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="pool is immutable: make a new Dataset and copy the data"
@@ -79,7 +81,11 @@ type DatasetSpec struct {
 	// +optional
 	NFS *NFSShare `json:"nfs,omitempty"`
 
-	// Starts the dataset as a clone of a snapshot in the same pool, instead of empty. Immutable.
+	// Shares the filesystem by SMB, with its snapshots as Previous Versions. It may be shared by NFS too.
+	// +optional
+	SMB *SMBShare `json:"smb,omitempty"`
+
+	// Starts the dataset from data in the same pool, instead of empty. Immutable.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="source is immutable"
 	// +optional
 	Source *DatasetSource `json:"source,omitempty"`
@@ -102,9 +108,25 @@ type DatasetSpec struct {
 }
 
 // DatasetSource says what a dataset starts from.
+// +kubebuilder:validation:XValidation:rule="[has(self.snapshot), has(self.trash), has(self.copy)].exists_one(given, given)",message="give one of snapshot, trash and copy"
 type DatasetSource struct {
 	// The DatasetSnapshot to clone. It may be deleted once the clone exists.
-	Snapshot ObjectReference `json:"snapshot"`
+	// +optional
+	Snapshot ObjectReference `json:"snapshot,omitzero"`
+	// The deleted dataset to bring back, as the ZPool's status or kubectl zfs trash names it.
+	// +optional
+	Trash ZFSReference `json:"trash,omitzero"`
+	// The copy of a Replication to take over. It moves to this Dataset's path, and receives nothing more.
+	// +optional
+	Copy ZFSReference `json:"copy,omitzero"`
+}
+
+// ZFSReference names a dataset that has no object.
+type ZFSReference struct {
+	// The full name in ZFS.
+	// +kubebuilder:validation:MaxLength=255
+	// +kubebuilder:validation:Pattern=`^[A-Za-z][-A-Za-z0-9_.: ]*(/[-A-Za-z0-9_.: ]+)+$`
+	Name string `json:"name"`
 }
 
 // ObjectReference names another object.
@@ -133,6 +155,23 @@ type Claim struct {
 	// The zvol is to hold a filesystem, so that a node may format it once if it is created empty.
 	// +optional
 	Format bool `json:"format,omitempty"`
+
+	ClaimUse `json:",inline"`
+}
+
+// ClaimUse is what it takes to write a volume's PersistentVolume again.
+type ClaimUse struct {
+	// zfs, ext4 or xfs, or block for volumeMode Block.
+	// +kubebuilder:validation:Enum=zfs;ext4;xfs;block
+	// +optional
+	FSType string `json:"fsType,omitempty"`
+	// The widest access mode that the claim asked for.
+	// +kubebuilder:validation:Enum=ReadWriteOnce;ReadWriteOncePod;ReadOnlyMany;ReadWriteMany
+	// +optional
+	AccessMode string `json:"accessMode,omitempty"`
+	// The claim's StorageClass.
+	// +optional
+	StorageClass ObjectName `json:"storageClass,omitempty"`
 }
 
 // DeletionPolicy says what becomes of the data when its object is deleted.
@@ -240,6 +279,10 @@ type DatasetStatus struct {
 	// +kubebuilder:validation:MaxItems=8
 	// +optional
 	NFS []string `json:"nfs,omitempty"`
+	// What to give to mount -t cifs or smbclient, once for each address of the node.
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	SMB []string `json:"smb,omitempty"`
 	// The key, if the dataset is encrypted.
 	// +optional
 	Encryption EncryptionStatus `json:"encryption,omitzero"`

@@ -24,13 +24,20 @@ type DatasetSnapshot struct {
 }
 
 // DatasetSnapshotSpec says what to take a snapshot of.
+// +kubebuilder:validation:XValidation:rule="self.?existing.orValue('') == oldSelf.?existing.orValue('')",message="existing is immutable: make a new DatasetSnapshot"
 type DatasetSnapshotSpec struct {
 	// The name of the Dataset. Immutable.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="dataset is immutable: make a new DatasetSnapshot"
 	Dataset ObjectName `json:"dataset"`
 
+	// Takes no snapshot, and holds the one that has this name after the @, whoever took it. Immutable.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[-A-Za-z0-9_.: ]+$`
+	// +optional
+	Existing string `json:"existing,omitempty"`
+
 	// What deleting the object does. Retain (the default) keeps the snapshot and its hold.
-	// Delete destroys it at once, or when its last clone is gone.
+	// Delete destroys it at once, or when its last clone is gone. With existing, Delete only releases the hold.
 	// +kubebuilder:validation:MaxLength=16
 	// +kubebuilder:validation:XValidation:rule="self.lowerAscii() in ['retain', 'delete']",message="deletionPolicy is Retain or Delete"
 	// +optional

@@ -22,6 +22,8 @@ func AddToScheme(s *runtime.Scheme) error {
 		&DatasetSnapshot{}, &DatasetSnapshotList{},
 		&ZVolExport{}, &ZVolExportList{},
 		&ZTask{}, &ZTaskList{},
+		&SnapshotPolicy{}, &SnapshotPolicyList{},
+		&Replication{}, &ReplicationList{},
 	)
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil

@@ -48,6 +48,9 @@ type ZNodeSpec struct {
 	// +kubebuilder:validation:MaxProperties=1024
 	// +optional
 	Bays map[string]BayPath `json:"bays,omitempty"`
+	// How the disks' health is watched.
+	// +optional
+	SMART SMARTSettings `json:"smart,omitzero"`
 }
 
 // ARCLimits bound the ARC. A limit that is left out is the host's own.
@@ -84,6 +87,12 @@ type ZNodeStatus struct {
 	// +kubebuilder:validation:MaxItems=8
 	// +optional
 	Protocols []ProtocolSupport `json:"protocols,omitempty"`
+	// Why no disk's health is known, such as the package to install.
+	// +optional
+	SMARTMessage string `json:"smartMessage,omitempty"`
+	// How other nodes send copies to this one.
+	// +optional
+	Replication ReplicationEndpoint `json:"replication,omitzero"`
 	// Pools found on this node's disks that are not imported.
 	// +kubebuilder:validation:MaxItems=128
 	// +optional
@@ -188,6 +197,9 @@ type Disk struct {
 	// The imported pool that the disk belongs to.
 	// +optional
 	Pool string `json:"pool,omitempty"`
+	// What the disk last said of its health.
+	// +optional
+	SMART *DiskHealth `json:"smart,omitempty"`
 }
 
 // ZNodeList is a list of ZNodes.

@@ -32,27 +32,29 @@ type ZTask struct {
 
 // ZTaskSpec says what to do, and to what. It is immutable.
 // +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a task runs once and cannot be edited: make a new ZTask"
-// +kubebuilder:validation:XValidation:rule="has(self.pool) == !(self.action.lowerAscii() in ['wipe', 'rebalance'])",message="give a pool, except for Wipe, which takes a nodeName, and Rebalance, which takes a dataset"
-// +kubebuilder:validation:XValidation:rule="has(self.nodeName) == (self.action.lowerAscii() == 'wipe')",message="Wipe needs a nodeName, and no other action takes one"
-// +kubebuilder:validation:XValidation:rule="has(self.dataset) == (self.action.lowerAscii() == 'rebalance')",message="Rebalance needs a dataset, and no other action takes one"
-// +kubebuilder:validation:XValidation:rule="self.action.lowerAscii() == 'clear' || has(self.disk) == (self.action.lowerAscii() in ['offline', 'online', 'replace', 'keepspare', 'wipe'])",message="Offline, Online, Replace, KeepSpare and Wipe need a disk, Clear may have one, and no other action takes one"
+// +kubebuilder:validation:XValidation:rule="self.action.lowerAscii() in ['locate', 'inspect'] || has(self.pool) == !(self.action.lowerAscii() in ['wipe', 'rebalance', 'rollback'])",message="give a pool, except for Wipe, which takes a nodeName, and Rebalance and Rollback, which take a dataset"
+// +kubebuilder:validation:XValidation:rule="has(self.nodeName) == (self.action.lowerAscii() == 'wipe' || (self.action.lowerAscii() in ['locate', 'inspect'] && !has(self.pool)))",message="Wipe needs a nodeName, Locate and Inspect either that or a pool, and no other action takes one"
+// +kubebuilder:validation:XValidation:rule="has(self.dataset) == (self.action.lowerAscii() in ['rebalance', 'rollback'])",message="Rebalance and Rollback need a dataset, and no other action takes one"
+// +kubebuilder:validation:XValidation:rule="self.action.lowerAscii() == 'clear' || has(self.disk) == (self.action.lowerAscii() in ['offline', 'online', 'replace', 'keepspare', 'locate', 'wipe'])",message="Offline, Online, Replace, KeepSpare, Locate and Wipe need a disk, Clear may have one, and no other action takes one"
+// +kubebuilder:validation:XValidation:rule="has(self.snapshot) == (self.action.lowerAscii() == 'rollback')",message="Rollback needs a snapshot, and no other action takes one"
+// +kubebuilder:validation:XValidation:rule="(!has(self.inspect) || self.action.lowerAscii() == 'inspect') && (!has(self.duration) || self.action.lowerAscii() == 'locate')",message="inspect goes with the action Inspect, and duration with Locate"
 // +kubebuilder:validation:XValidation:rule="has(self.newDisk) == (self.action.lowerAscii() == 'replace')",message="Replace needs a newDisk, and no other action takes one"
 type ZTaskSpec struct {
 	// Scrub, PauseScrub, Trim, Clear, Offline, Online, Replace, KeepSpare, Upgrade, Export, Import, EmptyTrash, Destroy,
-	// Wipe or Rebalance. What cannot be undone or lowers redundancy waits in status.plan for approval.
+	// Wipe, Rebalance, Rollback, Locate or Inspect. What cannot be undone or lowers redundancy waits in status.plan for approval.
 	// +kubebuilder:validation:MaxLength=16
-	// +kubebuilder:validation:XValidation:rule="self.lowerAscii() in ['scrub', 'pausescrub', 'trim', 'clear', 'offline', 'online', 'replace', 'keepspare', 'upgrade', 'export', 'import', 'emptytrash', 'destroy', 'wipe', 'rebalance']",message="action is one of Scrub, PauseScrub, Trim, Clear, Offline, Online, Replace, KeepSpare, Upgrade, Export, Import, EmptyTrash, Destroy, Wipe and Rebalance"
+	// +kubebuilder:validation:XValidation:rule="self.lowerAscii() in ['scrub', 'pausescrub', 'trim', 'clear', 'offline', 'online', 'replace', 'keepspare', 'upgrade', 'export', 'import', 'emptytrash', 'destroy', 'wipe', 'rebalance', 'rollback', 'locate', 'inspect']",message="action is one of Scrub, PauseScrub, Trim, Clear, Offline, Online, Replace, KeepSpare, Upgrade, Export, Import, EmptyTrash, Destroy, Wipe, Rebalance, Rollback, Locate and Inspect"
 	Action Action `json:"action"`
 
 	// The name of the ZPool.
 	// +optional
 	Pool ObjectName `json:"pool,omitempty"`
 
-	// The node that has the disk to wipe.
+	// The node to inspect, or that has the disk to wipe or locate.
 	// +optional
 	NodeName ObjectName `json:"nodeName,omitempty"`
 
-	// The name of the Dataset to rebalance.
+	// The name of the Dataset to rebalance or roll back.
 	// +optional
 	Dataset ObjectName `json:"dataset,omitempty"`
 
@@ -67,6 +69,23 @@ type ZTaskSpec struct {
 	// +kubebuilder:validation:MaxLength=255
 	// +optional
 	NewDisk string `json:"newDisk,omitempty"`
+
+	// The snapshot to roll back to: the part of its name after the @.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[-A-Za-z0-9_.: ]+$`
+	// +optional
+	Snapshot string `json:"snapshot,omitempty"`
+
+	// How long Locate keeps the bay's LED on, unless the task is deleted first. The default is 10m.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=20
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$') && self != ''`,message="write a time in hours, minutes or seconds, such as 168h or 1h30m"
+	// +optional
+	Duration *metav1.Duration `json:"duration,omitempty"`
+
+	// What Inspect reads.
+	// +optional
+	Inspect *Query `json:"inspect,omitempty"`
 }
 
 // Action is what a ZTask does, in any letter case.
@@ -89,6 +108,9 @@ const (
 	ActionDestroy    Action = "destroy"
 	ActionWipe       Action = "wipe"
 	ActionRebalance  Action = "rebalance"
+	ActionRollback   Action = "rollback"
+	ActionLocate     Action = "locate"
+	ActionInspect    Action = "inspect"
 )
 
 // Normal returns the action in lower case.
@@ -135,6 +157,9 @@ type ZTaskStatus struct {
 	// What waits for approval, or is approved and not yet done.
 	// +optional
 	Plan *Plan `json:"plan,omitempty"`
+	// What an Inspect has read.
+	// +optional
+	Findings *Findings `json:"findings,omitempty"`
 	// What the agent needs to go on after a restart.
 	// +optional
 	Checkpoint TaskCheckpoint `json:"checkpoint,omitzero"`
@@ -145,7 +170,7 @@ type TaskCheckpoint struct {
 	// The GUID of the pool.
 	// +optional
 	Pool string `json:"pool,omitempty"`
-	// The GUID of the member or dataset, or the id of the disk to wipe.
+	// The GUID of the member or dataset, or the id of the disk to wipe or locate.
 	// +optional
 	Target string `json:"target,omitempty"`
 	// The id of the new disk.

@@ -8,3 +8,5 @@ resources:
   - bases/zfs-operator.io_zpoolsets.yaml
   - bases/zfs-operator.io_ztasks.yaml
   - bases/zfs-operator.io_zvolexports.yaml
+  - bases/zfs-operator.io_replications.yaml
+  - bases/zfs-operator.io_snapshotpolicies.yaml

@@ -15,6 +15,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nvme"
+	"github.com/zfs-operator/zfs-operator/internal/smart"
 	"github.com/zfs-operator/zfs-operator/internal/trash"
 	"github.com/zfs-operator/zfs-operator/internal/tuning"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
@@ -92,6 +93,8 @@ type Node struct {
 	NFS     NFS
 	ISCSI   ISCSI
 	NVMe    NVMe
+	// Health has the disks as last listed, with what SMART last said of them.
+	Health smart.Book
 	// LoadZFS loads the kernel module, or says why it cannot.
 	LoadZFS func(ctx context.Context) error
 	// HostID returns the id by which ZFS tells this host from others.

@@ -56,6 +56,20 @@ func DatasetOwner(name string) Owner { return Owner("Dataset/" + name) }
 // SnapshotOwner is the mark of a DatasetSnapshot.
 func SnapshotOwner(name string) Owner { return Owner("DatasetSnapshot/" + name) }
 
+// PolicyOwner is the mark of a SnapshotPolicy.
+func PolicyOwner(name string) Owner { return Owner("SnapshotPolicy/" + name) }
+
+// ReplicationOwner is the mark of a Replication.
+func ReplicationOwner(name string) Owner { return Owner("Replication/" + name) }
+
+// Replication returns the name of the owning Replication, if the owner is one.
+func (o Owner) Replication() (string, bool) { return strings.CutPrefix(string(o), "Replication/") }
+
+// Scheduled reports whether the owner is a SnapshotPolicy or a Replication.
+func (o Owner) Scheduled() bool {
+	return strings.HasPrefix(string(o), string(PolicyOwner(""))) || strings.HasPrefix(string(o), string(ReplicationOwner("")))
+}
+
 // Pool returns the name of the owning ZPool, if the owner is one.
 func (o Owner) Pool() (string, bool) { return strings.CutPrefix(string(o), "ZPool/") }
 

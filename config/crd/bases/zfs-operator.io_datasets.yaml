@@ -48,6 +48,10 @@ spec:
       name: ZFS-Name
       priority: 1
       type: string
+    - jsonPath: .status.smb[0]
+      name: SMB
+      priority: 1
+      type: string
     - jsonPath: .status.mountpoint
       name: Mountpoint
       priority: 1
@@ -93,10 +97,26 @@ spec:
                 description: The claim that the CSI driver made this Dataset for.
                   The driver deletes no Dataset without it. Immutable.
                 properties:
+                  accessMode:
+                    description: The widest access mode that the claim asked for.
+                    enum:
+                    - ReadWriteOnce
+                    - ReadWriteOncePod
+                    - ReadOnlyMany
+                    - ReadWriteMany
+                    type: string
                   format:
                     description: The zvol is to hold a filesystem, so that a node
                       may format it once if it is created empty.
                     type: boolean
+                  fsType:
+                    description: zfs, ext4 or xfs, or block for volumeMode Block.
+                    enum:
+                    - zfs
+                    - ext4
+                    - xfs
+                    - block
+                    type: string
                   name:
                     description: The name of the PersistentVolumeClaim.
                     maxLength: 253
@@ -120,6 +140,15 @@ spec:
                     - iscsi
                     - nvme-tcp
                     type: string
+                  storageClass:
+                    description: The claim's StorageClass.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: an object's name has only lower-case letters, digits,
+                        '-' and '.'
+                      rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                   volumeName:
                     description: The name of the PersistentVolume.
                     maxLength: 253
@@ -268,10 +297,85 @@ spec:
                   A value changed by hand is put back. A property dropped from here is inherited again, and one never named is left alone.
                 maxProperties: 64
                 type: object
-              source:
-                description: Starts the dataset as a clone of a snapshot in the same
-                  pool, instead of empty. Immutable.
+              smb:
+                description: Shares the filesystem by SMB, with its snapshots as Previous
+                  Versions. It may be shared by NFS too.
                 properties:
+                  name:
+                    description: The share's name. The default is the object's.
+                    maxLength: 80
+                    type: string
+                    x-kubernetes-validations:
+                    - message: a share's name has only letters, digits, single spaces
+                        and -_., and may end in $ to hide it
+                      rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9_.]*( [-A-Za-z0-9_.]+)*[$]?$')
+                  readOnly:
+                    description: Refuses everybody's writes.
+                    type: boolean
+                  secretName:
+                    description: A Secret in the operator's namespace. Each key is
+                      a user's name, and its value the password.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: an object's name has only lower-case letters, digits,
+                        '-' and '.'
+                      rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                  timeMachine:
+                    description: Offers the share to macOS for Time Machine. The quota
+                      property bounds the backups.
+                    type: boolean
+                  users:
+                    description: The users of the Secret that are admitted. Without
+                      the list, all of them are.
+                    items:
+                      description: SMBUser admits one user.
+                      properties:
+                        name:
+                          description: A key of the Secret, in any letter case.
+                          maxLength: 32
+                          minLength: 1
+                          type: string
+                        readOnly:
+                          description: Refuses this user's writes.
+                          type: boolean
+                        uid:
+                          description: The user id that the user's files get. If no
+                            user of the share has one, all act as the owner of the
+                            top directory.
+                          format: int64
+                          maximum: 4294967294
+                          minimum: 1
+                          type: integer
+                      required:
+                      - name
+                      type: object
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                required:
+                - secretName
+                type: object
+              source:
+                description: Starts the dataset from data in the same pool, instead
+                  of empty. Immutable.
+                properties:
+                  copy:
+                    description: The copy of a Replication to take over. It moves
+                      to this Dataset's path, and receives nothing more.
+                    properties:
+                      name:
+                        description: The full name in ZFS.
+                        maxLength: 255
+                        pattern: '^[A-Za-z][-A-Za-z0-9_.: ]*(/[-A-Za-z0-9_.: ]+)+$'
+                        type: string
+                    required:
+                    - name
+                    type: object
                   snapshot:
                     description: The DatasetSnapshot to clone. It may be deleted once
                       the clone exists.
@@ -288,12 +392,25 @@ spec:
                     required:
                     - name
                     type: object
-                required:
-                - snapshot
+                  trash:
+                    description: The deleted dataset to bring back, as the ZPool's
+                      status or kubectl zfs trash names it.
+                    properties:
+                      name:
+                        description: The full name in ZFS.
+                        maxLength: 255
+                        pattern: '^[A-Za-z][-A-Za-z0-9_.: ]*(/[-A-Za-z0-9_.: ]+)+$'
+                        type: string
+                    required:
+                    - name
+                    type: object
                 type: object
                 x-kubernetes-validations:
                 - message: source is immutable
                   rule: self == oldSelf
+                - message: give one of snapshot, trash and copy
+                  rule: '[has(self.snapshot), has(self.trash), has(self.copy)].exists_one(given,
+                    given)'
               volume:
                 description: Makes a zvol, a block device, instead of a filesystem.
                   It cannot be added or removed later.
@@ -343,6 +460,9 @@ spec:
               rule: has(self.volume) == has(oldSelf.volume)
             - message: 'a zvol cannot be shared by NFS: use a ZVolExport'
               rule: '!has(self.volume) || !has(self.nfs)'
+            - message: 'only a filesystem that is not a claim''s can be shared by
+                SMB: remove smb'
+              rule: '!has(self.smb) || !(has(self.volume) || has(self.claim))'
             - message: 'a zvol has no directory to own: remove owner'
               rule: '!has(self.volume) || !has(self.owner)'
             - message: source is chosen when the Dataset is created
@@ -359,7 +479,7 @@ spec:
                 && self.adopt)
             - message: 'a clone shares the key of its snapshot, or is unencrypted
                 like it: remove encryption'
-              rule: '!has(self.encryption) || !has(self.source)'
+              rule: '!has(self.encryption) || !has(self.source) || !has(self.source.snapshot)'
           status:
             default:
               observedGeneration: -1
@@ -555,6 +675,13 @@ spec:
                 description: The filesystem's refquota in bytes, if it has one.
                 format: int64
                 type: integer
+              smb:
+                description: What to give to mount -t cifs or smbclient, once for
+                  each address of the node.
+                items:
+                  type: string
+                maxItems: 8
+                type: array
               summary:
                 description: The reason of the condition that most needs attention,
                   or Available.

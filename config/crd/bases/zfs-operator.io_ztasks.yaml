@@ -77,18 +77,19 @@ spec:
               action:
                 description: |-
                   Scrub, PauseScrub, Trim, Clear, Offline, Online, Replace, KeepSpare, Upgrade, Export, Import, EmptyTrash, Destroy,
-                  Wipe or Rebalance. What cannot be undone or lowers redundancy waits in status.plan for approval.
+                  Wipe, Rebalance, Rollback, Locate or Inspect. What cannot be undone or lowers redundancy waits in status.plan for approval.
                 maxLength: 16
                 type: string
                 x-kubernetes-validations:
                 - message: action is one of Scrub, PauseScrub, Trim, Clear, Offline,
                     Online, Replace, KeepSpare, Upgrade, Export, Import, EmptyTrash,
-                    Destroy, Wipe and Rebalance
+                    Destroy, Wipe, Rebalance, Rollback, Locate and Inspect
                   rule: self.lowerAscii() in ['scrub', 'pausescrub', 'trim', 'clear',
                     'offline', 'online', 'replace', 'keepspare', 'upgrade', 'export',
-                    'import', 'emptytrash', 'destroy', 'wipe', 'rebalance']
+                    'import', 'emptytrash', 'destroy', 'wipe', 'rebalance', 'rollback',
+                    'locate', 'inspect']
               dataset:
-                description: The name of the Dataset to rebalance.
+                description: The name of the Dataset to rebalance or roll back.
                 maxLength: 253
                 minLength: 1
                 type: string
@@ -102,6 +103,245 @@ spec:
                 maxLength: 255
                 minLength: 1
                 type: string
+              duration:
+                description: How long Locate keeps the bay's LED on, unless the task
+                  is deleted first. The default is 10m.
+                maxLength: 20
+                type: string
+                x-kubernetes-validations:
+                - message: write a time in hours, minutes or seconds, such as 168h
+                    or 1h30m
+                  rule: self.matches('^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')
+                    && self != ''
+              inspect:
+                description: What Inspect reads.
+                properties:
+                  after:
+                    description: 'Where to go on: status.findings.next of the page
+                      before.'
+                    maxLength: 255
+                    type: string
+                  claim:
+                    description: For Volumes, only those of this claim, as NAMESPACE/NAME.
+                    maxLength: 317
+                    type: string
+                  name:
+                    description: |-
+                      For Snapshots, the dataset's full name in ZFS. With nodeName, for Datasets, the name or GUID of a pool
+                      that need have no ZPool; one that is not imported is imported read-only for the moment.
+                      With nodeName, for Plan, the name of the ZPool that would be created.
+                    maxLength: 255
+                    pattern: '^[A-Za-z0-9][-A-Za-z0-9_.: /]*$'
+                    type: string
+                  subject:
+                    description: |-
+                      Datasets: all of a pool's, ours or not. Volumes: only those that were made for claims, in the trash too.
+                      Snapshots: those of one dataset. Temperatures: of the node's disks. Plan: what an edit of vdevs would do.
+                      The default is Datasets for a pool, and otherwise Temperatures.
+                    maxLength: 16
+                    type: string
+                    x-kubernetes-validations:
+                    - message: subject is one of Datasets, Volumes, Snapshots, Temperatures
+                        and Plan
+                      rule: self.lowerAscii() in ['datasets', 'volumes', 'snapshots',
+                        'temperatures', 'plan']
+                  vdevs:
+                    description: For Plan, the groups that the ZPool would have.
+                    items:
+                      description: VdevGroup is a number of vdevs of one role, type
+                        and width.
+                      properties:
+                        count:
+                          description: The number of such vdevs. It follows from devices
+                            where it can, and is otherwise 1.
+                          format: int32
+                          maximum: 256
+                          minimum: 1
+                          type: integer
+                        devices:
+                          description: |-
+                            Disks or partitions, each by its name or path under /dev/disk/by-id, serial, WWN or bay, in any letter case.
+                            Loop devices go by their path. Consecutive devices form one vdev.
+                          items:
+                            maxLength: 255
+                            minLength: 1
+                            type: string
+                          maxItems: 512
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        draid:
+                          description: How a dRAID vdev arranges its disks, of which
+                            it has width.
+                          properties:
+                            data:
+                              description: The data disks in each stripe. The default
+                                is 8, or as many as parity and spares leave.
+                              format: int32
+                              maximum: 254
+                              minimum: 1
+                              type: integer
+                            spares:
+                              description: How many disks' worth of space is kept
+                                as distributed spares.
+                              format: int32
+                              maximum: 100
+                              minimum: 0
+                              type: integer
+                          type: object
+                        name:
+                          description: A name of your choice for the group.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: a group's name has only letters, digits and -_.
+                            rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9_.]*$')
+                        partitionSize:
+                          description: Uses a slice of this size on each disk, so
+                            that one SSD can be in several groups. An edit affects
+                            only future disks.
+                          maxLength: 32
+                          pattern: ^([1-9][0-9]*([.][0-9]+)?|0[.]0*[1-9][0-9]*)([KMGTP]i|[kMGTP])?$
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: a size is above zero
+                            rule: type(self) in [string] || self > 0
+                        role:
+                          description: 'What the vdevs are for: data (the default),
+                            log, cache, spare, special or dedup.'
+                          maxLength: 16
+                          type: string
+                          x-kubernetes-validations:
+                          - message: role is one of data, log, cache, spare, special
+                              and dedup
+                            rule: self.lowerAscii() in ['data', 'log', 'cache', 'spare',
+                              'special', 'dedup']
+                        selector:
+                          description: Chooses among the node's blank disks, spread
+                            across controllers. An edit affects only future choices.
+                          properties:
+                            bay:
+                              description: A glob such as e0s*, in any letter case.
+                              maxLength: 128
+                              minLength: 1
+                              type: string
+                            maxSize:
+                              description: The largest size that matches.
+                              maxLength: 32
+                              pattern: ^([1-9][0-9]*([.][0-9]+)?|0[.]0*[1-9][0-9]*)([KMGTP]i|[kMGTP])?$
+                              x-kubernetes-int-or-string: true
+                              x-kubernetes-validations:
+                              - message: a size is above zero
+                                rule: type(self) in [string] || self > 0
+                            minSize:
+                              description: 'The smallest size that matches. Disks
+                                are sold in decimal units: a 4 TB disk has 4T, which
+                                is less than 4Ti.'
+                              maxLength: 32
+                              pattern: ^([1-9][0-9]*([.][0-9]+)?|0[.]0*[1-9][0-9]*)([KMGTP]i|[kMGTP])?$
+                              x-kubernetes-int-or-string: true
+                              x-kubernetes-validations:
+                              - message: a size is above zero
+                                rule: type(self) in [string] || self > 0
+                            model:
+                              description: A glob such as ST4000*, in any letter case.
+                              maxLength: 128
+                              minLength: 1
+                              type: string
+                            rotational:
+                              description: True for spinning disks, false for SSDs.
+                              type: boolean
+                            transport:
+                              description: How the disk is attached, such as sata,
+                                sas, nvme or usb.
+                              maxLength: 16
+                              minLength: 1
+                              type: string
+                            vendor:
+                              description: A glob, in any letter case.
+                              maxLength: 128
+                              minLength: 1
+                              type: string
+                          type: object
+                          x-kubernetes-validations:
+                          - message: 'an empty selector would match every disk: give
+                              a model, vendor, bay, minSize, maxSize, rotational or
+                              transport'
+                            rule: has(self.model) || has(self.vendor) || has(self.bay)
+                              || has(self.minSize) || has(self.maxSize) || has(self.rotational)
+                              || has(self.transport)
+                        slack:
+                          description: Leaves this much of each disk unused, so that
+                            a slightly smaller replacement fits. An edit affects only
+                            future disks.
+                          maxLength: 32
+                          pattern: ^([1-9][0-9]*([.][0-9]+)?|0[.]0*[1-9][0-9]*)([KMGTP]i|[kMGTP])?$
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: a size is above zero
+                            rule: type(self) in [string] || self > 0
+                        type:
+                          description: stripe (no redundancy), mirror, raidz1 to raidz3,
+                            or draid1 to draid3. There is no default. Cache and spare
+                            groups take none.
+                          maxLength: 16
+                          type: string
+                          x-kubernetes-validations:
+                          - message: type is one of stripe, mirror, raidz1 to raidz3
+                              and draid1 to draid3
+                            rule: self.lowerAscii() in ['stripe', 'mirror', 'raidz',
+                              'raidz1', 'raidz2', 'raidz3', 'draid', 'draid1', 'draid2',
+                              'draid3']
+                        width:
+                          description: The number of disks in each vdev. It follows
+                            from devices, and is 1 for stripe, cache and spare.
+                          format: int32
+                          maximum: 255
+                          minimum: 1
+                          type: integer
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give either devices or a selector
+                        rule: has(self.devices) != has(self.selector)
+                      - message: 'choose a type: stripe (no redundancy), mirror, raidz1
+                          to raidz3, or draid1 to draid3'
+                        rule: has(self.type) || (has(self.role) && self.role.lowerAscii()
+                          in ['cache', 'spare'])
+                      - message: cache and spare groups take no type
+                        rule: '!has(self.type) || !has(self.role) || !(self.role.lowerAscii()
+                          in [''cache'', ''spare''])'
+                      - message: log, special and dedup groups are of type stripe
+                          or mirror
+                        rule: '!has(self.type) || !has(self.role) || self.role.lowerAscii()
+                          == ''data'' || self.type.lowerAscii() in [''stripe'', ''mirror'']'
+                      - message: 'stripe, cache and spare groups have width 1: use
+                          count for the number of disks'
+                        rule: '!has(self.width) || self.width == 1 || (has(self.type)
+                          && self.type.lowerAscii() != ''stripe'')'
+                      - message: 'with a selector, give the width: the number of disks
+                          in each vdev'
+                        rule: has(self.width) || has(self.devices) || !has(self.type)
+                          || self.type.lowerAscii() == 'stripe'
+                      - message: 'too narrow: a mirror needs a width of at least 2,
+                          and raidz and draid one more than their parity'
+                        rule: '!has(self.width) || !has(self.type) || self.type.lowerAscii()
+                          == ''stripe'' || self.width >= (self.type.endsWith(''3'')
+                          ? 4 : self.type.endsWith(''2'') ? 3 : 2)'
+                      - message: the number of devices must be width times count
+                        rule: '!has(self.devices) || (has(self.width) && has(self.count)
+                          ? self.devices.size() == self.width * self.count : has(self.width)
+                          ? self.devices.size() % self.width == 0 : !has(self.count)
+                          || self.devices.size() % self.count == 0)'
+                      - message: draid goes with the types draid1 to draid3
+                        rule: '!has(self.draid) || (has(self.type) && self.type.lowerAscii().startsWith(''draid''))'
+                      - message: give slack or partitionSize, not both
+                        rule: '!has(self.slack) || !has(self.partitionSize)'
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               newDisk:
                 description: The blank disk that takes the place of disk, by its id,
                   serial, WWN or bay.
@@ -109,7 +349,8 @@ spec:
                 minLength: 1
                 type: string
               nodeName:
-                description: The node that has the disk to wipe.
+                description: The node to inspect, or that has the disk to wipe or
+                  locate.
                 maxLength: 253
                 minLength: 1
                 type: string
@@ -126,23 +367,39 @@ spec:
                 - message: an object's name has only lower-case letters, digits, '-'
                     and '.'
                   rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+              snapshot:
+                description: 'The snapshot to roll back to: the part of its name after
+                  the @.'
+                maxLength: 253
+                pattern: '^[-A-Za-z0-9_.: ]+$'
+                type: string
             required:
             - action
             type: object
             x-kubernetes-validations:
             - message: 'a task runs once and cannot be edited: make a new ZTask'
               rule: self == oldSelf
-            - message: give a pool, except for Wipe, which takes a nodeName, and Rebalance,
-                which takes a dataset
-              rule: has(self.pool) == !(self.action.lowerAscii() in ['wipe', 'rebalance'])
-            - message: Wipe needs a nodeName, and no other action takes one
-              rule: has(self.nodeName) == (self.action.lowerAscii() == 'wipe')
-            - message: Rebalance needs a dataset, and no other action takes one
-              rule: has(self.dataset) == (self.action.lowerAscii() == 'rebalance')
-            - message: Offline, Online, Replace, KeepSpare and Wipe need a disk, Clear
-                may have one, and no other action takes one
+            - message: give a pool, except for Wipe, which takes a nodeName, and Rebalance
+                and Rollback, which take a dataset
+              rule: self.action.lowerAscii() in ['locate', 'inspect'] || has(self.pool)
+                == !(self.action.lowerAscii() in ['wipe', 'rebalance', 'rollback'])
+            - message: Wipe needs a nodeName, Locate and Inspect either that or a
+                pool, and no other action takes one
+              rule: has(self.nodeName) == (self.action.lowerAscii() == 'wipe' || (self.action.lowerAscii()
+                in ['locate', 'inspect'] && !has(self.pool)))
+            - message: Rebalance and Rollback need a dataset, and no other action
+                takes one
+              rule: has(self.dataset) == (self.action.lowerAscii() in ['rebalance',
+                'rollback'])
+            - message: Offline, Online, Replace, KeepSpare, Locate and Wipe need a
+                disk, Clear may have one, and no other action takes one
               rule: self.action.lowerAscii() == 'clear' || has(self.disk) == (self.action.lowerAscii()
-                in ['offline', 'online', 'replace', 'keepspare', 'wipe'])
+                in ['offline', 'online', 'replace', 'keepspare', 'locate', 'wipe'])
+            - message: Rollback needs a snapshot, and no other action takes one
+              rule: has(self.snapshot) == (self.action.lowerAscii() == 'rollback')
+            - message: inspect goes with the action Inspect, and duration with Locate
+              rule: (!has(self.inspect) || self.action.lowerAscii() == 'inspect')
+                && (!has(self.duration) || self.action.lowerAscii() == 'locate')
             - message: Replace needs a newDisk, and no other action takes one
               rule: has(self.newDisk) == (self.action.lowerAscii() == 'replace')
           status:
@@ -196,7 +453,7 @@ spec:
                     type: object
                   target:
                     description: The GUID of the member or dataset, or the id of the
-                      disk to wipe.
+                      disk to wipe or locate.
                     type: string
                 type: object
               completionTime:
@@ -266,6 +523,415 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              findings:
+                description: What an Inspect has read.
+                properties:
+                  datasets:
+                    description: The datasets or volumes, parents first.
+                    items:
+                      description: FoundDataset is a filesystem or zvol as an Inspect
+                        saw it.
+                      properties:
+                        availableBytes:
+                          description: The space left for it, in bytes.
+                          format: int64
+                          type: integer
+                        claim:
+                          description: The claim that it was made for.
+                          properties:
+                            accessMode:
+                              description: The widest access mode that the claim asked
+                                for.
+                              enum:
+                              - ReadWriteOnce
+                              - ReadWriteOncePod
+                              - ReadOnlyMany
+                              - ReadWriteMany
+                              type: string
+                            bytes:
+                              description: The volume's size in bytes.
+                              format: int64
+                              type: integer
+                            fsType:
+                              description: zfs, ext4 or xfs, or block for volumeMode
+                                Block.
+                              enum:
+                              - zfs
+                              - ext4
+                              - xfs
+                              - block
+                              type: string
+                            name:
+                              description: The claim's name.
+                              type: string
+                            namespace:
+                              description: The claim's namespace.
+                              type: string
+                            protocol:
+                              description: local, nfs, iscsi or nvme-tcp.
+                              type: string
+                            storageClass:
+                              description: The claim's StorageClass.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                              x-kubernetes-validations:
+                              - message: an object's name has only lower-case letters,
+                                  digits, '-' and '.'
+                                rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                            volumeName:
+                              description: The PersistentVolume that it was made for.
+                              type: string
+                          required:
+                          - bytes
+                          - protocol
+                          - volumeName
+                          type: object
+                        guid:
+                          description: The dataset's GUID.
+                          type: string
+                        keyFormat:
+                          description: The format of its key, if it is an encryption
+                            root.
+                          type: string
+                        keySecret:
+                          description: The Secret whose key last fitted.
+                          type: string
+                        mountpoint:
+                          description: Where a filesystem is mounted, or none or legacy.
+                          type: string
+                        owner:
+                          description: The object that it is marked for, such as Dataset/media.
+                            That object may be gone.
+                          type: string
+                        path:
+                          description: The path within the pool. It is empty for the
+                            root dataset.
+                          type: string
+                        properties:
+                          additionalProperties:
+                            description: PropertyValue is a string, a number or a
+                              boolean, whichever YAML made of the typed value.
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The properties that are set on it, and that
+                            a Dataset may name.
+                          maxProperties: 64
+                          type: object
+                        shareNFS:
+                          description: Its own sharenfs property, unless that is off.
+                          type: string
+                        trash:
+                          description: Set if it is in the trash.
+                          properties:
+                            expires:
+                              description: When it may be destroyed.
+                              format: date-time
+                              type: string
+                            from:
+                              description: The path that it had.
+                              type: string
+                          required:
+                          - expires
+                          - from
+                          type: object
+                        usedBytes:
+                          description: The space that it takes, in bytes.
+                          format: int64
+                          type: integer
+                        volume:
+                          description: Set for a zvol.
+                          properties:
+                            blockBytes:
+                              description: The block size in bytes.
+                              format: int64
+                              type: integer
+                            bytes:
+                              description: The size in bytes.
+                              format: int64
+                              type: integer
+                            sparse:
+                              description: It reserves no space.
+                              type: boolean
+                          required:
+                          - blockBytes
+                          - bytes
+                          type: object
+                      required:
+                      - availableBytes
+                      - guid
+                      - usedBytes
+                      type: object
+                    maxItems: 1000
+                    type: array
+                  next:
+                    description: 'If set, there is more: give it as spec.inspect.after
+                      to a new task.'
+                    type: string
+                  plan:
+                    description: 'The steps of the edit. Those that need no approval
+                      are shown as approved. It has no id: it cannot be run.'
+                    properties:
+                      capacity:
+                        description: The pool's usable space before and after the
+                          steps, as an estimate.
+                        properties:
+                          after:
+                            description: The space once all steps are done.
+                            maxLength: 16
+                            type: string
+                          before:
+                            description: The space now.
+                            maxLength: 16
+                            type: string
+                        required:
+                        - after
+                        - before
+                        type: object
+                      id:
+                        description: |-
+                          What to put into the annotation zfs-operator.io/approve. It changes with the steps and their disks,
+                          and is never valid twice. It is empty once all steps are approved.
+                        maxLength: 16
+                        type: string
+                      nonce:
+                        description: The random part of the id.
+                        maxLength: 32
+                        type: string
+                      steps:
+                        description: What is left to do, in order.
+                        items:
+                          description: PlanStep is one step of a plan.
+                          properties:
+                            approved:
+                              description: The step is approved, and runs when its
+                                turn comes, after a restart too.
+                              type: boolean
+                            commands:
+                              description: The commands that it runs on the node.
+                              items:
+                                type: string
+                              maxItems: 16
+                              type: array
+                            description:
+                              description: The step in words.
+                              type: string
+                            digest:
+                              description: Identifies the step with the disks that
+                                it touches and what is on them.
+                              maxLength: 64
+                              type: string
+                            waitingFor:
+                              description: What an approved step is waiting for.
+                              type: string
+                          required:
+                          - description
+                          - digest
+                          type: object
+                        maxItems: 1024
+                        type: array
+                    required:
+                    - steps
+                    type: object
+                  pool:
+                    description: The pool, on the first page of Datasets.
+                    properties:
+                      guid:
+                        description: The pool's GUID.
+                        type: string
+                      name:
+                        description: The name in ZFS.
+                        type: string
+                      properties:
+                        additionalProperties:
+                          description: PropertyValue is a string, a number or a boolean,
+                            whichever YAML made of the typed value.
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: Those of its properties that differ from their
+                          defaults, and that a ZPool may name.
+                        maxProperties: 64
+                        type: object
+                      vdevs:
+                        description: The vdevs. A member's id is that of its partition
+                          where a disk holds several members.
+                        items:
+                          description: VdevStatus is one top-level vdev.
+                          properties:
+                            disks:
+                              description: Its disks, with spares and replacements
+                                that are at work in it.
+                              items:
+                                description: MemberStatus is one disk of a pool. A
+                                  disk that is gone keeps the serial and bay that
+                                  it had.
+                                properties:
+                                  bay:
+                                    description: The bay.
+                                    type: string
+                                  errors:
+                                    description: Errors of this disk.
+                                    properties:
+                                      checksum:
+                                        description: Blocks that came back wrong.
+                                        format: int64
+                                        type: integer
+                                      read:
+                                        description: Failed reads.
+                                        format: int64
+                                        type: integer
+                                      write:
+                                        description: Failed writes.
+                                        format: int64
+                                        type: integer
+                                    required:
+                                    - checksum
+                                    - read
+                                    - write
+                                    type: object
+                                  guid:
+                                    description: The member's GUID, by which ZFS knows
+                                      it.
+                                    type: string
+                                  id:
+                                    description: The disk's id in the ZNode's status.
+                                    type: string
+                                  message:
+                                    description: The remark of ZFS, such as "too many
+                                      errors".
+                                    type: string
+                                  serial:
+                                    description: The serial number.
+                                    type: string
+                                  state:
+                                    description: The state in ZFS, such as ONLINE,
+                                      FAULTED or REMOVED; AVAIL or INUSE for a spare.
+                                    type: string
+                                required:
+                                - errors
+                                - guid
+                                - id
+                                - state
+                                type: object
+                              maxItems: 512
+                              type: array
+                            errors:
+                              description: Errors of the vdev as a whole.
+                              properties:
+                                checksum:
+                                  description: Blocks that came back wrong.
+                                  format: int64
+                                  type: integer
+                                read:
+                                  description: Failed reads.
+                                  format: int64
+                                  type: integer
+                                write:
+                                  description: Failed writes.
+                                  format: int64
+                                  type: integer
+                              required:
+                              - checksum
+                              - read
+                              - write
+                              type: object
+                            group:
+                              description: The group in spec.vdevs that it belongs
+                                to.
+                              type: string
+                            guid:
+                              description: The vdev's GUID.
+                              type: string
+                            name:
+                              description: The name that zpool status shows, such
+                                as raidz2-0.
+                              type: string
+                            percent:
+                              description: How full the vdev is.
+                              format: int32
+                              type: integer
+                            role:
+                              description: data, log, cache, spare, special or dedup.
+                              type: string
+                            size:
+                              description: The raw size.
+                              maxLength: 16
+                              type: string
+                            state:
+                              description: The state in ZFS.
+                              type: string
+                            type:
+                              description: stripe, mirror, or a raidz or draid level.
+                              type: string
+                          required:
+                          - disks
+                          - errors
+                          - guid
+                          - name
+                          - role
+                          - state
+                          - type
+                          type: object
+                        maxItems: 1024
+                        type: array
+                    required:
+                    - guid
+                    - name
+                    type: object
+                  snapshots:
+                    description: The snapshots, oldest first.
+                    items:
+                      description: FoundSnapshot is a snapshot as an Inspect saw it.
+                      properties:
+                        created:
+                          description: When it was taken.
+                          format: date-time
+                          type: string
+                        held:
+                          description: It has a hold.
+                          type: boolean
+                        name:
+                          description: The part of its name after the @.
+                          type: string
+                        owner:
+                          description: The object that took it, such as SnapshotPolicy/nightly.
+                          type: string
+                        referencedBytes:
+                          description: The data in it, in bytes.
+                          format: int64
+                          type: integer
+                        usedBytes:
+                          description: The space that only it holds, in bytes.
+                          format: int64
+                          type: integer
+                      required:
+                      - created
+                      - name
+                      - referencedBytes
+                      - usedBytes
+                      type: object
+                    maxItems: 1000
+                    type: array
+                  temperatures:
+                    description: The disks that have told their temperature or are
+                      asleep.
+                    items:
+                      description: Temperature is a disk's last reading.
+                      properties:
+                        asleep:
+                          description: The disk was asleep, and was left so.
+                          type: boolean
+                        celsius:
+                          description: In degrees Celsius.
+                          format: int64
+                          type: integer
+                        disk:
+                          description: The disk's id in the ZNode's status.
+                          type: string
+                      required:
+                      - disk
+                      type: object
+                    maxItems: 1024
+                    type: array
+                type: object
               observedGeneration:
                 default: -1
                 description: The generation of the spec that this status describes;

@@ -80,15 +80,24 @@ spec:
               deletionPolicy:
                 description: |-
                   What deleting the object does. Retain (the default) keeps the snapshot and its hold.
-                  Delete destroys it at once, or when its last clone is gone.
+                  Delete destroys it at once, or when its last clone is gone. With existing, Delete only releases the hold.
                 maxLength: 16
                 type: string
                 x-kubernetes-validations:
                 - message: deletionPolicy is Retain or Delete
                   rule: self.lowerAscii() in ['retain', 'delete']
+              existing:
+                description: Takes no snapshot, and holds the one that has this name
+                  after the @, whoever took it. Immutable.
+                maxLength: 253
+                pattern: '^[-A-Za-z0-9_.: ]+$'
+                type: string
             required:
             - dataset
             type: object
+            x-kubernetes-validations:
+            - message: 'existing is immutable: make a new DatasetSnapshot'
+              rule: self.?existing.orValue('') == oldSelf.?existing.orValue('')
           status:
             default:
               observedGeneration: -1

@@ -125,6 +125,45 @@ spec:
                   One that is dropped gets its former value back.
                 maxProperties: 64
                 type: object
+              smart:
+                description: How the disks' health is watched.
+                properties:
+                  interval:
+                    description: |-
+                      The time between two readings of a disk, such as 2h. The default is 15m, and 0s switches SMART off.
+                      A reading restarts the idle timer of some disks, so keep it longer than their time to spin down.
+                    maxLength: 20
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a time in hours, minutes or seconds, such as
+                        168h or 1h30m
+                      rule: self.matches('^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')
+                        && self != ''
+                  longTest:
+                    description: When each disk runs its long self-test, which reads
+                      all of it. The default is off.
+                    properties:
+                      schedule:
+                        description: |-
+                          Five cron fields such as "0 2 1 * *", a word such as "@weekly", or off. Times are in UTC, unless a zone
+                          comes first, as in "TZ=Europe/Berlin 0 2 1 * *". Runs that were missed while the node was off are made up by one.
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - schedule
+                    type: object
+                  shortTest:
+                    description: When each disk runs its short self-test. The default
+                      is off.
+                    properties:
+                      schedule:
+                        description: |-
+                          Five cron fields such as "0 2 1 * *", a word such as "@weekly", or off. Times are in UTC, unless a zone
+                          comes first, as in "TZ=Europe/Berlin 0 2 1 * *". Runs that were missed while the node was off are made up by one.
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - schedule
+                    type: object
+                type: object
             type: object
           status:
             default:
@@ -254,6 +293,43 @@ spec:
                       description: The size in bytes.
                       format: int64
                       type: integer
+                    smart:
+                      description: What the disk last said of its health.
+                      properties:
+                        pending:
+                          description: Sectors that it cannot read.
+                          format: int64
+                          type: integer
+                        reallocated:
+                          description: Sectors that the disk has replaced by spare
+                            ones.
+                          format: int64
+                          type: integer
+                        reason:
+                          description: Why the verdict is not Passed.
+                          type: string
+                        selfTest:
+                          description: How the last self-test ended, or that one is
+                            running.
+                          type: string
+                        verdict:
+                          description: 'Passed; Worn: watch it; Failing: replace it;
+                            Unknown: it has no SMART data, or has not been awake to
+                            give any.'
+                          enum:
+                          - Passed
+                          - Worn
+                          - Failing
+                          - Unknown
+                          type: string
+                        wear:
+                          description: How much of an SSD's rated life is used up,
+                            in percent.
+                          format: int64
+                          type: integer
+                      required:
+                      - verdict
+                      type: object
                     state:
                       description: Only a Blank disk is ever taken for a pool.
                       enum:
@@ -343,6 +419,25 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              replication:
+                description: How other nodes send copies to this one.
+                properties:
+                  port:
+                    description: The TCP port, on the node's addresses. It is open
+                      only once the node has a Replication's target.
+                    format: int32
+                    type: integer
+                  publicKey:
+                    description: The agent's Ed25519 public key, in base64.
+                    type: string
+                required:
+                - port
+                - publicKey
+                type: object
+              smartMessage:
+                description: Why no disk's health is known, such as the package to
+                  install.
+                type: string
               summary:
                 description: The reason of the condition that most needs attention,
                   or Available.

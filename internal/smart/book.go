@@ -1,0 +1,69 @@
+package smart
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/zfs-operator/zfs-operator/internal/disks"
+)
+
+// Entry is a disk with what is known of its health.
+type Entry struct {
+	Disk disks.Disk
+	// Reading is the last one that the disk was awake for. It is zero if there was none.
+	Reading
+	// Asked is when it was last asked, and Asleep whether it then slept.
+	Asked  time.Time
+	Asleep bool
+}
+
+// Book keeps the last readings, so that looking them up touches no disk. Its zero value is ready for use.
+type Book struct {
+	mu      sync.Mutex
+	entries []Entry
+}
+
+// Entries returns the node's disks as of the last List.
+func (b *Book) Entries() []Entry {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clone(b.entries)
+}
+
+// Of returns the entry of the disk with this id, which is zero if there is none.
+func (b *Book) Of(id string) Entry {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if i := b.index(id); i >= 0 {
+		return b.entries[i]
+	}
+	return Entry{}
+}
+
+// List makes these the disks. One that stays keeps its reading.
+func (b *Book) List(inv disks.Inventory) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	entries := make([]Entry, len(inv))
+	for i, disk := range inv {
+		if known := b.index(disk.ID); known >= 0 {
+			entries[i] = b.entries[known]
+		}
+		entries[i].Disk = disk
+	}
+	b.entries = entries
+}
+
+// Put replaces the entry of a disk that is still listed.
+func (b *Book) Put(e Entry) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if i := b.index(e.Disk.ID); i >= 0 {
+		b.entries[i] = e
+	}
+}
+
+func (b *Book) index(id string) int {
+	return slices.IndexFunc(b.entries, func(e Entry) bool { return e.Disk.ID == id })
+}

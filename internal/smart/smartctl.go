@@ -1,0 +1,98 @@
+// Package smart asks disks about their health through smartctl, and never wakes one that is asleep.
+package smart
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/zfs-operator/zfs-operator/internal/disks"
+	"github.com/zfs-operator/zfs-operator/internal/host"
+)
+
+// The ways in which a disk cannot be asked.
+var (
+	ErrAsleep       = errors.New("the disk is asleep")
+	ErrNotInstalled = errors.New("the node has no smartctl: install the package smartmontools")
+)
+
+// The exit code of smartctl is a set of bits. A bad command line and a device that does not open never come together.
+const (
+	exitAsleep = 3
+	// exitFailed has the bits that concern the command. The others concern the disk's health.
+	exitFailed = 0b111
+)
+
+// Test is a kind of self-test.
+type Test string
+
+// The self-tests.
+const (
+	Short Test = "short"
+	Long  Test = "long"
+)
+
+// Client runs the host's smartctl.
+type Client struct {
+	Run host.Runner
+	// Root is where the host's /sys is.
+	Root string
+}
+
+// Read asks a disk about its health.
+func (c Client) Read(ctx context.Context, disk disks.Disk) (Reading, error) {
+	r, _, err := c.ask(ctx, disk, host.Command{Args: []string{"--health", "--capabilities", "--attributes", "--log=selftest"}})
+	return r.reading(), err
+}
+
+// Start has a disk begin a self-test, which it runs by itself between other work.
+func (c Client) Start(ctx context.Context, disk disks.Disk, test Test) error {
+	r, code, err := c.ask(ctx, disk, host.Command{Args: []string{"--test=" + string(test)}, Changes: true})
+	if err == nil && code&exitFailed != 0 {
+		return fmt.Errorf("disk %s does not start its %s self-test: exit code %d %s", disk.Name, test, code, r.message())
+	}
+	return err
+}
+
+func (c Client) ask(ctx context.Context, disk disks.Disk, cmd host.Command) (_ report, exitCode int, _ error) {
+	// Merely opening a disk that the kernel has suspended resumes it.
+	power, _ := os.ReadFile(filepath.Join(c.Root, "sys/block", disk.KernelName, "device/power/runtime_status"))
+	if strings.TrimSpace(string(power)) == "suspended" {
+		return report{}, 0, ErrAsleep
+	}
+	cmd.Name, cmd.Scope = "smartctl", "disk "+disk.ID
+	cmd.Args = slices.Concat([]string{"--json", fmt.Sprint("--nocheck=standby,", exitAsleep), "--device=" + deviceType(disk)}, cmd.Args, []string{disk.Path})
+	out, err := c.Run.Run(ctx, cmd)
+	exit, exited := errors.AsType[*host.ExitError](err)
+	switch {
+	case errors.Is(err, exec.ErrNotFound):
+		return report{}, 0, ErrNotInstalled
+	case exited && exit.Code == exitAsleep:
+		return report{}, 0, ErrAsleep
+	case exited:
+		exitCode = exit.Code
+	case err != nil:
+		return report{}, 0, err
+	}
+	r, err := parseReport(out)
+	return r, exitCode, err
+}
+
+// deviceType spares the disk the commands by which smartctl would find it out, and which can spin it up.
+func deviceType(disk disks.Disk) string {
+	switch {
+	case disk.Transport == "nvme":
+		return "nvme"
+	case disk.Transport == "usb":
+		// Bridges differ, and smartctl tells them by their USB ids.
+		return "auto"
+	case disk.Transport == "sata" || disk.Vendor == "ATA":
+		return "sat"
+	}
+	return "scsi"
+}
