@@ -7,7 +7,6 @@ const (
 	etcdVersion       = "3.4.16"
 	helmVersion       = "4.2.0"
 	golangciVersion   = "2.12.2"
-	prometheusVersion = "2.34.0"
 )
 
 type tool struct {
@@ -44,17 +43,6 @@ func pinned() []tool {
 			url:    "https://github.com/golangci/golangci-lint/releases/download/v" + golangciVersion + "/" + golangci + ".tar.gz",
 			member: golangci + "/golangci-lint",
 		},
-		prometheus("prometheus"),
-		prometheus("promtool"),
-	}
-}
-
-func prometheus(name string) tool {
-	const archive = "prometheus-" + prometheusVersion + "." + runtime.GOOS + "-" + runtime.GOARCH
-	return tool{
-		name: name, version: prometheusVersion, versionArgs: []string{"--version"}, conda: "prometheus",
-		url:    "https://github.com/prometheus/prometheus/releases/download/v" + prometheusVersion + "/" + archive + ".tar.gz",
-		member: archive + "/" + name,
 	}
 }
 

@@ -15,12 +15,15 @@ import (
 	"github.com/zfs-operator/zfs-operator/hack/internal/cache"
 )
 
-// Fetch returns a directory that holds every pinned tool. Each comes from PATH if it has the
+// Fetch returns a directory that holds Prometheus and every pinned tool. Each of those comes from PATH if it has the
 // pinned minor version, else from conda-forge if micromamba is installed, else from its makers.
 func Fetch(ctx context.Context, progress *log.Logger) (string, error) {
 	tools := pinned()
-	return cache.Entry("tools-"+cache.Key(fmt.Append(nil, tools)), func(dir string) error {
+	return cache.Entry("tools-"+cache.Key(fmt.Append(nil, tools, prometheusPrograms)), func(dir string) error {
 		if err := os.Mkdir(dir, 0o755); err != nil {
+			return err
+		}
+		if err := copyPrometheus(ctx, dir); err != nil {
 			return err
 		}
 		missing := copyFromPath(ctx, tools, dir)
