@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+)
+
+func (a *app) adoptCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "adopt NODE POOL",
+		Short: "Write the manifests that take over an existing pool and its datasets",
+		Long: "Write a ZPool and Datasets that describe an existing pool as it is, so that applying them changes no property and no data.\n" +
+			"POOL is its name in ZFS, or its GUID. One that is not imported is imported read-only for a moment.",
+		Example:           "  kubectl zfs adopt storage-1 tank >tank.yaml",
+		Args:              cobra.ExactArgs(2),
+		ValidArgsFunction: a.completeArgs(a.nodeNames, a.zfsPoolNames),
+		RunE:              a.connected(func(ctx context.Context, args []string) error { return a.writeAdoption(ctx, args[0], args[1]) }),
+	}
+}
+
+func (a *app) zfsPoolNames(ctx context.Context, args []string) (names []string, err error) {
+	node, err := a.node(ctx, args[0])
+	for _, pool := range node.Status.ImportablePools {
+		names = append(names, pool.Name)
+	}
+	for _, disk := range node.Status.Disks {
+		names = append(names, disk.Pool)
+	}
+	return names, err
+}
+
+func (a *app) writeAdoption(ctx context.Context, nodeName, poolName string) error {
+	if _, err := a.node(ctx, nodeName); err != nil {
+		return err
+	}
+	var pools v1alpha1.ZPoolList
+	var datasets v1alpha1.DatasetList
+	if err := a.listAll(ctx, &pools, &datasets); err != nil {
+		return err
+	}
+	found, err := a.inspectNode(ctx, nodeName, v1alpha1.Query{Subject: v1alpha1.InspectDatasets, Name: poolName})
+	if err != nil {
+		return err
+	}
+	root := slices.IndexFunc(found.Datasets, func(d v1alpha1.FoundDataset) bool { return d.Path == "" })
+	if found.Pool == nil || root < 0 {
+		return fmt.Errorf("the agent of %s has not described the pool %s: upgrade the operator", nodeName, poolName)
+	}
+	var manifests []manifest
+	name, managed := poolObjectName(found.Pool, nodeName, pools.Items)
+	if managed {
+		a.warn("ZPool %s has this pool already, so only the datasets without an object are written", name)
+	} else {
+		manifests = append(manifests, adoptPool(name, nodeName, found.Pool, found.Datasets[root]))
+	}
+	adopted, skipped := adoptDatasets(name, found, datasets.Items)
+	for _, note := range skipped {
+		a.warn("%s", note)
+	}
+	return a.printManifests(append(manifests, adopted...)...)
+}
+
+// poolObjectName is the name of the ZPool that has the pool, or else one that no ZPool has.
+func poolObjectName(found *v1alpha1.FoundPool, nodeName string, pools []v1alpha1.ZPool) (name string, managed bool) {
+	taken := takenNames{}
+	for _, pool := range pools {
+		if pool.Status.GUID == found.GUID || pool.ImportGUID() == found.GUID {
+			return pool.Name, true
+		}
+		taken[pool.Name] = true
+	}
+	return taken.claim(found.Name, objectName(found.Name), objectName(found.Name+"-"+nodeName)), false
+}
+
+// takenNames are those of one kind's objects.
+type takenNames map[string]bool
+
+// claim takes the first of the wishes that is valid and free, or else numbers the last.
+func (t takenNames) claim(wishes ...string) string {
+	last := wishes[len(wishes)-1]
+	for n := 2; ; n++ {
+		for _, name := range wishes {
+			if isObjectName(name) && !t[name] {
+				t[name] = true
+				return name
+			}
+		}
+		wishes = []string{fmt.Sprintf("%s-%d", last, n)}
+	}
+}
+
+func adoptPool(name, nodeName string, found *v1alpha1.FoundPool, root v1alpha1.FoundDataset) manifest {
+	pool := &v1alpha1.ZPool{}
+	pool.Name, pool.Spec.NodeName, pool.Spec.Import = name, nodeName, &v1alpha1.PoolImport{GUID: found.GUID}
+	if name != found.Name {
+		pool.Spec.PoolName = found.Name
+	}
+	pool.Spec.Properties, pool.Spec.RootProperties = asStrings(found.Properties), asStrings(root.Properties)
+	comments := []string{"From now on the pool is scrubbed monthly, and a blank disk in a failed disk's bay replaces it: see spec.scrub and spec.autoReplace."}
+	var obstacle string
+	if pool.Spec.Vdevs, obstacle = describeVdevs(found.Vdevs); obstacle != "" {
+		comments = append(comments, "vdevs is left out, because "+obstacle+". It is needed only to change the layout.")
+	}
+	if root.ShareNFS != "" {
+		comments = append(comments, fmt.Sprintf("sharenfs=%s stays as it is on the root dataset, and on those that inherit it.", root.ShareNFS))
+	}
+	pool.Spec.Encryption, comments = adoptKey(root, comments)
+	return manifest{comments, pool}
+}
+
+var (
+	draidName        = regexp.MustCompile(`^draid\d:(\d{1,3})d:(\d{1,3})c:(\d{1,3})s`)
+	distributedSpare = regexp.MustCompile(`^draid\d-\d+-\d+$`)
+)
+
+// describeVdevs returns no groups, but the reason, if they might not be the layout that the pool is meant to have.
+func describeVdevs(vdevs []v1alpha1.VdevStatus) (groups []v1alpha1.VdevGroup, obstacle string) {
+	seen := map[string]bool{}
+	for _, vdev := range vdevs {
+		group := v1alpha1.VdevGroup{Role: vdev.Role, Type: vdev.Type}
+		switch vdev.Role {
+		case "data":
+			group.Role = ""
+		case "cache", "spare":
+			group.Type = ""
+		}
+		for _, m := range vdev.Disks {
+			switch label := diskLabel(m.Serial, m.ID, m.Bay); {
+			case !works(m.State) || m.State == "INUSE":
+				return nil, label + " is " + m.State
+			case m.Message != "":
+				return nil, fmt.Sprintf("ZFS says %q of %s", m.Message, label)
+			case seen[m.ID] || vdev.Type == stripe && len(vdev.Disks) > 1:
+				return nil, "a spare or a replacement is at work in " + vdev.Name
+			case !distributedSpare.MatchString(m.ID):
+				group.Devices = append(group.Devices, m.ID)
+			}
+			seen[m.ID] = true
+		}
+		if m := draidName.FindStringSubmatch(vdev.Name); m != nil {
+			group.DRAID = &v1alpha1.DRAID{Data: digits(m[1]), Spares: digits(m[3])}
+		}
+		if len(group.Devices) > 0 {
+			groups = addVdev(groups, group)
+		}
+	}
+	return groups, ""
+}
+
+func digits(matched string) int32 {
+	n, _ := strconv.ParseInt(matched, 10, 32) // a pattern has let only a few through
+	return int32(n)
+}
+
+// asStrings keeps YAML from making a number or a boolean of a value.
+func asStrings(properties v1alpha1.Properties) v1alpha1.Properties {
+	for name, value := range properties {
+		if text, err := value.Text(); err == nil {
+			properties[name] = v1alpha1.StringValue(text)
+		}
+	}
+	return properties
+}
+
+// adoptKey returns spec.encryption if the Secret is known, and otherwise adds a comment on it.
+func adoptKey(d v1alpha1.FoundDataset, comments []string) (*v1alpha1.Encryption, []string) {
+	entry := "passphrase"
+	switch {
+	case d.KeyFormat == "":
+		return nil, comments
+	case d.KeySecret != "":
+		return &v1alpha1.Encryption{SecretName: d.KeySecret}, append(comments, "The Secret "+d.KeySecret+" must hold its key, as it did before.")
+	case d.KeyFormat != entry:
+		entry = "hex"
+	}
+	return nil, append(comments,
+		"It is encrypted, and stays locked after a reboot until the operator has its key. Put that into a Secret in the operator's",
+		"namespace, under the name "+entry+", and add encryption: {secretName: NAME} to this spec.")
+}

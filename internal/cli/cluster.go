@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	builtin "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/inspect"
+)
+
+func (a *app) bindKubeconfig(flags *pflag.FlagSet) {
+	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{}
+	clientcmd.BindOverrideFlags(overrides, flags, clientcmd.RecommendedConfigOverrideFlags(""))
+	// There are so many that they would bury a command's own.
+	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Name != clientcmd.FlagContext })
+	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "", "the kubeconfig file to use")
+	a.kubeconfig = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+}
+
+func newScheme() (*runtime.Scheme, error) {
+	scheme := runtime.NewScheme()
+	return scheme, errors.Join(builtin.AddToScheme(scheme), v1alpha1.AddToScheme(scheme))
+}
+
+func (a *app) connect() error {
+	if a.api != nil {
+		return nil
+	}
+	config, err := a.kubeconfig.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return errors.New("no cluster is configured: set KUBECONFIG, or give --kubeconfig")
+	} else if err != nil {
+		return err
+	}
+	config.QPS = -1
+	scheme, err := newScheme()
+	if err != nil {
+		return err
+	}
+	a.api, err = client.NewWithWatch(config, client.Options{Scheme: scheme})
+	return err
+}
+
+// connected makes the RunE of a command that needs the cluster.
+func (a *app) connected(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := a.connect(); err != nil {
+			return err
+		}
+		return run(cmd.Context(), args)
+	}
+}
+
+// get reads a cluster-scoped object into obj. lister is the subcommand that shows which there are.
+func (a *app) get(ctx context.Context, name string, obj client.Object, lister string) error {
+	err := a.api.Get(ctx, client.ObjectKey{Name: name}, obj)
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("%w: `kubectl zfs %s` shows which there are", err, lister)
+	}
+	return err
+}
+
+func (a *app) pool(ctx context.Context, name string) (*v1alpha1.ZPool, error) {
+	pool := &v1alpha1.ZPool{}
+	return pool, a.get(ctx, name, pool, "status")
+}
+
+func (a *app) node(ctx context.Context, name string) (*v1alpha1.ZNode, error) {
+	node := &v1alpha1.ZNode{}
+	return node, a.get(ctx, name, node, "doctor")
+}
+
+// pools returns all ZPools in the order of their names, or the one that is named.
+func (a *app) pools(ctx context.Context, name string) ([]v1alpha1.ZPool, error) {
+	if name != "" {
+		pool, err := a.pool(ctx, name)
+		return []v1alpha1.ZPool{*pool}, err
+	}
+	var list v1alpha1.ZPoolList
+	err := a.api.List(ctx, &list)
+	slices.SortFunc(list.Items, func(x, y v1alpha1.ZPool) int { return compareNames(x.Name, y.Name) })
+	return list.Items, err
+}
+
+// nodes returns all ZNodes in the order of their names, or the one that is named.
+func (a *app) nodes(ctx context.Context, name string) ([]v1alpha1.ZNode, error) {
+	if name != "" {
+		node, err := a.node(ctx, name)
+		return []v1alpha1.ZNode{*node}, err
+	}
+	var list v1alpha1.ZNodeList
+	err := a.api.List(ctx, &list)
+	slices.SortFunc(list.Items, func(x, y v1alpha1.ZNode) int { return compareNames(x.Name, y.Name) })
+	return list.Items, err
+}
+
+func (a *app) inspectPool(ctx context.Context, pool string, query v1alpha1.Query) (v1alpha1.Findings, error) {
+	ctx, cancel := context.WithTimeout(ctx, a.inspectTimeout)
+	defer cancel()
+	return inspect.Pool(ctx, a.api, pool, query)
+}
+
+func (a *app) inspectNode(ctx context.Context, node string, query v1alpha1.Query) (v1alpha1.Findings, error) {
+	ctx, cancel := context.WithTimeout(ctx, a.inspectTimeout)
+	defer cancel()
+	return inspect.Node(ctx, a.api, node, query)
+}
+
+// optional returns an argument that may be left out.
+func optional(args []string, i int) string {
+	if i < len(args) {
+		return args[i]
+	}
+	return ""
+}
+
+// few lists the first of many names.
+func few(names []string) string {
+	const most = 6
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most-1], ", "), len(names)-most+1)
+	}
+	return strings.Join(names, ", ")
+}

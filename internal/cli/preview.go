@@ -1,0 +1,212 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
+)
+
+// effect is what applying a document does to its object.
+type effect string
+
+const (
+	created   effect = "would be created"
+	changed   effect = "would be changed"
+	unchanged effect = "is unchanged"
+	// accepted is for other APIs, whose fields are not compared: they may be secret.
+	accepted effect = "would be accepted"
+	refused  effect = "would be refused"
+)
+
+// preview is what applying one document would do.
+type preview struct {
+	Kind    string         `json:"kind"`
+	Name    string         `json:"name"`
+	Effect  effect         `json:"effect"`
+	Changes []fieldChange  `json:"changes,omitempty"`
+	Plan    *v1alpha1.Plan `json:"plan,omitempty"`
+	Note    string         `json:"note,omitempty"`
+	Error   string         `json:"error,omitempty"`
+}
+
+func (a *app) previewFile(ctx context.Context, name string) error {
+	documents, err := a.readDocuments(name)
+	if err != nil {
+		return fmt.Errorf("read %s: %w", name, err)
+	}
+	var previews []preview
+	var failed []string
+	for _, document := range documents {
+		p := preview{Kind: document.GetKind(), Name: document.GetName(), Effect: refused}
+		if err := a.tryOut(ctx, document, &p); err != nil {
+			p.Error, failed = err.Error(), append(failed, p.Name)
+		}
+		previews = append(previews, p)
+	}
+	err = a.show(listOf(previews), func() {
+		for _, p := range previews {
+			p.print(a.out)
+		}
+	})
+	if len(failed) > 0 {
+		return fmt.Errorf("the preview failed for %s", few(failed))
+	}
+	return err
+}
+
+func (a *app) readDocuments(name string) (documents []*unstructured.Unstructured, err error) {
+	in := a.in
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		in = file
+	}
+	for decoder := yaml.NewYAMLOrJSONDecoder(in, 4096); ; {
+		var raw runtime.RawExtension
+		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		} else if len(raw.Raw) == 0 {
+			continue
+		}
+		obj, _, err := unstructured.UnstructuredJSONScheme.Decode(raw.Raw, nil, nil)
+		if err != nil {
+			return nil, fmt.Errorf("document %d is no object with an apiVersion and a kind", len(documents)+1)
+		}
+		switch obj := obj.(type) {
+		case *unstructured.Unstructured:
+			documents = append(documents, obj)
+		case *unstructured.UnstructuredList:
+			for i := range obj.Items {
+				documents = append(documents, &obj.Items[i])
+			}
+		}
+	}
+	if len(documents) == 0 {
+		return nil, errors.New("it has no objects")
+	}
+	return documents, nil
+}
+
+// tryOut fills in p as far as it gets.
+func (a *app) tryOut(ctx context.Context, document *unstructured.Unstructured, p *preview) error {
+	api := client.WithFieldValidation(client.NewDryRunClient(a.api), metav1.FieldValidationStrict)
+	if document.GroupVersionKind().Group != v1alpha1.GroupVersion.Group {
+		return a.tryOutForeign(ctx, api, document, p)
+	}
+	live, after := &unstructured.Unstructured{}, document
+	live.SetGroupVersionKind(document.GroupVersionKind())
+	var err error
+	if p.Name != "" {
+		err = api.Get(ctx, client.ObjectKey{Name: p.Name}, live)
+	}
+	switch {
+	case p.Name == "" || apierrors.IsNotFound(err):
+		if err := api.Create(ctx, document); err != nil {
+			return err
+		}
+		p.Effect = created
+	case err != nil:
+		return err
+	default:
+		// A server-side apply under a new manager's name would keep whatever the edit has dropped.
+		after = live.DeepCopy()
+		after.Object["spec"] = document.Object["spec"]
+		if err := api.Update(ctx, after); err != nil {
+			return err
+		}
+		if p.Effect, p.Changes = changed, compareFields("spec", live.Object["spec"], after.Object["spec"]); len(p.Changes) == 0 {
+			p.Effect = unchanged
+		}
+	}
+	if p.Kind == "ZPoolSet" && p.Effect != unchanged {
+		p.Note = "Each pool of the set makes its own plan once this is applied."
+	} else if p.Kind == "ZPool" {
+		return a.previewSteps(ctx, live, after, p)
+	}
+	return nil
+}
+
+func (a *app) tryOutForeign(ctx context.Context, api client.Client, document *unstructured.Unstructured, p *preview) error {
+	namespaced, err := api.IsObjectNamespaced(document)
+	if err != nil {
+		return err
+	}
+	if namespaced && document.GetNamespace() == "" {
+		namespace, _, err := a.kubeconfig.Namespace()
+		if err != nil {
+			return err
+		}
+		document.SetNamespace(namespace)
+	}
+	if err := api.Apply(ctx, client.ApplyConfigurationFromUnstructured(document), client.FieldOwner("kubectl"), client.ForceOwnership); err != nil {
+		return err
+	}
+	p.Effect = accepted
+	return nil
+}
+
+func (a *app) previewSteps(ctx context.Context, live, after *unstructured.Unstructured, p *preview) error {
+	var was, pool v1alpha1.ZPool
+	convert := runtime.DefaultUnstructuredConverter.FromUnstructured
+	if err := errors.Join(convert(live.Object, &was), convert(after.Object, &pool)); err != nil {
+		return err
+	}
+	query, exists := v1alpha1.Query{Subject: v1alpha1.InspectPlan, Vdevs: pool.Spec.Vdevs}, was.Status.GUID != ""
+	var found v1alpha1.Findings
+	var err error
+	switch {
+	case !exists && pool.Spec.Import != nil:
+		p.Note = "The pool is taken over as it is. Steps can be worked out only after that."
+	case len(query.Vdevs) == 0:
+	case exists && equality.Semantic.DeepEqual(was.Spec.Vdevs, query.Vdevs):
+		p.Plan = was.Status.Plan
+	case exists:
+		found, err = a.inspectPool(ctx, pool.Name, query)
+		p.Plan = found.Plan
+	default:
+		query.Name = pool.Name
+		found, err = a.inspectNode(ctx, pool.Spec.NodeName, query)
+		p.Plan = found.Plan
+	}
+	return err
+}
+
+func (p preview) print(out *ui.Printer) {
+	out.Printf("%s %s\n", ui.Bold(strings.ToLower(p.Kind)+"/"+p.Name), p.Effect)
+	for _, change := range p.Changes {
+		out.Line("  " + change.String())
+	}
+	if p.Plan != nil {
+		printSteps(out, p.Plan, func(step v1alpha1.PlanStep) string {
+			if step.Approved {
+				return ui.Good("(needs no approval)")
+			}
+			return ui.Warn("(waits for approval)")
+		})
+	}
+	if p.Note != "" {
+		out.Line("  " + p.Note)
+	}
+	if p.Error != "" {
+		out.Line("  " + ui.Bad("✗") + " " + p.Error)
+	}
+}

@@ -1,0 +1,42 @@
+package ui
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// Bytes rounds to three digits in binary units, as statuses do: 14.4Ti.
+func Bytes(n int64) string { return rounded(n, 1024, "", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei") }
+
+// DecimalBytes rounds to three digits in the units in which disks are sold: 4TB.
+func DecimalBytes(n int64) string { return rounded(n, 1000, "B", "kB", "MB", "GB", "TB", "PB", "EB") }
+
+func rounded(n int64, base float64, units ...string) string {
+	value := float64(n)
+	for value >= base {
+		value, units = value/base, units[1:]
+	}
+	scale := 1.0
+	if value < 10 {
+		scale = 100
+	} else if value < 100 {
+		scale = 10
+	}
+	return strconv.FormatFloat(math.Round(value*scale)/scale, 'f', -1, 64) + units[0]
+}
+
+// Count puts a number before a noun whose plural ends in s.
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Bar draws a percentage in so many columns, with the figure behind it.
+func Bar(percent int32, width int, tone func(...string) string) string {
+	full := (min(max(int(percent), 0), 100)*width + 50) / 100
+	return fmt.Sprintf("%s%s %d%%", tone(strings.Repeat("█", full)), Faint(strings.Repeat("░", width-full)), percent)
+}
