@@ -1,6 +1,7 @@
-# An iSCSI datastore for a hypervisor, on a raidz2 whose log and cache share one SSD, and a dataset for backups.
+# An iSCSI datastore for a hypervisor, on a raidz2 whose log and cache share one SSD, and a share for Time Machine.
 # Hardware: 7 x 4000787030016 B, model ST4000VN; an SSD of 512110190592 B with the serial SSD000.
-# Create the Secret esxi-chap, with the keys username and password, in the operator's namespace.
+# Create the Secret esxi-chap, with the keys username and password, in the operator's namespace, and smb-users,
+# with each user's name as a key and the password as its value.
 apiVersion: zfs-operator.io/v1alpha1
 kind: ZNode
 metadata:
@@ -49,3 +50,4 @@ metadata:
 spec:
   pool: vmtank
   properties: {quota: 1T}
+  smb: {secretName: smb-users, timeMachine: true}

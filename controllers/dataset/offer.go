@@ -36,7 +36,7 @@ func (p *pass) offer(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err e
 		p.Usable = err == nil
 		return d, err
 	}
-	if err := p.dropUnwantedShare(ctx); err != nil {
+	if err := p.dropUnwantedShares(ctx); err != nil {
 		return d, err
 	}
 	if !d.Mounted && d.Mountable() {
@@ -46,14 +46,18 @@ func (p *pass) offer(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err e
 		}
 	}
 	if err != nil {
-		p.obj.Status.NFS = nil
+		p.obj.Status.NFS, p.obj.Status.SMB = nil, nil
+		return d, cmp.Or(p.Node.SMB.Withdraw(ctx, p.obj.Name), err)
+	}
+	if err := p.checkShareable(ctx, d); err != nil {
 		return d, err
 	}
 	// The owner comes first, so that no client sees the directory without it.
 	ownerErr := p.setOwner(ctx, d)
-	d, err = p.share(ctx, d)
-	p.Usable = err == nil
-	return d, cmp.Or(err, ownerErr)
+	smbErr := p.shareBySMB(ctx, d)
+	d, err = p.shareByNFS(ctx, d)
+	p.Usable = err == nil && (smbErr == nil || len(p.obj.Status.SMB) > 0)
+	return d, cmp.Or(err, smbErr, ownerErr)
 }
 
 // watchForKey keeps rereading a locked dataset that a pod waits for, because no event tells of zfs load-key.
@@ -71,19 +75,34 @@ func (p *pass) watchForKey(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, e
 	return d, err
 }
 
-func (p *pass) dropUnwantedShare(ctx context.Context) error {
-	if p.wantsNFS() {
-		return nil
+func (p *pass) dropUnwantedShares(ctx context.Context) (err error) {
+	if !p.wantsNFS() {
+		p.obj.Status.NFS, err = nil, p.Node.NFS.Withdraw(ctx, p.obj.Name)
 	}
-	return p.withdrawShare(ctx)
+	if p.obj.Spec.SMB == nil {
+		p.obj.Status.SMB, err = nil, cmp.Or(err, p.Node.SMB.Withdraw(ctx, p.obj.Name))
+	}
+	return err
 }
 
 func (p *pass) withdrawShare(ctx context.Context) error {
-	p.obj.Status.NFS = nil
-	return p.Node.NFS.Withdraw(ctx, p.obj.Name)
+	p.obj.Status.NFS, p.obj.Status.SMB = nil, nil
+	return p.Node.Unshare(ctx, p.obj.Name)
 }
 
-func (p *pass) share(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+func (p *pass) checkShareable(ctx context.Context, d *zfs.Dataset) error {
+	if (!p.wantsNFS() && p.obj.Spec.SMB == nil) || (d.Mounted && d.Mountpoint != "legacy") {
+		return nil
+	}
+	// Something else may come to be mounted at the path that it had.
+	if err := p.withdrawShare(ctx); err != nil {
+		return err
+	}
+	return outcome.Stall(v1alpha1.ReasonBadMountpoint, fmt.Sprintf(
+		"only a mounted filesystem can be shared, and this has mountpoint=%s and canmount=%s: give it a path in the mountpoint property", d.Mountpoint, d.CanMount))
+}
+
+func (p *pass) shareByNFS(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
 	if !p.wantsNFS() {
 		return d, nil
 	}
@@ -91,14 +110,6 @@ func (p *pass) share(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) 
 	clients, err := nfsClients(p.obj.Spec.NFS)
 	if err != nil {
 		return d, err
-	}
-	if !d.Mounted || d.Mountpoint == "legacy" {
-		// Something else may come to be mounted at the path that it had.
-		if err := p.withdrawShare(ctx); err != nil {
-			return d, err
-		}
-		return d, outcome.Stall(v1alpha1.ReasonBadMountpoint, fmt.Sprintf(
-			"only a mounted filesystem can be shared, and this has mountpoint=%s and canmount=%s: give it a path in the mountpoint property", d.Mountpoint, d.CanMount))
 	}
 	if d.Local[zfs.MarkFSID] == "" {
 		if d, err = p.Node.Mark(ctx, d, zfs.Properties{zfs.MarkFSID: uuid.NewString()}); err != nil {

@@ -40,12 +40,17 @@ func (p *pass) setOwner(ctx context.Context, d *zfs.Dataset) error {
 	if uid == int(have.Uid) && gid == int(have.Gid) && mode == uint64(have.Mode&modeBits) {
 		return nil
 	}
+	return p.chown(ctx, d, uid, gid, uint32(mode))
+}
+
+func (p *pass) chown(ctx context.Context, d *zfs.Dataset, uid, gid int, mode uint32) error {
 	if !mounts.IsMounted(d.Name) {
 		return p.unlessUnmounted(ctx, d, fmt.Errorf("%s is not mounted", d.Name))
 	}
-	if err := errors.Join(unix.Lchown(d.Mountpoint, uid, gid), unix.Chmod(d.Mountpoint, uint32(mode))); err != nil {
-		return outcome.Stall(v1alpha1.ReasonFailed, fmt.Sprintf(
-			"cannot set the owner and mode of %s, as happens with readonly=on or aclmode=restricted: %q", d.Mountpoint, err)).After(agent.HostRecheck)
+	err := errors.Join(unix.Lchown(d.Mountpoint, uid, gid), unix.Chmod(d.Mountpoint, mode))
+	if err == nil {
+		return nil
 	}
-	return nil
+	return errors.Join(err, outcome.Stall(v1alpha1.ReasonFailed, fmt.Sprintf(
+		"cannot set the owner and mode of %s, as happens with readonly=on or aclmode=restricted: %q", d.Mountpoint, err)).After(agent.HostRecheck))
 }

@@ -1,4 +1,4 @@
-// Package dataset makes each filesystem and zvol of the agent's node, keeps it as its spec says, and shares it by NFS.
+// Package dataset makes each filesystem and zvol of the agent's node, keeps it as its spec says, and shares it by NFS and SMB.
 package dataset
 
 import (
@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/moby/locker"
 	corev1 "k8s.io/api/core/v1"
@@ -32,6 +33,8 @@ const (
 	byPath = "path"
 	// byWaiting is the pool of those that wait for another object.
 	byWaiting = "waiting"
+	// bySMB is "true" for those with spec.smb.
+	bySMB = "smb"
 )
 
 var waitsForOthers = []v1alpha1.Reason{
@@ -46,7 +49,7 @@ type reconciler struct {
 
 // Setup adds the reconciler to the agent's manager.
 func Setup(ctx context.Context, mgr ctrl.Manager, a *agent.Agent) error {
-	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
+	if err := cmp.Or(addIndexes(ctx, mgr.GetFieldIndexer()), setupVersions(mgr, a)); err != nil {
 		return err
 	}
 	r := &reconciler{Agent: a}
@@ -74,6 +77,10 @@ func Setup(ctx context.Context, mgr ctrl.Manager, a *agent.Agent) error {
 			return nil
 		})).
 		Watches(&corev1.Secret{}, keys.UsersOf(a, &v1alpha1.DatasetList{})).
+		// All of them, since one share's Secret can put it in conflict with another.
+		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {
+			return r.datasets(ctx, client.MatchingFields{bySMB: "true"})
+		})).
 		WatchesRawSource(a.OnChange(0, r.afterReread)).
 		WithOptions(agent.ControllerOptions()).
 		Complete(r)
@@ -86,6 +93,7 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 	return cmp.Or(
 		add(byPool, func(d *v1alpha1.Dataset) string { return d.Spec.Pool }),
 		add(byPath, func(d *v1alpha1.Dataset) string { return d.Spec.Pool + "/" + d.PathInPool() }),
+		add(bySMB, func(d *v1alpha1.Dataset) string { return strconv.FormatBool(d.Spec.SMB != nil) }),
 		add(byWaiting, func(d *v1alpha1.Dataset) string {
 			if slices.Contains(waitsForOthers, d.Status.Summary) {
 				return d.Spec.Pool

@@ -5,10 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
@@ -20,7 +16,7 @@ func (p *pass) chap(ctx context.Context, auth *v1alpha1.ExportAuth) (*iscsi.CHAP
 	if auth == nil {
 		return nil, nil
 	}
-	secret, err := p.secret(ctx, auth.SecretName, "the keys username and password")
+	secret, err := p.Secret(ctx, auth.SecretName, "the keys username and password")
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +36,7 @@ func (p *pass) keys(ctx context.Context, auth *v1alpha1.ExportAuth) (nvme.Keys, 
 	if auth == nil {
 		return nvme.Keys{}, nil
 	}
-	secret, err := p.secret(ctx, auth.SecretName, "the key hostKey")
+	secret, err := p.Secret(ctx, auth.SecretName, "the key hostKey")
 	if err != nil {
 		return nvme.Keys{}, err
 	}
@@ -55,14 +51,4 @@ func (p *pass) keys(ctx context.Context, auth *v1alpha1.ExportAuth) (nvme.Keys, 
 			"Secret %s (key hostKey, and optionally controllerKey): %v", auth.SecretName, err))
 	}
 	return keys, nil
-}
-
-func (p *pass) secret(ctx context.Context, name, needs string) (*corev1.Secret, error) {
-	var secret corev1.Secret
-	err := p.Client.Get(ctx, client.ObjectKey{Namespace: p.Namespace, Name: name}, &secret)
-	if apierrors.IsNotFound(err) {
-		return nil, outcome.Stall(v1alpha1.ReasonBadSecret, fmt.Sprintf(
-			"there is no Secret %s in namespace %s: create it there with %s", name, p.Namespace, needs))
-	}
-	return &secret, err
 }

@@ -28,7 +28,7 @@ func Restore(ctx context.Context, node *storage.Node) error {
 		pools, err := importAll(ctx, node, records)
 		errs = append(errs, err, node.Mounts.MountAll(ctx, pools...))
 	}
-	errs = append(errs, node.NFS.Restore(ctx))
+	errs = append(errs, node.NFS.Restore(ctx), node.SMB.Restore(ctx))
 
 	targets, err := node.ISCSI.List()
 	errs = append(errs, err)

@@ -13,16 +13,20 @@ import (
 // openShare admits the client's root user.
 const openShare = "nfs: {clients: [{network: 192.0.2.0/24, rootSquash: false}]}"
 
-// mount is an NFS mount on the client.
+// mount is an NFS or SMB mount on the client.
 type mount struct {
 	dir     string
 	unmount func()
 }
 
 func tryMount(t *testing.T, source string) (mount, error) {
-	dir := "/mnt/" + unique("nfs")
+	return tryMountAs(t, source, "nfs", "retry=0")
+}
+
+func tryMountAs(t *testing.T, source, kind, options string) (mount, error) {
+	dir := "/mnt/" + unique(kind)
 	unmount := client.later(t, `if grep -q ' %[1]s ' /proc/mounts; then umount %[1]s || umount -fl %[1]s; fi; rmdir %[1]s`, dir)
-	_, err := client.try("mkdir -p %[1]s; timeout 90 mount -t nfs -o retry=0 %[2]s %[1]s", dir, quote(source))
+	_, err := client.try("mkdir -p %[1]s; timeout 90 mount -t %[2]s -o %[3]s %[4]s %[1]s", dir, kind, quote(options), quote(source))
 	return mount{dir, unmount}, err
 }
 
@@ -38,6 +42,8 @@ func (d dataset) mount(t *testing.T) mount {
 
 // file is the same file as dataset.file.
 func (m mount) file() place { return m.fileAs(0) }
+
+func (m mount) fileNamed(name string) place { return place{on: client, path: m.dir + "/" + name} }
 
 func (m mount) fileAs(uid int) place { return place{on: client, path: m.dir + "/sample", uid: uid} }
 

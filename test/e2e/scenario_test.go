@@ -76,6 +76,7 @@ func TestScenarioHome(t *testing.T) {
 	files := p.datasetNamed("files")
 	t.Cleanup(func() { assert.NoError(t, errors.Join(files.remove(), p.destroy())) })
 
+	applySecret(t, "smb-users", "alice: "+alice.password)
 	applySample(t, "home-71tib")
 	p.awaitCreated(t)
 	assertLayout(t, p, "data raidz2 18", "data raidz2 6")
@@ -87,12 +88,14 @@ func TestScenarioHome(t *testing.T) {
 	assert.Equal(t, files.file().write(t), m.file().read(t))
 	_, err := m.file().tryWrite()
 	assert.ErrorContains(t, err, "Read-only file system")
+	assert.Equal(t, alice.mount(t, files).fileNamed("by-smb").roundTrip(t), m.fileNamed("by-smb").read(t))
 }
 
 func TestScenarioESXiNAS(t *testing.T) {
 	d, _ := server.fillShelf(t, append(vmlab.Series(vmlab.Disk{Serial: "ESXI", Model: "ST4000VN", Size: fourTB}, 7),
 		vmlab.Disk{Serial: "SSD000", Model: "SSD512", Size: ssdSize, SSD: true})...)
 	applySecret(t, "esxi-chap", "username: esxi, password: correct-horse")
+	applySecret(t, "smb-users", "alice: "+alice.password)
 	p := poolNamed("vmtank")
 	datastore, backups := p.datasetNamed("datastore"), p.datasetNamed("time-machine")
 	export := datastore.exportNamed("datastore")
@@ -112,6 +115,10 @@ func TestScenarioESXiNAS(t *testing.T) {
 
 	backups.ready(t)
 	assert.Equal(t, fmt.Sprint(1<<40), backups.property(t, "quota"))
+	share := alice.mount(t, backups)
+	share.file().roundTrip(t)
+	assert.InEpsilon(t, 1<<40, client.number(t, "echo $(($(stat -f -c '%%b * %%S' %s)))", share.dir), 0.01, "Time Machine fills what it is told of")
+	assert.Equal(t, "yes", server.sh(t, "testparm -s --section-name time-machine --parameter-name 'fruit:time machine' 2>/dev/null"))
 	_, err := export.tryLogin(t)
 	require.ErrorContains(t, err, loginRefused)
 	lun := export.login(t, chap("esxi", "correct-horse")...)

@@ -65,9 +65,9 @@ func TestNoBadLineHidesTheNext(t *testing.T) {
 }
 
 func TestOnlyTheVisibleTopOfADatasetCountsAsMounted(t *testing.T) {
-	mounts := parseMounts(fixture("mountinfo"))
-	assert.NoError(t, mounts.require(Export{Dataset: "fixserve/a", Path: "/fixserve/a"}))
-	assert.NoError(t, mounts.require(Export{Dataset: "fixserve/my films", Path: "/fixserve/my films"}))
+	mounts := serve.ParseMounts(fixture("mountinfo"))
+	assert.NoError(t, mounts.Require("fixserve/a", "/fixserve/a"))
+	assert.NoError(t, mounts.Require("fixserve/my films", "/fixserve/my films"))
 	for _, c := range []struct{ dataset, path, says string }{
 		{"fixserve/ab", "/fixserve/ab", "not mounted"},
 		{"fixserve/a", "/fixserve/a/sub", "not mounted"},
@@ -76,6 +76,6 @@ func TestOnlyTheVisibleTopOfADatasetCountsAsMounted(t *testing.T) {
 		{"fixserve/a", "/root/fixserve/bind", "unmount that"},
 		{"fixserve/covered", "/fixserve/covered", "shows a mount of tmpfs"},
 	} {
-		requireRefusal(t, mounts.require(Export{Dataset: c.dataset, Path: c.path}), serve.Unavailable, c.says)
+		requireRefusal(t, mounts.Require(c.dataset, c.path), serve.Unavailable, c.says)
 	}
 }

@@ -20,7 +20,7 @@ func (s *Server) revoke(e Export, foreign foreignExports) error {
 		return err
 	}
 	// The kernel acts on whichever filesystem is at the path.
-	if !s.running() || mounts.require(e) != nil || foreign.exporter(e.Path) != "" {
+	if !s.running() || mounts.Require(e.Dataset, e.Path) != nil || foreign.exporter(e.Path) != "" {
 		return nil
 	}
 	control, err := os.OpenFile(filepath.Join(s.root, unlockFile), os.O_WRONLY, 0)

@@ -30,7 +30,7 @@ type Server struct {
 	turns   serve.Turns
 	own     parsedFile[string]
 	etab    parsedFile[table]
-	mounts  parsedFile[mountTable]
+	mounts  parsedFile[serve.MountTable]
 	foreign foreignFiles
 }
 
@@ -46,7 +46,7 @@ func newAt(root string, run host.Runner, stateDir string) *Server {
 		records:  records{store: host.Store[Export]{Dir: filepath.Join(stateDir, "nfs")}, own: own},
 		own:      parsedFile[string]{path: own, parse: func(text string) string { return text }},
 		etab:     parsedFile[table]{path: filepath.Join(root, etabFile), parse: parseTable},
-		mounts:   parsedFile[mountTable]{path: filepath.Join(root, mountsFile), parse: parseMounts},
+		mounts:   parsedFile[serve.MountTable]{path: filepath.Join(root, mountsFile), parse: serve.ParseMounts},
 		foreign:  foreignFiles{root: root},
 	}
 }
@@ -85,7 +85,7 @@ func (s *Server) admit(e Export, foreign foreignExports) error {
 	if err != nil {
 		return err
 	}
-	if err := mounts.require(e); err != nil {
+	if err := mounts.Require(e.Dataset, e.Path); err != nil {
 		return err
 	}
 	if file := foreign.exporter(e.Path); file != "" {

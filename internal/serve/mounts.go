@@ -1,23 +1,22 @@
-package nfs
+package serve
 
 import (
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
-
-	"github.com/zfs-operator/zfs-operator/internal/serve"
 )
 
-// mountTable is the host's tree of mounts. Asking it, unlike stat, cannot hang on a suspended pool.
-type mountTable struct {
+// MountTable is the host's tree of mounts. Asking it, unlike stat, cannot hang on a suspended pool.
+type MountTable struct {
 	root     *mountinfo.Info
 	children map[int][]*mountinfo.Info
 	err      error
 }
 
-func parseMounts(text string) mountTable {
+// ParseMounts reads a mountinfo file.
+func ParseMounts(text string) MountTable {
 	mounts, err := mountinfo.GetMountsFromReader(strings.NewReader(text), nil)
-	t := mountTable{children: map[int][]*mountinfo.Info{}, err: err}
+	t := MountTable{children: map[int][]*mountinfo.Info{}, err: err}
 	listed := map[int]bool{}
 	for _, m := range mounts {
 		listed[m.ID] = true
@@ -33,7 +32,7 @@ func parseMounts(text string) mountTable {
 }
 
 // holder walks down from the root as a lookup does, so a mount that another one hides is never returned.
-func (t mountTable) holder(dir string) *mountinfo.Info {
+func (t MountTable) holder(dir string) *mountinfo.Info {
 	at := t.root
 	for at != nil {
 		var next *mountinfo.Info
@@ -55,17 +54,17 @@ func within(dir, top string) bool {
 	return ok && (rest == "" || rest[0] == '/' || top == "/")
 }
 
-// require refuses an export unless its path shows the top of its dataset.
-func (t mountTable) require(e Export) error {
+// Require refuses a share unless its path shows the top of its dataset.
+func (t MountTable) Require(dataset, path string) error {
 	if t.err != nil {
 		return t.err
 	}
-	m := t.holder(e.Path)
+	m := t.holder(path)
 	switch {
-	case m == nil || m.Mountpoint != e.Path:
-		return serve.Refuse(serve.Unavailable, "%s is not mounted at %s, so it cannot be exported: mount it", e.Dataset, e.Path)
-	case m.FSType != "zfs" || m.Source != e.Dataset || m.Root != "/":
-		return serve.Refuse(serve.Unavailable, "%s shows a mount of %s, not the dataset %s: unmount that", e.Path, m.Source, e.Dataset)
+	case m == nil || m.Mountpoint != path:
+		return Refuse(Unavailable, "%s is not mounted at %s, so it cannot be exported: mount it", dataset, path)
+	case m.FSType != "zfs" || m.Source != dataset || m.Root != "/":
+		return Refuse(Unavailable, "%s shows a mount of %s, not the dataset %s: unmount that", path, m.Source, dataset)
 	}
 	return nil
 }

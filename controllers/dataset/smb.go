@@ -1,0 +1,144 @@
+package dataset
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/serve/smb"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// shareBySMB takes a mounted filesystem. After a bad edit the share stays as it was, and so does the status.
+func (p *pass) shareBySMB(ctx context.Context, d *zfs.Dataset) error {
+	spec := p.obj.Spec.SMB
+	if spec == nil {
+		return nil
+	}
+	users, err := p.smbUsers(ctx, spec)
+	if err != nil {
+		return err
+	}
+	if err := p.checkUsersAgree(ctx, users); err != nil {
+		return err
+	}
+	share := smb.Share{
+		Owner: p.obj.Name, Dataset: d.Name, Path: d.Mountpoint, Name: p.obj.SMBName(), Users: users,
+		TimeMachine: spec.TimeMachine, AlsoNFS: p.obj.Spec.NFS != nil,
+	}
+	if share.UID, share.GID, err = p.smbIdentity(ctx, d, users); err != nil {
+		return err
+	}
+	if err := p.Node.SMB.Serve(ctx, share); err != nil {
+		return p.unlessUnmounted(ctx, d, err)
+	}
+	addresses, err := p.Addresses(ctx)
+	p.obj.Status.SMB = nil
+	for _, address := range addresses {
+		p.obj.Status.SMB = append(p.obj.Status.SMB, "//"+address+"/"+share.Name)
+	}
+	return err
+}
+
+// smbUsers returns a share's users with their passwords, in a stable order.
+func (p *pass) smbUsers(ctx context.Context, spec *v1alpha1.SMBShare) ([]smb.User, error) {
+	secret, err := p.Secret(ctx, spec.SecretName, "a key for each user, whose value is the password")
+	if err != nil {
+		return nil, err
+	}
+	bad := func(format string, args ...any) error {
+		return outcome.Stall(v1alpha1.ReasonBadSecret, "Secret "+spec.SecretName+": "+fmt.Sprintf(format, args...))
+	}
+	passwords := map[string]string{}
+	for key, value := range secret.Data {
+		name := strings.ToLower(key)
+		if _, twice := passwords[name]; twice {
+			return nil, bad("it has %s twice, and SMB ignores the letter case of names: keep one", name)
+		}
+		// A password from a file or from echo ends with a line break.
+		passwords[name] = strings.TrimRight(string(value), "\r\n")
+	}
+	listed := spec.Users
+	if len(listed) == 0 {
+		for _, name := range slices.Sorted(maps.Keys(passwords)) {
+			listed = append(listed, v1alpha1.SMBUser{Name: name})
+		}
+	}
+	if len(listed) == 0 || len(listed) > smb.MaxUsers {
+		return nil, bad("it has %d keys, and a share has 1 to %d users: add a user, or name some in spec.smb.users", len(listed), smb.MaxUsers)
+	}
+	var users []smb.User
+	for _, entry := range listed {
+		u := smb.User{Name: strings.ToLower(entry.Name), UID: uint32(entry.UID), ReadOnly: entry.ReadOnly || spec.ReadOnly}
+		var known bool
+		if u.Password, known = passwords[u.Name]; !known {
+			return nil, bad("it has no key %q: add that user's password, or correct spec.smb.users", u.Name)
+		}
+		if slices.ContainsFunc(users, func(earlier smb.User) bool { return earlier.Name == u.Name }) {
+			return nil, outcome.Stall(v1alpha1.ReasonInvalidClient, fmt.Sprintf("spec.smb.users names %s twice: keep one", u.Name))
+		}
+		if err := u.Validate(); err != nil {
+			return nil, bad("%v", err)
+		}
+		users = append(users, u)
+	}
+	return users, nil
+}
+
+// checkUsersAgree leaves a user to the older share, since a node has one password and one uid for each name.
+func (p *pass) checkUsersAgree(ctx context.Context, users []smb.User) error {
+	var others v1alpha1.DatasetList
+	if err := p.Client.List(ctx, &others, client.MatchingFields{bySMB: "true"}, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	for i := range others.Items {
+		other := &others.Items[i]
+		if !agent.Precedes(other, p.obj) {
+			continue
+		}
+		// A share whose Secret is at fault reports that itself.
+		theirs, _ := p.smbUsers(ctx, other.Spec.SMB)
+		for _, u := range users {
+			if slices.ContainsFunc(theirs, func(t smb.User) bool {
+				return t.Name == u.Name && (t.Password != u.Password || t.UID != 0 && u.UID != 0 && t.UID != u.UID)
+			}) {
+				return outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf(
+					"Dataset %s on this node gives the user %s another password or uid: make them agree, or choose another name", other.Name, u.Name)).After(agent.HostRecheck)
+			}
+		}
+	}
+	return nil
+}
+
+// smbIdentity returns the ids that all users act as: those of the top directory, and never root's.
+// A directory that is still as ZFS made it is first given an owner, or nobody could write.
+func (p *pass) smbIdentity(ctx context.Context, d *zfs.Dataset, users []smb.User) (uid, gid uint32, err error) {
+	var top unix.Stat_t
+	if err := unix.Lstat(d.Mountpoint, &top); err != nil {
+		return 0, 0, p.unlessUnmounted(ctx, d, fmt.Errorf("stat %s: %w", d.Mountpoint, err))
+	}
+	writable := slices.ContainsFunc(users, func(u smb.User) bool { return !u.ReadOnly })
+	if writable && p.obj.Spec.Owner == nil && top.Uid == 0 && top.Gid == 0 && top.Mode&modeBits == 0o755 {
+		top.Uid, top.Gid = smb.DefaultID, smb.DefaultID
+		// A read-only filesystem needs no owner.
+		if err := p.chown(ctx, d, smb.DefaultID, smb.DefaultID, 0o775); err != nil && !errors.Is(err, unix.EROFS) {
+			return 0, 0, err
+		}
+	}
+	if slices.ContainsFunc(users, func(u smb.User) bool { return u.UID != 0 }) {
+		return 0, top.Gid, nil
+	}
+	if top.Uid == 0 {
+		return smb.DefaultID, top.Gid, nil
+	}
+	return top.Uid, top.Gid, nil
+}

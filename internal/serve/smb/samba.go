@@ -1,0 +1,122 @@
+package smb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/serve"
+)
+
+const (
+	mainFile = "/etc/samba/smb.conf"
+	// ownFile is gone after a reboot, so that Samba cannot serve the empty directory under a dataset that is not mounted yet.
+	ownFile = "/run/zfs-operator/smb.conf"
+)
+
+var (
+	modules     = []string{"fruit", "streams_xattr", "shadow_copy2"}
+	includeLine = regexp.MustCompile(`(?mi)^\s*include\s*=\s*` + regexp.QuoteMeta(ownFile) + `\s*$`)
+	sectionLine = regexp.MustCompile(`(?m)^\[(.+)\]$`)
+)
+
+func (s *Server) has(patterns ...string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		found, _ := filepath.Glob(filepath.Join(s.root, pattern)) // the patterns are well formed
+		return len(found) > 0
+	})
+}
+
+// Check returns nil if the host can serve SMB, or else a refusal that names the package to install.
+func (s *Server) Check(context.Context) error {
+	for _, program := range []string{"smbd", "pdbedit", "smbcontrol", "testparm"} {
+		if _, err := s.lookPath(program); err != nil {
+			return serve.Refuse(serve.Unavailable, "the node has no %s: install the package samba", program)
+		}
+	}
+	// Debian 12 and Ubuntu package the modules apart.
+	if s.has("/usr/lib/*/samba") && !s.has("/usr/lib/*/samba/vfs/shadow_copy2.so") {
+		return serve.Refuse(serve.Unavailable, "the node's Samba lacks its modules: install the package samba-vfs-modules")
+	}
+	return nil
+}
+
+// include adds our line to the host's configuration. It appends, so that the file keeps its owner, label and links.
+func (s *Server) include() (changed bool, err error) {
+	path := filepath.Join(s.root, mainFile)
+	text, err := os.ReadFile(path)
+	if err == nil && includeLine.Match(text) {
+		return false, nil
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return false, serve.Refuse(serve.Unavailable, "%v: end that file with the line include = %s", err, ownFile)
+	}
+	_, err = fmt.Fprintf(file, "\n# The shares of zfs-operator.\n[global]\n\tinclude = %s\n", ownFile)
+	return true, errors.Join(err, file.Sync(), file.Close())
+}
+
+// checkNameIsFree asks Samba, which follows every include.
+func (s *Server) checkNameIsFree(ctx context.Context, name string) error {
+	out, err := s.run.Run(ctx, host.Command{Name: "testparm", Args: []string{"--suppress-prompt"}})
+	if exit, ok := errors.AsType[*host.ExitError](err); ok {
+		return serve.Refuse(serve.Unavailable, "the node's Samba refuses its configuration (%s): correct %s", exit.Stderr, mainFile)
+	}
+	for _, section := range sectionLine.FindAllStringSubmatch(string(out), -1) {
+		if strings.EqualFold(section[1], name) && !s.wrote(name) {
+			return serve.Refuse(serve.Conflict, "the node's Samba already has a share %s, which is left alone: choose another in spec.smb.name", section[1])
+		}
+	}
+	return err
+}
+
+// wrote reports whether our file has the share, as it still does when the records were lost.
+func (s *Server) wrote(name string) bool {
+	text, _ := os.ReadFile(filepath.Join(s.root, ownFile))
+	return strings.Contains(strings.ToLower(string(text)), "\n["+strings.ToLower(name)+"]\n")
+}
+
+func (s *Server) running() bool {
+	return slices.ContainsFunc([]string{"/run/samba/smbd.pid", "/run/smbd.pid"}, func(pidFile string) bool {
+		pid, _ := os.ReadFile(filepath.Join(s.root, pidFile))
+		name, _ := os.ReadFile(filepath.Join(s.root, "proc", strings.TrimSpace(string(pid)), "comm"))
+		return strings.HasPrefix(string(name), "smbd")
+	})
+}
+
+// tell sends a message to smbd. One that is not running has no clients, and reads everything when it starts.
+func (s *Server) tell(ctx context.Context, message ...string) error {
+	if !s.running() {
+		return nil
+	}
+	return s.change(ctx, "smbcontrol", append([]string{"smbd"}, message...)...)
+}
+
+func (s *Server) start(ctx context.Context, options ...string) error {
+	if s.running() {
+		return nil
+	}
+	unit := "smb.service"
+	if s.has("/usr/lib/systemd/system/smbd.service", "/lib/systemd/system/smbd.service") {
+		unit = "smbd.service"
+	}
+	err := s.change(ctx, "systemctl", slices.Concat([]string{"start"}, options, []string{unit})...)
+	if errors.Is(err, exec.ErrNotFound) {
+		return serve.Refuse(serve.Unavailable, "smbd is not running, and the node has no systemd: start it with the node's init system")
+	} else if exit, ok := errors.AsType[*host.ExitError](err); ok {
+		return serve.Refuse(serve.Unavailable, "Samba does not start (%v): journalctl -u %s on the node says why", exit, unit)
+	}
+	return err
+}
+
+func (s *Server) change(ctx context.Context, name string, args ...string) error {
+	_, err := s.run.Run(ctx, host.Command{Name: name, Args: args, Changes: true})
+	return err
+}

@@ -1,0 +1,170 @@
+package smb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/serve"
+)
+
+const theirConfiguration = "[global]\n\tworkgroup = HOME\n[public]\n\tpath = /srv/public\n"
+
+// machine has a running Samba with a share and a user of somebody else's, and tank/media mounted.
+type machine struct {
+	host.Runner
+	t       *testing.T
+	root    string
+	users   map[string]string
+	changes []string
+	// failAt makes the change with this number fail after its effect, as a crash would.
+	failAt int
+}
+
+func newMachine(t *testing.T) *machine {
+	m := &machine{t: t, root: t.TempDir(), users: map[string]string{"carol": "Carol"}}
+	m.put(mainFile, theirConfiguration)
+	m.put("/run/samba/smbd.pid", "7\n")
+	m.put("/proc/7/comm", "smbd\n")
+	m.mount("2 1 0:9 / /tank/media rw - zfs tank/media rw\n")
+	return m
+}
+
+func (m *machine) put(path, text string) {
+	_, err := host.WriteFile(filepath.Join(m.root, path), []byte(text), 0o644)
+	require.NoError(m.t, err)
+}
+
+func (m *machine) mount(lines string) {
+	m.put("/proc/self/mountinfo", "1 0 8:1 / / rw - ext4 /dev/sda1 rw\n"+lines)
+}
+
+func (m *machine) read(path string) string {
+	text, _ := os.ReadFile(filepath.Join(m.root, path))
+	return string(text)
+}
+
+func (m *machine) start() *Server {
+	s := newAt(m.root, m, filepath.Join(m.root, "state"))
+	s.lookPath = func(program string) (string, error) { return program, nil }
+	return s
+}
+
+func (m *machine) Run(_ context.Context, c host.Command) ([]byte, error) {
+	user := strings.TrimPrefix(c.Args[len(c.Args)-1], "--user=")
+	var out string
+	switch c.Name + " " + c.Args[0] {
+	case "testparm --suppress-prompt":
+		out = m.read(mainFile) + m.read(ownFile)
+	case "pdbedit --list":
+		for name, full := range m.users {
+			out += name + ":1:" + full + "\n"
+		}
+	case "pdbedit --create":
+		m.users[user] = marker
+	case "pdbedit --delete":
+		delete(m.users, user)
+	case "getent passwd", "getent group":
+		if user != "admin" {
+			return nil, &host.ExitError{Code: getentMissing}
+		}
+		out = "admin:x:1000:1000:The admin:/home/admin:/bin/sh"
+	}
+	if c.Changes {
+		if m.changes = append(m.changes, c.String()); len(m.changes) == m.failAt {
+			return nil, errors.New("crash")
+		}
+	}
+	return []byte(out), nil
+}
+
+func media(users ...User) Share {
+	return Share{Owner: "media", Dataset: "tank/media", Path: "/tank/media", Name: "Media", Users: users, UID: 1000, GID: 1000}
+}
+
+var (
+	alice = User{Name: "alice", Password: "correct horse"}
+	bob   = User{Name: "bob", Password: "battery staple", ReadOnly: true}
+)
+
+func TestLifeOfAShare(t *testing.T) {
+	m := newMachine(t)
+	s := m.start()
+	require.NoError(t, s.Serve(t.Context(), media(alice, bob)))
+	assert.Contains(t, m.read(ownFile), "valid users = alice bob\n\tadmin users = \n\tread only = yes\n\twrite list = alice\n\tforce user = zfs-user-1000\n")
+	assert.True(t, strings.HasPrefix(m.read(mainFile), theirConfiguration))
+	assert.NotContains(t, m.read(ownFile)+m.read("state/smb/media.json")+fmt.Sprint(m.changes), alice.Password)
+
+	m.changes = nil
+	require.NoError(t, s.Serve(t.Context(), media(alice, bob)))
+	assert.Empty(t, m.changes)
+	require.NoError(t, s.SetVersions(media(), []Version{{"monday", time.Unix(0, 0)}}))
+	link, err := os.Readlink(filepath.Join(m.root, versionsDir("media"), "@GMT-1970.01.01-00.00.00"))
+	require.NoError(t, err)
+	assert.Equal(t, "/tank/media/.zfs/snapshot/monday", link)
+
+	require.NoError(t, s.Serve(t.Context(), media(alice)))
+	assert.Subset(t, m.changes, []string{"smbcontrol smbd close-share Media", "pdbedit --delete --user=bob"})
+
+	require.NoError(t, s.Withdraw(t.Context(), "media"))
+	assert.NotContains(t, m.read(ownFile), "Media")
+	assert.Equal(t, map[string]string{"carol": "Carol"}, m.users)
+	assert.Equal(t, 1, strings.Count(m.read(mainFile), ownFile))
+}
+
+func TestADroppedUserIsCutOffAfterACrashAtAnyStep(t *testing.T) {
+	for step := 1; ; step++ {
+		m := newMachine(t)
+		s := m.start()
+		require.NoError(t, s.Serve(t.Context(), media(alice, bob)))
+		m.changes, m.failAt = nil, step
+		if s.Serve(t.Context(), media(alice)) == nil {
+			require.Greater(t, step, 3)
+			return
+		}
+		require.NoError(t, m.start().Serve(t.Context(), media(alice)))
+		assert.Contains(t, m.changes, "smbcontrol smbd close-share Media")
+		assert.NotContains(t, m.users, "bob")
+	}
+}
+
+func TestAnEmptyDirectoryIsNeverServedAfterAReboot(t *testing.T) {
+	m := newMachine(t)
+	require.NoError(t, m.start().Serve(t.Context(), media(alice)))
+	m.mount("")
+	require.NoError(t, m.start().Restore(t.Context()))
+	assert.Contains(t, m.read(ownFile), "available = no")
+}
+
+func TestRefusals(t *testing.T) {
+	for want, edit := range map[string]func(*Share){
+		"already has a share public": func(s *Share) { s.Name = "PUBLIC" },
+		"already has a user carol":   func(s *Share) { s.Users[0].Name = "carol" },
+		"own account admin":          func(s *Share) { s.Users[0].Name, s.Users[0].UID = "admin", 7 },
+		"does not take":              func(s *Share) { s.Name = "Global" },
+		"cannot name a user":         func(s *Share) { s.Users[0].Name = "@staff" },
+		"is reserved":                func(s *Share) { s.Users[0].Name = "root" },
+		"one line":                   func(s *Share) { s.Users[0].Password = "a\nb" },
+		"1 to 64 users":              func(s *Share) { s.Users = nil },
+		"cannot be told the path":    func(s *Share) { s.Path = "/tank/%U" },
+		"is not mounted":             func(s *Share) { s.Path = "/tank/other" },
+	} {
+		m, share := newMachine(t), media(alice)
+		edit(&share)
+		refusal, ok := errors.AsType[*serve.Refusal](m.start().Serve(t.Context(), share))
+		require.True(t, ok, want)
+		assert.Contains(t, refusal.Message, want)
+		assert.Equal(t, theirConfiguration, m.read(mainFile), want)
+		assert.False(t, slices.ContainsFunc(m.changes, func(line string) bool { return strings.HasPrefix(line, "pdbedit") }), want)
+	}
+}
