@@ -121,6 +121,22 @@ type MemberStatus struct {
 	Errors ErrorCounts `json:"errors"`
 }
 
+// Members lists the disks of all the vdevs.
+func Members(vdevs []VdevStatus) (members []MemberStatus) {
+	for _, vdev := range vdevs {
+		members = append(members, vdev.Disks...)
+	}
+	return members
+}
+
+// DiskLabel is what messages call a disk. It may be in no bay.
+func DiskLabel(name, bay string) string {
+	if bay == "" {
+		return "disk " + name
+	}
+	return "disk " + name + " in bay " + bay
+}
+
 // TrashStatus describes a pool's trash.
 type TrashStatus struct {
 	// How many datasets are in the trash.

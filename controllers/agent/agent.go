@@ -28,6 +28,8 @@ type Options struct {
 	Namespace string
 	// Resync is the longest time between two looks at anything.
 	Resync time.Duration
+	// Replication is how the agents of other nodes reach this one.
+	Replication v1alpha1.ReplicationEndpoint
 }
 
 // CacheOptions keep everything that is not this node's out of the agent's memory.

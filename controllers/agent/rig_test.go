@@ -60,6 +60,8 @@ type rig struct {
 	writes atomic.Int32
 	// refuseWrites makes them fail, as those of a killed agent never arrive.
 	refuseWrites atomic.Bool
+	// watchesHealth is off unless a test wants it, since SMART would show among every other test's calls.
+	watchesHealth bool
 }
 
 func newRig(t *testing.T) *rig {
@@ -99,7 +101,7 @@ func (r *rig) start() {
 		ctx, a := r.t.Context(), agent.New(mgr, options, node)
 		return errors.Join(
 			znode.Setup(mgr, a), zpool.Setup(mgr, a), dataset.Setup(ctx, mgr, a), zvolexport.Setup(ctx, mgr, a),
-			ztask.Setup(mgr, a),
+			ztask.Setup(mgr, a), r.setupHealth(mgr, a),
 			mgr.Add(manager.RunnableFunc(a.KeepLease)),
 			keys.Setup(mgr, a),
 			mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {

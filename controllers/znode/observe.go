@@ -10,9 +10,11 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
+	"github.com/zfs-operator/zfs-operator/controllers/diskhealth"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
 	"github.com/zfs-operator/zfs-operator/internal/kernel"
+	"github.com/zfs-operator/zfs-operator/internal/smart"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -26,16 +28,17 @@ func (p pass) observe(ctx context.Context) error {
 	status := &p.znode.Status
 	status.Protocols = []v1alpha1.ProtocolSupport{
 		support("nfs", p.Node.NFS.Check(ctx)),
-		support("smb", kernel.CheckSamba()),
+		support("smb", p.Node.SMB.Check(ctx)),
 		support("iscsi", p.Node.ISCSI.Check(ctx)),
 		support("nvme-tcp", p.Node.NVMe.Check(ctx)),
 	}
+	status.Replication, status.SMARTMessage = p.Replication, support("", p.Node.SMART.Check()).Message
 	zfsErr := p.observeZFS(ctx)
 
 	// The disks are listed even without ZFS.
 	survey, err := p.Node.Survey(ctx)
 	if survey.Disks != nil || err == nil {
-		describeDisks(status, survey.Disks)
+		p.describeDisks(survey.Disks)
 	}
 	if err == nil {
 		status.ImportablePools = nil
@@ -77,6 +80,9 @@ func (p pass) observeZFS(ctx context.Context) error {
 		next = ""
 	}
 	healthy, reason, message := health(versions, next)
+	if failing := diskhealth.Complaints(p.Node.Health.Entries(), smart.Failing); len(failing) > 0 && healthy == metav1.ConditionTrue {
+		healthy, reason, message = metav1.ConditionFalse, v1alpha1.ReasonDiskFailing, strings.Join(failing, ", ")+": replace it"
+	}
 	outcome.Set(p.znode, v1alpha1.Healthy, healthy, reason, message)
 	return err
 }
@@ -103,7 +109,8 @@ func release(v zfs.Version) string {
 	return upstream
 }
 
-func describeDisks(status *v1alpha1.ZNodeStatus, inv disks.Inventory) {
+func (p pass) describeDisks(inv disks.Inventory) {
+	status := &p.znode.Status
 	status.Disks, status.DiskCount, status.BlankCount = nil, int32(len(inv)), 0
 	for _, d := range inv {
 		if d.State == disks.Blank {
@@ -114,7 +121,7 @@ func describeDisks(status *v1alpha1.ZNodeStatus, inv disks.Inventory) {
 				ID: d.ID, Serial: d.Serial, WWN: d.WWN, Model: d.Model, Vendor: d.Vendor, Size: d.Size,
 				LogicalSectorSize: int32(d.LogicalSectorSize), PhysicalSectorSize: int32(d.PhysicalSectorSize),
 				Rotational: d.Rotational, Transport: d.Transport, Bay: d.Bay, Controller: d.Controller,
-				State: v1alpha1.DiskState(d.State), Reason: d.Reason, Pool: d.Pool,
+				State: v1alpha1.DiskState(d.State), Reason: d.Reason, Pool: d.Pool, SMART: diskhealth.Describe(p.Node.Health.Of(d.ID)),
 			})
 		}
 	}

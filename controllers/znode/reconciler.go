@@ -21,6 +21,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
+	"github.com/zfs-operator/zfs-operator/controllers/diskhealth"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
 )
@@ -70,7 +71,8 @@ func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result,
 	if znode.Status.ZFS.Module != "" {
 		tuningErr = p.tune()
 	}
-	return p.Finish(ctx, cmp.Or(err, addressErr, baysErr, tuningErr))
+	_, smartErr := diskhealth.Parse(znode.Spec.SMART)
+	return p.Finish(ctx, cmp.Or(err, addressErr, baysErr, tuningErr, smartErr))
 }
 
 type pass struct {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -12,8 +11,11 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
+	"github.com/zfs-operator/zfs-operator/controllers/diskhealth"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/vdevs"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
+	"github.com/zfs-operator/zfs-operator/internal/smart"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -24,65 +26,29 @@ func (p *pass) describe(pool *zfs.Pool, root *zfs.Dataset, inv disks.Inventory) 
 		Size:      outcome.Usage(status.Capacity.Size, pool.Size),
 		Used:      outcome.Usage(status.Capacity.Used, root.Used),
 		Available: outcome.Usage(status.Capacity.Available, root.Available),
-		Percent:   percent(root.Used, root.Used+root.Available),
+		Percent:   vdevs.Percent(root.Used, root.Used+root.Available),
 	}
-	status.Vdevs = describeVdevs(pool.Vdevs, inv, status.Vdevs)
+	status.Vdevs = vdevs.Describe(pool.Vdevs, inv, status.Vdevs)
 	healthy, reason, message := health(pool.Status, status.Vdevs)
+	if failing := p.complaints(smart.Failing); len(failing) > 0 && (healthy == metav1.ConditionTrue || reason == v1alpha1.ReasonDiskErrors) {
+		healthy, reason = metav1.ConditionFalse, v1alpha1.ReasonDiskFailing
+		message = strings.Join(failing, ", ") + ": replace it while it still works, with `kubectl zfs replace`"
+	}
 	outcome.Set(p.obj, v1alpha1.Healthy, healthy, reason, message)
 }
 
-func percent(part, whole int64) int32 {
-	if whole == 0 {
-		return 0
-	}
-	return int32(100 * float64(part) / float64(whole))
-}
-
-// describeVdevs takes from the earlier status what can no longer be read from a disk that is gone.
-func describeVdevs(tops []*zfs.Vdev, inv disks.Inventory, earlier []v1alpha1.VdevStatus) []v1alpha1.VdevStatus {
-	known := map[string]v1alpha1.MemberStatus{}
-	for _, member := range members(earlier) {
-		known[member.GUID] = member
-	}
-	var vdevs []v1alpha1.VdevStatus
-	for _, top := range tops {
-		vdev := v1alpha1.VdevStatus{
-			Name: path.Base(top.Name), GUID: top.GUID, Role: top.Role, Type: top.Type(), State: top.State,
-			Percent: percent(top.Allocated, top.Size), Errors: errorCounts(top),
-		}
-		if top.Size > 0 {
-			vdev.Size = outcome.Usage("", top.Size)
-		}
-		for _, leaf := range top.Leaves() {
-			member := known[leaf.GUID]
-			if disk, _ := inv.Owning(leaf.Name); disk != nil && leaf.Present() {
-				member.ID, member.Serial, member.Bay = disk.ID, disk.Serial, disk.Bay
-			}
-			member.ID = cmp.Or(member.ID, path.Base(leaf.Name))
-			member.GUID, member.State, member.Message, member.Errors = leaf.GUID, leaf.State, leaf.Note, errorCounts(leaf)
-			vdev.Disks = append(vdev.Disks, member)
-		}
-		vdevs = append(vdevs, vdev)
-	}
-	return vdevs
-}
-
-func members(vdevs []v1alpha1.VdevStatus) []v1alpha1.MemberStatus {
-	var all []v1alpha1.MemberStatus
-	for _, vdev := range vdevs {
-		all = append(all, vdev.Disks...)
-	}
-	return all
-}
-
-func errorCounts(v *zfs.Vdev) v1alpha1.ErrorCounts {
-	return v1alpha1.ErrorCounts{Read: v.ReadErrors, Write: v.WriteErrors, Checksum: v.ChecksumErrors}
+// complaints tells of the members that have one of these verdicts from SMART.
+func (p *pass) complaints(verdicts ...smart.Verdict) []string {
+	members := v1alpha1.Members(p.obj.Status.Vdevs)
+	return diskhealth.Complaints(slices.DeleteFunc(p.Node.Health.Entries(), func(e smart.Entry) bool {
+		return !slices.ContainsFunc(members, func(m v1alpha1.MemberStatus) bool { return m.ID == e.Disk.ID })
+	}), verdicts...)
 }
 
 // health names disks and not counts, so that each new error is not another Event.
-func health(pool zfs.Status, vdevs []v1alpha1.VdevStatus) (metav1.ConditionStatus, v1alpha1.Reason, string) {
+func health(pool zfs.Status, tops []v1alpha1.VdevStatus) (metav1.ConditionStatus, v1alpha1.Reason, string) {
 	var failed, erring []string
-	for _, member := range members(vdevs) {
+	for _, member := range v1alpha1.Members(tops) {
 		if !slices.Contains([]string{zfs.Online, "AVAIL", "INUSE"}, member.State) {
 			failed = append(failed, label(member)+" is "+member.State)
 		} else if member.Errors != (v1alpha1.ErrorCounts{}) {
@@ -111,18 +77,14 @@ func nextStep(pool zfs.Status) string {
 }
 
 func label(member v1alpha1.MemberStatus) string {
-	text := "disk " + cmp.Or(member.Serial, member.ID)
-	if member.Bay != "" {
-		text += " in bay " + member.Bay
-	}
-	return text
+	return v1alpha1.DiskLabel(cmp.Or(member.Serial, member.ID), member.Bay)
 }
 
 // suspended names the members that are gone from the inventory, since no command may run against the pool.
 func (p *pass) suspended(ctx context.Context) error {
 	message := "ZFS has suspended all I/O to the pool"
 	if inv, err := p.Node.Disks.Scan(ctx); err == nil {
-		for _, member := range members(p.obj.Status.Vdevs) {
+		for _, member := range v1alpha1.Members(p.obj.Status.Vdevs) {
 			if _, _, err := inv.Find(member.ID); err != nil {
 				message += ", " + label(member) + " is gone"
 			}

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/vdevs"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -27,7 +28,7 @@ func TestHealthNamesTheDisk(t *testing.T) {
 		{zfs.Status{State: "ONLINE", DataErrors: "1 data errors"}, zfs.Vdev{State: "ONLINE"}, v1alpha1.ReasonDataErrors, "backup.$"},
 	} {
 		c.disk.Name, c.disk.GUID = "/dev/x", "1"
-		_, reason, message := health(c.pool, describeVdevs([]*zfs.Vdev{&c.disk}, inv, earlier))
+		_, reason, message := health(c.pool, vdevs.Describe([]*zfs.Vdev{&c.disk}, inv, earlier))
 		assert.Equal(t, c.reason, reason)
 		assert.Regexp(t, c.message, message)
 	}

@@ -33,7 +33,7 @@ func (p *pass) remember(pool *zfs.Pool) error {
 	}
 	p.record.GUID, p.record.Exported, p.record.Destroyed = pool.GUID, false, false
 	p.record.Creating = slices.DeleteFunc(p.record.Creating, func(id string) bool {
-		return slices.ContainsFunc(members(p.obj.Status.Vdevs), func(m v1alpha1.MemberStatus) bool { return m.ID == id })
+		return slices.ContainsFunc(v1alpha1.Members(p.obj.Status.Vdevs), func(m v1alpha1.MemberStatus) bool { return m.ID == id })
 	})
 	p.record.TrashHold = p.record.TrashHold.Advance(now, p.obj.Retention())
 	return p.Node.Pools.Put(p.obj.Name, p.record)

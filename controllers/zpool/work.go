@@ -3,7 +3,6 @@ package zpool
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
@@ -12,6 +11,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/internal/vdevs"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
 	"github.com/zfs-operator/zfs-operator/internal/layout"
+	"github.com/zfs-operator/zfs-operator/internal/smart"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -34,10 +34,8 @@ func (p *pass) survey(ctx context.Context, read *zfs.Pool, root *zfs.Dataset, in
 	diff := layout.Difference{Record: pool.Record}
 	groups, problem := vdevs.Groups(p.obj)
 	if len(groups) > 0 {
-		if diff, err = layout.Diff(groups, pool.Pool); errors.Is(err, layout.ErrImpossible) {
-			problem = outcome.Stall(v1alpha1.ReasonLayoutChanged, err.Error())
-		} else if err != nil {
-			problem = outcome.Stall(v1alpha1.ReasonDisksUnavailable, err.Error())
+		if diff, err = layout.Diff(groups, pool.Pool); err != nil {
+			problem = vdevs.DiffProblem(err)
 		}
 	}
 	repairs := layout.Repair(groups, pool.Pool, p.obj.AutoReplaces())
@@ -46,7 +44,7 @@ func (p *pass) survey(ctx context.Context, read *zfs.Pool, root *zfs.Dataset, in
 	for i := range status.Vdevs {
 		status.Vdevs[i].Group = diff.Record.Groups[status.Vdevs[i].GUID]
 	}
-	warnings := slices.Concat(pool.Warnings(int(status.Capacity.Percent)), diff.Warnings, repairs.Warnings)
+	warnings := slices.Concat(pool.Warnings(int(status.Capacity.Percent)), diff.Warnings, repairs.Warnings, p.complaints(smart.Failing, smart.Worn))
 	status.Warnings = warnings[:min(len(warnings), maxWarnings)]
 	return &work{pool: pool, steps: slices.Concat(repairs.Steps, diff.Steps, repairs.Spares), record: diff.Record, problem: problem}, nil
 }

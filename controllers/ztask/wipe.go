@@ -32,10 +32,7 @@ func (p *pass) wipe(ctx context.Context) (string, error) {
 		return "", refuse("%v; the ZNode's status lists the disks", err)
 	}
 	p.status.Checkpoint.Target = dev.ID
-	label := "disk " + dev.Name
-	if disk.Bay != "" {
-		label += " in bay " + disk.Bay
-	}
+	label := v1alpha1.DiskLabel(dev.Name, disk.Bay)
 	if dev.State == disks.Blank {
 		return label + " is blank", nil
 	}
@@ -82,7 +79,5 @@ func (p *pass) checkNoPoolNeeds(ctx context.Context, disk *disks.Disk) error {
 }
 
 func hasMember(pool *v1alpha1.ZPool, disk *disks.Disk) bool {
-	return slices.ContainsFunc(pool.Status.Vdevs, func(vdev v1alpha1.VdevStatus) bool {
-		return slices.ContainsFunc(vdev.Disks, func(m v1alpha1.MemberStatus) bool { return m.ID == disk.ID })
-	})
+	return slices.ContainsFunc(v1alpha1.Members(pool.Status.Vdevs), func(m v1alpha1.MemberStatus) bool { return m.ID == disk.ID })
 }

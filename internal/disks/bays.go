@@ -80,20 +80,36 @@ func (s *Scanner) WithEnclosures(dir string) *Scanner {
 	return s
 }
 
-// slot is a place in the enclosure with this SES logical id.
-type slot struct {
-	enclosure string
-	number    int
+// Slot is a place in the enclosure with this SES logical id.
+type Slot struct {
+	Enclosure string `json:"enclosure"`
+	Number    int    `json:"number"`
 }
 
 // readSlots returns the slot of each disk that the kernel has matched with one, by kernel name.
-func readSlots(root string) (map[string]slot, error) {
+func readSlots(root string) (map[string]Slot, error) {
+	all, err := slotDirs(root)
+	slots := map[string]Slot{}
+	for slot, dirs := range all {
+		for _, dir := range dirs {
+			// An empty slot has no device.
+			inSlot, _ := os.ReadDir(filepath.Join(dir, "device/block"))
+			for _, disk := range inSlot {
+				slots[disk.Name()] = slot
+			}
+		}
+	}
+	return slots, err
+}
+
+// slotDirs returns where sysfs has each slot: once for each path to its enclosure.
+func slotDirs(root string) (map[Slot][]string, error) {
 	class := filepath.Join(root, "sys/class/enclosure")
 	enclosures, err := os.ReadDir(class)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	slots := map[string]slot{}
+	dirs := map[Slot][]string{}
 	for _, enclosure := range enclosures {
 		a := &attributes{dir: filepath.Join(class, enclosure.Name())}
 		id := a.optional("id")
@@ -102,20 +118,17 @@ func readSlots(root string) (map[string]slot, error) {
 			if id == "" || parseErr != nil || number < 0 {
 				continue
 			}
-			// An empty slot has no device.
-			inSlot, _ := os.ReadDir(filepath.Join(a.dir, component, "device/block"))
-			for _, disk := range inSlot {
-				slots[disk.Name()] = slot{id, number}
-			}
+			slot := Slot{id, number}
+			dirs[slot] = append(dirs[slot], filepath.Join(a.dir, component))
 		}
 		err = errors.Join(err, a.err)
 	}
-	return slots, err
+	return dirs, err
 }
 
 // numberEnclosures returns ids by their number. A number is never given again, so that an enclosure
 // which is added or switched off renames no bay of another.
-func (s *Scanner) numberEnclosures(slots map[string]slot) ([]string, error) {
+func (s *Scanner) numberEnclosures(slots map[string]Slot) ([]string, error) {
 	const key = "enclosures"
 	var known, added []string
 	if saved, err := s.enclosures.Get(key); err != nil {
@@ -124,8 +137,8 @@ func (s *Scanner) numberEnclosures(slots map[string]slot) ([]string, error) {
 		known = *saved
 	}
 	for _, slot := range slots {
-		if !slices.Contains(known, slot.enclosure) {
-			added = append(added, slot.enclosure)
+		if !slices.Contains(known, slot.Enclosure) {
+			added = append(added, slot.Enclosure)
 		}
 	}
 	slices.Sort(added)
@@ -149,8 +162,8 @@ func (s *Scanner) nameSlots(inv Inventory) error {
 	names, claims := map[*Disk]string{}, map[string]int{}
 	for i := range inv {
 		disk := &inv[i]
-		if slot, ok := slots[disk.KernelName]; ok && disk.Bay == "" {
-			names[disk] = fmt.Sprintf("e%ds%d", slices.Index(numbers, slot.enclosure), slot.number)
+		if disk.Slot = slots[disk.KernelName]; disk.Slot != (Slot{}) && disk.Bay == "" {
+			names[disk] = fmt.Sprintf("e%ds%d", slices.Index(numbers, disk.Slot.Enclosure), disk.Slot.Number)
 		}
 		claims[strings.ToLower(disk.Bay)+names[disk]]++
 	}

@@ -69,6 +69,8 @@ type Disk struct {
 	Serial, WWN, Model, Vendor, Transport string
 	// Bay is the disk's name from NameBays, vdev_id.conf or its enclosure, in that order.
 	Bay string
+	// Slot is zero unless an enclosure reports the disk.
+	Slot Slot
 	// Controller is the PCI address of the adapter.
 	Controller                            string
 	LogicalSectorSize, PhysicalSectorSize int

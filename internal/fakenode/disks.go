@@ -3,7 +3,9 @@ package fakenode
 import (
 	"context"
 	"fmt"
+	"os"
 	"path"
+	"path/filepath"
 	"reflect"
 	"slices"
 
@@ -32,6 +34,26 @@ func (h *Host) PlugIn(serial, bay string, size int64) {
 	}
 	disk.Bay, disk.Size, disk.Links = bay, size, []string{"/dev/disk/by-path/port-" + serial}
 	h.disks = append(h.disks, disk)
+}
+
+// SetSMART sets the JSON that smartctl prints for a disk.
+func (h *Host) SetSMART(serial, report string) {
+	defer h.lock()()
+	h.smart[diskPath(serial)] = report
+}
+
+// Seat puts a disk into the slot of an enclosure, and returns the slot's directory in sysfs.
+func (h *Host) Seat(serial string, number int) string {
+	defer h.lock()()
+	enclosure := filepath.Join(h.Root, "sys/class/enclosure/0:0:9:0")
+	dir := filepath.Join(enclosure, fmt.Sprint("Slot ", number))
+	require.NoError(h.t, os.MkdirAll(dir, 0o755))
+	for file, value := range map[string]string{enclosure + "/id": "0x500b", dir + "/slot": fmt.Sprint(number), dir + "/fault": "0", dir + "/locate": "0"} {
+		require.NoError(h.t, os.WriteFile(file, []byte(value), 0o600))
+	}
+	disk, _ := disks.Inventory(h.disks).Owning(diskPath(serial))
+	disk.Slot, disk.Bay = disks.Slot{Enclosure: "0x500b", Number: number}, fmt.Sprint("e0s", number)
+	return dir
 }
 
 // Dirty formats a disk with a foreign filesystem, which is another one each time.

@@ -16,6 +16,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nvme"
+	"github.com/zfs-operator/zfs-operator/internal/smart"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -28,6 +29,8 @@ type Interceptor func(call string, run func() error) error
 
 // Host is what outlives a process: disks, pools, servers and saved records. It is a host.Runner.
 type Host struct {
+	// Root stands for the directory that has /sys.
+	Root               string
 	t                  testing.TB
 	kstatDir, stateDir string
 	events             chan string
@@ -45,12 +48,13 @@ type Host struct {
 	targets        map[string]iscsi.Target
 	subsystems     map[string]nvme.Subsystem
 	upkeep         Upkeep
+	smart          map[string]string
 }
 
 // New returns a host with OpenZFS 2.3 and blank disks with the serials D0 to D3.
 func New(t testing.TB) *Host {
 	h := &Host{
-		t: t, kstatDir: t.TempDir(), stateDir: t.TempDir(), events: make(chan string),
+		Root: t.TempDir(), t: t, kstatDir: t.TempDir(), stateDir: t.TempDir(), events: make(chan string), smart: map[string]string{},
 		shares: map[string]nfs.Export{}, targets: map[string]iscsi.Target{}, subsystems: map[string]nvme.Subsystem{},
 	}
 	h.SetVersions("2.3.9-1", "2.3.9-1")
@@ -65,7 +69,9 @@ func New(t testing.TB) *Host {
 func (h *Host) Start() *storage.Node {
 	n := storage.WithZFS(zfs.New(h, h.kstatDir), h.stateDir)
 	n.Disks, n.NFS, n.ISCSI, n.NVMe = scanner{h}, nfsServer{h}, iscsiServer{h}, nvmeServer{h}
-	n.Tuning = h.tuner()
+	n.SMB, n.Tuning = smbServer{h}, h.tuner()
+	n.SMART = smart.Client{Run: h, Root: h.Root, LookPath: func(program string) (string, error) { return program, nil }}
+	n.Lights = disks.NewLights(h.Root, h.stateDir)
 	n.LoadZFS = func(context.Context) error { return h.call("modprobe zfs", false, nil) }
 	n.HostID = func() (string, error) { return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(h.stateDir))), nil }
 	n.WaitForDevice = func(_ context.Context, zvol string, _ time.Duration) error {

@@ -1,6 +1,7 @@
 package fakenode
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,10 @@ import (
 func (h *Host) Run(_ context.Context, c host.Command) ([]byte, error) {
 	var out string
 	err := h.call(c.String(), c.Changes, func() (err error) {
+		if c.Name == "smartctl" {
+			out = cmp.Or(h.smart[c.Args[len(c.Args)-1]], `{"smart_status": {"passed": true}, "temperature": {"current": 31}}`)
+			return nil
+		}
 		out, err = h.simulateWithKeys(c)
 		return err
 	})

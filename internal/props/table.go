@@ -99,7 +99,7 @@ const useEncryption = "use spec.encryption"
 // refused properties, by name or by the prefix up to "@", with what to do instead.
 var refused = map[string]string{
 	"sharenfs":    "use the Dataset's spec.nfs",
-	"sharesmb":    "SMB shares are not supported; spec.nfs shares by NFS",
+	"sharesmb":    "use the Dataset's spec.smb",
 	"volsize":     "use spec.volume.size",
 	"autoreplace": "it would format whatever disk appears in a bay",
 	"feature@":    "a new pool has all features; the pool property compatibility limits them",

@@ -37,6 +37,12 @@ type Reading struct {
 	Testing  bool
 }
 
+// Running is the SelfTest of a disk that is Testing.
+const Running = "running"
+
+// Worrying reports whether the disk is Worn or Failing.
+func (r Reading) Worrying() bool { return r.Verdict == Worn || r.Verdict == Failing }
+
 type coded struct {
 	Value  int    `json:"value"`
 	String string `json:"string"`
@@ -132,7 +138,7 @@ func (r report) reading() Reading {
 	var testFailed bool
 	if reading.SelfTest, reading.Testing, testFailed = r.selfTest(); reading.Testing {
 		// Without the percentage, which would be news for the status each time.
-		reading.SelfTest = "running"
+		reading.SelfTest = Running
 	}
 	reading.Verdict, reading.Reason = r.judge(reading, testFailed)
 	return reading

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,11 +14,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/host"
 )
 
-// The ways in which a disk cannot be asked.
-var (
-	ErrAsleep       = errors.New("the disk is asleep")
-	ErrNotInstalled = errors.New("the node has no smartctl: install the package smartmontools")
-)
+// ErrAsleep is a disk that was not asked, since that would wake it.
+var ErrAsleep = errors.New("the disk is asleep")
 
 // The exit code of smartctl is a set of bits. A bad command line and a device that does not open never come together.
 const (
@@ -42,11 +38,25 @@ type Client struct {
 	Run host.Runner
 	// Root is where the host's /sys is.
 	Root string
+	// LookPath is exec.LookPath.
+	LookPath func(program string) (string, error)
+}
+
+// Check returns nil if the host has smartctl, or else what to install.
+func (c Client) Check() error {
+	if _, err := c.LookPath("smartctl"); err != nil {
+		return errors.New("the node has no smartctl: install the package smartmontools")
+	}
+	return nil
 }
 
 // Read asks a disk about its health.
 func (c Client) Read(ctx context.Context, disk disks.Disk) (Reading, error) {
-	r, _, err := c.ask(ctx, disk, host.Command{Args: []string{"--health", "--capabilities", "--attributes", "--log=selftest"}})
+	args := []string{"--health", "--capabilities", "--attributes", "--log=selftest"}
+	if deviceType(disk) == "scsi" {
+		args = append(args, "--log=defects")
+	}
+	r, _, err := c.ask(ctx, disk, host.Command{Args: args})
 	return r.reading(), err
 }
 
@@ -70,8 +80,6 @@ func (c Client) ask(ctx context.Context, disk disks.Disk, cmd host.Command) (_ r
 	out, err := c.Run.Run(ctx, cmd)
 	exit, exited := errors.AsType[*host.ExitError](err)
 	switch {
-	case errors.Is(err, exec.ErrNotFound):
-		return report{}, 0, ErrNotInstalled
 	case exited && exit.Code == exitAsleep:
 		return report{}, 0, ErrAsleep
 	case exited:

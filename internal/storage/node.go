@@ -4,6 +4,7 @@ package storage
 
 import (
 	"context"
+	"os/exec"
 	"path/filepath"
 	"sync"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nvme"
+	"github.com/zfs-operator/zfs-operator/internal/serve/smb"
 	"github.com/zfs-operator/zfs-operator/internal/smart"
 	"github.com/zfs-operator/zfs-operator/internal/trash"
 	"github.com/zfs-operator/zfs-operator/internal/tuning"
@@ -38,6 +40,16 @@ type NFS interface {
 	Withdraw(ctx context.Context, owner string) error
 	Saved(owner string) (*nfs.Export, error)
 	Release(ctx context.Context) error
+	Restore(ctx context.Context) error
+	Check(ctx context.Context) error
+}
+
+// SMB is the node's Samba.
+type SMB interface {
+	Serve(ctx context.Context, share smb.Share) error
+	Withdraw(ctx context.Context, owner string) error
+	Shares() []smb.Share
+	SetVersions(share smb.Share, versions []smb.Version) error
 	Restore(ctx context.Context) error
 	Check(ctx context.Context) error
 }
@@ -91,10 +103,13 @@ type Node struct {
 	Tuning  *tuning.Tuner
 	Disks   Disks
 	NFS     NFS
+	SMB     SMB
 	ISCSI   ISCSI
 	NVMe    NVMe
 	// Health has the disks as last listed, with what SMART last said of them.
 	Health smart.Book
+	SMART  smart.Client
+	Lights *disks.Lights
 	// LoadZFS loads the kernel module, or says why it cannot.
 	LoadZFS func(ctx context.Context) error
 	// HostID returns the id by which ZFS tells this host from others.
@@ -111,8 +126,10 @@ type Node struct {
 func New(run host.Runner, stateDir string) *Node {
 	n := WithZFS(zfs.New(run, zfs.KstatDir), stateDir)
 	n.Disks = disks.NewScanner(run).WithEnclosures(stateDir)
+	n.SMART, n.Lights = smart.Client{Run: run, Root: "/", LookPath: exec.LookPath}, disks.NewLights("/", stateDir)
 	n.Tuning = tuning.New(stateDir)
 	n.NFS = nfs.New(run, stateDir)
+	n.SMB = smb.New(run, stateDir)
 	n.ISCSI = iscsi.New(run, stateDir)
 	n.NVMe = nvme.New(run, stateDir)
 	n.LoadZFS = func(ctx context.Context) error { return kernel.LoadZFS(ctx, run) }
@@ -124,7 +141,7 @@ func New(run host.Runner, stateDir string) *Node {
 // WithZFS returns a Node that has only the parts built on ZFS.
 func WithZFS(client *zfs.Client, stateDir string) *Node {
 	catalog := zfs.NewCatalog(client)
-	return &Node{
+	n := &Node{
 		ZFS:     client,
 		Catalog: catalog,
 		Mounts:  mounts.New(client, catalog),
@@ -132,4 +149,6 @@ func WithZFS(client *zfs.Client, stateDir string) *Node {
 		Pools:   host.Store[PoolRecord]{Dir: filepath.Join(stateDir, "pools")},
 		Bays:    host.Store[disks.Bays]{Dir: stateDir},
 	}
+	n.Health.Open(stateDir)
+	return n
 }

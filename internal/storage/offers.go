@@ -8,12 +8,14 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nvme"
+	"github.com/zfs-operator/zfs-operator/internal/serve/smb"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
 // Offers are all that the node serves from one pool.
 type Offers struct {
 	Shares     []nfs.Export
+	SMBShares  []smb.Share
 	Targets    []iscsi.Target
 	Subsystems []nvme.Subsystem
 }
@@ -23,6 +25,7 @@ func (n *Node) OffersOf(pool string, datasets []*zfs.Dataset) (Offers, error) {
 	targets, iscsiErr := n.ISCSI.List()
 	subsystems, nvmeErr := n.NVMe.List()
 	offers := Offers{
+		SMBShares:  slices.DeleteFunc(n.SMB.Shares(), func(s smb.Share) bool { return zfs.PoolOf(s.Dataset) != pool }),
 		Targets:    slices.DeleteFunc(targets, func(t iscsi.Target) bool { return zfs.PoolOf(t.Dataset) != pool }),
 		Subsystems: slices.DeleteFunc(subsystems, func(s nvme.Subsystem) bool { return zfs.PoolOf(s.Dataset) != pool }),
 	}
@@ -45,7 +48,7 @@ func (n *Node) OffersOf(pool string, datasets []*zfs.Dataset) (Offers, error) {
 // Session is an initiator that is logged in to an owner's target or subsystem.
 type Session struct{ Owner, Initiator string }
 
-// Sessions lists who is connected. NFS does not tell.
+// Sessions lists who is connected. NFS and SMB do not tell.
 func (n *Node) Sessions(offers Offers) (sessions []Session, err error) {
 	add := func(owner string, connected func(string) ([]string, error)) {
 		initiators, listErr := connected(owner)
@@ -68,6 +71,9 @@ func (n *Node) Withdraw(ctx context.Context, offers Offers) (err error) {
 	for _, share := range offers.Shares {
 		err = errors.Join(err, n.NFS.Withdraw(ctx, share.Owner))
 	}
+	for _, share := range offers.SMBShares {
+		err = errors.Join(err, n.SMB.Withdraw(ctx, share.Owner))
+	}
 	for _, target := range offers.Targets {
 		err = errors.Join(err, n.ISCSI.Withdraw(ctx, target.Owner))
 	}
@@ -77,7 +83,7 @@ func (n *Node) Withdraw(ctx context.Context, offers Offers) (err error) {
 	return err
 }
 
-// Offer serves again what was withdrawn. One failure does not stop the rest.
+// Offer serves again what was withdrawn, but for SMB, whose passwords only a Dataset's pass has. One failure does not stop the rest.
 func (n *Node) Offer(ctx context.Context, offers Offers) (err error) {
 	for _, share := range offers.Shares {
 		err = errors.Join(err, n.NFS.Serve(ctx, share))
@@ -89,4 +95,9 @@ func (n *Node) Offer(ctx context.Context, offers Offers) (err error) {
 		err = errors.Join(err, n.NVMe.Serve(ctx, subsystem))
 	}
 	return err
+}
+
+// Unshare withdraws an owner's NFS and SMB shares.
+func (n *Node) Unshare(ctx context.Context, owner string) error {
+	return errors.Join(n.NFS.Withdraw(ctx, owner), n.SMB.Withdraw(ctx, owner))
 }

@@ -22,6 +22,8 @@ const (
 	PoolChanged
 	// PoolReread: the Catalog has just read all of a pool's datasets, or failed to.
 	PoolReread
+	// HealthChanged: a disk has said something new of itself.
+	HealthChanged
 )
 
 // Change is a reason to look again.

@@ -36,7 +36,7 @@ func (n node) fillShelf(t testing.TB, hardware ...vmlab.Disk) (disks []disk, dis
 		disks = append(disks, mapped(added, func(d vmlab.Disk) disk { return disk{Disk: d, path: d.Path()} })...)
 	}
 	znode(n).await(t, "listing the new disks", func(obj *v1alpha1.ZNode) bool {
-		return !slices.ContainsFunc(disks, func(d disk) bool { return d.listed(obj).State != v1alpha1.DiskBlank })
+		return !slices.ContainsFunc(disks, func(d disk) bool { return d.listed(obj).State != v1alpha1.DiskBlank || d.listed(obj).SMART == nil })
 	})
 	return disks, discard
 }

@@ -91,6 +91,10 @@ func (q *quickstart) onDisk(t *testing.T) {
 	assert.Equal(t, "1000 1000 775", server.sh(t, "stat -c '%%u %%g %%a' /tank/media"))
 	for _, d := range q.disks {
 		assert.Equal(t, "tank", d.awaitState(t, v1alpha1.DiskInPool).Pool)
+		// The real smartctl has run, and an emulated disk has nothing to tell it.
+		health := d.listed(znode(server).await(t, "done asking "+d.Serial, func(n *v1alpha1.ZNode) bool { return d.listed(n).SMART != nil })).SMART
+		assert.NotContains(t, health.Reason, "cannot be asked")
+		assert.NotEqual(t, v1alpha1.SMARTFailing, health.Verdict)
 	}
 }
 
@@ -192,6 +196,9 @@ func (q *quickstart) powerCut(t *testing.T) {
 	tuneServer(t)
 	guid, fsid, id := q.tank.guid(t), q.media.fsid(t), q.export.identity(t)
 	onShare, onLUN := q.share.write(t), q.lun.write(t)
+	bySMB := q.tank.readyDataset(t, "smb", smbShare(t, "", alice))
+	onSMB := bySMB.file().write(t)
+	address := bySMB.get(t).Status.SMB[0]
 	writers := []writer{q.share.startWriter(t), q.lun.startWriter(t)}
 
 	startControlPlane := once(func() {
@@ -214,6 +221,7 @@ func (q *quickstart) powerCut(t *testing.T) {
 	t.Logf("both writers were at work again %s after the cut", time.Since(started).Round(time.Second))
 	assert.Equal(t, onShare, q.share.read(t))
 	assert.Equal(t, onLUN, q.lun.read(t))
+	client.await(t, onSMB, "%s | tail -c %d | cksum", alice.command(address, "get sample -"), sampleSize)
 	assert.Equal(t, id.serial, q.lun.serial(t))
 	assert.Equal(t, guid, q.tank.guid(t))
 	assert.Equal(t, fsid, q.media.fsid(t))

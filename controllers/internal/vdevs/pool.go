@@ -4,6 +4,7 @@ package vdevs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -52,10 +53,8 @@ func Of(ctx context.Context, a *agent.Agent, obj *v1alpha1.ZPool, pool *zfs.Pool
 	}
 	p.Ashift, _ = strconv.Atoi(pool.Properties["ashift"])
 	known := map[string]v1alpha1.MemberStatus{}
-	for _, vdev := range obj.Status.Vdevs {
-		for _, member := range vdev.Disks {
-			known[member.GUID] = member
-		}
+	for _, member := range v1alpha1.Members(obj.Status.Vdevs) {
+		known[member.GUID] = member
 	}
 	for _, top := range pool.Vdevs {
 		e := existing(top, pool.Vdevs, known)
@@ -118,6 +117,14 @@ func Groups(obj *v1alpha1.ZPool) ([]layout.Group, error) {
 		return nil, outcome.Stall(v1alpha1.ReasonInvalidLayout, err.Error())
 	}
 	return groups, nil
+}
+
+// DiffProblem is the problem of a spec that a pool cannot be brought to.
+func DiffProblem(err error) error {
+	if errors.Is(err, layout.ErrImpossible) {
+		return outcome.Stall(v1alpha1.ReasonLayoutChanged, err.Error())
+	}
+	return outcome.Stall(v1alpha1.ReasonDisksUnavailable, err.Error())
 }
 
 // Replace returns the step that gives a member's place to a blank disk.

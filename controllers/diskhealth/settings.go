@@ -1,0 +1,89 @@
+package diskhealth
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/schedule"
+	"github.com/zfs-operator/zfs-operator/internal/smart"
+)
+
+const (
+	defaultInterval = 15 * time.Minute
+	leastInterval   = time.Minute
+)
+
+// Settings are a ZNode's checked spec.smart.
+type Settings struct {
+	// interval is 0 if SMART is off.
+	interval time.Duration
+	tests    map[smart.Test]*schedule.Schedule
+}
+
+// Parse leaves out a schedule that is wrong, and returns the rest with the error.
+func Parse(spec v1alpha1.SMARTSettings) (s Settings, problem error) {
+	s = Settings{interval: defaultInterval, tests: map[smart.Test]*schedule.Schedule{}}
+	if spec.Interval != nil {
+		if s.interval = spec.Interval.Duration; s.interval > 0 {
+			s.interval = max(s.interval, leastInterval)
+		}
+	}
+	add := func(test smart.Test, typed *v1alpha1.Schedule) {
+		if typed == nil {
+			return
+		}
+		text, err := typed.Schedule.Text()
+		if err == nil {
+			s.tests[test], err = schedule.Parse(text)
+		}
+		if err != nil {
+			problem = outcome.Stall(v1alpha1.ReasonInvalidSchedule, fmt.Sprintf("spec.smart.%sTest.schedule: %v", test, err))
+		}
+	}
+	add(smart.Short, spec.ShortTest)
+	add(smart.Long, spec.LongTest)
+	return s, problem
+}
+
+// nextTest returns the self-test that is due first, and when. The long one wins once it is due, since it includes the short.
+func (s Settings) nextTest(e smart.Entry, now time.Time) (test smart.Test, due time.Time) {
+	for _, candidate := range []smart.Test{smart.Short, smart.Long} {
+		last, counted := e.Tested[candidate]
+		if s.tests[candidate] == nil || !counted {
+			continue
+		}
+		if at := s.tests[candidate].Next(last); test == "" || at.Before(due) || !at.After(now) {
+			test, due = candidate, at
+		}
+	}
+	return test, due
+}
+
+// nextReading is when to ask a disk again. A test that had to wait is tried again with each reading.
+func (s Settings) nextReading(e smart.Entry, now time.Time) time.Time {
+	if e.Asked.After(now) {
+		// The clock was set back.
+		return now
+	}
+	next := e.Asked.Add(s.interval)
+	if test, due := s.nextTest(e, now); test != "" && due.After(e.Asked) && due.Before(next) {
+		return due
+	}
+	return next
+}
+
+// count starts a new schedule from now, so that it has missed nothing, and forgets one that is off.
+func (s Settings) count(e smart.Entry, now time.Time) smart.Entry {
+	tested := map[smart.Test]time.Time{}
+	for test, schedule := range s.tests {
+		if last, counted := e.Tested[test]; schedule != nil && counted && !last.After(now) {
+			tested[test] = last
+		} else if schedule != nil {
+			tested[test] = now
+		}
+	}
+	e.Tested = tested
+	return e
+}

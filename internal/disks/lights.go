@@ -1,0 +1,141 @@
+package disks
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/zfs-operator/zfs-operator/internal/host"
+)
+
+// Light is one of the LEDs of an enclosure's slot, by its name in sysfs.
+type Light string
+
+// The LEDs.
+const (
+	Locate Light = "locate"
+	Fault  Light = "fault"
+)
+
+// ErrNoLight means that a disk was never seen in a slot of an enclosure that the kernel knows.
+var ErrNoLight = errors.New("its bay has no LED that the kernel can switch")
+
+const lightsKey = "lights"
+
+type lightsRecord struct {
+	// Slots has each slot's last disk, by its id, so that the bay of a disk that is gone can still be lit.
+	Slots map[string]Slot `json:"slots,omitempty"`
+	// Lit has what we switched on, which is all that we ever switch off.
+	Lit map[Light][]Slot `json:"lit,omitempty"`
+}
+
+// Lights switches the LEDs of the node's enclosures. It is safe for concurrent use.
+type Lights struct {
+	root  string
+	store host.Store[lightsRecord]
+	mu    sync.Mutex
+	// on has what this process has switched on, since an enclosure forgets that in a power cut.
+	on map[string]bool
+}
+
+// NewLights returns the Lights of the machine whose /sys is under root.
+func NewLights(root, stateDir string) *Lights {
+	return &Lights{root: root, store: host.Store[lightsRecord]{Dir: stateDir}, on: map[string]bool{}}
+}
+
+// Remember takes note of which disk is in which slot.
+func (l *Lights) Remember(inv Inventory) error {
+	return l.edit(func(r *lightsRecord) error {
+		for _, disk := range inv {
+			if disk.Slot != (Slot{}) {
+				maps.DeleteFunc(r.Slots, func(_ string, slot Slot) bool { return slot == disk.Slot })
+				r.Slots[disk.ID] = disk.Slot
+			}
+		}
+		return nil
+	})
+}
+
+// Add switches on an LED of the disk with this id, until Show leaves the disk out.
+func (l *Lights) Add(light Light, id string) error {
+	return l.edit(func(r *lightsRecord) error { return l.add(r, light, id) })
+}
+
+// Show switches on this LED for the disks with these ids that have one, and switches it off where it was on for another.
+func (l *Lights) Show(light Light, ids []string) error {
+	return l.edit(func(r *lightsRecord) (err error) {
+		var wanted []Slot
+		for _, id := range ids {
+			if addErr := l.add(r, light, id); !errors.Is(addErr, ErrNoLight) {
+				wanted, err = append(wanted, r.Slots[id]), errors.Join(err, addErr)
+			}
+		}
+		r.Lit[light] = slices.DeleteFunc(r.Lit[light], func(slot Slot) bool {
+			if slices.Contains(wanted, slot) {
+				return false
+			}
+			offErr := l.set(light, slot, false)
+			if errors.Is(offErr, ErrNoLight) {
+				return true
+			}
+			err = errors.Join(err, offErr)
+			return offErr == nil
+		})
+		return err
+	})
+}
+
+func (l *Lights) add(r *lightsRecord, light Light, id string) error {
+	slot, known := r.Slots[id]
+	if !known {
+		return ErrNoLight
+	}
+	if !slices.Contains(r.Lit[light], slot) {
+		// Saved first, so that no crash leaves it on for good.
+		r.Lit[light] = append(r.Lit[light], slot)
+		if err := l.store.Put(lightsKey, *r); err != nil {
+			return err
+		}
+	}
+	return l.set(light, slot, true)
+}
+
+func (l *Lights) set(light Light, slot Slot, on bool) error {
+	key := fmt.Sprint(light, slot)
+	if on && l.on[key] {
+		return nil
+	}
+	dirs, err := slotDirs(l.root)
+	if len(dirs[slot]) == 0 && err == nil {
+		return ErrNoLight
+	}
+	value := "0"
+	if on {
+		value = "1"
+	}
+	for _, dir := range dirs[slot] {
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, string(light)), []byte(value), 0o600))
+	}
+	l.on[key] = on && err == nil
+	return err
+}
+
+func (l *Lights) edit(change func(*lightsRecord) error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	r := lightsRecord{Slots: map[string]Slot{}, Lit: map[Light][]Slot{}}
+	// A damaged record is written anew: it holds nothing that is worth dark LEDs.
+	if saved, _ := l.store.Get(lightsKey); saved != nil {
+		maps.Copy(r.Slots, saved.Slots)
+		maps.Copy(r.Lit, saved.Lit)
+	}
+	err := change(&r)
+	if len(r.Slots) == 0 {
+		return err
+	}
+	return errors.Join(err, l.store.Put(lightsKey, r))
+}
