@@ -53,7 +53,7 @@ func sizeRule(field string, build func(string) manifest, format string) rule {
 	}
 }
 
-var znodeRules = []rule{{
+var znodeRules = []rule{durationRule("spec.smart.interval", znode, "smart: {interval: %s}"), {
 	field: "spec.addresses[]", message: "write one IP address",
 	accepted: each(znode, "addresses: [%s]", "192.0.2.11", `192.0.2.11, "2001:db8::1"`),
 	rejected: each(znode, "addresses: [%s]", "nas.example.com", "192.0.2.0/24", "0.0.0.0", `"::"`),
@@ -306,11 +306,13 @@ var exportRules = []rule{
 	},
 }
 
-var rules = withTemplateRules(map[string][]rule{
+var rules = withQueryRules(withTemplateRules(map[string][]rule{
 	"ZNode": slices.Concat(znodeRules, arcRules), "ZPool": slices.Concat(poolRules, poolEncryptionRules), "ZVolExport": exportRules,
-	"Dataset": slices.Concat(datasetRules, sourceRules, claimRules, datasetEncryptionRules), "DatasetSnapshot": snapshotRules,
-	"ZTask": taskRules,
-})
+	"Dataset": slices.Concat(datasetRules, sourceRules, claimRules, smbRules, datasetEncryptionRules), "DatasetSnapshot": snapshotRules,
+	"ZTask":          taskRules,
+	"SnapshotPolicy": selectingRules(policy),
+	"Replication":    append(selectingRules(replication), targetRules...),
+}))
 
 func TestRules(t *testing.T) {
 	for kind, rules := range rules {

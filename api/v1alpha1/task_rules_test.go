@@ -1,8 +1,49 @@
 package v1alpha1_test
 
+import "strings"
+
 var task = spec("ZTask")
 
+// withQueryRules puts the vdevs of an Inspect to each test of a ZPool's groups.
+func withQueryRules(byKind map[string][]rule) map[string][]rule {
+	inQueries := func(pools []manifest) (tasks []manifest) {
+		for _, p := range pools {
+			tasks = append(tasks, task("action: Inspect, pool: tank, inspect: {"+strings.TrimPrefix(p.spec, "nodeName: storage-1, ")+"}"))
+		}
+		return tasks
+	}
+	for _, r := range byKind["ZPool"] {
+		if group, ok := strings.CutPrefix(r.field, "spec.vdevs[]"); ok {
+			byKind["ZTask"] = append(byKind["ZTask"],
+				rule{field: "spec.inspect.vdevs[]" + group, message: r.message, accepted: inQueries(r.accepted), rejected: inQueries(r.rejected)})
+		}
+	}
+	return byKind
+}
+
+func durationRule(field string, build func(string) manifest, format string) rule {
+	return rule{
+		field: field, message: "write a time in hours",
+		accepted: each(build, format, "0s", "1h30m"),
+		rejected: each(build, format, "1d", "soon"),
+	}
+}
+
 var taskRules = []rule{
+	durationRule("spec.duration", task, "action: Locate, pool: tank, disk: a, duration: %s"),
+	{
+		field: "spec.inspect.subject", message: "subject is one of",
+		accepted: each(task, "action: Inspect, pool: tank, inspect: {subject: %s}", "Datasets", "volumes", "SNAPSHOTS", "Temperatures", "Plan"),
+		rejected: each(task, "action: Inspect, pool: tank, inspect: {subject: %s}", "Disks"),
+	}, {
+		field: "spec", message: "Rollback needs a snapshot",
+		accepted: []manifest{task("action: Rollback, dataset: a, snapshot: monday")},
+		rejected: each(task, "%s", "action: Rollback, dataset: a", "action: Rebalance, dataset: a, snapshot: monday"),
+	}, {
+		field: "spec", message: "inspect goes with the action Inspect",
+		accepted: []manifest{task("action: Inspect, pool: a, inspect: {}")},
+		rejected: each(task, "action: Scrub, pool: a, %s", "inspect: {}", "duration: 1m"),
+	},
 	objectNameRule("spec.pool", task, "action: Scrub, pool: %s"),
 	objectNameRule("spec.nodeName", task, "action: Wipe, disk: a, nodeName: %s"),
 	objectNameRule("spec.dataset", task, "action: Rebalance, dataset: %s"),

@@ -8,6 +8,10 @@ const (
 var sourceRules = []rule{
 	objectNameRule("spec.source.snapshot.name", dataset, "source: {snapshot: {name: %s}}"),
 	{
+		field: "spec.source", message: "give one of snapshot, trash and copy",
+		accepted: each(dataset, "source: {%s}", "trash: {name: tank/.trash-01}", "copy: {name: backup/copies/media}"),
+		rejected: each(dataset, "source: {%s}", "", "snapshot: {name: a}, trash: {name: tank/.trash-01}"),
+	}, {
 		field: "spec", message: "source is chosen when", old: dataset(""),
 		accepted: []manifest{dataset("adopt: true")},
 		rejected: []manifest{dataset(cloned)},
@@ -23,6 +27,7 @@ var sourceRules = []rule{
 }
 
 var claimRules = []rule{
+	objectNameRule("spec.claim.storageClass", dataset, "claim: {storageClass: %s, volumeName: pvc-1, protocol: local}"),
 	objectNameRule("spec.claim.name", dataset, "claim: {name: %s, volumeName: pvc-1, protocol: local}"),
 	{
 		field: "spec", message: "claim is set by the CSI driver", old: dataset(""),
@@ -49,6 +54,10 @@ func snapshot(fields string) manifest { return spec("DatasetSnapshot")("dataset:
 var snapshotRules = []rule{
 	objectNameRule("spec.dataset", spec("DatasetSnapshot"), "dataset: %s"),
 	{
+		field: "spec", message: "existing is immutable", old: snapshot("existing: monday"),
+		accepted: []manifest{snapshot("existing: monday, deletionPolicy: Delete")},
+		rejected: each(snapshot, "%s", "", "existing: tuesday"),
+	}, {
 		field: "spec.dataset", message: "dataset is immutable", old: snapshot(""),
 		accepted: []manifest{snapshot("deletionPolicy: Delete")},
 		rejected: []manifest{spec("DatasetSnapshot")("dataset: other")},

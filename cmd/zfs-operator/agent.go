@@ -17,7 +17,10 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/dataset"
 	"github.com/zfs-operator/zfs-operator/controllers/datasetsnapshot"
+	"github.com/zfs-operator/zfs-operator/controllers/diskhealth"
 	"github.com/zfs-operator/zfs-operator/controllers/keys"
+	"github.com/zfs-operator/zfs-operator/controllers/metrics"
+	"github.com/zfs-operator/zfs-operator/controllers/snapshotpolicy"
 	"github.com/zfs-operator/zfs-operator/controllers/znode"
 	"github.com/zfs-operator/zfs-operator/controllers/zpool"
 	"github.com/zfs-operator/zfs-operator/controllers/ztask"
@@ -34,7 +37,7 @@ const shutdownPatience = 170 * time.Second
 
 func agentCommand() *cobra.Command {
 	var options agent.Options
-	var healthAddress string
+	var listen addresses
 	cmd := &cobra.Command{
 		Use:   "agent",
 		Short: "Keep this node's pools, datasets, shares and targets as their objects say",
@@ -43,13 +46,14 @@ func agentCommand() *cobra.Command {
 			if options.NodeName == "" || options.Resync < time.Second {
 				return errors.New("give --node-name, and a --resync of at least 1s")
 			}
-			return runAgent(cmd.Context(), options, healthAddress)
+			return runAgent(cmd.Context(), options, listen)
 		},
 	}
 	cmd.Flags().StringVar(&options.NodeName, "node-name", "", "the name of this node")
 	cmd.Flags().StringVar(&options.Namespace, "namespace", "zfs-operator", "the operator's namespace")
 	cmd.Flags().DurationVar(&options.Resync, "resync", 5*time.Minute, "how often to look for changes of which no event tells")
-	cmd.Flags().StringVar(&healthAddress, "health-address", "127.0.0.1:9731", "where to answer /healthz and /readyz")
+	cmd.Flags().StringVar(&listen.health, "health-address", "127.0.0.1:9731", "where to answer /healthz and /readyz")
+	listen.bindMetrics(cmd)
 	cmd.AddCommand(&cobra.Command{
 		Use:   "boot",
 		Short: "Import, mount and serve what this host has on record; the boot unit runs this",
@@ -67,7 +71,7 @@ func agentCommand() *cobra.Command {
 	return cmd
 }
 
-func runAgent(ctx context.Context, options agent.Options, healthAddress string) error {
+func runAgent(ctx context.Context, options agent.Options, listen addresses) error {
 	config, err := enterHost()
 	if err != nil {
 		return err
@@ -76,16 +80,14 @@ func runAgent(ctx context.Context, options agent.Options, healthAddress string) 
 	if err != nil {
 		return err
 	}
-	mgr, err := newManager(config, ctrl.Options{
-		Cache: options.CacheOptions(), HealthProbeBindAddress: healthAddress, GracefulShutdownTimeout: new(shutdownPatience),
-	})
+	mgr, err := newManager(config, listen, ctrl.Options{Cache: options.CacheOptions(), GracefulShutdownTimeout: new(shutdownPatience)})
 	if err != nil {
 		return err
 	}
 	a := agent.New(mgr, options, node)
 	err = errors.Join(
 		znode.Setup(mgr, a), zpool.Setup(mgr, a), dataset.Setup(ctx, mgr, a), datasetsnapshot.Setup(mgr, a), zvolexport.Setup(ctx, mgr, a),
-		ztask.Setup(mgr, a),
+		ztask.Setup(mgr, a), diskhealth.Setup(mgr, a), snapshotpolicy.Setup(mgr, a), metrics.SetupAgent(a),
 		mgr.Add(manager.RunnableFunc(a.KeepLease)),
 		keys.Setup(mgr, a),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
@@ -128,7 +130,7 @@ func takeNode(ctx context.Context) (*storage.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	run := &host.Exec{}
+	run := &host.Exec{Observe: metrics.ObserveCommand}
 	node := storage.New(run, boot.StateDir)
 	if err := errors.Join(boot.RestoreOnce(ctx, node), node.ZFS.EndInspections(ctx)); err != nil {
 		// The objects' statuses will say more.

@@ -16,13 +16,16 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/grant"
+	"github.com/zfs-operator/zfs-operator/controllers/metrics"
 	"github.com/zfs-operator/zfs-operator/controllers/route"
+	"github.com/zfs-operator/zfs-operator/controllers/selection"
 	"github.com/zfs-operator/zfs-operator/controllers/zpoolset"
 	"github.com/zfs-operator/zfs-operator/internal/csi/controller"
 )
 
 func managerCommand() *cobra.Command {
-	var namespace, healthAddress, csiEndpoint string
+	var namespace, csiEndpoint string
+	var listen addresses
 	cmd := &cobra.Command{
 		Use:   "manager",
 		Short: "Route objects to the agents, grant attachments, and serve the CSI controller",
@@ -32,8 +35,8 @@ func managerCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			mgr, err := newManager(config, ctrl.Options{
-				Cache: route.CacheOptions(namespace), HealthProbeBindAddress: healthAddress,
+			mgr, err := newManager(config, listen, ctrl.Options{
+				Cache:          route.CacheOptions(namespace),
 				LeaderElection: true, LeaderElectionID: "zfs-operator-manager", LeaderElectionNamespace: namespace,
 				LeaderElectionReleaseOnCancel: true,
 				// Losing the lead ends the CSI service too, so a slow API server should not cause it.
@@ -42,7 +45,7 @@ func managerCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			err = errors.Join(route.Setup(mgr, namespace), zpoolset.Setup(mgr), grant.Setup(cmd.Context(), mgr),
+			err = errors.Join(route.Setup(mgr, namespace), zpoolset.Setup(mgr), selection.Setup(mgr), metrics.SetupManager(mgr), grant.Setup(cmd.Context(), mgr),
 				controller.Setup(cmd.Context(), mgr, strings.TrimPrefix(csiEndpoint, "unix://")))
 			if err != nil {
 				return err
@@ -51,15 +54,23 @@ func managerCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&namespace, "namespace", "zfs-operator", "the operator's namespace")
-	cmd.Flags().StringVar(&healthAddress, "health-address", ":8081", "where to answer /healthz and /readyz")
+	cmd.Flags().StringVar(&listen.health, "health-address", ":8081", "where to answer /healthz and /readyz")
+	listen.bindMetrics(cmd)
 	cmd.Flags().StringVar(&csiEndpoint, "csi-endpoint", "/csi/csi.sock", "the Unix socket on which to serve the CSI sidecars")
 	return cmd
 }
 
+// addresses are where a process answers probes and scrapes.
+type addresses struct{ health, metrics string }
+
+func (a *addresses) bindMetrics(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.metrics, "metrics-address", "0", "where to answer /metrics, or 0 for nowhere")
+}
+
 // newManager adds what the agent and the manager have in common.
-func newManager(config *rest.Config, options ctrl.Options) (ctrl.Manager, error) {
+func newManager(config *rest.Config, listen addresses, options ctrl.Options) (ctrl.Manager, error) {
 	options.Scheme = runtime.NewScheme()
-	options.Metrics.BindAddress = "0"
+	options.HealthProbeBindAddress, options.Metrics.BindAddress = listen.health, listen.metrics
 	err := errors.Join(corev1.AddToScheme(options.Scheme), storagev1.AddToScheme(options.Scheme),
 		coordinationv1.AddToScheme(options.Scheme), v1alpha1.AddToScheme(options.Scheme))
 	if err != nil {

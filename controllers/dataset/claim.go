@@ -2,9 +2,11 @@ package dataset
 
 import (
 	"context"
+	"maps"
 	"path"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/internal/props"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -15,16 +17,20 @@ const volumesDir = "/var/mnt/zfs-operator"
 // claimMarks record whose volume a new dataset is, and whether a node may format it.
 func (p *pass) claimMarks() zfs.Properties {
 	claim := p.obj.Spec.Claim
-	if claim == nil {
-		return nil
-	}
-	marks := zfs.Properties{
-		zfs.MarkClaim: claim.Namespace + "/" + claim.Name, zfs.MarkVolume: claim.VolumeName, zfs.MarkProtocol: string(claim.Protocol),
-	}
-	if claim.Format && p.obj.Spec.Volume != nil && p.obj.Spec.Source == nil {
+	marks := agent.ClaimMarks(claim)
+	if claim != nil && claim.Format && p.obj.Spec.Volume != nil && p.obj.Spec.Source == nil {
 		marks[zfs.MarkUnformatted] = "true"
 	}
 	return marks
+}
+
+// recordClaim follows a volume that has passed to a new claim or PersistentVolume.
+func (p *pass) recordClaim(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+	marks := agent.ClaimMarks(p.obj.Spec.Claim)
+	if maps.DeleteFunc(marks, func(name, value string) bool { return d.Local[name] == value }); len(marks) == 0 {
+		return d, nil
+	}
+	return p.Node.Mark(ctx, d, marks)
 }
 
 // ensureClaimMountpoint gives a claim's filesystem a mountpoint if it would inherit none, since pods and NFS need one.

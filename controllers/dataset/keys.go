@@ -32,20 +32,20 @@ func (p *pass) keepKey(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error
 	return now, err
 }
 
-// whileLocked keeps a share that is wanted on record, so that its clients wait. The server exports no bare mountpoint.
+// whileLocked keeps an NFS share that is wanted on record, so that its clients wait. The server exports no bare mountpoint.
 func (p *pass) whileLocked(ctx context.Context, d *zfs.Dataset, cause error) error {
 	p.describe(d)
-	p.obj.Status.NFS = nil
+	p.obj.Status.NFS, p.obj.Status.SMB = nil, nil
 	if v1alpha1.IsPaused(p.obj) {
 		return cause
 	}
-	return cmp.Or(p.dropUnwantedShare(ctx), cause)
+	return cmp.Or(p.dropUnwantedShares(ctx), p.Node.SMB.Withdraw(ctx, p.obj.Name), cause)
 }
 
 // poolLocked keeps the status from pointing to what is not there.
 func (p *pass) poolLocked() error {
 	status := &p.obj.Status
-	status.Mountpoint, status.Device, status.NFS, status.Plan = "", "", nil, nil
+	status.Mountpoint, status.Device, status.NFS, status.SMB, status.Plan = "", "", nil, nil, nil
 	if status.Encryption.Root == p.pool.ZFSName() {
 		status.Encryption.Key = v1alpha1.KeyLocked
 	}
@@ -91,6 +91,10 @@ func (p *pass) checkOriginKey(ctx context.Context, origin *zfs.Dataset) error {
 	if origin.EncryptionRoot != "" {
 		return keys.Await(ctx, p.Pass, p.obj, origin)
 	}
+	return p.checkMayLieInClear(ctx, origin)
+}
+
+func (p *pass) checkMayLieInClear(ctx context.Context, origin *zfs.Dataset) error {
 	for _, name := range slices.Backward(zfs.Ancestors(p.name)) {
 		parent, err := p.Node.Catalog.Get(ctx, name)
 		switch {
@@ -102,7 +106,7 @@ func (p *pass) checkOriginKey(ctx context.Context, origin *zfs.Dataset) error {
 			return nil
 		}
 		return outcome.Stall(v1alpha1.ReasonCannotEncrypt, fmt.Sprintf(
-			"%s is not encrypted, so its clone would not be, although %s is: choose a path outside that, or copy the data", origin.Name, name))
+			"%s is not encrypted, so this Dataset would not be, although %s is: choose a path outside that, or copy the data", origin.Name, name))
 	}
 	return nil
 }

@@ -133,7 +133,7 @@ func (p *pass) adopt(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs.D
 	}
 	if marked && owner == nil {
 		// Its share is still served if its finalizer was removed by hand.
-		if err := p.Node.NFS.Withdraw(ctx, former); err != nil {
+		if err := p.Node.Unshare(ctx, former); err != nil {
 			return nil, err
 		}
 	}
@@ -145,6 +145,11 @@ func (p *pass) checkAdoption(d *zfs.Dataset, want wanted) error {
 		return outcome.Stall(v1alpha1.ReasonNotOwned, fmt.Sprintf(
 			"%s exists and is not this object's, so it is left alone: set spec.adopt to take it over, or choose another path", d.Name))
 	}
+	return p.checkFits(d, want)
+}
+
+// checkFits refuses existing data that the spec could not be applied to.
+func (p *pass) checkFits(d *zfs.Dataset, want wanted) error {
 	if err := p.checkType(d); err != nil {
 		return err
 	}
@@ -160,9 +165,14 @@ func (p *pass) create(ctx context.Context, want wanted) (*zfs.Dataset, error) {
 	if err := p.awaitParentKey(ctx); err != nil {
 		return nil, err
 	}
-	if item, err := p.Node.Trash.Find(ctx, p.owner, p.name); err != nil {
+	item, err := p.Node.Trash.Find(ctx, p.owner, p.name)
+	if err != nil {
 		return nil, err
-	} else if item != nil {
+	}
+	if p.takesUp(ctx, item != nil) {
+		return p.takeUp(ctx, want)
+	}
+	if item != nil {
 		if err := p.checkType(item.Dataset); err != nil {
 			return nil, err
 		}

@@ -58,6 +58,9 @@ func roundUp(size, block int64) int64 { return (size + block - 1) / block * bloc
 // configure returns the dataset as it then is, with an error too.
 func (p *pass) configure(ctx context.Context, d *zfs.Dataset, want wanted) (*zfs.Dataset, error) {
 	d, err := p.Node.Apply(ctx, d, want.properties)
+	if err == nil {
+		d, err = p.recordClaim(ctx, d)
+	}
 	if err != nil || want.zvol == nil {
 		return d, err
 	}

@@ -81,28 +81,39 @@ func (p *pass) sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	paused := v1alpha1.IsPaused(p.obj)
+	paused, existing := v1alpha1.IsPaused(p.obj), p.obj.Spec.Existing
 	switch {
 	case snapshot == nil && p.obj.Status.GUID != "":
 		return outcome.Stall(v1alpha1.ReasonSnapshotMissing, fmt.Sprintf(
 			"%s was destroyed or renamed by hand, and is not taken again: rename it back, or delete this DatasetSnapshot", p.obj.Status.ZFSName))
+	case snapshot == nil && existing != "":
+		return outcome.Stall(v1alpha1.ReasonSnapshotMissing, fmt.Sprintf(
+			"%s has no snapshot %s: `kubectl zfs snapshots %s` lists them", d.Name, existing, p.obj.Spec.Dataset))
 	case snapshot == nil && paused:
 		return outcome.Paused("the snapshot is not taken")
 	case snapshot == nil:
 		if snapshot, err = p.take(ctx, d); err != nil {
 			return err
 		}
-	case snapshot.Owner() != p.owner || snapshot.Doomed:
+	case existing == "" && (snapshot.Owner() != p.owner || snapshot.Doomed):
 		return outcome.Stall(v1alpha1.ReasonNotOwned, fmt.Sprintf(
 			"%s exists, and is somebody else's or only kept for its clones: choose another name", snapshot.Name))
 	}
-	if snapshot.Holds == 0 && !paused {
-		if err := p.Node.ZFS.Hold(ctx, snapshot.Name); err != nil {
+	if (snapshot.Holds == 0 || p.obj.Status.GUID == "") && !paused {
+		if err := p.Node.ZFS.Hold(ctx, snapshot.Name, p.tag()); err != nil {
 			return err
 		}
 	}
 	p.describe(d, snapshot)
 	return nil
+}
+
+// tag names the object's hold. Several objects may hold one existing snapshot.
+func (p *pass) tag() string {
+	if p.obj.Spec.Existing == "" {
+		return zfs.HoldTag
+	}
+	return zfs.HoldTag + "/" + v1alpha1.NodeLabelValue(p.obj.Name)
 }
 
 // find returns the snapshot and its dataset, or if it was never taken, the dataset alone.
@@ -121,7 +132,7 @@ func (p *pass) find(ctx context.Context) (*zfs.Dataset, *zfs.Snapshot, error) {
 	if d == nil || d.GUID != p.dataset.Status.GUID {
 		return nil, nil, notReady
 	}
-	snapshot, err := p.Node.ZFS.GetSnapshot(ctx, d.Name+"@"+p.obj.Name)
+	snapshot, err := p.Node.ZFS.GetSnapshot(ctx, d.Name+"@"+cmp.Or(p.obj.Spec.Existing, p.obj.Name))
 	return d, snapshot, err
 }
 
@@ -148,7 +159,11 @@ func (p *pass) take(ctx context.Context, d *zfs.Dataset) (*zfs.Snapshot, error) 
 
 func (p *pass) describe(d *zfs.Dataset, snapshot *zfs.Snapshot) {
 	status := &p.obj.Status
-	quota, _ := strconv.ParseInt(snapshot.Local[zfs.MarkRestoreBytes], 10, 64)
+	quota, err := strconv.ParseInt(snapshot.Local[zfs.MarkRestoreBytes], 10, 64)
+	if err != nil {
+		// Somebody else took it.
+		quota = max(d.RefQuota(), snapshot.Referenced)
+	}
 	status.ZFSName, status.GUID, status.CreationTime = snapshot.Name, snapshot.GUID, new(metav1.NewTime(snapshot.Created))
 	status.Volume, status.BlockBytes, status.RestoreBytes = d.Volume, d.BlockSize, cmp.Or(snapshot.VolSize, quota, snapshot.Referenced)
 	if status.Pool == "" {
@@ -168,12 +183,17 @@ func (p *pass) finalize(ctx context.Context) error {
 		return nil
 	}
 	_, snapshot, err := p.find(ctx)
-	if err != nil || snapshot == nil || snapshot.Owner() != p.owner {
+	switch {
+	case err != nil || snapshot == nil:
 		return err
+	case p.obj.Spec.Existing != "":
+		return p.Node.ZFS.Release(ctx, snapshot.Name, p.tag())
+	case snapshot.Owner() != p.owner:
+		return nil
 	}
 	// In this order the release is what destroys it, and a crash between the two leaves it held.
 	if err := p.Node.ZFS.Doom(ctx, snapshot.Name); err != nil || snapshot.Holds == 0 {
 		return err
 	}
-	return p.Node.ZFS.Release(ctx, snapshot.Name)
+	return p.Node.ZFS.Release(ctx, snapshot.Name, p.tag())
 }

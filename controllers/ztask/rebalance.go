@@ -56,11 +56,8 @@ func (p *pass) rebalance(ctx context.Context) (string, error) {
 
 // filesystem returns the dataset to rebalance once it is mounted.
 func (p *pass) filesystem(ctx context.Context) (*zfs.Pool, *zfs.Dataset, error) {
-	obj, err := agent.Lookup[v1alpha1.Dataset](ctx, p.Client, p.obj.Spec.Dataset)
-	if obj == nil {
-		return nil, nil, cmp.Or(err, errNotHere)
-	}
-	if err := p.findPool(ctx, obj.Spec.Pool); err != nil {
+	obj, err := p.findDataset(ctx)
+	if err != nil {
 		return nil, nil, err
 	}
 	versions, err := p.Node.ZFS.Versions(ctx)
@@ -71,23 +68,12 @@ func (p *pass) filesystem(ctx context.Context) (*zfs.Pool, *zfs.Dataset, error) 
 		return nil, nil, refuse("Rebalance needs OpenZFS %s or later, and this node has %s with the module %s", zfs.RewriteSince, versions.Userland, versions.Module)
 	case obj.Spec.Volume != nil:
 		return nil, nil, refuse("Dataset %s is a zvol, and ZFS can rewrite only files", obj.Name)
-	case v1alpha1.IsPaused(obj):
-		return nil, nil, outcome.Paused("Dataset " + obj.Name + " is paused")
 	}
-	pool, err := p.readPool(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	d, err := p.Node.Catalog.Reread(ctx, p.name+"/"+obj.PathInPool())
-	switch began := p.status.Checkpoint.Target; {
-	case err != nil:
-		return nil, nil, err
-	case d == nil || d.Owner() != zfs.DatasetOwner(obj.Name) || !d.Mounted || !strings.HasPrefix(d.Mountpoint, "/"):
+	pool, d, err := p.readDataset(ctx, obj)
+	if err == nil && (!d.Mounted || !strings.HasPrefix(d.Mountpoint, "/")) {
 		return nil, nil, outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf("Dataset %s is not mounted at a path of its own: see its status", obj.Name))
-	case began != "" && began != d.GUID:
-		return nil, nil, refuse("Dataset %s is no longer the filesystem that the task began with", obj.Name)
 	}
-	return pool, d, nil
+	return pool, d, err
 }
 
 func rebalancing(d *zfs.Dataset, f zfs.Footprint, physical bool) agent.Step {

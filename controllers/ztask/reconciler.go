@@ -52,18 +52,25 @@ var actions = map[v1alpha1.Action]action{
 	v1alpha1.ActionDestroy:    locked((*pass).destroy),
 	v1alpha1.ActionImport:     locked((*pass).importPool),
 	v1alpha1.ActionRebalance:  (*pass).rebalance,
+	v1alpha1.ActionRollback:   (*pass).rollback,
+	v1alpha1.ActionLocate:     (*pass).locate,
+	v1alpha1.ActionInspect:    (*pass).inspect,
 }
 
 type reconciler struct {
 	*agent.Agent
 	// endings holds an ending by the task's name until it is saved, so that a failed write does not run the action again.
 	endings sync.Map
+	// unstarted holds by the task's name the UID of one that this process has seen before it began.
+	unstarted sync.Map
 }
 
 // ending is how a task has ended.
 type ending struct {
 	task   types.UID
 	result string
+	// findings are those of an Inspect.
+	findings *v1alpha1.Findings
 	// problem is nil if it has succeeded.
 	problem *outcome.Problem
 }
@@ -99,6 +106,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if obj == nil {
 		if err == nil {
 			r.endings.Delete(req.Name)
+			r.unstarted.Delete(req.Name)
 		}
 		return ctrl.Result{}, err
 	}
@@ -106,12 +114,17 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if unsaved, ok := r.endings.Load(req.Name); ok && unsaved.(ending).task == obj.UID {
 		return p.Finish(ctx, p.end(unsaved.(ending)))
 	}
+	if !p.started() {
+		r.unstarted.Store(req.Name, obj.UID)
+	}
+	seen, _ := r.unstarted.Load(req.Name)
+	p.beganHere = seen == obj.UID
 	result, err := p.run(ctx)
 	if errors.Is(err, errNotHere) {
 		return ctrl.Result{RequeueAfter: agent.HostRecheck}, nil
 	}
 	if problem := finalProblem(err); err == nil || problem != nil {
-		e := ending{obj.UID, result, problem}
+		e := ending{obj.UID, result, p.findings, problem}
 		r.endings.Store(req.Name, e)
 		err = p.end(e)
 	}
@@ -138,6 +151,10 @@ type pass struct {
 	// zpool is set for the actions on a pool, and name is its name in ZFS.
 	zpool *v1alpha1.ZPool
 	name  string
+	// beganHere is false for a task that an earlier process began, and may have carried out.
+	beganHere bool
+	// findings are what an Inspect has read.
+	findings *v1alpha1.Findings
 }
 
 func (p *pass) run(ctx context.Context) (string, error) {
@@ -157,7 +174,7 @@ func (p *pass) run(ctx context.Context) (string, error) {
 func (p *pass) end(e ending) error {
 	status := p.status
 	status.Phase, status.Result, status.CompletionTime = v1alpha1.TaskSucceeded, outcome.Brief(e.result), new(metav1.Now())
-	status.Plan, status.Progress, status.Checkpoint = nil, v1alpha1.Progress{}, v1alpha1.TaskCheckpoint{}
+	status.Findings, status.Plan, status.Progress, status.Checkpoint = e.findings, nil, v1alpha1.Progress{}, v1alpha1.TaskCheckpoint{}
 	// The next pass finds the ending saved, or saves it.
 	p.RecheckIn(eventDelay)
 	if e.problem == nil {

@@ -35,6 +35,7 @@ func (a *app) commands(root *cobra.Command) {
 	group("Look", a.statusCommand(), a.disksCommand(), a.listCommand(), a.doctorCommand())
 	group("Design", a.capacityCommand(), a.newCommand(), a.adoptCommand())
 	group("Change", a.planCommand(), a.approveCommand(), a.replaceCommand(), a.locateCommand(), a.scrubCommand())
+	group("Get back", a.snapshotsCommand(), a.restoreCommand(), a.trashCommand(), a.undeleteCommand(), a.promoteCommand(), a.recoverCommand())
 }
 
 // app is what all commands share.

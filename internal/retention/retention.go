@@ -12,16 +12,26 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
 
-const stamp = "2006-01-02T15.04.05Z"
+const (
+	stamp = "2006-01-02T15.04.05Z"
+	// No object's name has an underscore, so these never start a DatasetSnapshot's.
+	policyPrefix      = "auto_"
+	replicationPrefix = "repl_"
+)
 
 // Series is the snapshots that one object takes. Their names hold their times, which no copy or restore changes.
 type Series string
 
 // OfPolicy is the series of a SnapshotPolicy.
-func OfPolicy(name string) Series { return Series("auto_" + name + "_") }
+func OfPolicy(name string) Series { return Series(policyPrefix + name + "_") }
 
 // OfReplication is the series of a Replication.
-func OfReplication(name string) Series { return Series("repl_" + name + "_") }
+func OfReplication(name string) Series { return Series(replicationPrefix + name + "_") }
+
+// IsScheduled reports whether a snapshot's full name could be that of a series. Only its mark proves it.
+func IsScheduled(snapshot string) bool {
+	return strings.Contains(snapshot, "@"+policyPrefix) || strings.Contains(snapshot, "@"+replicationPrefix)
+}
 
 // Name is the part after the @ of the snapshot taken at t.
 func (s Series) Name(t time.Time) string { return string(s) + t.UTC().Format(stamp) }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/retention"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
 // Expire destroys the pool's trash that expired before now, and returns what is left.
@@ -36,15 +38,20 @@ func (b *Bin) destroy(ctx context.Context, pool string, item Item, now time.Time
 	defer b.lock(pool)()
 
 	d, err := b.catalog.Reread(ctx, item.Name)
-	if fresh, ok := asItem(d); err != nil || !ok || fresh.Expires.After(now) {
+	if fresh, ok := AsItem(d); err != nil || !ok || fresh.Expires.After(now) {
 		return "", err
 	}
 	children, snapshots, err := b.zfs.Dependents(ctx, item.Name)
 	if err != nil {
 		return "", err
 	}
-	if blockers := append(children, snapshots...); len(blockers) > 0 {
+	if blockers := append(children, slices.DeleteFunc(slices.Clone(snapshots), retention.IsScheduled)...); len(blockers) > 0 {
 		return list(blockers), nil
+	}
+	if len(snapshots) > 0 {
+		if blockers, err := b.destroySnapshots(ctx, item.Name); len(blockers) > 0 || err != nil {
+			return list(blockers), err
+		}
 	}
 	var refused *host.ExitError
 	if err := b.zfs.Destroy(ctx, item.Name); errors.As(err, &refused) {
@@ -54,4 +61,24 @@ func (b *Bin) destroy(ctx context.Context, pool string, item Item, now time.Time
 	}
 	_, err = b.catalog.Reread(ctx, item.Name)
 	return "", err
+}
+
+// destroySnapshots destroys a dataset's scheduled snapshots. If any snapshot must stay, all do, and it returns those that must.
+func (b *Bin) destroySnapshots(ctx context.Context, dataset string) (blockers []string, _ error) {
+	snapshots, err := b.zfs.Snapshots(ctx, dataset)
+	byOwner := map[zfs.Owner][]string{}
+	for _, s := range snapshots {
+		if byOwner[s.Owner()] = append(byOwner[s.Owner()], s.Name); !s.Owner().Scheduled() || s.Holds > 0 || s.Cloned {
+			blockers = append(blockers, s.Name)
+		}
+	}
+	if err != nil || len(blockers) > 0 {
+		return blockers, err
+	}
+	for owner, names := range byOwner {
+		for batch := range slices.Chunk(names, zfs.MostAtOnce) {
+			err = errors.Join(err, b.zfs.Prune(ctx, owner, batch))
+		}
+	}
+	return nil, err
 }

@@ -74,8 +74,8 @@ func leaf(d *zfs.Dataset) string {
 	return fmt.Sprintf("%s%016x", namePrefix, guid)
 }
 
-// asItem needs the name and all local marks: a dataset with only some is on its way in or out, or not ours.
-func asItem(d *zfs.Dataset) (Item, bool) {
+// AsItem reports whether a dataset is in the trash. That needs the name and all local marks: a dataset with only some is on its way in or out, or not ours.
+func AsItem(d *zfs.Dataset) (Item, bool) {
 	if d == nil || !strings.Contains(d.Name, "/"+namePrefix) || path.Base(d.Name) != leaf(d) {
 		return Item{}, false
 	}
@@ -93,7 +93,7 @@ func (b *Bin) list(ctx context.Context, pool string, match func(*zfs.Dataset) bo
 	datasets, err := b.catalog.Select(ctx, pool, match)
 	var items []Item
 	for _, d := range datasets {
-		if item, ok := asItem(d); ok {
+		if item, ok := AsItem(d); ok {
 			items = append(items, item)
 		}
 	}
@@ -137,15 +137,8 @@ func (b *Bin) Put(ctx context.Context, d *zfs.Dataset, retention time.Duration) 
 	defer b.lock(zfs.PoolOf(d.Name))()
 
 	// The expiry is stamped only now, so that time spent waiting for a holder does not count.
-	marks := zfs.Properties{
-		zfs.MarkExpires:     time.Now().Add(retention + time.Second).UTC().Format(time.RFC3339),
-		zfs.MarkTrashedFrom: pathInPool(d.Name),
-	}
-	if d.Volume {
-		marks["volmode"] = "none"
-	} else {
-		marks["canmount"] = "off"
-	}
+	marks := hidden(d)
+	marks[zfs.MarkExpires], marks[zfs.MarkTrashedFrom] = time.Now().Add(retention+time.Second).UTC().Format(time.RFC3339), d.Path()
 	if err := b.zfs.Set(ctx, d.Name, marks); err != nil {
 		return err
 	}

@@ -53,6 +53,12 @@ type Dataset struct {
 	Local Properties
 }
 
+// Path is the name below the pool, which is empty for the root.
+func (d *Dataset) Path() string {
+	_, path, _ := strings.Cut(d.Name, "/")
+	return path
+}
+
 // Mountable reports whether ZFS mounts the dataset when it mounts all.
 func (d *Dataset) Mountable() bool { return d.CanMount == "on" && strings.HasPrefix(d.Mountpoint, "/") }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/host"
 )
 
-// inspectPrefix starts the name under which a pool is imported only to read its marks.
+// inspectPrefix starts the name under which a pool is imported only to read it.
 const inspectPrefix = "zfs-operator-inspect-"
 
 // Importable is a pool that was found on disks and is not imported.
@@ -65,18 +65,26 @@ func ForceImportCommand(pool Importable, devices []string) string {
 
 // ReadOwner returns the mark on the root dataset of a pool that is not imported. Nothing is written to its disks.
 func (c *Client) ReadOwner(ctx context.Context, pool Importable, devices []string) (Owner, error) {
-	name := inspectPrefix + pool.GUID
-	if err := c.importPool(ctx, name, devices, "-o", "readonly=on", "-t", pool.GUID, name); err != nil {
-		return "", err
-	}
-	root, err := c.Get(ctx, name)
-	if err := errors.Join(err, c.export(ctx, name)); err != nil {
+	var root *Dataset
+	if err := c.Peek(ctx, pool, devices, func(name string) (err error) {
+		root, err = c.Get(ctx, name)
+		return err
+	}); err != nil {
 		return "", err
 	}
 	return root.Owner(), nil
 }
 
-// EndInspections exports the pools that an interrupted ReadOwner left imported.
+// Peek imports a pool read-only and unmounted, under the name that it gives to read, and exports it again.
+func (c *Client) Peek(ctx context.Context, pool Importable, devices []string, read func(name string) error) error {
+	name := inspectPrefix + pool.GUID
+	if err := c.importPool(ctx, name, devices, "-o", "readonly=on", "-t", pool.GUID, name); err != nil {
+		return err
+	}
+	return errors.Join(read(name), c.export(context.WithoutCancel(ctx), name))
+}
+
+// EndInspections exports the pools that an interrupted Peek left imported.
 func (c *Client) EndInspections(ctx context.Context) error {
 	pools, err := c.Imported()
 	for _, pool := range pools {

@@ -35,6 +35,8 @@ const (
 	MarkClaim    = MarkPrefix + "claim"
 	MarkVolume   = MarkPrefix + "persistent-volume"
 	MarkProtocol = MarkPrefix + "protocol"
+	// MarkClaimUse holds the volume's filesystem type, access mode and StorageClass, separated by commas.
+	MarkClaimUse = MarkPrefix + "claim-use"
 	// MarkUnformatted is on a zvol that was created empty for a filesystem, until a node has formatted it.
 	MarkUnformatted = MarkPrefix + "unformatted"
 	// MarkRestoreBytes, on a snapshot, is the refquota that its filesystem had.

@@ -184,6 +184,11 @@ func deleteClaims(t testing.TB, claims ...claim) {
 		require.NoError(t, crclient.IgnoreNotFound(err))
 		if err == nil {
 			present, volumes = append(present, c), append(volumes, "pvc-"+string(pvc.UID))
+			// A volume that was brought back has another name.
+			var pv corev1.PersistentVolume
+			if fetch(pvc.Spec.VolumeName, &pv) == nil && pv.Spec.CSI != nil && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
+				volumes = append(volumes, pv.Name, pv.Spec.CSI.VolumeHandle)
+			}
 		}
 	}
 	deleteAll(t, present...)

@@ -6,6 +6,7 @@ import (
 
 	spec "github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc/status"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
@@ -82,6 +83,22 @@ func checkMode(protocol v1alpha1.Protocol, l layout, mode spec.VolumeCapability_
 
 func isMultiNodeWriter(mode spec.VolumeCapability_AccessMode_Mode) bool {
 	return mode == spec.VolumeCapability_AccessMode_MULTI_NODE_MULTI_WRITER || mode == spec.VolumeCapability_AccessMode_MULTI_NODE_SINGLE_WRITER
+}
+
+// widestMode is the access mode that allows all the capabilities.
+func widestMode(capabilities []*spec.VolumeCapability) corev1.PersistentVolumeAccessMode {
+	widest := corev1.ReadOnlyMany
+	for _, capability := range capabilities {
+		switch mode := capability.GetAccessMode().GetMode(); {
+		case isMultiNodeWriter(mode):
+			return corev1.ReadWriteMany
+		case mode == spec.VolumeCapability_AccessMode_SINGLE_NODE_SINGLE_WRITER:
+			widest = corev1.ReadWriteOncePod
+		case mode != spec.VolumeCapability_AccessMode_MULTI_NODE_READER_ONLY:
+			widest = corev1.ReadWriteOnce
+		}
+	}
+	return widest
 }
 
 // checkUse returns why an existing volume does not have the capabilities.

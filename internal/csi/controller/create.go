@@ -7,6 +7,8 @@ import (
 	spec "github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/attach"
@@ -23,7 +25,13 @@ func (s *service) CreateVolume(ctx context.Context, req *spec.CreateVolumeReques
 	}
 	defer leave()
 
-	d, err := s.provide(ctx, o)
+	if o.claim.StorageClass, err = s.classOf(ctx, o.claim); err != nil {
+		return nil, err
+	}
+	d, err := s.rebind(ctx, o)
+	if d == nil && err == nil {
+		d, err = s.provide(ctx, o)
+	}
 	failed := isFinal(err) && status.Code(err) != codes.AlreadyExists
 	if failed {
 		s.promises.forget(o.id)
@@ -38,6 +46,16 @@ func (s *service) CreateVolume(ctx context.Context, req *spec.CreateVolumeReques
 	volume := describeVolume(d)
 	volume.ContentSource = req.GetVolumeContentSource()
 	return &spec.CreateVolumeResponse{Volume: volume}, nil
+}
+
+// classOf reads the name of a claim's StorageClass, which no request has.
+func (s *service) classOf(ctx context.Context, claim v1alpha1.Claim) (string, error) {
+	if claim.Name == "" {
+		return "", nil
+	}
+	var pvc corev1.PersistentVolumeClaim
+	err := s.server.Get(ctx, client.ObjectKey{Namespace: claim.Namespace, Name: claim.Name}, &pvc)
+	return *cmp.Or(pvc.Spec.StorageClassName, new("")), apiError(client.IgnoreNotFound(err))
 }
 
 // provide returns the order's Dataset once it is usable. A final error leaves nothing behind.

@@ -72,6 +72,7 @@ func parseOrder(req *spec.CreateVolumeRequest) (o order, err error) {
 		VolumeName: cmp.Or(parameters[sidecarPrefix+"pv/name"], printable.FindString(req.GetName()), o.id),
 		Protocol:   o.protocol,
 		Format:     o.snapshot == "" && o.layout.isZvol() && o.layout != rawZvol,
+		ClaimUse:   v1alpha1.ClaimUse{FSType: string(o.layout), AccessMode: string(widestMode(req.GetVolumeCapabilities()))},
 	}
 	return o, nil
 }

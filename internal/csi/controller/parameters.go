@@ -29,6 +29,8 @@ type class struct {
 	// sparse is nil unless the class says, because zvols and filesystems have different defaults.
 	sparse     *bool
 	blockBytes int64
+	// rebind gives a claim the volume that one of its name had.
+	rebind bool
 }
 
 var (
@@ -70,9 +72,11 @@ func (c *class) set(key, value string) (err error) {
 			return invalid("parameter parent is %.80q: write a path within the pool, such as k8s/volumes, of letters, digits and -_.:", value)
 		}
 	case "sparse":
-		if c.sparse = new(lower == "true"); lower != "true" && lower != "false" {
-			return invalid(`parameter sparse is %.80q: write "true" or "false"`, value)
-		}
+		c.sparse = new(lower == "true")
+		return checkBoolean(key, lower)
+	case "rebind":
+		c.rebind = lower == "true"
+		return checkBoolean(key, lower)
 	case "blockSize":
 		n, err := props.ParseSize(value)
 		if c.blockBytes = n; err != nil || n < 512 || n > 16<<20 || n&(n-1) != 0 {
@@ -80,8 +84,15 @@ func (c *class) set(key, value string) (err error) {
 		}
 	default:
 		if !strings.HasPrefix(key, propertyPrefix) && !strings.HasPrefix(key, sidecarPrefix) {
-			return invalid("unknown parameter %.80q: a StorageClass takes pool, poolSelector, protocol, parent, sparse, blockSize, zfs/<property> and %sfstype", key, sidecarPrefix)
+			return invalid("unknown parameter %.80q: a StorageClass takes pool, poolSelector, protocol, parent, sparse, blockSize, rebind, zfs/<property> and %sfstype", key, sidecarPrefix)
 		}
+	}
+	return nil
+}
+
+func checkBoolean(key, value string) error {
+	if value != "true" && value != "false" {
+		return invalid(`parameter %s is %.80q: write "true" or "false"`, key, value)
 	}
 	return nil
 }

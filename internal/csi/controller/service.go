@@ -23,7 +23,7 @@ type service struct {
 
 	client client.Client
 	// server reads past the cache.
-	server   client.Reader
+	server   client.WithWatch
 	changes  changes
 	promises promises
 	// A volume and a snapshot may have the same name.
@@ -35,7 +35,11 @@ type service struct {
 
 // Setup makes mgr serve the controller service on a Unix socket.
 func Setup(ctx context.Context, mgr manager.Manager, socketPath string) error {
-	s := &service{client: mgr.GetClient(), server: mgr.GetAPIReader(), socketPath: socketPath, log: mgr.GetLogger().WithName("csi")}
+	server, err := client.NewWithWatch(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	if err != nil {
+		return err
+	}
+	s := &service{client: mgr.GetClient(), server: server, socketPath: socketPath, log: mgr.GetLogger().WithName("csi")}
 	// Informers that exist before the manager starts are filled before the socket opens.
 	for _, obj := range []client.Object{
 		&v1alpha1.ZPool{}, &v1alpha1.Dataset{}, &v1alpha1.DatasetSnapshot{}, &v1alpha1.ZVolExport{}, &storagev1.VolumeAttachment{}, nodeMetadata(),

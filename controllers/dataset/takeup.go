@@ -1,0 +1,90 @@
+package dataset
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/trash"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// takesUp reports whether the Dataset is to be made of the trash or the copy that spec.source names.
+// What it had before it was deleted comes first, unless the source is some other trash.
+func (p *pass) takesUp(ctx context.Context, hasOwnTrash bool) bool {
+	if source := p.obj.Spec.Source; source == nil || source.Snapshot.Name != "" {
+		return false
+	}
+	_, err := p.sourceInTrash(ctx)
+	return !hasOwnTrash || err == nil
+}
+
+// takeUp moves the trash or the copy that spec.source names to this Dataset's path.
+func (p *pass) takeUp(ctx context.Context, want wanted) (*zfs.Dataset, error) {
+	find := p.sourceInTrash
+	if p.obj.Spec.Source.Copy.Name != "" {
+		find = p.sourceCopy
+	}
+	d, err := find(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.checkFits(d, want); err != nil {
+		return nil, err
+	}
+	if d.EncryptionRoot == "" {
+		if err := p.checkMayLieInClear(ctx, d); err != nil {
+			return nil, err
+		}
+	}
+	if err := p.makeParents(ctx); err != nil {
+		return nil, err
+	}
+	marks := zfs.Properties{zfs.MarkObject: string(p.owner)}
+	maps.Copy(marks, p.claimMarks())
+	return p.Node.Trash.TakeUp(ctx, d, marks, p.name)
+}
+
+func (p *pass) sourceInTrash(ctx context.Context) (*zfs.Dataset, error) {
+	name := p.obj.Spec.Source.Trash.Name
+	items, err := p.Node.Trash.List(ctx, p.pool.ZFSName())
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(items, func(item trash.Item) bool { return item.Name == name }); i >= 0 {
+		return items[i].Dataset, nil
+	}
+	return nil, outcome.Stall(v1alpha1.ReasonSourceNotReady, fmt.Sprintf(
+		"the trash of ZPool %s has no %s: apply this Dataset anew with a name from `kubectl zfs trash`", p.pool.Name, name))
+}
+
+func (p *pass) sourceCopy(ctx context.Context) (*zfs.Dataset, error) {
+	name := p.obj.Spec.Source.Copy.Name
+	refuse := func(why string) error { return outcome.Stall(v1alpha1.ReasonSourceNotReady, name+" "+why) }
+	if zfs.PoolOf(name) != p.pool.ZFSName() {
+		return nil, refuse("is not in ZPool " + p.pool.Name + ": apply this Dataset anew in the copy's pool")
+	}
+	d, err := p.Node.Catalog.Reread(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	container, err := p.Node.Catalog.Reread(ctx, path.Dir(name))
+	if err != nil {
+		return nil, err
+	}
+	if d == nil || container == nil {
+		return nil, refuse("does not exist: `kubectl zfs list --all` shows the copies")
+	}
+	if _, replicated := container.Owner().Replication(); !replicated || (d.Owner() != "" && d.Owner() != p.owner) {
+		return nil, refuse("is not the copy of a Replication: use spec.path and spec.adopt")
+	}
+	snapshots, err := p.Node.ZFS.Snapshots(ctx, name)
+	if err == nil && len(snapshots) == 0 {
+		return nil, refuse("has never been received whole, and has no data that could be served")
+	}
+	return d, err
+}

@@ -1,0 +1,52 @@
+// Package selection is the manager's controller for SnapshotPolicies and Replications.
+// It tells the agents which Datasets each one selects, and sums up what they report.
+package selection
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+)
+
+// gatherDelay makes one pass of a burst of changes. There is only one request, since a Dataset's annotation depends on all objects.
+const gatherDelay = 500 * time.Millisecond
+
+// Setup adds the controller to mgr.
+func Setup(mgr ctrl.Manager) error {
+	type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
+	wake := handler.Funcs{
+		CreateFunc: func(_ context.Context, _ event.CreateEvent, q queue) { q.AddAfter(ctrl.Request{}, gatherDelay) },
+		UpdateFunc: func(_ context.Context, _ event.UpdateEvent, q queue) { q.AddAfter(ctrl.Request{}, gatherDelay) },
+		DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.AddAfter(ctrl.Request{}, gatherDelay) },
+	}
+	datasetChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		was, now := e.ObjectOld.(*v1alpha1.Dataset), e.ObjectNew.(*v1alpha1.Dataset)
+		return !maps.Equal(was.Labels, now.Labels) || !maps.Equal(was.Annotations, now.Annotations) || was.Status.Summary != now.Status.Summary
+	}}
+	return ctrl.NewControllerManagedBy(mgr).
+		Named("selection").
+		Watches(&v1alpha1.SnapshotPolicy{}, wake).
+		Watches(&v1alpha1.Replication{}, wake).
+		Watches(&v1alpha1.Dataset{}, wake, builder.WithPredicates(datasetChanged)).
+		Watches(&corev1.PersistentVolume{}, wake).
+		WatchesMetadata(&corev1.PersistentVolumeClaim{}, wake, builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		Complete(reconciler{mgr.GetClient()})
+}
+
+// claimsMetadata stands for the claims, of which only the labels matter.
+func claimsMetadata() *metav1.PartialObjectMetadataList {
+	claims := &metav1.PartialObjectMetadataList{}
+	claims.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaimList"))
+	return claims
+}

@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
+)
+
+// bringBackOptions are the flags of the commands that make objects for data that exists.
+type bringBackOptions struct {
+	dryRun bool
+	// as names a Dataset, and claim a claim as NAMESPACE/NAME.
+	as, claim string
+	// volumeOnly leaves the claim to the user's own manifest, which then binds to the volume.
+	volumeOnly bool
+	// use and protocol stand in for what a volume has on record.
+	use      v1alpha1.ClaimUse
+	protocol string
+}
+
+func (o *bringBackOptions) bindVolume(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.BoolVar(&o.dryRun, "dry-run", false, "print the manifests, and create nothing")
+	flags.StringVar(&o.use.StorageClass, "storage-class", "", "the claim's StorageClass, if not the one on record")
+	flags.StringVar(&o.use.AccessMode, "access-mode", "", "the claim's access mode, if not the one on record")
+	flags.StringVar(&o.use.FSType, "fs-type", "", "what a zvol holds, if that is not on record: ext4, xfs or block")
+	flags.StringVar(&o.protocol, "protocol", "", "how pods reach the volume, if not as on record: local, nfs, iscsi or nvme-tcp")
+}
+
+func (o *bringBackOptions) bind(cmd *cobra.Command) {
+	o.bindVolume(cmd)
+	cmd.Flags().StringVar(&o.as, "as", "", "make a Dataset of this name")
+	cmd.Flags().StringVar(&o.claim, "claim", "", "make a claim of this NAMESPACE/NAME")
+	cmd.Flags().BoolVar(&o.volumeOnly, "volume-only", false, "make only the claim's PersistentVolume, for your own manifest of the claim to bind")
+	cmd.MarkFlagsMutuallyExclusive("as", "claim")
+}
+
+// datasetOf describes a dataset as it is, so that taking it up changes no property.
+func datasetOf(name, pool string, found v1alpha1.FoundDataset) *v1alpha1.Dataset {
+	d := adoptDataset(name, pool, "", found).object.(*v1alpha1.Dataset)
+	d.Spec.Adopt = false
+	if c := found.Claim; c != nil {
+		d.Spec.Claim = &v1alpha1.Claim{Namespace: c.Namespace, Name: c.Name, VolumeName: name, Protocol: c.Protocol, ClaimUse: c.ClaimUse}
+	}
+	return d
+}
+
+// twinOf has the size and properties of a Dataset, but neither its name, place nor shares.
+func twinOf(source *v1alpha1.Dataset, pool string) *v1alpha1.Dataset {
+	d := &v1alpha1.Dataset{Spec: v1alpha1.DatasetSpec{
+		Pool: pool, Volume: source.Spec.Volume.DeepCopy(), Properties: maps.Clone(source.Spec.Properties), Claim: source.Spec.Claim.DeepCopy(),
+	}}
+	maps.DeleteFunc(d.Spec.Properties, func(name string, _ v1alpha1.PropertyValue) bool { return objectName(name) == "mountpoint" })
+	return d
+}
+
+// bringBack creates the objects in order, and goes on after a Dataset only once it is usable.
+func (a *app) bringBack(ctx context.Context, o bringBackOptions, objects ...client.Object) error {
+	if o.dryRun {
+		var manifests []manifest
+		for _, obj := range objects {
+			manifests = append(manifests, manifest{object: obj})
+		}
+		return a.printManifests(manifests...)
+	}
+	for _, obj := range objects {
+		kind, err := a.api.GroupVersionKindFor(obj)
+		if err != nil {
+			return err
+		}
+		if err := a.createOnce(ctx, obj); err != nil {
+			return err
+		}
+		if d, ok := obj.(*v1alpha1.Dataset); ok {
+			if err := a.awaitUsable(ctx, d); err != nil {
+				return fmt.Errorf("%w\nDataset %s stays, and goes on when it can", err, d.Name)
+			}
+		}
+		a.talk().Printf("%s %s %s\n", ui.Good("✓"), kind.Kind, obj.GetName())
+	}
+	return nil
+}
+
+// createOnce takes a Dataset or export that is already there for the same data, so that a command can be run again.
+func (a *app) createOnce(ctx context.Context, obj client.Object) error {
+	refusal := a.api.Create(ctx, obj)
+	if !apierrors.IsAlreadyExists(refusal) {
+		return refusal
+	}
+	have := obj.DeepCopyObject().(client.Object)
+	if err := a.api.Get(ctx, client.ObjectKeyFromObject(obj), have); err != nil || have.GetDeletionTimestamp() != nil {
+		return errors.Join(refusal, err)
+	}
+	switch want := obj.(type) {
+	case *v1alpha1.Dataset:
+		if d := have.(*v1alpha1.Dataset); d.Spec.Pool == want.Spec.Pool && d.PathInPool() == want.PathInPool() &&
+			(want.Spec.Source == nil || d.Spec.Source != nil && *d.Spec.Source == *want.Spec.Source) {
+			return nil
+		}
+	case *v1alpha1.ZVolExport:
+		if have.(*v1alpha1.ZVolExport).Spec.Dataset == want.Spec.Dataset {
+			return nil
+		}
+	}
+	return fmt.Errorf("%w: choose another name with --as or --claim", refusal)
+}
+
+func (a *app) awaitUsable(ctx context.Context, d *v1alpha1.Dataset) error {
+	progress := &ui.Progress{To: a.talk()}
+	defer progress.Clear()
+	return a.await(ctx, d, &v1alpha1.DatasetList{}, func() (bool, error) {
+		if stalled := meta.FindStatusCondition(d.Status.Conditions, v1alpha1.Stalled); stalled != nil {
+			return false, errors.New(stalled.Message)
+		}
+		if ready := meta.FindStatusCondition(d.Status.Conditions, v1alpha1.Ready); ready != nil && ready.Message != "" {
+			progress.Show(ready.Message, nil, "")
+		}
+		return meta.IsStatusConditionTrue(d.Status.Conditions, v1alpha1.Ready), nil
+	})
+}

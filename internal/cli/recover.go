@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/attach"
+	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
+)
+
+func (a *app) recoverCommand() *cobra.Command {
+	options := bringBackOptions{volumeOnly: true}
+	var all bool
+	var pool string
+	cmd := &cobra.Command{
+		Use:   "recover [NAME]",
+		Short: "List the volumes that no PersistentVolume owns, and write theirs",
+		Long: "List the volumes that no PersistentVolume owns, as after the loss of a cluster.\n" +
+			"With a name, 'NAMESPACE/*' or --all, write their PersistentVolumes, each reserved for its claim. Apply the claims afterwards.",
+		Example: "  kubectl zfs recover\n  kubectl zfs recover --all\n  kubectl zfs recover shop/db --dry-run",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: a.connected(func(ctx context.Context, args []string) error {
+			volumes, err := a.ownerless(ctx, pool)
+			switch {
+			case len(args) == 0 && !all:
+				return errors.Join(err, a.show(listOf(volumes), func() { a.printOwnerless(volumes, err == nil) }))
+			case err != nil:
+				return errors.Join(err, errors.New("to go on without it, name another with --pool"))
+			case len(args) > 0:
+				volumes, err = pick(volumes, args[0], "recover")
+			default:
+				err = checkDistinct(volumes)
+			}
+			if err != nil {
+				return err
+			}
+			return a.takeUp(ctx, volumes, options)
+		}),
+	}
+	options.bindVolume(cmd)
+	cmd.Flags().StringVar(&options.claim, "claim", "", "reserve the volume for this NAMESPACE/NAME instead")
+	cmd.Flags().BoolVar(&all, "all", false, "write the PersistentVolumes of all")
+	cmd.Flags().StringVar(&pool, "pool", "", "look only in this ZPool")
+	return cmd
+}
+
+func (a *app) ownerless(ctx context.Context, pool string) ([]onDisk, error) {
+	var (
+		volumes  corev1.PersistentVolumeList
+		datasets v1alpha1.DatasetList
+	)
+	pools, err := a.pools(ctx, pool)
+	if err := errors.Join(err, a.api.List(ctx, &volumes), a.api.List(ctx, &datasets)); err != nil {
+		return nil, err
+	}
+	owned := map[string]bool{}
+	for _, pv := range volumes.Items {
+		if pv.Spec.CSI != nil && pv.Spec.CSI.Driver == attach.Driver {
+			owned[pv.Spec.CSI.VolumeHandle] = true
+		}
+	}
+	return a.search(ctx, pools, v1alpha1.InspectVolumes, func(d onDisk) bool {
+		// One that was taken up as a plain Dataset is that one's.
+		return d.Trash == nil && d.Owner != "" && !owned[d.name()] &&
+			!slices.ContainsFunc(datasets.Items, func(obj v1alpha1.Dataset) bool { return obj.Name == d.name() && obj.Spec.Claim == nil })
+	})
+}
+
+func (a *app) printOwnerless(volumes []onDisk, complete bool) {
+	table := ui.NewTable("CLAIM", "CLASS", "PROTOCOL", "SIZE", "USED", "NAME IN ZFS")
+	for _, d := range volumes {
+		table.Row(d.claimName(), d.Claim.StorageClass, string(d.Claim.Protocol), ui.Bytes(d.Claim.Bytes), ui.Bytes(d.UsedBytes), d.ZFSName)
+	}
+	if len(volumes) > 0 {
+		a.out.Table(table)
+		a.out.Printf("\nTo write their PersistentVolumes:\n  %s\n", commandLine("recover", "--all"))
+	} else if complete {
+		a.out.Line("Every volume has its PersistentVolume.")
+	}
+}

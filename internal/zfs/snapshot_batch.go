@@ -1,0 +1,79 @@
+package zfs
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// MostAtOnce is how many snapshots fit on one command line, whatever their names.
+const MostAtOnce = 5000
+
+// SnapshotNames lists all of a pool's snapshots, with one command. ZFS need not open them for that.
+func (c *Client) SnapshotNames(ctx context.Context, pool string) ([]string, error) {
+	out, err := c.onPool(ctx, pool, slow(read("zfs", "list", "-Hr", "-t", "snapshot", "-o", "name", "-s", "name", pool)))
+	return strings.FieldsFunc(out, func(c rune) bool { return c == '\n' }), err
+}
+
+// SnapshotAll takes snapshots of one pool for an owner, all in one transaction or none.
+func (c *Client) SnapshotAll(ctx context.Context, owner Owner, names []string) error {
+	args := slices.Concat([]string{"snapshot"}, Properties{MarkObject: string(owner)}.options("-o"), names)
+	_, err := c.onPool(ctx, PoolOf(names[0]), slow(change("zfs", args...)))
+	return err
+}
+
+// pruneProgram runs in one transaction, so nothing can come between its look at the mark and the destruction.
+// ZFS itself spares a snapshot that has a hold or a clone.
+const pruneProgram = `local argv = (...)["argv"]
+for i = 3, #argv do
+	local name = argv[i]
+	if string.find(name, "@", 1, true) and zfs.exists(name) then
+		local owner, source = zfs.get_prop(name, argv[1])
+		if owner == argv[2] and source == name then
+			zfs.sync.destroy(name)
+		end
+	end
+end
+`
+
+// Prune destroys those of a pool's snapshots that are marked for the owner, and have no hold and no clone, with one command.
+func (c *Client) Prune(ctx context.Context, owner Owner, names []string) error {
+	pool := PoolOf(names[0])
+	cmd := slow(change("zfs", append([]string{"program", pool, "-", MarkObject, string(owner)}, names...)...))
+	cmd.Stdin = []byte(pruneProgram)
+	_, err := c.onPool(ctx, pool, cmd)
+	return err
+}
+
+// WrittenSince returns how much of a dataset's data is newer than its snapshot.
+func (c *Client) WrittenSince(ctx context.Context, s *Snapshot) (int64, error) {
+	out, err := c.onPool(ctx, PoolOf(s.Name), read("zfs", "get", "-Hp", "-o", "value", "written@"+s.Short(), s.Dataset()))
+	if err != nil {
+		return 0, err
+	}
+	written, err := strconv.ParseInt(strings.TrimSpace(out), 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("zfs get: unexpected output for %s: %.80q", s.Name, out)
+	}
+	return written, nil
+}
+
+// Rollback discards all of a dataset that is newer than the snapshot, with the later snapshots and bookmarks.
+// ZFS refuses if one of those has a hold or a clone.
+func (c *Client) Rollback(ctx context.Context, snapshot string) error {
+	return c.changeDataset(ctx, snapshot, "rollback", "-r")
+}
+
+// RollbackCommand is what Rollback runs.
+func RollbackCommand(snapshot string) string { return "zfs rollback -r " + snapshot }
+
+// DropPartialReceive discards what an interrupted receive has left in a dataset, if anything.
+func (c *Client) DropPartialReceive(ctx context.Context, name string) error {
+	token, err := c.onPool(ctx, PoolOf(name), read("zfs", "get", "-H", "-o", "value", "receive_resume_token", name))
+	if err != nil || strings.TrimSpace(token) == "-" {
+		return err
+	}
+	return c.changeDataset(ctx, name, "receive", "-A")
+}

@@ -1,0 +1,154 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/retention"
+)
+
+type snapshotPolicy struct {
+	object[*v1alpha1.SnapshotPolicy]
+}
+
+func newPolicy(t testing.TB) snapshotPolicy {
+	p := snapshotPolicy{object[*v1alpha1.SnapshotPolicy]{name: unique("policy")}}
+	p.removeLater(t)
+	return p
+}
+
+// daysAgo names a snapshot that the policy would have taken then.
+func (p snapshotPolicy) daysAgo(days int) string {
+	return retention.OfPolicy(p.name).Name(time.Now().AddDate(0, 0, -days).Truncate(24 * time.Hour))
+}
+
+func (p snapshotPolicy) mark() string { return "-o zfs-operator.io:object=SnapshotPolicy/" + p.name }
+
+func (d dataset) snapshots(t *testing.T) []string {
+	t.Helper()
+	found := pluginJSON[struct{ Items []v1alpha1.FoundSnapshot }](t, "snapshots", d.name)
+	return mapped(found.Items, func(s v1alpha1.FoundSnapshot) string { return s.Name })
+}
+
+func TestSmokeSnapshots(t *testing.T) {
+	pool := readyPool(t, "snap", newDisks(t, 1)[0], "trashRetention: 1s")
+	policy := newPolicy(t)
+	d, zvol := pool.readyDataset(t, "files", "deletionPolicy: Delete"), pool.readyDataset(t, "zvol", smallVolume+", deletionPolicy: Delete")
+	old := d.file().write(t)
+	held, foreign, expired, kept := policy.daysAgo(4), policy.daysAgo(3), policy.daysAgo(2), policy.daysAgo(1)
+	server.sh(t, "zfs snapshot %[1]s %[2]s@%[3]s; zfs hold mine %[2]s@%[3]s; zfs snapshot %[2]s@%[4]s; zfs snapshot %[1]s %[2]s@%[5]s; zfs snapshot %[1]s %[2]s@%[6]s",
+		policy.mark(), d.zfsName(), held, foreign, expired, kept)
+	current := d.file().write(t)
+
+	kubectl(t, "label", d.String(), zvol.String(), "e2e.test/policy="+policy.name)
+	policy.apply(t, "datasets: {matchLabels: {e2e.test/policy: %s}}, keep: {daily: 2}", policy.name)
+	taken := retention.OfPolicy(policy.name).Name(policy.ready(t).Status.LastSnapshot.Time)
+	assert.Equal(t, []string{held, foreign, kept, taken}, d.snapshots(t), "it prunes only what is its own, expired and not held")
+	transactions := strings.Fields(server.sh(t, "zfs get -Hp -o value createtxg %s@%s %s@%[2]s", d.zfsName(), taken, zvol.zfsName()))
+	assert.Equal(t, transactions[0], transactions[1], "one run is atomic")
+
+	restored := pool.newDataset(t, "restored")
+	plugin(t, "restore", d.name+"@"+foreign, "--as", restored.name)
+	assert.Equal(t, old, restored.file().read(t))
+	startTask(t, "action: Rollback, dataset: %s, snapshot: %q", d.name, held).ends(t, v1alpha1.TaskFailed, foreign, "clone")
+
+	task := startTask(t, "action: Rollback, dataset: %s, snapshot: %q", d.name, kept)
+	plan := task.awaitPlan(t, "lost", "1 later snapshot", taken)
+	assert.Equal(t, current, d.file().read(t), "nothing happens before approval")
+	task.approve(t, plan.ID)
+	task.succeeds(t)
+	assert.Equal(t, old, d.file().read(t))
+
+	policy.delete(t)
+	assert.Len(t, zvol.snapshots(t), 1, "deleting a policy destroys nothing")
+	zvol.delete(t)
+	d.delete(t)
+	pool.await(t, "rid of the trash that only the policy had snapshots of", func(p *v1alpha1.ZPool) bool {
+		item, _ := d.inTrash(p)
+		return p.Status.Trash.Count == 1 && strings.Contains(item.BlockedBy, foreign)
+	})
+	again := pool.newDataset(t, "again")
+	plugin(t, "undelete", d.name, "--as", again.name, "--pool", pool.name)
+	assert.Equal(t, old, again.file().read(t))
+	assert.Equal(t, []string{held, foreign, kept}, again.snapshots(t))
+	// The clean-up destroys the clone with its origin.
+	server.sh(t, "zfs release mine %s@%s", again.zfsName(), held)
+	restored.delete(t)
+}
+
+// BenchmarkSnapshotPolicy times the commands of one run, from the start of the first to the end of the last.
+func BenchmarkSnapshotPolicy(b *testing.B) {
+	const count = 500
+	disks, _ := server.fillShelf(b, roomy(series(1))...)
+	pool, policy := poolNamed(unique("many")), newPolicy(b)
+	b.Cleanup(func() { assert.NoError(b, pool.destroy()) })
+	pool.apply(b, "%s, rootProperties: {mountpoint: none}", stripe(disks...))
+	pool.ready(b)
+	var manifests []string
+	for i := range count {
+		manifests = append(manifests, strings.Replace(pool.datasetNamed(fmt.Sprint(pool.name, "-", i)).manifest(""),
+			"metadata: {", "metadata: {labels: {e2e.test/policy: "+policy.name+"}, ", 1))
+	}
+	selector := "--selector=e2e.test/policy=" + policy.name
+	b.Cleanup(func() { kubectl(b, "delete", "datasets", selector, "--wait=false") })
+	require.NoError(b, tryApply(strings.Join(manifests, "---\n")))
+	for last := 0; last < count; {
+		eventually(b, "more datasets", func() error {
+			now := strings.Count(kubectl(b, "get", "datasets", selector, "--output=jsonpath={.items[*].status.summary}"), "Available")
+			if now == last {
+				time.Sleep(10 * time.Second)
+				return fmt.Errorf("%d are ready", now)
+			}
+			last = now
+			return nil
+		})
+	}
+	// The annotations first, so that all datasets are in one run.
+	const spec = "datasets: {matchLabels: {e2e.test/policy: %s}}, keep: {yearly: 1}, timeZone: %s"
+	policy.apply(b, spec, policy.name, "Nowhere")
+	eventually(b, "all to be selected", func() error {
+		if selected := strings.Count(kubectl(b, "get", "datasets", selector, "--output=json"), "SnapshotPolicy/"+policy.name); selected < count {
+			return fmt.Errorf("%d are", selected)
+		}
+		return nil
+	})
+
+	awaitIdle(b)
+	policy.apply(b, spec, policy.name, "UTC")
+	policy.ready(b)
+	run := lastRun(b)
+	require.EqualValues(b, count, server.number(b, "zfs list -Hr -t snapshot -o name -s name %s | wc -l", pool.name))
+
+	awaitIdle(b)
+	bare := time.Duration(server.number(b, "start=$(date +%%s%%N); zfs snapshot -r %s@bare; echo $(($(date +%%s%%N) - start))", pool.name))
+	reportBeside(b, "bare", bare, bare)
+	reportBeside(b, "policy", run, bare)
+	assert.LessOrEqual(b, run.Seconds()/bare.Seconds(), 1.5)
+}
+
+// awaitIdle waits until the agent has run no zfs command for longer than it puts off reading a pool that has changed.
+func awaitIdle(t testing.TB) {
+	t.Helper()
+	server.await(t, "idle", "for i in 1 2 3 4 5 6 7 8; do if pgrep -x zfs >/dev/null; then exit; fi; sleep 1; done; echo idle")
+}
+
+// lastRun is how long the agent's log says that its last run of a policy took.
+func lastRun(t testing.TB) time.Duration {
+	t.Helper()
+	pod, err := agentPod()
+	require.NoError(t, err)
+	runs := regexp.MustCompile(`finished a run.* took=(\S+)`).FindAllStringSubmatch(kubectl(t, "logs", "--namespace", namespace, pod.Name), -1)
+	require.NotEmpty(t, runs)
+	took, err := time.ParseDuration(runs[len(runs)-1][1])
+	require.NoError(t, err)
+	return took
+}
