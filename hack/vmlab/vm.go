@@ -32,6 +32,16 @@ func (l *Lab) PowerCut(ctx context.Context, n Node) error {
 	return l.waitReady(ctx, n)
 }
 
+// PowerOff kills the machine, and leaves it off until PowerCut.
+func (l *Lab) PowerOff(ctx context.Context, n Node) error {
+	unlock, err := l.lockNode(n)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return l.powerOff(ctx, n)
+}
+
 func (l *Lab) vm(n Node) daemon { return l.daemon(string(n)) }
 
 func (l *Lab) createVM(ctx context.Context, n Node) error {
