@@ -118,8 +118,11 @@ func newPool(node *v1alpha1.ZNode, o newOptions) (manifest, error) {
 		models = append(models, cmp.Or(d.Model, "disk"))
 	}
 	e := l.estimate(smallest, ashift)
+	if l.Spares > 0 {
+		e.Layout += " and " + ui.Count(l.Spares, "spare")
+	}
 	comments := []string{
-		fmt.Sprintf("%s of %s, as %s.", tally(models), ui.DecimalBytes(smallest), l),
+		fmt.Sprintf("%s of %s, as %s.", tally(models), ui.DecimalBytes(smallest), e.Layout),
 		fmt.Sprintf("%s usable; survives %s.", ui.Bytes(e.UsableBytes), e.survival()),
 		"Other layouts: " + commandLine("capacity", "--disks", fmt.Sprint(len(disks)), "--size", fmt.Sprint(smallest)),
 	}

@@ -127,9 +127,12 @@ func namedBlankDisk(node *v1alpha1.ZNode, name string) (v1alpha1.Disk, error) {
 		return v1alpha1.Disk{}, fmt.Errorf("%s has no disk %s: `%s` shows its disks", node.Name, name, commandLine("disks", node.Name))
 	case len(found) > 1:
 		return v1alpha1.Disk{}, fmt.Errorf("several disks answer to %s: write an id, such as %s or %s", name, found[0].ID, found[1].ID)
+	case found[0].State == v1alpha1.DiskInPool:
+		return v1alpha1.Disk{}, fmt.Errorf("%s is in the pool %s: choose a blank disk", name, found[0].Pool)
+	case found[0].State == v1alpha1.DiskInUse:
+		return v1alpha1.Disk{}, fmt.Errorf("%s is not blank (%s): choose another, or give up its data with a ZTask of action Wipe", name, found[0].Reason)
 	case found[0].State != v1alpha1.DiskBlank:
-		return v1alpha1.Disk{}, fmt.Errorf("%s is %s (%s): choose a blank disk, or make this one blank with a ZTask of action Wipe",
-			name, found[0].State, found[0].Reason)
+		return v1alpha1.Disk{}, fmt.Errorf("%s is %s (%s): choose a blank disk", name, found[0].State, found[0].Reason)
 	}
 	return found[0], nil
 }
