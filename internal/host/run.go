@@ -32,6 +32,11 @@ type Command struct {
 	Args []string
 	// Stdin is never logged, so it may hold a secret.
 	Stdin []byte
+	// Input is streamed to the command. Run does not wait for a Read that blocks after the command has exited.
+	Input io.Reader
+	// Output reads the command's output while it runs, and an error from it ends the command.
+	// A command has at most one of Input and Output. With either it has no deadline, and it ends with its context.
+	Output func(io.Reader) error
 	// Timeout defaults to two minutes.
 	Timeout time.Duration
 	// Scope names what the command works on, such as a pool. While one command of a scope is stuck,
@@ -42,6 +47,20 @@ type Command struct {
 }
 
 func (c Command) String() string { return strings.Join(append([]string{c.Name}, c.Args...), " ") }
+
+func (c Command) streams() bool { return c.Input != nil || c.Output != nil }
+
+// Bound returns the context that a Runner gives the command.
+func (c Command) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	if c.streams() {
+		return context.WithCancel(ctx)
+	}
+	if c.Changes {
+		// A write is not cut short merely because we are shutting down.
+		ctx = context.WithoutCancel(ctx)
+	}
+	return context.WithTimeout(ctx, cmp.Or(c.Timeout, defaultTimeout))
+}
 
 // brief keeps a command with 90 disks from burying the cause in a message.
 func (c Command) brief() string {
@@ -91,17 +110,18 @@ func (e *Exec) Run(ctx context.Context, c Command) ([]byte, error) {
 		return nil, err
 	}
 	log := logr.FromContextOrDiscard(ctx)
-	if c.Changes {
-		// A write is not cut short merely because we are shutting down.
-		ctx = context.WithoutCancel(ctx)
-	} else {
+	if !c.Changes {
 		log = log.V(1)
 	}
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.Timeout, defaultTimeout))
+	ctx, cancel := c.Bound(ctx)
 	defer cancel()
+	run := e.run
+	if c.streams() {
+		run = e.stream
+	}
 
 	start := time.Now()
-	out, err := e.run(ctx, &c)
+	out, err := run(ctx, &c)
 	log.Info("ran", "command", c.String(), "took", time.Since(start).Round(time.Millisecond).String(), "ok", err == nil)
 	if e.Observe != nil {
 		e.Observe(c, time.Since(start), err)
@@ -174,9 +194,14 @@ func describe(c Command, err error, stderr io.Reader) error {
 	if !errors.As(err, &exit) {
 		return err
 	}
+	return c.Failed(exit.ExitCode(), stderr)
+}
+
+// Failed is the error of a command that exited with this code and complaint.
+func (c Command) Failed(code int, stderr io.Reader) *ExitError {
 	text, _ := io.ReadAll(io.LimitReader(stderr, 4096)) // a buffer cannot fail
-	c.Stdin = nil
-	return &ExitError{Command: c, Code: exit.ExitCode(), Stderr: strings.Join(strings.Fields(string(text)), " ")}
+	c.Stdin, c.Input, c.Output = nil, nil, nil
+	return &ExitError{Command: c, Code: code, Stderr: strings.Join(strings.Fields(string(text)), " ")}
 }
 
 func (e *Exec) stuckIn(scope string) *Command {
