@@ -2,6 +2,7 @@
 package zfs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,6 +56,7 @@ var knownFailures = map[string]error{
 type Client struct {
 	run      host.Runner
 	kstatDir string
+	remote   bool
 	versions atomic.Pointer[Versions]
 	// departing has the names of the pools in a Departure.
 	departing sync.Map
@@ -64,6 +66,9 @@ type Client struct {
 func New(run host.Runner, kstatDir string) *Client {
 	return &Client{run: run, kstatDir: kstatDir}
 }
+
+// NewRemote returns a Client for another host, whose pools' states it cannot read.
+func NewRemote(run host.Runner) *Client { return &Client{run: run, remote: true} }
 
 // PoolOf returns the pool of a dataset's full name.
 func PoolOf(dataset string) string {
@@ -91,6 +96,9 @@ func (c *Client) Check(pool string) error {
 }
 
 func (c *Client) checkKernel(pool string) error {
+	if c.remote {
+		return nil
+	}
 	state, err := os.ReadFile(filepath.Join(c.kstatDir, pool, "state"))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -121,7 +129,7 @@ func (c *Client) onPool(ctx context.Context, pool string, cmd host.Command) (str
 	if err := c.Check(pool); err != nil {
 		return "", err
 	}
-	cmd.Scope = "pool " + pool
+	cmd.Scope = cmp.Or(cmd.Scope, "pool "+pool)
 	out, err := c.exec(ctx, cmd)
 	if !cmd.Changes {
 		// A pool that goes away during a read leaves datasets out, or makes them "not exist".
