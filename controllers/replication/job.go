@@ -1,0 +1,195 @@
+package replication
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	repl "github.com/zfs-operator/zfs-operator/internal/replication"
+)
+
+const (
+	longestBackoff = time.Minute
+	// clockSlack is how far ahead a snapshot's time may be before the clock counts as having been set back.
+	clockSlack = time.Minute
+)
+
+// job is what this node remembers of one Replication. Losing it costs one look at the target.
+type job struct {
+	uid    types.UID
+	resync time.Duration
+	// wake asks for a pass.
+	wake func()
+
+	mu       sync.Mutex
+	revision string
+	target   v1alpha1.ReplicationTarget
+	// request is the value of RunAnnotation, and requested when that last changed.
+	request   string
+	requested time.Time
+	copies    map[string]*copyState
+	// run is nil while none is going.
+	run *run
+	// written is nil until this process has written the status.
+	written   []v1alpha1.CopyStatus
+	writtenAt time.Time
+}
+
+// copyState is what is known of one Dataset's copy.
+type copyState struct {
+	guid                  string
+	syncedTo, lastSuccess time.Time
+	// settled means that a run has compared the copy with its source, and left nothing to do.
+	settled  bool
+	trouble  *v1alpha1.Trouble
+	failures int
+	retry    time.Time
+	progress *repl.Progress
+	shown    v1alpha1.Progress
+}
+
+func newJob(obj *v1alpha1.Replication, resync time.Duration, wake func()) *job {
+	return &job{
+		uid: obj.UID, resync: resync, wake: wake,
+		target: obj.Spec.Target, request: obj.Annotations[RunAnnotation], copies: map[string]*copyState{},
+	}
+}
+
+// stop cancels the run, and reports whether there is one.
+func (j *job) stop() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.run != nil {
+		j.run.cancel()
+	}
+	return j.run != nil
+}
+
+// update takes in what has changed, and cancels a run that is no longer wanted.
+func (j *job) update(p *plan, now time.Time) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	edited, moved := j.revision != p.revision(), !equality.Semantic.DeepEqual(j.target, p.obj.Spec.Target)
+	request := p.obj.Annotations[RunAnnotation]
+	asked := request != j.request && request != ""
+	j.revision, j.target, j.request = p.revision(), p.obj.Spec.Target, request
+	if asked {
+		// Snapshots' names have whole seconds.
+		j.requested = now.Truncate(time.Second).Add(time.Second)
+	}
+
+	copies, wanted := map[string]*copyState{}, map[*copyState]bool{}
+	for _, m := range p.members {
+		c := j.copies[m.Name]
+		if c == nil && !moved {
+			c = recall(p.obj, m)
+		} else if moved || c.guid != m.Status.GUID {
+			c = &copyState{guid: m.Status.GUID}
+		}
+		if edited {
+			c.settled = false
+		}
+		if edited || asked || m.obstacle != nil {
+			c.failures, c.retry = 0, time.Time{}
+		}
+		copies[m.Name], wanted[c] = c, m.obstacle == nil
+	}
+	j.copies = copies
+	if j.run != nil && (edited || slices.ContainsFunc(slices.Collect(maps.Values(j.run.open)), func(c *copyState) bool { return !wanted[c] })) {
+		j.run.cancel()
+	}
+}
+
+// recall starts from the status, which is all there is to show while the target is away.
+func recall(obj *v1alpha1.Replication, m member) *copyState {
+	c := &copyState{guid: m.Status.GUID}
+	for _, entry := range obj.Status.Copies {
+		if entry.Dataset == m.Name {
+			c.syncedTo, c.lastSuccess, c.trouble = timeOf(entry.SyncedTo), timeOf(entry.LastSuccess), entry.Trouble
+		}
+	}
+	if c.trouble != nil && c.trouble.Reason == v1alpha1.ReasonPaused {
+		c.trouble = nil
+	}
+	return c
+}
+
+func timeOf(t *metav1.Time) time.Time {
+	if t == nil {
+		return time.Time{}
+	}
+	return t.Time
+}
+
+// due returns when a snapshot of this time is too old. That is the zero time for at once, and !ok for never.
+func (j *job) due(p *plan, taken, now time.Time) (due time.Time, ok bool) {
+	if taken.IsZero() || taken.After(now.Add(clockSlack)) {
+		return time.Time{}, true
+	}
+	if p.schedule != nil {
+		due, ok = p.schedule.Next(taken), true
+	}
+	if taken.Before(j.requested) && (!ok || j.requested.Before(due)) {
+		return j.requested, true
+	}
+	return due, ok
+}
+
+// start returns when the member next needs a run.
+func (j *job) start(p *plan, m member, now time.Time) (time.Time, bool) {
+	c := j.copies[m.Name]
+	switch {
+	case m.obstacle != nil:
+		return time.Time{}, false
+	case !c.settled && j.requested.After(now) && j.requested.After(c.retry):
+		return j.requested, true
+	case !c.settled:
+		return c.retry, true
+	}
+	return j.due(p, c.syncedTo, now)
+}
+
+// begin returns a run of the members that need one now, or nil.
+func (j *job) begin(ctx context.Context, p *plan, now time.Time) *run {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.run != nil {
+		return nil
+	}
+	r := &run{job: j, plan: p, open: map[string]*copyState{}}
+	for _, m := range p.members {
+		if start, ok := j.start(p, m, now); ok && !start.After(now) {
+			c := j.copies[m.Name]
+			r.members, r.open[m.Name], c.settled = append(r.members, m), c, false
+		}
+	}
+	if len(r.members) == 0 {
+		return nil
+	}
+	r.ctx, r.cancel = context.WithCancel(ctx)
+	j.run = r
+	return r
+}
+
+// recheck returns how soon the next pass is needed. It is never long, since the clock may be set.
+func (j *job) recheck(p *plan, now time.Time) time.Duration {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.run != nil {
+		return progressEvery
+	}
+	soonest := j.resync
+	for _, m := range p.members {
+		if start, ok := j.start(p, m, now); ok {
+			soonest = min(soonest, max(start.Sub(now), time.Millisecond))
+		}
+	}
+	return soonest
+}
