@@ -1,0 +1,54 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// BenchmarkReplication reports its own figures, so run it with -benchtime 1x. Each side takes a snapshot of the
+// same data and sends it. The operator's time runs from the Dataset's selection until the status shows the copy.
+func BenchmarkReplication(b *testing.B) {
+	const mebibytes = 100
+	// The agents read a pool again a moment after it has changed, which must not count for the next contender.
+	const calm = 15 * time.Second
+	p, backup := sharedPool(b), readyBackupPool(b)
+	small, large := p.datasetNamed(unique("small")), p.datasetNamed(unique("large"))
+	for _, d := range []dataset{small, large} {
+		server.later(b, "%s", untilIdle("zfs destroy -r "+d.zfsName()))
+		d.removeLater(b)
+		d.apply(b, "")
+		d.ready(b)
+	}
+	sum := large.fill(b, mebibytes)
+	// This makes the target, as the other side's exists too.
+	r := backup.replicate(b, small)
+
+	privateKey, knownHost := client.admitSSH(b)
+	dir := server.tempDir(b, "/run")
+	server.sh(b, "cd %s; umask 077; printf %%s %s >key; echo %s >known_hosts", dir, quote(privateKey), quote(knownHost))
+	script := fmt.Sprintf(`start=${EPOCHREALTIME/./}
+		zfs snapshot %[1]s@bare
+		zfs send -L -c %[1]s@bare | ssh -i %[2]s/key -o UserKnownHostsFile=%[2]s/known_hosts -o BatchMode=yes %[3]s zfs receive -s -u %[4]s/bare
+		echo $((${EPOCHREALTIME/./} - start))us`, large.zfsName(), dir, client.vm().IP(), backup.name)
+	time.Sleep(calm)
+	bare, err := time.ParseDuration(server.sh(b, "bash -eo pipefail -c %s", quote(script)))
+	require.NoError(b, err)
+
+	time.Sleep(calm)
+	r.include(b, large)
+	started := time.Now()
+	r.awaitSync(b, large, time.Time{})
+	operator := time.Since(started)
+	require.Equal(b, sum, r.filling(b, large))
+
+	reportBeside(b, "bare", bare, bare)
+	reportBeside(b, "operator", operator, bare)
+	b.Logf("operator %.1f MiB/s, zfs send | ssh zfs receive %.1f MiB/s", mebibytes/operator.Seconds(), mebibytes/bare.Seconds())
+	assert.GreaterOrEqual(b, bare.Seconds()/operator.Seconds(), 0.9)
+}
