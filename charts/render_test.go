@@ -52,6 +52,7 @@ func TestSchemaRefusesBadValues(t *testing.T) {
 		"imagePullSecrets[0]=login":         "imagePullSecrets",
 		"kubeletDir=var/lib/kubelet":        "kubeletDir",
 		"sidecars.attacher.image=x":         "attacher",
+		"metrics.podMonitor.interval=often": "interval",
 		"localPV[0].name=a":                 "nodeName",
 		"localPV[0].parameters.poolname=a":  "poolname",
 	} {
@@ -68,8 +69,10 @@ func TestAgentDefaults(t *testing.T) {
 	assert.Empty(t, agent.Spec.Volumes, "a private copy of the host's mounts keeps datasets busy")
 	assert.Equal(t, []corev1.Toleration{{Operator: corev1.TolerationOpExists}}, agent.Spec.Tolerations)
 	assert.Empty(t, agent.Spec.Containers[0].Resources.Limits)
-	assert.Equal(t, []string{"agent", "--node-name=$(NODE_NAME)", "--namespace=$(POD_NAMESPACE)", "--health-address=127.0.0.1:9731"},
-		agent.Spec.Containers[0].Args)
+	assert.Equal(t, []string{
+		"agent", "--node-name=$(NODE_NAME)", "--namespace=$(POD_NAMESPACE)", "--health-address=127.0.0.1:9731",
+		"--replication-port=9734", "--metrics-address=[$(NODE_IP)]:9733",
+	}, agent.Spec.Containers[0].Args)
 }
 
 func TestValuesReachThePods(t *testing.T) {
@@ -85,7 +88,9 @@ func TestValuesReachThePods(t *testing.T) {
 		assert.Empty(t, pod.Spec.PriorityClassName)
 	}
 	container := agent.Spec.Containers[0]
-	assert.Subset(t, container.Args, []string{"--health-address=127.0.0.1:9999", "--resync=10m", "--verbose"})
+	assert.Subset(t, container.Args, []string{
+		"--health-address=127.0.0.1:9999", "--replication-port=9997", "--metrics-address=[$(NODE_IP)]:9996", "--resync=10m", "--verbose",
+	})
 	for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
 		assert.Equal(t, 9999, probe.HTTPGet.Port.IntValue())
 	}

@@ -1,8 +1,9 @@
-# Every value but localPV, set to something other than its default.
+# Every value but localPV and those that need the Prometheus Operator, set to something other than its default.
 image: {repository: registry.example.com/zfs-operator, tag: "7", pullPolicy: Always}
 imagePullSecrets: [{name: login}]
 agent:
   healthPort: 9999
+  replicationPort: 9997
   resync: 10m
   verbose: true
   resources: {limits: {memory: 1Gi}}
@@ -21,6 +22,9 @@ manager:
   tolerations: [{key: manager, operator: Exists}]
   priorityClassName: ""
   podAnnotations: {owner: manager}
+metrics:
+  agentPort: 9996
+  dashboard: {enabled: true, labels: {team: storage}}
 kubeletDir: /var/lib/k0s/kubelet/
 csiNode:
   healthPort: 9998

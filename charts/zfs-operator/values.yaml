@@ -11,6 +11,8 @@ imagePullSecrets: []
 agent:
   # On the node's loopback address, for the kubelet's probes.
   healthPort: 9731
+  # On the addresses of each node that receives a Replication.
+  replicationPort: 9734
   # The time between passes when no event causes one, such as 5m. Empty leaves the agent's default.
   resync: ""
   verbose: false
@@ -40,6 +42,23 @@ manager:
   tolerations: []
   priorityClassName: system-cluster-critical
   podAnnotations: {}
+
+metrics:
+  # Plain HTTP without authentication: the agent on its node's IP, and the manager on port 8080 of its pod.
+  enabled: true
+  agentPort: 9733
+  # This and prometheusRule need the CRDs of the Prometheus Operator. Its Prometheus selects both by their labels.
+  podMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+  prometheusRule:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's sidecar, with the label grafana_dashboard: "1" besides these.
+  dashboard:
+    enabled: false
+    labels: {}
 
 # The kubelet's root directory: /var/lib/k0s/kubelet on k0s, /var/snap/microk8s/common/var/lib/kubelet on MicroK8s.
 kubeletDir: /var/lib/kubelet

@@ -9,6 +9,12 @@ image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- end }}
 
+{{/* The value metrics with its defaults, which an upgrade with --reuse-values does not take from values.yaml. */}}
+{{- define "zfs-operator.metrics" -}}
+{{- $defaults := dict "enabled" true "agentPort" 9733 "podMonitor" (dict "interval" "30s") "prometheusRule" dict "dashboard" dict -}}
+{{- mergeOverwrite $defaults (.Values.metrics | default dict) | toYaml -}}
+{{- end }}
+
 {{- define "zfs-operator.confined" -}}
 securityContext:
   allowPrivilegeEscalation: false

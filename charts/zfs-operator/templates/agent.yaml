@@ -1,4 +1,5 @@
 {{- $agent := .Values.agent -}}
+{{- $metrics := include "zfs-operator.metrics" . | fromYaml -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -52,6 +53,11 @@ spec:
             - --node-name=$(NODE_NAME)
             - --namespace=$(POD_NAMESPACE)
             - --health-address=127.0.0.1:{{ int $agent.healthPort }}
+            - --replication-port={{ $agent.replicationPort | default 9734 | int }}
+            {{- if $metrics.enabled }}
+            # The brackets suit an address of either family.
+            - --metrics-address=[$(NODE_IP)]:{{ int $metrics.agentPort }}
+            {{- end }}
             {{- with $agent.resync }}
             - --resync={{ . }}
             {{- end }}
@@ -67,6 +73,15 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+          {{- if $metrics.enabled }}
+            - name: NODE_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.hostIP
+          ports:
+            - name: metrics
+              containerPort: {{ int $metrics.agentPort }}
+          {{- end }}
           securityContext:
             privileged: true
             runAsUser: 0

@@ -1,4 +1,5 @@
 {{- $manager := .Values.manager -}}
+{{- $metrics := include "zfs-operator.metrics" . | fromYaml -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -57,6 +58,9 @@ spec:
             - --namespace=$(POD_NAMESPACE)
             - --health-address=:8081
             - --csi-endpoint=/csi/csi.sock
+            {{- if $metrics.enabled }}
+            - --metrics-address=:8080
+            {{- end }}
           env:
             - name: POD_NAMESPACE
               valueFrom:
@@ -65,6 +69,10 @@ spec:
           ports:
             - name: health
               containerPort: 8081
+            {{- if $metrics.enabled }}
+            - name: metrics
+              containerPort: 8080
+            {{- end }}
           volumeMounts:
             - {name: csi, mountPath: /csi}
           {{- include "zfs-operator.confined" . | nindent 10 }}
