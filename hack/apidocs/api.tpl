@@ -11,6 +11,7 @@ Every kind is cluster-scoped, and has `apiVersion: {{ .GroupVersionString }}`. A
 {{- end }}
 {{- end -}}
 
+{{/* ObjectName is an alias in Go, and so gets no section to link to. */}}
 {{- define "type" }}
 ## {{ .Name }}
 
@@ -22,7 +23,7 @@ Values: {{ range $i, $value := . }}{{ if $i }}, {{ end }}`{{ .Name }}`{{ end }}.
 | Field | Type | Meaning |
 |---|---|---|
 {{ range . -}}
-| {{ if has "Optional: {}" .Validation }}`{{ .Name }}`{{ else }}**`{{ .Name }}`**{{ end }} | {{ markdownRenderType .Type }} | {{ .Doc | trim | replace "\n" " " | replace "|" "\\|" | replace "<" "&lt;" }} |
+| {{ if has "Optional: {}" .Validation }}`{{ .Name }}`{{ else }}**`{{ .Name }}`**{{ end }} | {{ markdownRenderType .Type | replace "[ObjectName](#objectname)" "string" }} | {{ .Doc | trim | replace "\n" " " | replace "|" "\\|" | replace "<" "&lt;" }} |
 {{ end }}
 {{- end }}
 {{- end -}}
