@@ -24,7 +24,7 @@ type DatasetSnapshot struct {
 }
 
 // DatasetSnapshotSpec says what to take a snapshot of.
-// +kubebuilder:validation:XValidation:rule="self.?existing.orValue(”) == oldSelf.?existing.orValue(”)",message="existing is immutable: make a new DatasetSnapshot"
+// +kubebuilder:validation:XValidation:rule="has(self.existing) == has(oldSelf.existing) && (!has(self.existing) || self.existing == oldSelf.existing)",message="existing is immutable: make a new DatasetSnapshot"
 type DatasetSnapshotSpec struct {
 	// The name of the Dataset. Immutable.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="dataset is immutable: make a new DatasetSnapshot"

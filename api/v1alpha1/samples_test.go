@@ -16,7 +16,7 @@ import (
 
 // These samples are too slow to bring up in CI.
 func TestLargeSamplesAreAccepted(t *testing.T) {
-	for _, sample := range []string{"petabyte", "hpc-bricks", "home-71tib", "esxi-nas"} {
+	for _, sample := range []string{"petabyte", "hpc-bricks", "home-71tib", "esxi-nas", "replication"} {
 		data, err := os.ReadFile(testenv.Path(t, "config", "samples", sample+".yaml"))
 		require.NoError(t, err)
 		for document := range strings.SplitSeq(string(data), "\n---\n") {

@@ -20,6 +20,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/diskhealth"
 	"github.com/zfs-operator/zfs-operator/controllers/keys"
 	"github.com/zfs-operator/zfs-operator/controllers/metrics"
+	"github.com/zfs-operator/zfs-operator/controllers/replication"
 	"github.com/zfs-operator/zfs-operator/controllers/snapshotpolicy"
 	"github.com/zfs-operator/zfs-operator/controllers/znode"
 	"github.com/zfs-operator/zfs-operator/controllers/zpool"
@@ -27,6 +28,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/zvolexport"
 	"github.com/zfs-operator/zfs-operator/internal/boot"
 	"github.com/zfs-operator/zfs-operator/internal/host"
+	repl "github.com/zfs-operator/zfs-operator/internal/replication"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
 )
 
@@ -53,6 +55,7 @@ func agentCommand() *cobra.Command {
 	cmd.Flags().StringVar(&options.Namespace, "namespace", "zfs-operator", "the operator's namespace")
 	cmd.Flags().DurationVar(&options.Resync, "resync", 5*time.Minute, "how often to look for changes of which no event tells")
 	cmd.Flags().StringVar(&listen.health, "health-address", "127.0.0.1:9731", "where to answer /healthz and /readyz")
+	cmd.Flags().Int32Var(&options.Replication.Port, "replication-port", 9734, "where to take copies from other nodes, while a Replication targets this one")
 	listen.bindMetrics(cmd)
 	cmd.AddCommand(&cobra.Command{
 		Use:   "boot",
@@ -84,10 +87,16 @@ func runAgent(ctx context.Context, options agent.Options, listen addresses) erro
 	if err != nil {
 		return err
 	}
+	identity, err := repl.LoadIdentity(boot.StateDir)
+	if err != nil {
+		return err
+	}
+	options.Replication.PublicKey = identity.PublicKey()
 	a := agent.New(mgr, options, node)
 	err = errors.Join(
 		znode.Setup(mgr, a), zpool.Setup(mgr, a), dataset.Setup(ctx, mgr, a), datasetsnapshot.Setup(mgr, a), zvolexport.Setup(ctx, mgr, a),
 		ztask.Setup(mgr, a), diskhealth.Setup(mgr, a), snapshotpolicy.Setup(mgr, a), metrics.SetupAgent(a),
+		replication.Setup(mgr, a, identity, int(options.Replication.Port)),
 		mgr.Add(manager.RunnableFunc(a.KeepLease)),
 		keys.Setup(mgr, a),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {

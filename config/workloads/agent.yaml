@@ -44,6 +44,9 @@ spec:
             - --node-name=$(NODE_NAME)
             - --namespace=$(POD_NAMESPACE)
             - --health-address=127.0.0.1:9731
+            - --replication-port=9734
+            # The brackets suit an address of either family.
+            - --metrics-address=[$(NODE_IP)]:9733
           env:
             - name: NODE_NAME
               valueFrom:
@@ -53,6 +56,13 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+            - name: NODE_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.hostIP
+          ports:
+            - name: metrics
+              containerPort: 9733
           securityContext:
             privileged: true
             runAsUser: 0

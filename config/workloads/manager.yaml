@@ -41,6 +41,7 @@ spec:
             - --namespace=$(POD_NAMESPACE)
             - --health-address=:8081
             - --csi-endpoint=/csi/csi.sock
+            - --metrics-address=:8080
           env:
             - name: POD_NAMESPACE
               valueFrom:
@@ -49,6 +50,8 @@ spec:
           ports:
             - name: health
               containerPort: 8081
+            - name: metrics
+              containerPort: 8080
           volumeMounts:
             - {name: csi, mountPath: /csi}
           securityContext:

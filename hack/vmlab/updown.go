@@ -92,6 +92,7 @@ func (l *Lab) Down(ctx context.Context) error {
 	if err := errors.Join(
 		inParallel(allNodes, func(n Node) error { return l.powerOff(ctx, n) }),
 		l.StopControlPlane(ctx),
+		l.StopPrometheus(ctx),
 		l.loopbackRelay().kill(ctx),
 		l.daemon("api-relay").kill(ctx),
 		l.deleteNetwork(ctx),

@@ -97,7 +97,8 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: 'existing is immutable: make a new DatasetSnapshot'
-              rule: self.?existing.orValue('') == oldSelf.?existing.orValue('')
+              rule: has(self.existing) == has(oldSelf.existing) && (!has(self.existing)
+                || self.existing == oldSelf.existing)
           status:
             default:
               observedGeneration: -1

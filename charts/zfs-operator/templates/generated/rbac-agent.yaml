@@ -25,6 +25,13 @@ rules:
   - apiGroups: [zfs-operator.io]
     resources: [znodes/status, zpools/status, datasets/status, datasetsnapshots/status, zvolexports/status, ztasks/status]
     verbs: [update]
+  # These span nodes, and each agent applies its own entries in their status.
+  - apiGroups: [zfs-operator.io]
+    resources: [snapshotpolicies, replications]
+    verbs: [get, list, watch]
+  - apiGroups: [zfs-operator.io]
+    resources: [snapshotpolicies/status, replications/status]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch]

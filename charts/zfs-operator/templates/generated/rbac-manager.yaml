@@ -32,16 +32,22 @@ rules:
   - apiGroups: [zfs-operator.io]
     resources: [zpools]
     verbs: [create]
-  # CSI volumes and snapshots.
   - apiGroups: [zfs-operator.io]
-    resources: [datasets, datasetsnapshots, zvolexports]
+    resources: [snapshotpolicies, replications]
+    verbs: [get, list, watch]
+  - apiGroups: [zfs-operator.io]
+    resources: [snapshotpolicies/status, replications/status]
+    verbs: [update]
+  # CSI volumes and snapshots, and the Inspect by which rebind finds a claim's earlier volume.
+  - apiGroups: [zfs-operator.io]
+    resources: [datasets, datasetsnapshots, zvolexports, ztasks]
     verbs: [create, delete]
   # patch keeps the label of each pool on its Node.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch, patch]
   - apiGroups: [""]
-    resources: [persistentvolumes]
+    resources: [persistentvolumes, persistentvolumeclaims]
     verbs: [get, list, watch]
   # create and delete serve ControllerPublishVolume and ControllerUnpublishVolume.
   - apiGroups: [storage.k8s.io]

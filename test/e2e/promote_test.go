@@ -1,0 +1,45 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+)
+
+// TestPromotionAfterTheLossOfANode has the server off from the promotion until the clean-up.
+func TestPromotionAfterTheLossOfANode(t *testing.T) {
+	needPowerCut(t)
+	needCSI(t)
+	moveManager(t, client)
+	p, backup := sharedPool(t), readyBackupPool(t)
+	original := p.newClaims(t, v1alpha1.ISCSI)[0]
+	secret := p.readyDataset(t, "secret", newHexKey(t).field()+", "+openShare)
+	onShare := secret.file().write(t)
+	writer := startPod(t, server, original)
+	replicated := writer.write(t)
+	r := backup.replicate(t, original.dataset(t), secret)
+	writer.write(t)
+
+	powerOn := once(func() {
+		ctx, cancel := bounded()
+		defer cancel()
+		assert.NoError(t, lab.PowerCut(ctx, server.vm()))
+		awaitAgent(t, "")
+	})
+	t.Cleanup(powerOn)
+	require.NoError(t, lab.PowerOff(t.Context(), server.vm()))
+
+	heir, share := original.like(""), poolNamed(backup.name).datasetNamed(unique("heir"))
+	share.removeLater(t)
+	t.Cleanup(func() { deleteClaims(t, heir) })
+	plugin(t, "promote", r.name, tenant+"/"+original.name, "--claim", tenant+"/"+heir.name)
+	plugin(t, "promote", r.name, secret.name, "--as", share.name)
+	assert.Equal(t, replicated, startPod(t, client, heir).read(t))
+	assert.Equal(t, onShare, share.mount(t).file().read(t))
+	place{on: client, path: share.dir() + "/new"}.roundTrip(t)
+}
