@@ -170,8 +170,9 @@ type ClaimUse struct {
 	// +optional
 	AccessMode string `json:"accessMode,omitempty"`
 	// The claim's StorageClass.
+	// +kubebuilder:validation:MaxLength=253
 	// +optional
-	StorageClass ObjectName `json:"storageClass,omitempty"`
+	StorageClass string `json:"storageClass,omitempty"`
 }
 
 // DeletionPolicy says what becomes of the data when its object is deleted.

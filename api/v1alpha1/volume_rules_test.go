@@ -27,7 +27,6 @@ var sourceRules = []rule{
 }
 
 var claimRules = []rule{
-	objectNameRule("spec.claim.storageClass", dataset, "claim: {storageClass: %s, volumeName: pvc-1, protocol: local}"),
 	objectNameRule("spec.claim.name", dataset, "claim: {name: %s, volumeName: pvc-1, protocol: local}"),
 	{
 		field: "spec", message: "claim is set by the CSI driver", old: dataset(""),

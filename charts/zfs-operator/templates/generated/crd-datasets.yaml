@@ -143,12 +143,7 @@ spec:
                   storageClass:
                     description: The claim's StorageClass.
                     maxLength: 253
-                    minLength: 1
                     type: string
-                    x-kubernetes-validations:
-                    - message: an object's name has only lower-case letters, digits,
-                        '-' and '.'
-                      rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                   volumeName:
                     description: The name of the PersistentVolume.
                     maxLength: 253
