@@ -18,6 +18,8 @@ const (
 	PausedAnnotation = "zfs-operator.io/paused"
 	// FormattedAnnotation is how a node says that it has formatted a claim's zvol. The value is the zvol's GUID.
 	FormattedAnnotation = "zfs-operator.io/formatted"
+	// RunAnnotation makes every copy of a Replication due whenever its value changes.
+	RunAnnotation = "zfs-operator.io/run"
 	// Finalizer keeps an object until its agent has carried out the deletion.
 	Finalizer = "zfs-operator.io/agent"
 )

@@ -26,11 +26,25 @@ func (p *pass) claimMarks() zfs.Properties {
 
 // recordClaim follows a volume that has passed to a new claim or PersistentVolume.
 func (p *pass) recordClaim(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+	if p.obj.Spec.Claim == nil && p.obj.Spec.Source != nil && agent.ClaimOf(d) != nil {
+		return p.forgetClaim(ctx, d)
+	}
 	marks := agent.ClaimMarks(p.obj.Spec.Claim)
 	if maps.DeleteFunc(marks, func(name, value string) bool { return d.Local[name] == value }); len(marks) == 0 {
 		return d, nil
 	}
 	return p.Node.Mark(ctx, d, marks)
+}
+
+// forgetClaim keeps a volume that was brought back as a plain Dataset from going to its old claim again.
+func (p *pass) forgetClaim(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+	// The mark by which a volume is known goes last, so that this resumes.
+	for _, mark := range []string{zfs.MarkClaim, zfs.MarkProtocol, zfs.MarkClaimUse, zfs.MarkUnformatted, zfs.MarkVolume} {
+		if err := p.Node.ZFS.Inherit(ctx, d.Name, mark); err != nil {
+			return d, err
+		}
+	}
+	return p.Node.Catalog.Again(ctx, d)
 }
 
 // ensureClaimMountpoint gives a claim's filesystem a mountpoint if it would inherit none, since pods and NFS need one.

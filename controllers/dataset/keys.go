@@ -39,7 +39,7 @@ func (p *pass) whileLocked(ctx context.Context, d *zfs.Dataset, cause error) err
 	if v1alpha1.IsPaused(p.obj) {
 		return cause
 	}
-	return cmp.Or(p.dropUnwantedShares(ctx), p.Node.SMB.Withdraw(ctx, p.obj.Name), cause)
+	return cmp.Or(p.dropUnwantedNFS(ctx), p.Node.SMB.Withdraw(ctx, p.obj.Name), cause)
 }
 
 // poolLocked keeps the status from pointing to what is not there.

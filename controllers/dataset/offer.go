@@ -33,10 +33,12 @@ func (p *pass) offer(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err e
 		if d, err = p.clearUnformatted(ctx, d); err == nil && !d.Hidden {
 			err = p.unlessLocked(ctx, d, p.Node.WaitForDevice(ctx, d.Name, devicePatience))
 		}
-		p.Usable = err == nil
+		if err == nil {
+			p.offered, p.Usable = d, true
+		}
 		return d, err
 	}
-	if err := p.dropUnwantedShares(ctx); err != nil {
+	if err := p.dropUnwantedNFS(ctx); err != nil {
 		return d, err
 	}
 	if !d.Mounted && d.Mountable() {
@@ -56,7 +58,10 @@ func (p *pass) offer(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err e
 	ownerErr := p.setOwner(ctx, d)
 	smbErr := p.shareBySMB(ctx, d)
 	d, err = p.shareByNFS(ctx, d)
-	p.Usable = err == nil && (smbErr == nil || len(p.obj.Status.SMB) > 0)
+	if err == nil {
+		// Pods do not need SMB.
+		p.offered, p.Usable = d, smbErr == nil || p.obj.Spec.SMB == nil || len(p.obj.Status.SMB) > 0
+	}
 	return d, cmp.Or(err, smbErr, ownerErr)
 }
 
@@ -75,14 +80,12 @@ func (p *pass) watchForKey(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, e
 	return d, err
 }
 
-func (p *pass) dropUnwantedShares(ctx context.Context) (err error) {
-	if !p.wantsNFS() {
-		p.obj.Status.NFS, err = nil, p.Node.NFS.Withdraw(ctx, p.obj.Name)
+func (p *pass) dropUnwantedNFS(ctx context.Context) error {
+	if p.wantsNFS() {
+		return nil
 	}
-	if p.obj.Spec.SMB == nil {
-		p.obj.Status.SMB, err = nil, cmp.Or(err, p.Node.SMB.Withdraw(ctx, p.obj.Name))
-	}
-	return err
+	p.obj.Status.NFS = nil
+	return p.Node.NFS.Withdraw(ctx, p.obj.Name)
 }
 
 func (p *pass) withdrawShare(ctx context.Context) error {

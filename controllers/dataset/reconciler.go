@@ -198,9 +198,6 @@ func (p *pass) sync(ctx context.Context) error {
 		d, editErr = p.configure(ctx, d, want)
 	}
 	d, err = p.offer(ctx, d)
-	if p.Usable {
-		p.offered = d
-	}
 	p.describe(d)
 	return cmp.Or(err, keyErr, editErr)
 }

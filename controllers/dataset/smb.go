@@ -18,11 +18,12 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-// shareBySMB takes a mounted filesystem. After a bad edit the share stays as it was, and so does the status.
+// shareBySMB takes a mounted filesystem, unless the spec has no share. After a bad edit the share stays as it was, and so does the status.
 func (p *pass) shareBySMB(ctx context.Context, d *zfs.Dataset) error {
 	spec := p.obj.Spec.SMB
 	if spec == nil {
-		return nil
+		p.obj.Status.SMB = nil
+		return p.Node.SMB.Withdraw(ctx, p.obj.Name)
 	}
 	users, err := p.smbUsers(ctx, spec)
 	if err != nil {
@@ -94,26 +95,40 @@ func (p *pass) smbUsers(ctx context.Context, spec *v1alpha1.SMBShare) ([]smb.Use
 	return users, nil
 }
 
-// checkUsersAgree leaves a user to the older share, since a node has one password and one uid for each name.
+// checkUsersAgree keeps one share's password from opening another, since a node has one password and one uid for each name.
+// A share that admits the user already keeps them. Between two that do not yet, the older wins.
 func (p *pass) checkUsersAgree(ctx context.Context, users []smb.User) error {
 	var others v1alpha1.DatasetList
 	if err := p.Client.List(ctx, &others, client.MatchingFields{bySMB: "true"}, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
+	served := map[string]smb.Share{}
+	for _, share := range p.Node.SMB.Shares() {
+		served[share.Owner] = share
+	}
 	for i := range others.Items {
 		other := &others.Items[i]
-		if !agent.Precedes(other, p.obj) {
+		if other.Name == p.obj.Name {
 			continue
 		}
 		// A share whose Secret is at fault reports that itself.
 		theirs, _ := p.smbUsers(ctx, other.Spec.SMB)
 		for _, u := range users {
-			if slices.ContainsFunc(theirs, func(t smb.User) bool {
-				return t.Name == u.Name && (t.Password != u.Password || t.UID != 0 && u.UID != 0 && t.UID != u.UID)
-			}) {
-				return outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf(
-					"Dataset %s on this node gives the user %s another password or uid: make them agree, or choose another name", other.Name, u.Name)).After(agent.HostRecheck)
+			held := served[other.Name].Admits(u.Name)
+			if !held && (served[p.obj.Name].Admits(u.Name) || !agent.Precedes(other, p.obj)) {
+				continue
 			}
+			at := slices.IndexFunc(theirs, func(t smb.User) bool { return t.Name == u.Name })
+			var problem string
+			switch {
+			case at >= 0 && (theirs[at].Password != u.Password || theirs[at].UID != 0 && u.UID != 0 && theirs[at].UID != u.UID):
+				problem = "gives the user %s another password or uid: make them agree, or choose another name"
+			case at < 0 && held && other.Spec.SMB.SecretName != p.obj.Spec.SMB.SecretName:
+				problem = "admits the user %s with a password that cannot be compared: see its status, or use the same Secret"
+			default:
+				continue
+			}
+			return outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf("Dataset %s on this node "+problem, other.Name, u.Name)).After(agent.HostRecheck)
 		}
 	}
 	return nil

@@ -44,9 +44,25 @@ func (p *pass) takeUp(ctx context.Context, want wanted) (*zfs.Dataset, error) {
 	if err := p.makeParents(ctx); err != nil {
 		return nil, err
 	}
+	if err := p.checkKeepsItsKey(ctx, d); err != nil {
+		return nil, err
+	}
 	marks := zfs.Properties{zfs.MarkObject: string(p.owner)}
 	maps.Copy(marks, p.claimMarks())
 	return p.Node.Trash.TakeUp(ctx, d, marks, p.name)
+}
+
+// checkKeepsItsKey foresees a rename that ZFS would refuse only after the dataset has changed owner.
+func (p *pass) checkKeepsItsKey(ctx context.Context, d *zfs.Dataset) error {
+	if d.EncryptionRoot == "" || d.EncryptionRoot == d.Name {
+		return nil
+	}
+	parent, err := p.Node.Catalog.Reread(ctx, path.Dir(p.name))
+	if err != nil || (parent != nil && parent.EncryptionRoot == d.EncryptionRoot) {
+		return err
+	}
+	return outcome.Stall(v1alpha1.ReasonSourceNotReady, fmt.Sprintf(
+		"%s has the key of %s, and cannot leave that: apply this Dataset anew with a path below it", d.Name, d.EncryptionRoot))
 }
 
 func (p *pass) sourceInTrash(ctx context.Context) (*zfs.Dataset, error) {

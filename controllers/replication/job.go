@@ -58,7 +58,7 @@ type copyState struct {
 func newJob(obj *v1alpha1.Replication, resync time.Duration, wake func()) *job {
 	return &job{
 		uid: obj.UID, resync: resync, wake: wake,
-		target: obj.Spec.Target, request: obj.Annotations[RunAnnotation], copies: map[string]*copyState{},
+		target: obj.Spec.Target, request: obj.Annotations[v1alpha1.RunAnnotation], copies: map[string]*copyState{},
 	}
 }
 
@@ -77,7 +77,7 @@ func (j *job) update(p *plan, now time.Time) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	edited, moved := j.revision != p.revision(), !equality.Semantic.DeepEqual(j.target, p.obj.Spec.Target)
-	request := p.obj.Annotations[RunAnnotation]
+	request := p.obj.Annotations[v1alpha1.RunAnnotation]
 	asked := request != j.request && request != ""
 	j.revision, j.target, j.request = p.revision(), p.obj.Spec.Target, request
 	if asked {

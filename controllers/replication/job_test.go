@@ -67,7 +67,7 @@ func TestWhenARunStarts(t *testing.T) {
 		assert.Equal(r, time.Hour, waited)
 		conclude(run, time.Now(), nil)
 
-		r.plan.obj.Annotations = map[string]string{RunAnnotation: "1"}
+		r.plan.obj.Annotations = map[string]string{v1alpha1.RunAnnotation: "1"}
 		run, waited = r.next()
 		assert.Equal(r, time.Second, waited)
 		assert.True(r, run.outdated(time.Now().Add(-time.Second)))

@@ -23,9 +23,6 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-// RunAnnotation makes every copy of a Replication due whenever its value changes.
-const RunAnnotation = "zfs-operator.io/run"
-
 // A pass runs no command and never waits for a transfer: it starts or cancels a run, and reports what that has found.
 type reconciler struct {
 	*agent.Agent

@@ -3,6 +3,7 @@ package snapshotpolicy
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -56,13 +57,9 @@ func (r run) inPool(ctx context.Context, name string, selected []*v1alpha1.Datas
 	}
 	var takeErr error
 	if len(due) > 0 {
-		names := make([]string, len(due))
-		for i, d := range due {
-			names[i] = d + "@" + series.Name(now)
-		}
-		if takeErr = r.Node.ZFS.SnapshotAll(ctx, owner, names); takeErr != nil {
-			// Pruning goes on, since a full pool needs it most.
-			last, due = time.Time{}, nil
+		// Pruning goes on after a failure, since a full pool needs it most.
+		if due, takeErr = r.take(ctx, due, series.Name(now)); takeErr != nil {
+			last = time.Time{}
 		}
 	}
 	for _, d := range due {
@@ -81,6 +78,25 @@ func (r run) inPool(ctx context.Context, name string, selected []*v1alpha1.Datas
 		ctrl.LoggerFrom(ctx).Info("finished a run", "pool", name, "taken", len(due), "expired", len(expired), "took", time.Since(started).String())
 	}
 	return last, cmp.Or(takeErr, err, skipped)
+}
+
+// take returns the datasets that got the snapshot. A reservation that the pool cannot cover does not cost the others theirs.
+func (r run) take(ctx context.Context, datasets []string, name string) ([]string, error) {
+	owner := zfs.PolicyOwner(r.policy.Name)
+	err := r.Node.ZFS.SnapshotTogether(ctx, datasets, name, owner)
+	if err == nil {
+		return datasets, nil
+	} else if !errors.Is(err, zfs.ErrNoSpace) {
+		return nil, err
+	}
+	thin := slices.DeleteFunc(slices.Clone(datasets), func(name string) bool {
+		d, _ := r.Node.Catalog.Get(ctx, name)
+		return d == nil || cmp.Or(d.Local["refreservation"], "0") != "0"
+	})
+	if len(thin) == 0 || len(thin) == len(datasets) || r.Node.ZFS.SnapshotTogether(ctx, thin, name, owner) != nil {
+		return nil, err
+	}
+	return thin, fmt.Errorf("the datasets with a reservation are left out: %w", err)
 }
 
 // present returns the full names of the datasets that can have a snapshot, and why some that should cannot.

@@ -36,7 +36,7 @@ func (p pass) observe(ctx context.Context) error {
 	zfsErr := p.observeZFS(ctx)
 
 	// The disks are listed even without ZFS.
-	survey, err := p.Node.Survey(ctx)
+	survey, err := p.Node.SurveyQuietly(ctx)
 	if survey.Disks != nil || err == nil {
 		p.describeDisks(survey.Disks)
 	}

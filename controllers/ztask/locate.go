@@ -60,7 +60,10 @@ func (p *pass) sought(inv disks.Inventory, name string) (v1alpha1.MemberStatus, 
 		}
 	}
 	disk, _, err := inv.Find(name)
-	if err != nil {
+	if err != nil && name == p.status.Checkpoint.Target {
+		// It has been pulled, and its bay stays lit for the new one.
+		return v1alpha1.MemberStatus{ID: name}, nil
+	} else if err != nil {
 		return v1alpha1.MemberStatus{}, refuse("%v; `kubectl zfs disks` and `kubectl zfs status` list the disks", err)
 	}
 	return v1alpha1.MemberStatus{ID: disk.ID, Serial: disk.Serial, Bay: disk.Bay}, nil

@@ -63,6 +63,21 @@ func twinOf(source *v1alpha1.Dataset, pool string) *v1alpha1.Dataset {
 	return d
 }
 
+// checkPlaceIsFree refuses a name that a deleted Dataset had, since the agent would give the new one that data in place of its source's.
+func (a *app) checkPlaceIsFree(ctx context.Context, d *v1alpha1.Dataset) error {
+	pools, err := a.pools(ctx, d.Spec.Pool)
+	if err != nil {
+		return err
+	}
+	earlier, err := a.search(ctx, pools, v1alpha1.InspectDatasets, func(other onDisk) bool {
+		return other.Path == d.PathInPool() || other.Trash != nil && other.Trash.From == d.PathInPool()
+	})
+	if len(earlier) > 0 {
+		return fmt.Errorf("%s has the data of an earlier %s: choose another name with --as", earlier[0].ZFSName, d.Name)
+	}
+	return err
+}
+
 // bringBack creates the objects in order, and goes on after a Dataset only once it is usable.
 func (a *app) bringBack(ctx context.Context, o bringBackOptions, objects ...client.Object) error {
 	if o.dryRun {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
+	"github.com/zfs-operator/zfs-operator/internal/units"
 )
 
 func (a *app) disksCommand() *cobra.Command {
@@ -106,7 +107,7 @@ func (a *app) printDisks(disks []diskReport, withNode bool) {
 			nodeName = d.NodeName
 		}
 		if d.State != diskGone {
-			size, kind = ui.DecimalBytes(d.Size), strings.TrimSpace(d.Transport+" "+medium(d.Disk))
+			size, kind = units.DecimalBytes(d.Size), strings.TrimSpace(d.Transport+" "+medium(d.Disk))
 		}
 		if d.State == v1alpha1.DiskBlank {
 			blank++

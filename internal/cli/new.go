@@ -18,6 +18,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/capacity"
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
+	"github.com/zfs-operator/zfs-operator/internal/units"
 )
 
 type newOptions struct {
@@ -122,8 +123,8 @@ func newPool(node *v1alpha1.ZNode, o newOptions) (manifest, error) {
 		e.Layout += " and " + ui.Count(l.Spares, "spare")
 	}
 	comments := []string{
-		fmt.Sprintf("%s of %s, as %s.", tally(models), ui.DecimalBytes(smallest), e.Layout),
-		fmt.Sprintf("%s usable; survives %s.", ui.Bytes(e.UsableBytes), e.survival()),
+		fmt.Sprintf("%s of %s, as %s.", tally(models), units.DecimalBytes(smallest), e.Layout),
+		fmt.Sprintf("%s usable; survives %s.", units.Bytes(e.UsableBytes), e.survival()),
 		"Other layouts: " + commandLine("capacity", "--disks", fmt.Sprint(len(disks)), "--size", fmt.Sprint(smallest)),
 	}
 	if len(others) > 0 {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -55,10 +56,15 @@ func (a *app) promote(ctx context.Context, replication, name string, o promoteOp
 	if d.Spec.SMB != nil {
 		d.Spec.SMB.Name = source.SMBName()
 	}
+	leaf := o.as
 	if d.Name = o.as; o.claim != "" {
-		var leaf string
 		d.Name, leaf = newVolumeName(o.claim)
-		d.Spec.Path = "volumes/" + leaf
+		leaf = "volumes/" + leaf
+	}
+	// Beside the target, so that a copy stays under the key that it may have inherited there.
+	d.Spec.Path = path.Join(found.Path, "../..", leaf)
+	if err := a.checkPlaceIsFree(ctx, d); err != nil {
+		return err
 	}
 	if found.KeyFormat != "" {
 		secret, err := a.keyOf(ctx, source)

@@ -11,6 +11,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/attach"
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
+	"github.com/zfs-operator/zfs-operator/internal/units"
 )
 
 func (a *app) recoverCommand() *cobra.Command {
@@ -74,7 +75,7 @@ func (a *app) ownerless(ctx context.Context, pool string) ([]onDisk, error) {
 func (a *app) printOwnerless(volumes []onDisk, complete bool) {
 	table := ui.NewTable("CLAIM", "CLASS", "PROTOCOL", "SIZE", "USED", "NAME IN ZFS")
 	for _, d := range volumes {
-		table.Row(d.claimName(), d.Claim.StorageClass, string(d.Claim.Protocol), ui.Bytes(d.Claim.Bytes), ui.Bytes(d.UsedBytes), d.ZFSName)
+		table.Row(d.claimName(), d.Claim.StorageClass, string(d.Claim.Protocol), units.Bytes(d.Claim.Bytes), units.Bytes(d.UsedBytes), d.ZFSName)
 	}
 	if len(volumes) > 0 {
 		a.out.Table(table)

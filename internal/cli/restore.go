@@ -72,6 +72,9 @@ func (a *app) restoreBeside(ctx context.Context, source *v1alpha1.Dataset, snaps
 	}
 	// Beside the original, so that it lies among data with the same key.
 	d.Spec.Path = path.Join(path.Dir(source.PathInPool()), leaf)
+	if err := a.checkPlaceIsFree(ctx, d); err != nil {
+		return err
+	}
 	d.Spec.Source = &v1alpha1.DatasetSource{Snapshot: v1alpha1.ObjectReference{Name: hold.Name}}
 	objects, err := a.withVolume(ctx, d, cmp.Or(source.Status.VolumeBytes, source.Status.QuotaBytes), o)
 	if err != nil {

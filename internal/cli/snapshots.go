@@ -13,6 +13,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/attach"
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
+	"github.com/zfs-operator/zfs-operator/internal/units"
 )
 
 func (a *app) snapshotsCommand() *cobra.Command {
@@ -42,7 +43,7 @@ func (a *app) snapshotsCommand() *cobra.Command {
 					if s.Held {
 						held = "held"
 					}
-					table.Row(s.Name, localTime(s.Created.Time), ui.Bytes(s.UsedBytes), ui.Bytes(s.ReferencedBytes), s.Owner, held)
+					table.Row(s.Name, localTime(s.Created.Time), units.Bytes(s.UsedBytes), units.Bytes(s.ReferencedBytes), s.Owner, held)
 				}
 				a.out.Table(table)
 			})

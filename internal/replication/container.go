@@ -150,7 +150,9 @@ func (c *Container) Receive(ctx context.Context, dataset, snapshot string, strea
 	case errors.Is(err, zfs.ErrDiverged):
 		return Receipt{}, stall(v1alpha1.ReasonDiverged, "%v", err)
 	case errors.Is(err, zfs.ErrNoSpace):
-		return Receipt{}, stall(v1alpha1.ReasonOutOfSpace, "%v; free space in the target's pool, or raise its quota", err)
+		// Or a lower retention could never make room.
+		_, pruneErr := c.prune(ctx, path)
+		return Receipt{}, stall(v1alpha1.ReasonOutOfSpace, "%v; free space in the target's pool, raise its quota, or lower keep", errors.Join(err, pruneErr))
 	case errors.Is(err, zfs.ErrBusy):
 		return Receipt{}, passing(v1alpha1.ReasonBusy, "%v; this goes on once an earlier zfs receive on the target has ended", err)
 	case err != nil || !header.Incremental:

@@ -79,14 +79,18 @@ type report struct {
 		} `json:"self_test"`
 	} `json:"ata_smart_data"`
 
+	ATALog struct {
+		Standard struct {
+			Table []struct{ Type, Status coded } `json:"table"`
+		} `json:"standard"`
+	} `json:"ata_smart_self_test_log"`
+
 	SCSIDefects *int64 `json:"scsi_grown_defect_list"`
 	SCSIPending struct {
 		Count *int64 `json:"count"`
 	} `json:"scsi_pending_defects"`
-	SCSIWear     *int64 `json:"scsi_percentage_used_endurance_indicator"`
-	SCSISelfTest struct {
-		Result coded `json:"result"`
-	} `json:"scsi_self_test_0"`
+	SCSIWear *int64 `json:"scsi_percentage_used_endurance_indicator"`
+	scsiLog  []scsiTest
 
 	NVMe struct {
 		Wear        *int64 `json:"percentage_used"`
@@ -95,6 +99,7 @@ type report struct {
 	NVMeSelfTests struct {
 		Current coded `json:"current_self_test_operation"`
 		Table   []struct {
+			Code   coded `json:"self_test_code"`
 			Result coded `json:"self_test_result"`
 		} `json:"table"`
 	} `json:"nvme_self_test_log"`
@@ -104,7 +109,8 @@ func parseReport(out []byte) (r report, err error) {
 	if err := json.Unmarshal(out, &r); err != nil {
 		return r, fmt.Errorf("smartctl gave no JSON, which needs smartmontools 7: %w", err)
 	}
-	return r, nil
+	r.scsiLog, err = parseSCSILog(out)
+	return r, err
 }
 
 func (r report) message() string {
@@ -135,32 +141,19 @@ func (r report) reading() Reading {
 			reading.Wear = new(100 - min(a.Value, 100))
 		}
 	}
-	var testFailed bool
-	if reading.SelfTest, reading.Testing, testFailed = r.selfTest(); reading.Testing {
+	tests := r.selfTests()
+	if len(tests) > 0 {
+		reading.SelfTest, reading.Testing = tests[0].text, tests[0].running
+	}
+	if reading.Testing {
 		// Without the percentage, which would be news for the status each time.
 		reading.SelfTest = Running
 	}
-	reading.Verdict, reading.Reason = r.judge(reading, testFailed)
+	reading.Verdict, reading.Reason = r.judge(reading, standingFailure(tests))
 	return reading
 }
 
-// selfTest reads the codes of ACS, SPC and NVMe.
-func (r report) selfTest() (text string, running, failed bool) {
-	if ata := r.ATAData.SelfTest.Status; ata.String != "" {
-		code := ata.Value >> 4
-		return ata.String, code == 15, code >= 3 && code <= 8
-	}
-	if scsi := r.SCSISelfTest.Result; scsi.String != "" {
-		return scsi.String, scsi.Value == 15, scsi.Value >= 3 && scsi.Value <= 7
-	}
-	var last coded
-	if len(r.NVMeSelfTests.Table) > 0 {
-		last = r.NVMeSelfTests.Table[0].Result
-	}
-	return last.String, r.NVMeSelfTests.Current.Value != 0, last.Value >= 5 && last.Value <= 7
-}
-
-func (r report) judge(reading Reading, testFailed bool) (Verdict, string) {
+func (r report) judge(reading Reading, failedTest *selfTest) (Verdict, string) {
 	value := func(figure *int64) int64 { return *cmp.Or(figure, new(int64)) }
 	reallocated, pending, wear := value(reading.Reallocated), value(reading.Pending), value(reading.Wear)
 	failedAttribute := slices.IndexFunc(r.ATA.Table, func(a attribute) bool {
@@ -170,8 +163,8 @@ func (r report) judge(reading Reading, testFailed bool) (Verdict, string) {
 	switch {
 	case r.Status != nil && !r.Status.Passed:
 		return Failing, "reports that it is about to fail"
-	case testFailed:
-		return Failing, "has failed its self-test (" + reading.SelfTest + ")"
+	case failedTest != nil:
+		return Failing, "has failed its self-test (" + failedTest.text + ")"
 	case pending > 0:
 		return Failing, fmt.Sprintf("has %d sectors that it cannot read", pending)
 	case reallocated >= manyReallocated:

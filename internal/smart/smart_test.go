@@ -76,6 +76,20 @@ func TestVerdicts(t *testing.T) {
 	assert.True(t, readEdited(t, "nvme", `"value": 0, "string": "No`, `"value": 2, "string": "No`).Testing)
 }
 
+func TestOnlyALongTestDisprovesAFailedOne(t *testing.T) {
+	for kind, want := range map[string]Verdict{"1": Failing, "2": Passed} {
+		for _, log := range []string{
+			`"ata_smart_self_test_log": {"standard": {"table": [{"type": {"value": KIND}}, {"type": {"value": 2}, "status": {"value": 121}}]}}`,
+			`"scsi_self_test_0": {"code": {"value": KIND}}, "scsi_self_test_1": {"code": {"value": 2}, "result": {"value": 7}}`,
+			`"nvme_self_test_log": {"table": [{"self_test_code": {"value": KIND}}, {"self_test_result": {"value": 7}}]}`,
+		} {
+			r, err := parseReport([]byte(`{"smart_status": {"passed": true}, ` + strings.Replace(log, "KIND", kind, 1) + "}"))
+			require.NoError(t, err)
+			assert.Equal(t, want, r.reading().Verdict, log)
+		}
+	}
+}
+
 func TestASleepingDiskIsLeftSo(t *testing.T) {
 	run := &smartctl{code: exitAsleep}
 	c := Client{Run: run, Root: t.TempDir()}

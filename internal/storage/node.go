@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/zfs-operator/zfs-operator/internal/disks"
@@ -120,6 +121,7 @@ type Node struct {
 	subscribers subscribers
 	poolLocks   sync.Map
 	keyholes    sync.Map
+	lastSearch  atomic.Pointer[search]
 }
 
 // New returns the node that this process runs on, with its records under stateDir.

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
@@ -17,10 +18,10 @@ type SnapshotRef struct {
 // FindSnapshot returns the snapshot and its dataset, or nil for both if it is gone.
 func (n *Node) FindSnapshot(ctx context.Context, ref SnapshotRef) (*zfs.Dataset, *zfs.Snapshot, error) {
 	last, short, _ := strings.Cut(ref.Name, "@")
-	search := func() (*zfs.Dataset, *zfs.Snapshot, error) {
+	search := func(likely func(*zfs.Dataset) bool) (*zfs.Dataset, *zfs.Snapshot, error) {
 		datasets, err := n.Catalog.List(ctx, zfs.PoolOf(last))
 		for _, d := range datasets {
-			if d.Name != last && d.Owner() != ref.DatasetOwner {
+			if !likely(d) {
 				continue
 			}
 			snapshot, err := n.ZFS.GetSnapshot(ctx, d.Name+"@"+short)
@@ -30,12 +31,18 @@ func (n *Node) FindSnapshot(ctx context.Context, ref SnapshotRef) (*zfs.Dataset,
 		}
 		return nil, nil, err
 	}
-	if d, snapshot, err := search(); snapshot != nil || err != nil {
+	if d, snapshot, err := search(func(d *zfs.Dataset) bool { return d.Name == last || d.Owner() == ref.DatasetOwner }); snapshot != nil || err != nil {
 		return d, snapshot, err
 	}
-	// A rename may just have happened: only a fresh read shows that it is gone.
+	// A rename may just have happened, or an undelete under another name: only a fresh read of the pool shows that it is gone.
 	if err := n.Catalog.Refresh(ctx, zfs.PoolOf(last)); err != nil {
 		return nil, nil, err
 	}
-	return search()
+	names, err := n.ZFS.SnapshotNames(ctx, zfs.PoolOf(last))
+	if err != nil {
+		return nil, nil, err
+	}
+	return search(func(d *zfs.Dataset) bool {
+		return (d.Name == last || d.Owner() != "") && slices.Contains(names, d.Name+"@"+short)
+	})
 }

@@ -19,7 +19,20 @@ type Survey struct {
 }
 
 // Survey reads the inventory and searches the local disks for pools. With an error, Disks may still be set.
-func (n *Node) Survey(ctx context.Context) (Survey, error) {
+func (n *Node) Survey(ctx context.Context) (Survey, error) { return n.survey(ctx, nil) }
+
+// SurveyQuietly repeats the last search's result while the same disks are in no imported pool, so that they can sleep.
+// It is for a status, and never for a decision.
+func (n *Node) SurveyQuietly(ctx context.Context) (Survey, error) {
+	return n.survey(ctx, n.lastSearch.Load())
+}
+
+type search struct {
+	candidates []string
+	found      []zfs.Importable
+}
+
+func (n *Node) survey(ctx context.Context, last *search) (Survey, error) {
 	inv, err := n.Disks.Scan(ctx)
 	if err != nil {
 		return Survey{}, err
@@ -37,11 +50,18 @@ func (n *Node) Survey(ctx context.Context) (Survey, error) {
 		}
 		inv.MarkPool(pool, members)
 	}
-	if s.Candidates = inv.ZFSCandidates(); len(s.Candidates) == 0 {
+	if s.Candidates = inv.ZFSCandidates(); last != nil && slices.Equal(last.candidates, s.Candidates) {
+		s.Importable = last.found
+		return s, nil
+	}
+	n.lastSearch.Store(nil)
+	if len(s.Candidates) == 0 {
 		return s, nil
 	}
 	err = n.Disks.BetweenClaims(ctx, func() (err error) {
-		s.Importable, err = n.ZFS.FindPools(ctx, s.Candidates)
+		if s.Importable, err = n.ZFS.FindPools(ctx, s.Candidates); err == nil {
+			n.lastSearch.Store(&search{s.Candidates, s.Importable})
+		}
 		return err
 	})
 	return s, err

@@ -23,7 +23,7 @@ func (b *Bin) TakeUp(ctx context.Context, d *zfs.Dataset, owner zfs.Properties, 
 		return nil, err
 	}
 	if !isTrash {
-		if err := b.zfs.DropPartialReceive(ctx, d.Name); err != nil {
+		if err := b.zfs.DropAnyPartial(ctx, d.Name); err != nil {
 			return nil, err
 		}
 	}

@@ -3,7 +3,6 @@ package zfs
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -15,13 +14,6 @@ const MostAtOnce = 5000
 func (c *Client) SnapshotNames(ctx context.Context, pool string) ([]string, error) {
 	out, err := c.onPool(ctx, pool, slow(read("zfs", "list", "-Hr", "-t", "snapshot", "-o", "name", "-s", "name", pool)))
 	return strings.FieldsFunc(out, func(c rune) bool { return c == '\n' }), err
-}
-
-// SnapshotAll takes snapshots of one pool for an owner, all in one transaction or none.
-func (c *Client) SnapshotAll(ctx context.Context, owner Owner, names []string) error {
-	args := slices.Concat([]string{"snapshot"}, Properties{MarkObject: string(owner)}.options("-o"), names)
-	_, err := c.onPool(ctx, PoolOf(names[0]), slow(change("zfs", args...)))
-	return err
 }
 
 // pruneProgram runs in one transaction, so nothing can come between its look at the mark and the destruction.
@@ -69,11 +61,11 @@ func (c *Client) Rollback(ctx context.Context, snapshot string) error {
 // RollbackCommand is what Rollback runs.
 func RollbackCommand(snapshot string) string { return "zfs rollback -r " + snapshot }
 
-// DropPartialReceive discards what an interrupted receive has left in a dataset, if anything.
-func (c *Client) DropPartialReceive(ctx context.Context, name string) error {
+// DropAnyPartial discards what an interrupted receive has left in a dataset, if anything.
+func (c *Client) DropAnyPartial(ctx context.Context, name string) error {
 	token, err := c.onPool(ctx, PoolOf(name), read("zfs", "get", "-H", "-o", "value", "receive_resume_token", name))
 	if err != nil || strings.TrimSpace(token) == "-" {
 		return err
 	}
-	return c.changeDataset(ctx, name, "receive", "-A")
+	return c.DropPartial(ctx, name)
 }

@@ -103,7 +103,7 @@ func (r replication) awaitTrouble(t testing.TB, d dataset, reason v1alpha1.Reaso
 // request makes every copy due.
 func (r replication) request(t testing.TB) {
 	t.Helper()
-	kubectl(t, "annotate", "--overwrite", r.String(), "zfs-operator.io/run="+unique("run"))
+	kubectl(t, "annotate", "--overwrite", r.String(), v1alpha1.RunAnnotation+"="+unique("run"))
 }
 
 // sync returns once the copies, which must have been in sync before, have what their sources have now.

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -42,4 +43,27 @@ func TestPromotionAfterTheLossOfANode(t *testing.T) {
 	assert.Equal(t, replicated, startPod(t, client, heir).read(t))
 	assert.Equal(t, onShare, share.mount(t).file().read(t))
 	place{on: client, path: share.dir() + "/new"}.roundTrip(t)
+}
+
+func TestPromotionOfACopyThatInheritsAKey(t *testing.T) {
+	t.Parallel()
+	needClient(t)
+	d, backup := sharedPool(t).readyDataset(t, "plain", openShare), readyBackupPool(t)
+	sum := d.file().write(t)
+	vault := poolNamed(backup.name).datasetNamed(unique("vault"))
+	key := newHexKey(t)
+	vault.removeLater(t)
+	vault.apply(t, "%s", key.field())
+	vault.ready(t)
+	heir, misplaced := vault.pool.datasetNamed(unique("heir")), vault.pool.datasetNamed(unique("misplaced"))
+	heir.removeLater(t)
+	misplaced.removeLater(t)
+	r := backup.newReplication(t, d)
+	r.apply(t, "target: {pool: %s, path: %s/copies}", backup.name, vault.name)
+	r.awaitSync(t, d, time.Time{})
+
+	misplaced.apply(t, "source: {copy: {name: %s/copies/%s}}", vault.zfsName(), d.name)
+	misplaced.refused(t, v1alpha1.ReasonSourceNotReady, "cannot leave")
+	plugin(t, "promote", r.name, d.name, "--as", heir.name)
+	assert.Equal(t, sum, heir.mount(t).file().read(t))
 }

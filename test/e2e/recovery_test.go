@@ -62,6 +62,31 @@ func TestRecoveryOfADeletedNamespace(t *testing.T) {
 	}
 }
 
+func TestRecoveryUnderAnotherName(t *testing.T) {
+	t.Parallel()
+	p := sharedPool(t)
+	d := p.readyDataset(t, "volume", "deletionPolicy: Delete, claim: {namespace: shop, name: db, volumeName: pvc-1, protocol: nfs}")
+	sum := d.file().write(t)
+	snap := object[*v1alpha1.DatasetSnapshot]{name: unique("snapshot"), base: "dataset: " + d.name}
+	snap.removeLater(t)
+	snap.apply(t, "deletionPolicy: Delete")
+	snap.ready(t)
+	d.delete(t)
+
+	other := p.newDataset(t, "other")
+	plugin(t, "undelete", d.name, "--as", other.name, "--pool", p.name)
+	assert.Equal(t, sum, other.file().read(t))
+	other.awaitProperty(t, "zfs-operator.io:claim", "-")
+	names := other.snapshots(t)
+	require.Len(t, names, 1)
+	retained := p.readyDataset(t, "retained", "")
+	retained.delete(t)
+	_, err := tryPlugin(t, "", "restore", other.name+"@"+names[0], "--as", retained.name)
+	assert.ErrorContains(t, err, "has the data of an earlier")
+	snap.delete(t)
+	other.awaitNoSnapshot(t)
+}
+
 // TestRecoveryOfALostCluster must not be parallel: nothing of the old cluster is left.
 func TestRecoveryOfALostCluster(t *testing.T) {
 	needCSI(t)

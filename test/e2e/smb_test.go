@@ -112,3 +112,18 @@ func TestSMBOfSomebodyElseIsLeftAlone(t *testing.T) {
 	assert.Contains(t, carol.smbclient(t, "//"+server.vm().IP()+"/"+name, "get note -"), "hers")
 	assert.NotContains(t, server.sh(t, "pdbedit -L"), alice.name)
 }
+
+func TestSMBPasswordOpensNoOtherShare(t *testing.T) {
+	t.Parallel()
+	needClient(t)
+	p := sharedPool(t)
+	dave, namesake := smbUser{unique("dave"), "the-first"}, smbUser{password: "the-second"}
+	namesake.name = dave.name
+	older := p.readyDataset(t, "older", "")
+	newer := p.readyDataset(t, "newer", smbShare(t, "", dave))
+	older.apply(t, "%s", smbShare(t, "", namesake))
+	older.refused(t, v1alpha1.ReasonConflict, newer.name, "another password")
+	address := newer.ready(t).Status.SMB[0]
+	assert.Contains(t, namesake.smbclient(t, address, "ls"), "NT_STATUS_LOGON_FAILURE")
+	assert.NotContains(t, dave.smbclient(t, address, "ls"), "NT_STATUS")
+}

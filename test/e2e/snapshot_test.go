@@ -85,6 +85,18 @@ func TestSmokeSnapshots(t *testing.T) {
 	restored.delete(t)
 }
 
+func TestSnapshotsGoOnBesideAThickZvol(t *testing.T) {
+	t.Parallel()
+	pool, policy := readyPool(t, "thick", newDisks(t, 1)[0], ""), newPolicy(t)
+	d, zvol := pool.readyDataset(t, "files", ""), pool.readyDataset(t, "zvol", "volume: {size: 80Mi}")
+	server.sh(t, "dd if=/dev/urandom of=%s bs=1M count=50 iflag=fullblock conv=fsync,nocreat status=none; zpool sync %s", zvol.device(), pool.name)
+	kubectl(t, "label", d.String(), zvol.String(), "e2e.test/policy="+policy.name)
+	policy.apply(t, "datasets: {matchLabels: {e2e.test/policy: %s}}, keep: {daily: 2}", policy.name)
+	policy.await(t, "telling of the zvol", func(p *v1alpha1.SnapshotPolicy) bool { return hasAll(describe(p), "out of space") })
+	server.await(t, "1", "zfs list -H -d 1 -t snapshot %s | wc -l", d.zfsName())
+	assert.Empty(t, server.snapshotsOf(t, zvol.zfsName()))
+}
+
 // BenchmarkSnapshotPolicy times the commands of one run, from the start of the first to the end of the last.
 func BenchmarkSnapshotPolicy(b *testing.B) {
 	const count = 500

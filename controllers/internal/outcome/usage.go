@@ -2,11 +2,11 @@ package outcome
 
 import (
 	"math"
-	"strconv"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/units"
 )
 
 // Usage returns the figure to show for a number of bytes. It keeps the one shown until now
@@ -17,15 +17,5 @@ func Usage(shown v1alpha1.Usage, bytes int64) v1alpha1.Usage {
 			return shown
 		}
 	}
-	value, units := float64(bytes), []string{"", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"}
-	for value >= 1024 {
-		value, units = value/1024, units[1:]
-	}
-	scale := 1.0
-	if value < 10 {
-		scale = 100
-	} else if value < 100 {
-		scale = 10
-	}
-	return v1alpha1.Usage(strconv.FormatFloat(math.Round(value*scale)/scale, 'f', -1, 64) + units[0])
+	return v1alpha1.Usage(units.Bytes(bytes))
 }

@@ -37,7 +37,3 @@ func TestProgress(t *testing.T) {
 	show()
 	assert.Equal(t, "starting\r\x1b[K████████████░░░░░░░░░░░░ 50% 3h left\r\x1b[K", out.String())
 }
-
-func TestSizes(t *testing.T) {
-	assert.Equal(t, []string{"0", "3.64Ti", "4TB", "268MB"}, []string{Bytes(0), Bytes(4000787030016), DecimalBytes(4000787030016), DecimalBytes(256 << 20)})
-}

@@ -25,9 +25,11 @@ func (s *service) CreateVolume(ctx context.Context, req *spec.CreateVolumeReques
 	}
 	defer leave()
 
-	if o.claim.StorageClass, err = s.classOf(ctx, o.claim); err != nil {
+	pvc, err := s.readClaim(ctx, o.claim)
+	if err != nil {
 		return nil, err
 	}
+	o.claim.StorageClass = *cmp.Or(pvc.Spec.StorageClassName, new(""))
 	d, err := s.rebind(ctx, o)
 	if d == nil && err == nil {
 		d, err = s.provide(ctx, o)
@@ -48,14 +50,13 @@ func (s *service) CreateVolume(ctx context.Context, req *spec.CreateVolumeReques
 	return &spec.CreateVolumeResponse{Volume: volume}, nil
 }
 
-// classOf reads the name of a claim's StorageClass, which no request has.
-func (s *service) classOf(ctx context.Context, claim v1alpha1.Claim) (string, error) {
+// readClaim has what no request has, such as the StorageClass. It returns the zero value if there is no such claim.
+func (s *service) readClaim(ctx context.Context, claim v1alpha1.Claim) (pvc corev1.PersistentVolumeClaim, _ error) {
 	if claim.Name == "" {
-		return "", nil
+		return pvc, nil
 	}
-	var pvc corev1.PersistentVolumeClaim
 	err := s.server.Get(ctx, client.ObjectKey{Namespace: claim.Namespace, Name: claim.Name}, &pvc)
-	return *cmp.Or(pvc.Spec.StorageClassName, new("")), apiError(client.IgnoreNotFound(err))
+	return pvc, apiError(client.IgnoreNotFound(err))
 }
 
 // provide returns the order's Dataset once it is usable. A final error leaves nothing behind.

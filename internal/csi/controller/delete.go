@@ -2,10 +2,12 @@ package controller
 
 import (
 	"context"
+	"slices"
 
 	spec "github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -42,6 +44,9 @@ func (s *service) deleteVolume(ctx context.Context, id string) error {
 	if err := s.checkDetached(ctx, id); err != nil {
 		return err
 	}
+	if bound, err := s.isBound(ctx, id); bound || err != nil {
+		return err
+	}
 	if d.Spec.Source != nil {
 		if err := s.dropCloneSnapshot(ctx, id); err != nil {
 			return err
@@ -56,6 +61,29 @@ func (s *service) deleteVolume(ctx context.Context, id string) error {
 		return err
 	}
 	return awaitGone(ctx, s, d)
+}
+
+// isBound reports whether a claim has the volume through another PersistentVolume than the released one that is being deleted.
+func (s *service) isBound(ctx context.Context, id string) (bool, error) {
+	var volumes corev1.PersistentVolumeList
+	err := s.client.List(ctx, &volumes, client.UnsafeDisableDeepCopy)
+	if err != nil || !slices.ContainsFunc(volumes.Items, boundTo(id)) {
+		return false, apiError(err)
+	}
+	// The cache may not have seen the release yet.
+	volumes.Items = nil
+	err = s.server.List(ctx, &volumes)
+	return slices.ContainsFunc(volumes.Items, boundTo(id)), apiError(err)
+}
+
+func boundTo(id string) func(corev1.PersistentVolume) bool {
+	return func(pv corev1.PersistentVolume) bool {
+		return hasHandle(pv, id) && pv.Status.Phase == corev1.VolumeBound
+	}
+}
+
+func hasHandle(pv corev1.PersistentVolume, id string) bool {
+	return pv.Spec.CSI != nil && pv.Spec.CSI.Driver == attach.Driver && pv.Spec.CSI.VolumeHandle == id
 }
 
 // checkDetached protects a node that uses the volume through another PersistentVolume, which the provisioner cannot know.

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/attach"
 	"github.com/zfs-operator/zfs-operator/internal/inspect"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -35,6 +34,9 @@ func (s *service) rebind(ctx context.Context, o order) (*v1alpha1.Dataset, error
 		return nil, err
 	}
 	strays, err := s.strays(ctx, o)
+	if err == nil {
+		err = s.checkStillWanted(ctx, o)
+	}
 	if err != nil || len(strays) == 0 {
 		return nil, err
 	}
@@ -64,7 +66,33 @@ func (s *service) rebind(ctx context.Context, o order) (*v1alpha1.Dataset, error
 			return nil, err
 		}
 	}
-	return d, s.export(ctx, d)
+	if err := s.export(ctx, d); err != nil {
+		return nil, err
+	}
+	return d, s.checkStillWanted(ctx, o)
+}
+
+// checkStillWanted refuses an order whose PersistentVolume would never bind, since Kubernetes would delete that with its data.
+func (s *service) checkStillWanted(ctx context.Context, o order) error {
+	pvc, err := s.readClaim(ctx, o.claim)
+	if err != nil {
+		return err
+	}
+	// The provisioner names a volume after its claim's UID, and goes on asking for a claim that is gone.
+	if pvc.UID == "" || !strings.HasSuffix(o.claim.VolumeName, string(pvc.UID)) || pvc.DeletionTimestamp != nil || pvc.Spec.VolumeName != "" {
+		return status.Error(codes.FailedPrecondition, "the claim that asked for this volume is gone, or has another")
+	}
+	var volumes corev1.PersistentVolumeList
+	if err := s.server.List(ctx, &volumes); err != nil {
+		return apiError(err)
+	}
+	for _, pv := range volumes.Items {
+		if ref := pv.Spec.ClaimRef; ref != nil && pv.Name != o.claim.VolumeName &&
+			ref.Namespace == pvc.Namespace && ref.Name == pvc.Name && (ref.UID == "" || ref.UID == pvc.UID) {
+			return status.Errorf(codes.FailedPrecondition, "PersistentVolume %s is reserved for this claim: delete it if it does not bind", pv.Name)
+		}
+	}
+	return nil
 }
 
 // strays asks every pool that the class allows. One that cannot answer may have the volume, so then the claim waits.
@@ -108,16 +136,15 @@ func (s *service) isOwnerless(ctx context.Context, one stray) (bool, error) {
 		return false, err
 	case d != nil && d.DeletionTimestamp != nil:
 		return false, status.Errorf(codes.Aborted, "Dataset %s, which a claim of this name had, is being deleted", d.Name)
-	case d != nil && (d.Spec.Claim == nil || d.Spec.Pool != one.pool.Name || d.PathInPool() != one.Path):
+	case d != nil && (d.Spec.Claim == nil || d.Spec.Pool != one.pool.Name || d.PathInPool() != one.Path),
+		d != nil && (d.Spec.Claim.Namespace != one.Claim.Namespace || d.Spec.Claim.Name != one.Claim.Name):
 		return false, nil
 	}
 	var volumes corev1.PersistentVolumeList
 	if err := s.server.List(ctx, &volumes); err != nil {
 		return false, apiError(err)
 	}
-	return !slices.ContainsFunc(volumes.Items, func(pv corev1.PersistentVolume) bool {
-		return pv.Spec.CSI != nil && pv.Spec.CSI.Driver == attach.Driver && pv.Spec.CSI.VolumeHandle == one.id
-	}), nil
+	return !slices.ContainsFunc(volumes.Items, func(pv corev1.PersistentVolume) bool { return hasHandle(pv, one.id) }), nil
 }
 
 // redraft returns the Dataset that takes a stray up for the order.

@@ -44,7 +44,7 @@ func (s *Server) sambaUsers(ctx context.Context) (map[string]bool, error) {
 
 // isOurs also goes by the records, which are saved before a user is made, since Samba sets the marker in a second step.
 func (s *Server) isOurs(name string, marked bool) bool {
-	return marked || slices.ContainsFunc(s.all(), func(r record) bool { return r.admits(name) })
+	return marked || slices.ContainsFunc(s.all(), func(r record) bool { return r.Admits(name) })
 }
 
 // prepareAccounts gives the share's users and ids Unix accounts, which Samba needs. Nobody can log in to those that it makes.
@@ -115,10 +115,12 @@ func (s *Server) ensureAccount(ctx context.Context, u User) error {
 		return fmt.Errorf("getent passwd %s: unexpected output", u.Name)
 	case entry[2] == "0":
 		return serve.Refuse(serve.Invalid, "the node's account %s is root: choose another name", u.Name)
-	case u.UID == 0 || entry[2] == strconv.FormatUint(uint64(u.UID), 10):
+	case entry[2] == strconv.FormatUint(uint64(u.UID), 10), u.UID == 0 && entry[4] == marker:
 		return nil
 	case entry[4] != marker:
-		return serve.Refuse(serve.Conflict, "the node's own account %s has the uid %s: give the user that uid, or another name", u.Name, entry[2])
+		// Samba would open its home directory, so a name alone is no consent.
+		return serve.Refuse(serve.Conflict,
+			"the node has its own account %s, with the uid %s: to use it, give the user that uid in spec.smb.users; or choose another name", u.Name, entry[2])
 	}
 	return s.change(ctx, "usermod", append(uid, u.Name)...)
 }
@@ -146,7 +148,7 @@ func (s *Server) dropUnusedUsers(ctx context.Context) error {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(users)) {
-		if !users[name] || slices.ContainsFunc(s.all(), func(r record) bool { return !r.Retired && r.admits(name) }) {
+		if !users[name] || slices.ContainsFunc(s.all(), func(r record) bool { return !r.Retired && r.Admits(name) }) {
 			continue
 		}
 		delete(s.passwords, name)

@@ -48,19 +48,20 @@ func (s *Server) Check(context.Context) error {
 	return nil
 }
 
-// include adds our line to the host's configuration. It appends, so that the file keeps its owner, label and links.
-func (s *Server) include() (changed bool, err error) {
+// link adds our line to the host's configuration. It appends, so that the file keeps its owner, label and links.
+func (s *Server) link() error {
 	path := filepath.Join(s.root, mainFile)
 	text, err := os.ReadFile(path)
 	if err == nil && includeLine.Match(text) {
-		return false, nil
+		return nil
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
-		return false, serve.Refuse(serve.Unavailable, "%v: end that file with the line include = %s", err, ownFile)
+		return serve.Refuse(serve.Unavailable, "%v: end that file with the line include = %s", err, ownFile)
 	}
 	_, err = fmt.Fprintf(file, "\n# The shares of zfs-operator.\n[global]\n\tinclude = %s\n", ownFile)
-	return true, errors.Join(err, file.Sync(), file.Close())
+	s.reloaded = false
+	return errors.Join(err, file.Sync(), file.Close())
 }
 
 // checkNameIsFree asks Samba, which follows every include.

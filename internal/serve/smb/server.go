@@ -2,6 +2,7 @@
 package smb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -97,6 +98,9 @@ func (s *Server) converge(ctx context.Context, share Share) error {
 	if err := s.prepareAccounts(ctx, share); err != nil {
 		return err
 	}
+	if err := s.link(); err != nil {
+		return err
+	}
 	old, _ := s.get(share.Owner)
 	if old.Name != share.Name || old.Path != share.Path {
 		if err := s.withdraw(ctx, share.Owner); err != nil {
@@ -119,8 +123,14 @@ func (s *Server) converge(ctx context.Context, share Share) error {
 
 func (s *Server) admit(ctx context.Context, share Share) error {
 	for _, other := range s.all() {
-		if strings.EqualFold(other.Name, share.Name) && other.Owner != share.Owner {
+		if other.Owner == share.Owner {
+			continue
+		}
+		if strings.EqualFold(other.Name, share.Name) {
 			return serve.Refuse(serve.Conflict, "Dataset %s already has the share %s: choose another in spec.smb.name", other.Owner, other.Name)
+		}
+		if err := cmp.Or(share.checkAround(other.Share), other.checkAround(share)); err != nil {
+			return err
 		}
 	}
 	return s.checkNameIsFree(ctx, share.Name)
@@ -193,8 +203,11 @@ func (s *Server) publish(ctx context.Context) error {
 		r.Retired = r.Retired || mounts.Require(r.Dataset, r.Path) != nil
 	}
 	written, writeErr := host.WriteFile(filepath.Join(s.root, ownFile), []byte(render(records)), 0o644)
-	included, includeErr := s.include()
-	if s.reloaded = s.reloaded && !written && !included; s.reloaded || writeErr != nil || includeErr != nil {
+	var includeErr error
+	if slices.ContainsFunc(records, func(r record) bool { return !r.Retired }) {
+		includeErr = s.link()
+	}
+	if s.reloaded = s.reloaded && !written; s.reloaded || writeErr != nil || includeErr != nil {
 		return errors.Join(writeErr, includeErr)
 	}
 	err = s.tell(ctx, "reload-config")

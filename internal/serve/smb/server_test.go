@@ -146,11 +146,32 @@ func TestAnEmptyDirectoryIsNeverServedAfterAReboot(t *testing.T) {
 	assert.Contains(t, m.read(ownFile), "available = no")
 }
 
+func TestAShareInsideAnotherIsNotBypassed(t *testing.T) {
+	m := newMachine(t)
+	m.mount("2 1 0:9 / /tank/media rw - zfs tank/media rw\n3 2 0:10 / /tank/media/private rw - zfs tank/media/private rw\n")
+	s, inner := m.start(), Share{Owner: "private", Dataset: "tank/media/private", Path: "/tank/media/private", Name: "Private", Users: []User{alice}}
+	require.NoError(t, s.Serve(t.Context(), media(alice, bob)))
+	assert.ErrorContains(t, s.Serve(t.Context(), inner), "lets bob do more")
+	require.NoError(t, s.Serve(t.Context(), media(alice)))
+	require.NoError(t, s.Serve(t.Context(), inner))
+	assert.ErrorContains(t, s.Serve(t.Context(), media(alice, bob)), "lets bob do more")
+}
+
+func TestAShareIsWithdrawnWithoutSambasConfiguration(t *testing.T) {
+	m := newMachine(t)
+	s := m.start()
+	require.NoError(t, s.Serve(t.Context(), media(alice)))
+	require.NoError(t, os.Remove(filepath.Join(m.root, mainFile)))
+	assert.NoError(t, s.Withdraw(t.Context(), "media"))
+	assert.ErrorContains(t, s.Serve(t.Context(), media(alice)), "end that file with the line")
+	assert.Empty(t, s.Shares())
+}
+
 func TestRefusals(t *testing.T) {
 	for want, edit := range map[string]func(*Share){
 		"already has a share public": func(s *Share) { s.Name = "PUBLIC" },
 		"already has a user carol":   func(s *Share) { s.Users[0].Name = "carol" },
-		"own account admin":          func(s *Share) { s.Users[0].Name, s.Users[0].UID = "admin", 7 },
+		"own account admin":          func(s *Share) { s.Users[0].Name = "admin" },
 		"does not take":              func(s *Share) { s.Name = "Global" },
 		"cannot name a user":         func(s *Share) { s.Users[0].Name = "@staff" },
 		"is reserved":                func(s *Share) { s.Users[0].Name = "root" },

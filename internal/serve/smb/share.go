@@ -87,7 +87,22 @@ func (s Share) validate() error {
 	return serve.CheckOwner(s.Owner)
 }
 
-func (s Share) admits(name string) bool {
+// checkAround refuses to let the share's users do more in a share inside it than that allows: Samba crosses mountpoints.
+func (s Share) checkAround(inner Share) error {
+	if !strings.HasPrefix(inner.Path, s.Path+"/") {
+		return nil
+	}
+	for _, u := range s.Users {
+		if !slices.ContainsFunc(inner.Users, func(v User) bool { return v.Name == u.Name && (u.ReadOnly || !v.ReadOnly) }) {
+			return serve.Refuse(serve.Conflict, "Dataset %[1]s is mounted inside the share of %[2]s, which lets %[3]s do more there than %[1]s allows: "+
+				"give it a mountpoint outside %[4]s, or give %[3]s the same rights in both", inner.Owner, s.Owner, u.Name, s.Path)
+		}
+	}
+	return nil
+}
+
+// Admits reports whether the share has a user of this name.
+func (s Share) Admits(name string) bool {
 	return slices.ContainsFunc(s.Users, func(u User) bool { return u.Name == name })
 }
 

@@ -1,13 +1,12 @@
-package ui
+// Package units spells sizes for people.
+package units
 
 import (
-	"fmt"
 	"math"
 	"strconv"
-	"strings"
 )
 
-// Bytes rounds to three digits in binary units, as statuses do: 14.4Ti.
+// Bytes rounds to three digits in binary units: 14.4Ti.
 func Bytes(n int64) string { return rounded(n, 1024, "", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei") }
 
 // DecimalBytes rounds to three digits in the units in which disks are sold: 4TB.
@@ -25,18 +24,4 @@ func rounded(n int64, base float64, units ...string) string {
 		scale = 10
 	}
 	return strconv.FormatFloat(math.Round(value*scale)/scale, 'f', -1, 64) + units[0]
-}
-
-// Count puts a number before a noun whose plural ends in s.
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// Bar draws a percentage in so many columns, with the figure behind it.
-func Bar(percent int32, width int, tone func(...string) string) string {
-	full := (min(max(int(percent), 0), 100)*width + 50) / 100
-	return fmt.Sprintf("%s%s %d%%", tone(strings.Repeat("█", full)), Faint(strings.Repeat("░", width-full)), percent)
 }
