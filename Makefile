@@ -13,7 +13,7 @@ E2E = $(GOTESTSUM) --format standard-verbose -- -tags e2e -count=1 ./test/e2e
 # Down after a failure or an interrupt too. A suite that is given a cluster leaves the lab alone.
 LAB_DOWN = $(if $(filter 1,$(KEEP))$(E2E_KUBECONFIG),,trap 'hack/lab down' EXIT; trap 'exit 130' INT TERM;)
 
-.PHONY: help generate lint unit smoke test e2e scenarios bench demo image
+.PHONY: help generate lint vulncheck fuzz unit smoke test e2e scenarios bench demo image
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -27,6 +27,12 @@ lint: ## Compile, vet and lint everything, and check that generated files are cu
 	$(GO) vet -tags e2e ./...
 	@$(TOOLS) golangci-lint run
 	@$(TOOLS) hack/check-generated
+
+vulncheck: ## Look for known vulnerabilities in the code that is called; VULNDB=URL names another database
+	$(GO) run golang.org/x/vuln/cmd/govulncheck@v1.10.0 $(if $(VULNDB),-db '$(VULNDB)') ./cmd/...
+
+fuzz: ## Run each fuzzer for FUZZTIME, 30s by default
+	@hack/fuzz $(or $(FUZZTIME),30s)
 
 unit: ## Run the unit and envtest tests
 	@$(TOOLS) $(GOTESTSUM) --format testname -- -timeout 20m ./...

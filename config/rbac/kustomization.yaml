@@ -3,6 +3,7 @@ kind: Kustomization
 resources:
   - agent.yaml
   - agent-policy.yaml
+  - agent-scope.yaml
   - csi-node.yaml
   - csi-node-policy.yaml
   - csi-sidecars.yaml
