@@ -40,7 +40,7 @@ func (m monitor) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, er
 	for _, was := range book.Entries() {
 		e := settings.count(was, time.Now())
 		switch {
-		case settings.interval == 0 || e.Disk.Loop || e.Disk.Transport == "virtio" || m.Node.SMART.Check() != nil:
+		case settings.interval == 0 || !smart.Applies(e.Disk) || m.Node.SMART.Check() != nil:
 			e = smart.Entry{Disk: e.Disk}
 		case time.Since(started) < stint && !settings.nextReading(e, time.Now()).After(time.Now()):
 			if e, err = m.ask(ctx, e, settings, v1alpha1.IsPaused(znode)); err != nil {

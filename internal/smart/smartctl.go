@@ -50,6 +50,9 @@ func (c Client) Check() error {
 	return nil
 }
 
+// Applies is false for loop and virtio-blk devices. A disk on a virtual SCSI controller may be a real one, passed through.
+func Applies(disk disks.Disk) bool { return !disk.Loop && !strings.HasPrefix(disk.KernelName, "vd") }
+
 // Read asks a disk about its health.
 func (c Client) Read(ctx context.Context, disk disks.Disk) (Reading, error) {
 	args := []string{"--health", "--capabilities", "--attributes", "--log=selftest"}
