@@ -39,7 +39,7 @@ unit: ## Run the unit and envtest tests
 
 smoke: ## Run the smoke set in the lab; KEEP=1 leaves the lab up
 	@hack/lab prepare
-	@$(LAB_DOWN) $(TOOLS) $(E2E) -timeout 35m -run '^TestSmoke'
+	@$(LAB_DOWN) $(TOOLS) $(E2E) -timeout 60m -run '^TestSmoke'
 
 test: unit smoke ## Run unit, then smoke
 

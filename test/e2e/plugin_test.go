@@ -19,10 +19,8 @@ import (
 func TestSmokePlugin(t *testing.T) {
 	needClient(t)
 	hardware := series(5)
-	for i := range hardware {
-		hardware[i].Bay = fmt.Sprintf("e8s%d", i)
-	}
 	d, plugBlank := plugDisks(t, hardware[:4]...), plugLater(t, hardware[4])
+	server.nameBays(t, d)
 	p := newPool(t, "tank")
 	share := p.newDataset(t, "media")
 	for _, each := range d {
@@ -30,11 +28,11 @@ func TestSmokePlugin(t *testing.T) {
 	}
 
 	requireWords(t, plugin(t, "doctor"), string(server), "OpenZFS", "can serve nfs", "No problem")
-	requireWords(t, plugin(t, "disks", string(server)), d[0].Serial, "e8s3", "Blank")
+	requireWords(t, plugin(t, "disks", string(server)), d[0].Serial, "e0s3", "Blank")
 	manifests := plugin(t, "new", string(server), "--name", p.name, "--model", d[0].Model, "--share", share.name, "--nfs", "192.0.2.0/24")
 	preview, err := tryPlugin(t, manifests, "plan", "-f", "-")
 	require.NoError(t, err)
-	requireWords(t, preview, "zpool/"+p.name+" would be created", "zpool create", "raidz2", "needs no approval")
+	requireWords(t, preview, "zpool/"+p.name+" would be created", "create the pool", "raidz2", "needs no approval")
 	require.False(t, p.imported(t))
 
 	require.NoError(t, tryApply(manifests))
@@ -58,9 +56,9 @@ func TestSmokePlugin(t *testing.T) {
 	p.unhealthy(t, v1alpha1.ReasonDegraded, d[1].Serial)
 	requireWords(t, plugin(t, "status"), p.name, "DEGRADED")
 	status := plugin(t, "status", p.name)
-	requireWords(t, status, d[1].Serial+" in bay e8s1")
-	requireWords(t, plugin(t, suggested(t, status, "locate")...), "e8s1", d[1].Serial)
-	requireWords(t, plugin(t, "disks", string(server), "--map"), "e8s1", "e8s4", "ONLINE", "Blank")
+	requireWords(t, status, d[1].Serial+" in bay e0s1")
+	requireWords(t, plugin(t, suggested(t, status, "locate")...), "e0s1", d[1].Serial)
+	requireWords(t, plugin(t, "disks", string(server), "--map"), "e0s1", "e0s3", "ONLINE", "Blank")
 	requireWords(t, plugin(t, suggested(t, status, "replace")...), "✓", blank.Serial)
 	p.healthy(t)
 	requireWords(t, plugin(t, "status", p.name), blank.Serial, "Nothing to do")
