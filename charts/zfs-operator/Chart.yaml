@@ -1,8 +1,8 @@
 apiVersion: v2
 name: zfs-operator
-description: ZFS pools, datasets, NFS shares and iSCSI targets as Kubernetes objects, and volumes for pods
+description: ZFS pools, datasets, shares, snapshots and replication as Kubernetes objects, and volumes for pods
 type: application
 version: 0.1.0
 appVersion: 0.1.0
 kubeVersion: ">=1.31.0-0"
-keywords: [zfs, storage, nfs, iscsi, nvme, csi]
+keywords: [zfs, storage, nfs, smb, iscsi, nvme, csi]

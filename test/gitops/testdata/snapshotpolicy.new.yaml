@@ -1,0 +1,16 @@
+apiVersion: zfs-operator.io/v1alpha1
+kind: SnapshotPolicy
+metadata:
+  creationTimestamp: "2026-12-26T10:10:49Z"
+  generation: 1
+  name: e2e-policy-76f7r
+  resourceVersion: "3766"
+  uid: 51f342b6-3815-47e4-9e44-f647576ad485
+spec:
+  datasets:
+    matchLabels:
+      e2e.test/watched: e2e-watched-sjbqt
+  keep:
+    daily: 1
+status:
+  observedGeneration: -1
