@@ -35,8 +35,9 @@ func TestSmokeReplication(t *testing.T) {
 	r.ready(t)
 
 	snapshots := client.snapshotsOf(t, r.copyOf(files))
-	assert.Len(t, snapshots, 2)
-	assert.Equal(t, snapshots, client.snapshotsOf(t, r.copyOf(volume)), "one snapshot covers both")
+	require.Len(t, snapshots, 2)
+	// The first copy of each starts as soon as it is selected.
+	assert.Contains(t, client.snapshotsOf(t, r.copyOf(volume)), snapshots[1], "one snapshot covers both")
 	assert.Equal(t, []string{"on", "no", "none", "off", "unavailable"},
 		strings.Fields(client.sh(t, "zfs list -H -o readonly,mounted,mountpoint,sharenfs,keystatus %s", r.copyOf(files))))
 	assert.Equal(t, []string{"on", "none"},

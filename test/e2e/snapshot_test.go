@@ -50,8 +50,16 @@ func TestSmokeSnapshots(t *testing.T) {
 	current := d.file().write(t)
 
 	kubectl(t, "label", d.String(), zvol.String(), "e2e.test/policy="+policy.name)
-	policy.apply(t, "datasets: {matchLabels: {e2e.test/policy: %s}}, keep: {daily: 2}", policy.name)
-	taken := retention.OfPolicy(policy.name).Name(policy.ready(t).Status.LastSnapshot.Time)
+	// Both are selected while it cannot run, so that they share the first run.
+	const spec = "datasets: {matchLabels: {e2e.test/policy: %s}}, keep: {daily: 2}, timeZone: %s"
+	policy.apply(t, spec, policy.name, "Nowhere")
+	for _, each := range []dataset{d, zvol} {
+		each.await(t, "selected", func(obj *v1alpha1.Dataset) bool { return obj.Annotations[v1alpha1.SelectedByAnnotation] != "" })
+	}
+	policy.apply(t, spec, policy.name, "UTC")
+	taken := retention.OfPolicy(policy.name).Name(policy.await(t, "done with its first run", func(p *v1alpha1.SnapshotPolicy) bool {
+		return holds(p, v1alpha1.Ready) && p.Status.LastSnapshot != nil
+	}).Status.LastSnapshot.Time)
 	assert.Equal(t, []string{held, foreign, kept, taken}, d.snapshots(t), "it prunes only what is its own, expired and not held")
 	transactions := strings.Fields(server.sh(t, "zfs get -Hp -o value createtxg %s@%s %s@%[2]s", d.zfsName(), taken, zvol.zfsName()))
 	assert.Equal(t, transactions[0], transactions[1], "one run is atomic")
