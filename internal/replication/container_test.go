@@ -95,7 +95,7 @@ func TestWhatIsNotOursIsLeftAlone(t *testing.T) {
 			err = copies["a"].Refusal
 		}
 		assert.True(t, hasReason(err, v1alpha1.ReasonNotOwned), name)
-		_, err = f.container().Receive(t.Context(), "a", someSnapshot, bytes.NewReader(streamOf(plainStream, 1, 0, nil)))
+		_, err = f.container().Receive(t.Context(), "a", someSnapshot, bytes.NewReader(streamOf(plainStream, 1)))
 		assert.True(t, hasReason(err, v1alpha1.ReasonNotOwned), name)
 		assert.True(t, hasReason(f.container().Abort(t.Context(), "a"), v1alpha1.ReasonNotOwned), name)
 		assert.Empty(t, f.changes, name)

@@ -23,9 +23,9 @@ const (
 )
 
 // streamOf starts like a stream of ZFS.
-func streamOf(versionInfo, to, from uint64, rest []byte) []byte {
-	start, _ := binary.Append(nil, binary.LittleEndian, []uint64{0, 0x2F5bacbac, versionInfo, 0, 0, to, from})
-	return append(start, rest...)
+func streamOf(versionInfo, to uint64) []byte {
+	start, _ := binary.Append(nil, binary.LittleEndian, []uint64{0, 0x2F5bacbac, versionInfo, 0, 0, to, 0})
+	return start
 }
 
 // world is the sources, their copies and the reports of a run. A token is the full name of its snapshot.
@@ -56,9 +56,9 @@ func newWorld(datasets ...string) *world {
 	return w
 }
 
-// points spells a source's snapshots and bookmarks, sorted.
-func (w *world) points(dataset string) (points []string) {
-	for _, p := range w.sources["tank/"+dataset].Points {
+// points spells the snapshots and bookmarks of the source a, sorted.
+func (w *world) points() (points []string) {
+	for _, p := range w.sources["tank/a"].Points {
 		points = append(points, p.String())
 	}
 	slices.Sort(points)
@@ -134,7 +134,7 @@ func (w *world) Send(_ context.Context, s zfs.Stream, take func(io.Reader) error
 	if s.Raw {
 		kind = rawStream
 	}
-	return take(bytes.NewReader(streamOf(kind, w.find(cmp.Or(s.Token, s.Dataset+"@"+s.Snapshot)).TXG, 0, nil)))
+	return take(bytes.NewReader(streamOf(kind, w.find(cmp.Or(s.Token, s.Dataset+"@"+s.Snapshot)).TXG)))
 }
 
 func (w *world) State(context.Context, []string) (map[string]Copy, error) { return w.copies, w.away }

@@ -19,7 +19,7 @@ func FuzzRequest(f *testing.F) {
 		`{"verb": "abort", "replication": "r", "datasets": ["../a"]}`,
 		`{"verb": "abort", "replication": "r"}`,
 	} {
-		f.Add([]byte(seed), streamOf(plainStream, 1, 0, nil))
+		f.Add([]byte(seed), streamOf(plainStream, 1))
 	}
 	id, err := LoadIdentity(f.TempDir())
 	require.NoError(f, err)

@@ -53,13 +53,13 @@ func TestSending(t *testing.T) {
 		assert.Equal(t, zfs.Stream{Dataset: "tank/a", Snapshot: second, From: "#" + first}, w.streams[0])
 		w.prune = []string{first}
 		third := w.runAfter(t, time.Hour)
-		assert.Equal(t, []string{"#" + second, "#" + third}, w.points("a"))
+		assert.Equal(t, []string{"#" + second, "#" + third}, w.points())
 	})
 	inWorld(t, "an absent target costs no snapshot", func(t *testing.T, w *world) {
 		w.away = errors.New("away")
 		w.runAfter(t, 0)
 		assert.Equal(t, w.away, w.done["a"])
-		assert.Empty(t, w.points("a"))
+		assert.Empty(t, w.points())
 	})
 	inWorld(t, "one dataset's failure stops no other", func(t *testing.T, w *world) {
 		w.noRoom = map[string]bool{"a": true}
@@ -73,9 +73,9 @@ func TestSending(t *testing.T) {
 		w.refuse = map[string]error{"a": errors.New("no")}
 		first := w.runAfter(t, 0)
 		w.runAfter(t, time.Minute)
-		assert.Equal(t, []string{"#" + first, "@" + foreign, "@" + first}, w.points("a"))
+		assert.Equal(t, []string{"#" + first, "@" + foreign, "@" + first}, w.points())
 		later := w.runAfter(t, time.Hour)
-		assert.Equal(t, []string{"#" + later, "@" + foreign, "@" + later}, w.points("a"))
+		assert.Equal(t, []string{"#" + later, "@" + foreign, "@" + later}, w.points())
 	})
 }
 
@@ -93,14 +93,14 @@ func TestResuming(t *testing.T) {
 		require.NoError(t, w.done["a"])
 		assert.Equal(t, []zfs.Stream{{Dataset: "tank/a", Token: "tank/a@" + first}, {Dataset: "tank/a", Snapshot: second, From: "#" + first}}, w.streams[:2])
 		assert.Empty(t, w.aborted)
-		assert.Equal(t, []string{"#" + first, "#" + second}, w.points("a"))
+		assert.Equal(t, []string{"#" + first, "#" + second}, w.points())
 	})
 	inWorld(t, "a dead token is dropped", func(t *testing.T, w *world) {
 		w.drop("tank/a", "@"+cut(t, w, "a"))
 		second := w.runAfter(t, time.Minute)
 		require.NoError(t, w.done["a"])
 		assert.Equal(t, []string{"a"}, w.aborted)
-		assert.Equal(t, []string{"#" + second}, w.points("a"))
+		assert.Equal(t, []string{"#" + second}, w.points())
 	})
 	inWorld(t, "a token for another dataset sends none of it", func(t *testing.T, w *world) {
 		name := cut(t, w, "a")
@@ -126,14 +126,14 @@ func TestDiverging(t *testing.T) {
 		assert.True(t, hasReason(w.done["a"], v1alpha1.ReasonDiverged))
 		assert.Len(t, w.streams, 1)
 		assert.Empty(t, w.aborted)
-		assert.Equal(t, []string{"#" + first}, w.points("a"))
+		assert.Equal(t, []string{"#" + first}, w.points())
 	})
 	inWorld(t, "a changed copy", func(t *testing.T, w *world) {
 		first := w.runAfter(t, 0)
 		w.refuse = map[string]error{"a": stall(v1alpha1.ReasonDiverged, "modified")}
 		w.runAfter(t, time.Hour)
 		assert.ErrorContains(t, w.done["a"], "zfs rollback -r backup/copies/a@"+first)
-		assert.Equal(t, []string{"#" + first}, w.points("a"))
+		assert.Equal(t, []string{"#" + first}, w.points())
 	})
 }
 

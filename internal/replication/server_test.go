@@ -71,7 +71,7 @@ func serve(t *testing.T, f *fakeHost, beat time.Duration) (*Server, *Peer) {
 }
 
 func endless() io.Reader {
-	return io.MultiReader(bytes.NewReader(streamOf(plainStream, 1, 0, nil)), rand.Reader)
+	return io.MultiReader(bytes.NewReader(streamOf(plainStream, 1)), rand.Reader)
 }
 
 func TestTheKeyIsMadeOnceAndKeptPrivate(t *testing.T) {
@@ -123,7 +123,7 @@ func TestTheReceiverRefuses(t *testing.T) {
 		"an unselected dataset":       {known, "b", someSnapshot, endless(), "not selected"},
 		"a foreign path":              {known, "../a", someSnapshot, endless(), "does not understand"},
 		"a foreign snapshot":          {known, "a", "daily", endless(), "not a snapshot of Replication r"},
-		"a compound stream":           {known, "a", someSnapshot, bytes.NewReader(streamOf(compoundStream, 1, 0, nil)), "only a plain stream"},
+		"a compound stream":           {known, "a", someSnapshot, bytes.NewReader(streamOf(compoundStream, 1)), "only a plain stream"},
 	} {
 		_, err := c.peer.Receive(t.Context(), c.dataset, c.snapshot, c.stream)
 		assert.ErrorContains(t, err, c.words, name)
@@ -172,7 +172,7 @@ func TestOnlyASilentReceiverCountsAsLost(t *testing.T) {
 		}
 		_, peer := serve(t, f, beat)
 		peer.silence = time.Second
-		_, err := peer.Receive(t.Context(), "a", someSnapshot, bytes.NewReader(streamOf(plainStream, 1, 0, nil)))
+		_, err := peer.Receive(t.Context(), "a", someSnapshot, bytes.NewReader(streamOf(plainStream, 1)))
 		assert.Equal(t, lost, err != nil)
 		assert.Equal(t, lost, hasReason(err, v1alpha1.ReasonUnreachable), err)
 	}

@@ -82,8 +82,8 @@ func TestPluginCapacity(t *testing.T) {
 		{6, "raidz2", "--type raidz2"},
 		{6, "draid1:3d:6c:1s", "--type draid1 --data 3 --draid-spares 1"},
 	} {
-		out := server.sh(t, "zpool create -o ashift=12 -m none %[1]s %[2]s %[3]s; zfs list -Hp -o used,available %[1]s; zpool list -Hp -o size %[1]s",
-			p.name, c.vdev, strings.Join(paths[:c.disks], " "))
+		create := fmt.Sprintf("zpool create -o ashift=12 -m none %s %s %s", p.name, c.vdev, strings.Join(paths[:c.disks], " "))
+		out := server.sh(t, "%[1]s; zfs list -Hp -o used,available %[2]s; zpool list -Hp -o size %[2]s", untilIdle(create), p.name)
 		var used, available, size int64
 		_, err := fmt.Sscan(out, &used, &available, &size)
 		require.NoError(t, err, out)
