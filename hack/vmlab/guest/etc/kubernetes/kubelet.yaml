@@ -5,11 +5,13 @@ authentication:
 tlsCertFile: /etc/kubernetes/kubelet.pem
 tlsPrivateKeyFile: /etc/kubernetes/kubelet.pem
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
-cgroupDriver: systemd
+cgroupDriver: cgroupfs
 failSwapOn: false
 # A collected image could not be pulled again.
 imageGCHighThresholdPercent: 100
 # The rest turns down periodic work, which is costly under emulation.
+cgroupsPerQOS: false
+enforceNodeAllocatable: []
 evictionHard: {}
 localStorageCapacityIsolation: false
 makeIPTablesUtilChains: false
