@@ -27,6 +27,7 @@ func TestSmokePlugin(t *testing.T) {
 		each.awaitState(t, v1alpha1.DiskBlank)
 	}
 
+	znode(client).healthy(t)
 	requireWords(t, plugin(t, "doctor"), string(server), "OpenZFS", "can serve nfs", "No problem")
 	requireWords(t, plugin(t, "disks", string(server)), d[0].Serial, "e0s3", "Blank")
 	manifests := plugin(t, "new", string(server), "--name", p.name, "--model", d[0].Model, "--share", share.name, "--nfs", "192.0.2.0/24")
