@@ -113,6 +113,11 @@ func BenchmarkSnapshotPolicy(b *testing.B) {
 	b.Cleanup(func() { assert.NoError(b, pool.destroy()) })
 	pool.apply(b, "%s, rootProperties: {mountpoint: none}", stripe(disks...))
 	pool.ready(b)
+	// The agent takes these up without a command, which is much faster than having it make them.
+	for first := 0; first < count; first += 100 {
+		server.sh(b, "seq %d %d | xargs -P 8 -I N zfs create -u -o zfs-operator.io:object=Dataset/%[3]s-N %[3]s/%[3]s-N", first, first+99, pool.name)
+	}
+	awaitIdle(b)
 	var manifests []string
 	for i := range count {
 		manifests = append(manifests, strings.Replace(pool.datasetNamed(fmt.Sprint(pool.name, "-", i)).manifest(""),
