@@ -120,18 +120,21 @@ func TestUndisturbedYears(t *testing.T) {
 	for now := time.Date(2025, 6, 1, 0, 0, 0, 0, time.UTC); !now.After(time.Date(2027, 10, 31, 1, 0, 0, 0, time.UTC)); now = h.Next(now) {
 		h.run(now)
 	}
-	var kept []string
-	for _, at := range h.taken {
-		kept = append(kept, at.In(h.zone).Format("2006-01-02 15h MST"))
+	local := func(times []time.Time) (names []string) {
+		for _, at := range times {
+			names = append(names, at.In(h.zone).Format("2006-01-02 15h MST"))
+		}
+		return names
 	}
 	assert.Equal(t, []string{
 		"2026-01-01 00h CET", "2027-01-01 00h CET", "2027-09-01 00h CEST", "2027-10-01 00h CEST", "2027-10-18 00h CEST", "2027-10-25 00h CEST",
 		"2027-10-30 00h CEST", "2027-10-31 00h CEST", "2027-10-31 01h CEST", "2027-10-31 02h CEST", "2027-10-31 02h CET",
-	}, kept)
+	}, local(h.taken))
 
-	for _, wrong := range []time.Time{time.Unix(0, 0), time.Date(2099, 1, 1, 0, 0, 0, 0, time.UTC)} {
-		assert.LessOrEqual(t, len(h.run(wrong)), 5, "a wrong clock costs at most one of each length")
-	}
+	assert.Empty(t, h.run(time.Unix(0, 0)), "a clock that jumps back costs nothing")
+	assert.Equal(t, []string{
+		"1970-01-01 01h CET", "2026-01-01 00h CET", "2027-09-01 00h CEST", "2027-10-18 00h CEST", "2027-10-30 00h CEST", "2027-10-31 01h CEST",
+	}, local(h.run(time.Date(2099, 1, 1, 0, 0, 0, 0, time.UTC))), "a jump ahead costs the oldest of each length, and what the jump back took")
 }
 
 func TestNames(t *testing.T) {
