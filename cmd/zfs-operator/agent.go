@@ -145,5 +145,9 @@ func takeNode(ctx context.Context) (*storage.Node, error) {
 		// The objects' statuses will say more.
 		log.Info("not everything on record is served", "cause", err.Error())
 	}
-	return node, boot.Install(ctx, run)
+	if err := boot.Install(ctx, run); err != nil {
+		// Pools still need their repairs, as when the system disk is full.
+		log.Error(err, "the boot unit is not installed: until the agent is restarted, a boot may serve nothing before the agent runs")
+	}
+	return node, nil
 }

@@ -1,10 +1,13 @@
 package agent_test
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
@@ -120,4 +123,16 @@ func TestAPoolIsTakenOverByItsGUID(t *testing.T) {
 	r.remove(pool)
 	r.poke(rival)
 	r.await(rival, available)
+}
+
+func TestASpareComesInThoughTheRecordCannotBeWritten(t *testing.T) {
+	r := newRig(t)
+	pool := r.spared("")
+	r.whileStopped(func() {
+		// A directory that leads nowhere has no records, and takes none.
+		require.NoError(t, os.RemoveAll(r.node.Pools.Dir))
+		require.NoError(t, os.Symlink(filepath.Join(t.TempDir(), "gone"), r.node.Pools.Dir))
+		r.Pull("X")
+	})
+	r.awaitVdevs(pool, "data: D0 X D2, hot: D2, hot: D3")
 }

@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -102,4 +103,21 @@ func TestDamagedFilesNameTheirDatasetAndClaim(t *testing.T) {
 	r.Tend(func(u *fakenode.Upkeep) { u.Damaged = nil })
 	r.reportScan(scrubbed)
 	r.until(pool, func(c *assert.CollectT) { assert.Zero(c, pool.Status.Damage.Count) })
+}
+
+func TestATrimWhoseMarkIsRefusedRunsOnce(t *testing.T) {
+	r := newRig(t)
+	pool := r.zpool("tank", mirror+", trim: {schedule: '@weekly'}")
+	r.await(pool, available)
+	r.Intercept(func(call string, run func() error) error {
+		if strings.HasPrefix(call, "zfs set "+zfs.MarkTrim) && len(r.Calls("zpool trim")) > 0 {
+			return fakenode.Refusal("out of space")
+		}
+		return run()
+	})
+	r.offForAYear(zfs.MarkTrim, "@weekly")
+	for range 3 {
+		r.afterAPass(pool)
+	}
+	assert.Len(t, r.Calls("zpool trim"), 1)
 }

@@ -180,17 +180,23 @@ func TestOnePoolNameHasOneZPool(t *testing.T) {
 	r.until(elsewhere, func(c *assert.CollectT) { assert.Empty(c, elsewhere.Finalizers) })
 }
 
+// twin is another node with this one's host id.
+func (r *rig) twin() *v1alpha1.ZNode {
+	twin := &v1alpha1.ZNode{}
+	twin.Name = r.nodeName + "-twin"
+	require.NoError(r.t, r.env.Client.Create(r.t.Context(), twin))
+	var err error
+	twin.Status.HostID, err = r.Start().HostID()
+	require.NoError(r.t, err)
+	require.NoError(r.t, r.env.Client.Status().Update(r.t.Context(), twin))
+	return twin
+}
+
 func TestPoolNewToAHostNeedsAHostIDOfItsOwn(t *testing.T) {
 	r := newRig(t)
 	tank := r.tank()
 	r.await(r.znode(), available)
-	twin := &v1alpha1.ZNode{}
-	twin.Name = r.nodeName + "-twin"
-	require.NoError(t, r.env.Client.Create(t.Context(), twin))
-	var err error
-	twin.Status.HostID, err = r.Start().HostID()
-	require.NoError(t, err)
-	require.NoError(t, r.env.Client.Status().Update(t.Context(), twin))
+	twin := r.twin()
 
 	r.whileStopped(func() {
 		r.ByHand("zpool export POOL")
@@ -202,10 +208,29 @@ func TestPoolNewToAHostNeedsAHostIDOfItsOwn(t *testing.T) {
 	r.poke(tank)
 	r.await(tank, available)
 
-	r.patch(tank, "spec: {nodeName: elsewhere}")
-	testenv.Eventually(t, func(c *assert.CollectT) {
-		records, err := r.Start().Pools.List()
-		assert.NoError(c, err)
-		assert.Empty(c, records)
-	})
+	r.remove(tank)
+	twin = r.twin()
+	r.ByHand("zpool export POOL")
+	assert.Contains(t, r.await(r.zpool("tank", mirror), verdict{stalled, v1alpha1.ReasonCannotImport}), twin.Name, "a new object is new to the host")
+}
+
+func TestPoolThatHasMovedIsNotImportedAtBoot(t *testing.T) {
+	for name, move := range map[string]func(*rig, *v1alpha1.ZPool){
+		"in sight": func(r *rig, tank *v1alpha1.ZPool) { r.patch(tank, "spec: {nodeName: elsewhere}") },
+		"while the agent is down": func(r *rig, tank *v1alpha1.ZPool) {
+			r.whileStopped(func() {
+				r.patch(tank, "{metadata: {labels: {"+v1alpha1.NodeLabel+": elsewhere}}, spec: {nodeName: elsewhere}}")
+			})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			move(r, r.tank())
+			testenv.Eventually(t, func(c *assert.CollectT) {
+				records, err := r.Start().Pools.List()
+				assert.NoError(c, err)
+				assert.Empty(c, records)
+			})
+		})
+	}
 }

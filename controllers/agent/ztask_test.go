@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/attach"
 	"github.com/zfs-operator/zfs-operator/internal/fakenode"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
@@ -352,6 +353,28 @@ func TestDestroyGoesOnAfterAPowerCutBeforeItsCommand(t *testing.T) {
 	})
 	r.await(task, taskSucceeded)
 	assert.Len(t, r.Calls("zpool destroy"), 1)
+}
+
+func TestDestroyDoesNotTakeAbsentDisksForDestroyed(t *testing.T) {
+	r := newRig(t)
+	r.tank()
+	task := r.task("Destroy")
+	plan := r.taskPlan(task)
+	r.Fail("zpool destroy", os.ErrProcessDone)
+	r.approveTask(task, plan)
+	r.await(task, verdict{unknown, v1alpha1.ReasonFailed})
+	r.whileStopped(func() {
+		record := r.poolRecord()
+		record.Destroyed = true
+		require.NoError(t, r.node.Pools.Put(r.nodeName+"-tank", record))
+		r.ByHand("zpool export POOL")
+		r.Pull("D0", "D1")
+		r.Intercept(nil)
+	})
+	r.until(task, func(c *assert.CollectT) {
+		assert.Contains(c, outcome.Get(task, v1alpha1.Ready).Message, "none of the pool's disks")
+	})
+	assert.NotEqual(t, v1alpha1.TaskSucceeded, task.Status.Phase)
 }
 
 func TestRebalance(t *testing.T) {

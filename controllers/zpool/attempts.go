@@ -3,11 +3,13 @@ package zpool
 import (
 	"context"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
+	"github.com/zfs-operator/zfs-operator/internal/layout"
 )
 
 const (
@@ -56,6 +58,16 @@ func (p *pass) attempt(ctx context.Context, step agent.Step) (ran bool, err erro
 	err = step.Run(ctx)
 	p.attempts.note(key, err)
 	return true, err
+}
+
+// forgetDetachesBut makes a detach that was called off, as by a disk that left again, wait anew when it is next seen.
+func (p *pass) forgetDetachesBut(steps []layout.Step) {
+	p.attempts.mu.Lock()
+	defer p.attempts.mu.Unlock()
+	maps.DeleteFunc(p.attempts.recent, func(key string, _ attempt) bool {
+		return strings.HasPrefix(key, p.attemptKey([]string{string(layout.Detach)})) &&
+			!slices.ContainsFunc(steps, func(s layout.Step) bool { return p.attemptKey(s.Binds) == key })
+	})
 }
 
 // hasLasted is false when a step is first seen, and makes it wait as if it had just run. A detach needs that:

@@ -4,6 +4,11 @@ import (
 	"context"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
@@ -14,7 +19,7 @@ const noHostID = "00000000"
 // checkHostID guards the import of a pool that this host has never had. ZFS refuses one that another host
 // has not exported, but tells the hosts apart by their ids alone.
 func (p *pass) checkHostID(ctx context.Context) error {
-	if p.knownGUID() == "" || p.record.GUID != "" {
+	if p.record.GUID != "" || len(p.record.Creating) > 0 {
 		return nil
 	}
 	var znodes v1alpha1.ZNodeList
@@ -33,6 +38,20 @@ func (p *pass) checkHostID(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// recorded asks for a pass over each pool that this node imports at boot. One that has moved meanwhile is not in its cache.
+func recorded(a *agent.Agent) source.Func {
+	return func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+		names, err := a.Node.Pools.Keys()
+		if err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "listing the pools on record")
+		}
+		for _, name := range names {
+			queue.Add(ctrl.Request{NamespacedName: types.NamespacedName{Name: name}})
+		}
+		return nil
+	}
 }
 
 // forgetIfMoved keeps this node from importing at boot a pool whose ZPool now names another.

@@ -37,8 +37,15 @@ const resource = "zpool"
 
 type reconciler struct {
 	*agent.Agent
-	// owners remembers the mark of each pool that was inspected, by GUID, so that a foreign one is read only once.
-	owners   sync.Map
+	memory
+}
+
+// memory is what passes hand on to each other. Losing it costs only work done twice.
+type memory struct {
+	// owners has the mark of each pool that was inspected, by GUID, so that a foreign one is read only once.
+	owners sync.Map
+	// trims has, by a ZPool's UID, when the last trim that was started had been due.
+	trims    sync.Map
 	attempts attempts
 }
 
@@ -60,9 +67,10 @@ func Setup(mgr ctrl.Manager, a *agent.Agent) error {
 			// An imported pool has its resync when its datasets have been read again.
 			return c.Kind == storage.DisksChanged && (!c.Resync || !outcome.IsReady(p))
 		})).
+		WatchesRawSource(recorded(a)).
 		Watches(&corev1.Secret{}, keys.UsersOf(a, &v1alpha1.ZPoolList{})).
 		WithOptions(agent.ControllerOptions()).
-		Complete(&reconciler{Agent: a, attempts: attempts{recent: map[string]attempt{}}})
+		Complete(&reconciler{Agent: a, memory: memory{attempts: attempts{recent: map[string]attempt{}}}})
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
@@ -74,7 +82,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if obj == nil || obj.Spec.NodeName != r.NodeName {
 		return ctrl.Result{}, r.forgetIfMoved(ctx, req.Name)
 	}
-	p := &pass{Pass: r.Begin(obj), owners: &r.owners, attempts: &r.attempts, obj: obj, name: obj.ZFSName(), owner: zfs.PoolOwner(obj.Name)}
+	p := &pass{Pass: r.Begin(obj), memory: &r.memory, obj: obj, name: obj.ZFSName(), owner: zfs.PoolOwner(obj.Name)}
 	if obj.DeletionTimestamp != nil {
 		return p.FinishDeletion(ctx, p.finalize(ctx))
 	}
@@ -83,12 +91,11 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 type pass struct {
 	*agent.Pass
-	owners   *sync.Map
-	attempts *attempts
-	obj      *v1alpha1.ZPool
-	name     string
-	owner    zfs.Owner
-	record   storage.PoolRecord
+	*memory
+	obj    *v1alpha1.ZPool
+	name   string
+	owner  zfs.Owner
+	record storage.PoolRecord
 }
 
 func (p *pass) sync(ctx context.Context) error {
@@ -115,19 +122,21 @@ func (p *pass) sync(ctx context.Context) error {
 	if v1alpha1.IsPaused(p.obj) {
 		return cmp.Or(keyErr, p.onlyReport(ctx, w, root, surveyErr), damageErr)
 	}
-	if err := p.remember(pool); err != nil {
-		return err
-	}
+	// A full system disk must not keep a spare from coming in. The trash does depend on the record.
+	recordErr := p.remember(pool)
 	workErr := surveyErr
 	if surveyErr == nil {
 		workErr = p.act(ctx, w, p.plan(w, root, keySteps))
+	}
+	if recordErr == nil {
+		recordErr = p.expireTrash(ctx)
 	}
 	return cmp.Or(
 		p.unlessRekeying(keySteps, keyErr),
 		workErr,
 		p.applyProperties(ctx, pool, root),
 		p.mountRoot(ctx),
-		p.expireTrash(ctx),
+		recordErr,
 		p.keepSchedules(ctx, pool, root),
 		damageErr,
 		p.PlanProblem(p.obj.Status.Plan, resource),

@@ -125,7 +125,11 @@ func (p *pass) startScrub(ctx context.Context, pool *zfs.Pool, due time.Time) (s
 	return "", p.Node.ZFS.StartScrub(ctx, p.name)
 }
 
-func (p *pass) startTrim(ctx context.Context, pool *zfs.Pool, _ time.Time) (string, error) {
+func (p *pass) startTrim(ctx context.Context, pool *zfs.Pool, due time.Time) (string, error) {
+	// A full pool may refuse the mark of a run, and each trim that ends causes a pass.
+	if served, _ := p.trims.Load(p.obj.UID); served == due.Unix() {
+		return "", nil
+	}
 	if other := pool.Scans.Obstacle(); other != nil {
 		return "the end of the " + strings.ToLower(string(other.Kind)), nil
 	}
@@ -136,5 +140,8 @@ func (p *pass) startTrim(ctx context.Context, pool *zfs.Pool, _ time.Time) (stri
 	if len(trims.Idle)+len(trims.Running) == 0 {
 		return "a disk that can be trimmed", nil
 	}
-	return "", p.Node.ZFS.StartTrim(ctx, p.name, trims.Idle)
+	if err = p.Node.ZFS.StartTrim(ctx, p.name, trims.Idle); err == nil {
+		p.trims.Store(p.obj.UID, due.Unix())
+	}
+	return "", err
 }

@@ -53,6 +53,7 @@ func (p *pass) survey(ctx context.Context, read *zfs.Pool, root *zfs.Dataset, in
 func (p *pass) plan(w *work, root *zfs.Dataset, others []agent.Step) (due []agent.Step) {
 	var gated []agent.Step
 	var gain int64
+	p.forgetDetachesBut(w.steps)
 	for _, step := range w.steps {
 		if step.NeedsApproval {
 			gated, gain = append(gated, w.pool.Runnable(step)), gain+step.Gain

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +12,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/disks"
+	"github.com/zfs-operator/zfs-operator/internal/layout"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
 	"github.com/zfs-operator/zfs-operator/internal/trash"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
@@ -55,15 +58,27 @@ func (p *pass) export(ctx context.Context) (string, error) {
 
 func (p *pass) destroy(ctx context.Context) (string, error) {
 	return p.depart(ctx, departure{
-		flag: func(r *storage.PoolRecord) *bool { return &r.Destroyed },
-		step: p.destruction,
-		run:  zfs.Departure.Destroy,
-		happened: func(ctx context.Context) (bool, error) {
-			survey, err := p.Node.Survey(ctx)
-			return survey.ByGUID(p.zpool.Status.GUID) == nil, err
-		},
-		result: fmt.Sprintf("pool %s is destroyed: delete its objects, and use the action Wipe on each disk that is to be used again", p.name),
+		flag:     func(r *storage.PoolRecord) *bool { return &r.Destroyed },
+		step:     p.destruction,
+		run:      zfs.Departure.Destroy,
+		happened: p.isDestroyed,
+		result:   fmt.Sprintf("pool %s is destroyed: delete its objects, and use the action Wipe on each disk that is to be used again", p.name),
 	})
+}
+
+// isDestroyed needs one of the pool's disks to look at: a pool whose disks are away is not found either.
+func (p *pass) isDestroyed(ctx context.Context) (bool, error) {
+	survey, err := p.Node.Survey(ctx)
+	if err != nil || survey.ByGUID(p.zpool.Status.GUID) != nil {
+		return false, err
+	}
+	data := slices.DeleteFunc(slices.Clone(p.zpool.Status.Vdevs), func(v v1alpha1.VdevStatus) bool { return v.Role != string(layout.Data) })
+	for _, member := range v1alpha1.Members(data) {
+		if disk, _, err := survey.Disks.Find(member.ID); err == nil && disk.State != disks.Unreadable {
+			return true, nil
+		}
+	}
+	return false, running("none of the pool's disks can be read, to see whether it is destroyed: attach one, or delete this task").After(agent.HostRecheck)
 }
 
 // destruction is bound to the datasets, so that one made since the approval is not destroyed unseen.

@@ -16,12 +16,16 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const defaultTimeout = 2 * time.Minute
 
 // killGrace is how long a killed process may take to exit before it counts as stuck.
 const killGrace = 2 * time.Second
+
+// hopeCheck is how often a running command's Hopeless is asked.
+const hopeCheck = 2 * time.Second
 
 // ErrStuck means that a command has outlived its deadline and its kill signal.
 var ErrStuck = errors.New("stuck in the kernel")
@@ -39,6 +43,8 @@ type Command struct {
 	Output func(io.Reader) error
 	// Timeout defaults to two minutes.
 	Timeout time.Duration
+	// Hopeless, if set, is asked every few seconds, and brings the deadline forward to when it says so.
+	Hopeless func() bool
 	// Scope names what the command works on, such as a pool. While one command of a scope is stuck,
 	// no other is started, so that they don't pile up. The default is the program's name.
 	Scope string
@@ -59,7 +65,15 @@ func (c Command) Bound(ctx context.Context) (context.Context, context.CancelFunc
 		// A write is not cut short merely because we are shutting down.
 		ctx = context.WithoutCancel(ctx)
 	}
-	return context.WithTimeout(ctx, cmp.Or(c.Timeout, defaultTimeout))
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.Timeout, defaultTimeout))
+	if c.Hopeless != nil {
+		go func() {
+			defer cancel()
+			// It ends with the command, or with the hope for it.
+			_ = wait.PollUntilContextCancel(ctx, hopeCheck, false, func(context.Context) (bool, error) { return c.Hopeless(), nil })
+		}()
+	}
+	return ctx, cancel
 }
 
 // brief keeps a command with 90 disks from burying the cause in a message.
@@ -200,7 +214,7 @@ func describe(c Command, err error, stderr io.Reader) error {
 // Failed is the error of a command that exited with this code and complaint.
 func (c Command) Failed(code int, stderr io.Reader) *ExitError {
 	text, _ := io.ReadAll(io.LimitReader(stderr, 4096)) // a buffer cannot fail
-	c.Stdin, c.Input, c.Output = nil, nil, nil
+	c.Stdin, c.Input, c.Output, c.Hopeless = nil, nil, nil, nil
 	return &ExitError{Command: c, Code: code, Stderr: strings.Join(strings.Fields(string(text)), " ")}
 }
 

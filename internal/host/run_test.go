@@ -124,3 +124,11 @@ func TestFollowPassesLinesUntilCancelled(t *testing.T) {
 	require.Error(t, err)
 	assert.Equal(t, []string{"one", "two"}, lines)
 }
+
+func TestAHopelessWriteDoesNotWaitForItsDeadline(t *testing.T) {
+	var e Exec
+	c := shell(`read word <"$1"`, fifo(t).Name())
+	c.Changes, c.Timeout, c.Hopeless = true, time.Hour, func() bool { return true }
+	_, err := e.Run(t.Context(), c)
+	assert.ErrorIs(t, err, context.Canceled)
+}

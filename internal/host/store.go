@@ -43,18 +43,27 @@ func (s Store[T]) Put(key string, record T) error {
 // Delete drops the record, if there is one.
 func (s Store[T]) Delete(key string) error { return RemoveFile(s.path(key)) }
 
-// List returns the records in a stable order. With an error, it still returns those that it could read.
-func (s Store[T]) List() ([]T, error) {
+// Keys returns the records' keys in a stable order. A very long one is returned as it was shortened.
+func (s Store[T]) Keys() ([]string, error) {
 	entries, err := os.ReadDir(s.Dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	var records []T
+	var keys []string
 	for _, entry := range entries {
-		if !strings.HasSuffix(entry.Name(), ".json") {
-			continue
+		if key, ok := strings.CutSuffix(entry.Name(), ".json"); ok {
+			keys = append(keys, key)
 		}
-		record, readErr := readRecord[T](filepath.Join(s.Dir, entry.Name()))
+	}
+	return keys, err
+}
+
+// List returns the records in a stable order. With an error, it still returns those that it could read.
+func (s Store[T]) List() ([]T, error) {
+	keys, err := s.Keys()
+	var records []T
+	for _, key := range keys {
+		record, readErr := readRecord[T](filepath.Join(s.Dir, key+".json"))
 		if record != nil {
 			records = append(records, *record)
 		}

@@ -53,6 +53,8 @@ type Leaf struct {
 	Erring bool
 	// SmallBlocks means that ZFS writes it in smaller blocks than its sectors.
 	SmallBlocks bool
+	// Displaced means that its path now leads to another disk.
+	Displaced bool
 	// DiskID, Serial and Bay are those of its disk when that was last seen.
 	DiskID, Serial, Bay string
 }
@@ -153,6 +155,9 @@ var partitionSuffix = regexp.MustCompile(`-part\d+$`)
 
 // device finds a leaf among the disks. A failing disk can lose its partitions and stay.
 func (p *Pool) device(l *Leaf) (m member, there bool) {
+	if l.Displaced {
+		return member{}, false
+	}
 	if disk, dev := p.Disks.Owning(l.Path); disk != nil {
 		return member{disk, dev}, true
 	}

@@ -19,7 +19,13 @@ type Survey struct {
 }
 
 // Survey reads the inventory and searches the local disks for pools. With an error, Disks may still be set.
-func (n *Node) Survey(ctx context.Context) (Survey, error) { return n.survey(ctx, nil) }
+func (n *Node) Survey(ctx context.Context) (s Survey, err error) {
+	err = n.ZFS.BetweenInspections(ctx, func() error {
+		s, err = n.survey(ctx, nil)
+		return err
+	})
+	return s, err
+}
 
 // SurveyQuietly repeats the last search's result while the same disks are in no imported pool, so that they can sleep.
 // It is for a status, and never for a decision.

@@ -23,3 +23,19 @@ func TestSurveyGoesOnPastASickPoolButNotPastAFailedSearch(t *testing.T) {
 	_, err := node.Survey(t.Context())
 	assert.ErrorContains(t, err, "out of memory")
 }
+
+func TestSurveyFindsAPoolThatAnInspectionLeftImported(t *testing.T) {
+	h, node := withPool(t, "zpool create away "+fakenode.Mirror("D2", "D3"), "zpool export away")
+	before, err := node.Survey(t.Context())
+	require.NoError(t, err)
+	h.Fail("zpool export", fakenode.Refusal("pool is busy"))
+	_, err = node.ZFS.ReadOwner(t.Context(), before.Importable[0], before.Candidates)
+	require.Error(t, err)
+	_, err = node.Survey(t.Context())
+	require.ErrorContains(t, err, "busy", "a search that cannot see the pool must not succeed")
+
+	h.Intercept(nil)
+	after, err := node.Survey(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, before.Importable, after.Importable)
+}

@@ -1,6 +1,7 @@
 package trash
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -18,19 +19,21 @@ func (b *Bin) Expire(ctx context.Context, pool string, now time.Time) ([]Item, e
 		return nil, err
 	}
 	var left []Item
-	for i, item := range items {
+	for _, item := range items {
 		if item.Expires.After(now) {
 			left = append(left, item)
 			continue
 		}
-		if item.BlockedBy, err = b.destroy(ctx, pool, item, now); err != nil {
-			return slices.Concat(left, items[i:]), err
+		// One item's trouble must not keep the space of the others.
+		var failure error
+		if item.BlockedBy, failure = b.destroy(ctx, pool, item, now); failure != nil {
+			item.BlockedBy, err = failure.Error(), cmp.Or(err, failure)
 		}
 		if item.BlockedBy != "" {
 			left = append(left, item)
 		}
 	}
-	return left, nil
+	return left, err
 }
 
 // destroy returns what blocks it, or "" once the item is no longer in the trash.

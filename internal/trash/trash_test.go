@@ -216,3 +216,17 @@ func TestParentGoesOnlyAfterItsChildren(t *testing.T) {
 	assert.Empty(t, r.expire(2*time.Hour))
 	assert.Empty(t, r.onDisk())
 }
+
+func TestOneItemsTroubleKeepsNoOther(t *testing.T) {
+	r := newRig(t, "")
+	r.ByHand(owned + " POOL/second")
+	putIn(r)
+	require.NoError(t, r.put(pool+"/second"))
+	items := r.expire(0)
+	r.Fail("zfs destroy "+items[0].Name, errInjected)
+	left, err := r.node.Trash.Expire(t.Context(), pool, time.Now().Add(2*time.Hour))
+	require.ErrorIs(t, err, errInjected)
+	require.Len(t, left, 1)
+	assert.Contains(t, left[0].BlockedBy, "injected")
+	assert.Len(t, r.onDisk(), 1)
+}

@@ -60,6 +60,8 @@ type Client struct {
 	versions atomic.Pointer[Versions]
 	// departing has the names of the pools in a Departure.
 	departing sync.Map
+	// inspecting is held while a pool is imported to be read.
+	inspecting sync.Mutex
 }
 
 // New returns a Client that reads pools' states from kstatDir.
@@ -130,12 +132,16 @@ func (c *Client) onPool(ctx context.Context, pool string, cmd host.Command) (str
 		return "", err
 	}
 	cmd.Scope = cmp.Or(cmd.Scope, "pool "+pool)
+	cmd.Hopeless = func() bool { return errors.Is(c.checkKernel(pool), ErrSuspended) }
 	out, err := c.exec(ctx, cmd)
 	if !cmd.Changes {
 		// A pool that goes away during a read leaves datasets out, or makes them "not exist".
 		if gone := c.Check(pool); gone != nil {
 			return "", gone
 		}
+	}
+	if err != nil && cmd.Hopeless() {
+		return out, failure{error: err, kind: ErrSuspended}
 	}
 	return out, err
 }

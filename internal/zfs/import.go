@@ -77,6 +77,8 @@ func (c *Client) ReadOwner(ctx context.Context, pool Importable, devices []strin
 
 // Peek imports a pool read-only and unmounted, under the name that it gives to read, and exports it again.
 func (c *Client) Peek(ctx context.Context, pool Importable, devices []string, read func(name string) error) error {
+	c.inspecting.Lock()
+	defer c.inspecting.Unlock()
 	name := inspectPrefix + pool.GUID
 	if err := c.importPool(ctx, name, devices, "-o", "readonly=on", "-t", pool.GUID, name); err != nil {
 		return err
@@ -84,8 +86,22 @@ func (c *Client) Peek(ctx context.Context, pool Importable, devices []string, re
 	return errors.Join(read(name), c.export(context.WithoutCancel(ctx), name))
 }
 
+// BetweenInspections calls search while no pool is imported to be read, since a search would not find such a pool.
+func (c *Client) BetweenInspections(ctx context.Context, search func() error) error {
+	c.inspecting.Lock()
+	defer c.inspecting.Unlock()
+	if err := c.endInspections(ctx); err != nil {
+		return err
+	}
+	return search()
+}
+
 // EndInspections exports the pools that an interrupted Peek left imported.
 func (c *Client) EndInspections(ctx context.Context) error {
+	return c.BetweenInspections(ctx, func() error { return nil })
+}
+
+func (c *Client) endInspections(ctx context.Context) error {
 	pools, err := c.Imported()
 	for _, pool := range pools {
 		if strings.HasPrefix(pool, inspectPrefix) {

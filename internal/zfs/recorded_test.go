@@ -229,3 +229,16 @@ func TestDamagedOutputGivesAnErrorOrAWholeResult(t *testing.T) {
 		})
 	})
 }
+
+func TestAKernelNameThatLeadsToAnotherDiskIsNotTheMember(t *testing.T) {
+	vdevs, err := parseTree([]string{
+		"\t  mirror-0     DEGRADED 0 0 0",
+		"\t    /dev/sdb1  ONLINE   0 0 0",
+		"\t    123        FAULTED  0 0 0  was /dev/sdb1",
+		"\t    456        FAULTED  0 0 0  was /dev/disk/by-id/wiped-part1",
+	})
+	require.NoError(t, err)
+	for i, want := range []bool{true, false, true} {
+		assert.Equal(t, want, vdevs[0].Children[i].Present(), i)
+	}
+}

@@ -37,10 +37,12 @@ type Vdev struct {
 	// Size, Allocated and Expandable are known for top-level vdevs only.
 	Size, Allocated, Expandable int64
 	Children                    []*Vdev
+	// Displaced means that ZFS has found another disk under the device's kernel name.
+	Displaced bool
 }
 
 // Present reports whether the device is there. If not, its path may now belong to another disk.
-func (v *Vdev) Present() bool { return v.State != "REMOVED" && v.State != "UNAVAIL" }
+func (v *Vdev) Present() bool { return v.State != "REMOVED" && v.State != "UNAVAIL" && !v.Displaced }
 
 // Leaves returns the devices of the vdev.
 func (v *Vdev) Leaves() []*Vdev {
@@ -129,6 +131,7 @@ func parseTree(rows []string) ([]*Vdev, error) {
 		if path, ok := strings.CutPrefix(v.Note, "was /"); ok {
 			path, _, _ = strings.Cut(path, "  ")
 			v.Name, v.Note = "/"+path, ""
+			v.Displaced = v.State == "FAULTED" && !strings.HasPrefix(v.Name, "/dev/disk/")
 		}
 		parents = parents[:len(m[1])/2]
 		parent := parents[len(parents)-1]

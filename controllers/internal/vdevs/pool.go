@@ -99,6 +99,7 @@ func existing(top *zfs.Vdev, all []*zfs.Vdev, known map[string]v1alpha1.MemberSt
 					return v.Role == string(layout.Spare) && (v.GUID == leaf.GUID || v.Name == leaf.Name && v.State == string(layout.InUse))
 				}),
 				Erring:      leaf.ReadErrors+leaf.WriteErrors+leaf.ChecksumErrors > 0,
+				Displaced:   leaf.Displaced,
 				SmallBlocks: strings.Contains(leaf.Note, "block size:"),
 			})
 		}
