@@ -13,7 +13,7 @@ E2E = $(GOTESTSUM) --format standard-verbose -- -tags e2e -count=1 ./test/e2e
 # Down after a failure or an interrupt too. A suite that is given a cluster leaves the lab alone.
 LAB_DOWN = $(if $(filter 1,$(KEEP))$(E2E_KUBECONFIG),,trap 'hack/lab down' EXIT; trap 'exit 130' INT TERM;)
 
-.PHONY: help generate lint vulncheck fuzz unit smoke test e2e scenarios bench demo image
+.PHONY: help generate lint vulncheck fuzz unit smoke test e2e scenarios chaos bench demo image
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -50,6 +50,12 @@ e2e: ## Run the end-to-end tests but the slow scenarios, or those that match RUN
 scenarios: ## Bring up the large samples on their hardware, of up to 92 disks; KEEP=1 leaves the lab up
 	@hack/lab prepare
 	@$(LAB_DOWN) $(TOOLS) $(E2E) -timeout 3h -run '^TestScenario'
+
+chaos: ## Inflict FAULTS=20 faults, chosen by SEED=1, on clients that write; the last line sums up
+	@hack/lab prepare
+	@summary=$$(mktemp); echo 'faults=0 power_cuts=0 writes=0 violations=1' >"$$summary"; status=0; \
+	($(LAB_DOWN) $(TOOLS) CHAOS_SEED=$(or $(SEED),1) CHAOS_FAULTS=$(or $(FAULTS),20) CHAOS_SUMMARY="$$summary" $(E2E) -timeout 0 -run '^TestChaos$$') || status=$$?; \
+	cat "$$summary"; rm "$$summary"; exit $$status
 
 bench: ## Measure claims and a 90-disk pool beside the bare work, or what matches RUN=regexp
 	@hack/lab prepare

@@ -17,11 +17,16 @@ const productRepository = "localhost/zfs-operator"
 // Install builds the images, loads them on every node, and installs or upgrades the chart.
 // It returns when every workload has rolled out. helmArgs go to `helm upgrade`.
 func (l *Lab) Install(ctx context.Context, helmArgs ...string) error {
+	return l.InstallFrom(ctx, Checkout(), helmArgs...)
+}
+
+// InstallFrom is Install for the source in another directory, such as that of an earlier release.
+func (l *Lab) InstallFrom(ctx context.Context, source string, helmArgs ...string) error {
 	if err := l.requireUp(); err != nil {
 		return err
 	}
 	l.Progress.Print("building the image")
-	contents, err := image.Product(ctx, Checkout(), "amd64")
+	contents, err := image.Product(ctx, source, "amd64")
 	if err != nil {
 		return err
 	}
@@ -39,7 +44,7 @@ func (l *Lab) Install(ctx context.Context, helmArgs ...string) error {
 	}
 	l.Progress.Print("installing the chart")
 	if err := run(l.Helm(ctx, slices.Concat([]string{
-		"upgrade", "--install", "zfs-operator", filepath.Join(Checkout(), "charts", "zfs-operator"),
+		"upgrade", "--install", "zfs-operator", filepath.Join(source, "charts", "zfs-operator"),
 		"--namespace", Namespace, "--create-namespace",
 		"--set", "image.repository=" + productRepository, "--set", "image.tag=" + tag,
 	}, sidecarImages, helmArgs)...)); err != nil {

@@ -95,11 +95,10 @@ type class struct {
 }
 
 // class has immediate binding, and takes no space until it is written.
-func (p pool) class(via v1alpha1.Protocol) class {
-	return class{
-		name: unique(string(via)), provisioner: driver, protocol: via,
-		parameters: fmt.Sprintf(`pool: %s, protocol: %s, sparse: "true"`, p.name, via),
-	}
+func (p pool) class(via v1alpha1.Protocol) class { return p.thickClass(via).with(`sparse: "true"`) }
+
+func (p pool) thickClass(via v1alpha1.Protocol) class {
+	return class{name: unique(string(via)), provisioner: driver, protocol: via, parameters: fmt.Sprintf("pool: %s, protocol: %s", p.name, via)}
 }
 
 func (c class) with(parameters string) class {

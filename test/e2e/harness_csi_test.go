@@ -176,7 +176,13 @@ func (n node) upload(t testing.TB, program string) string {
 // blackhole drops what the node sends to a TCP port, until restore is called or the test ends.
 func (n node) blackhole(t *testing.T, port int) (restore func()) {
 	t.Helper()
-	rule := fmt.Sprintf("priority 100 ipproto tcp dport %d blackhole", port)
+	return n.drop(t, fmt.Sprint("dport ", port))
+}
+
+// drop is blackhole for any ports, as ip rule takes them.
+func (n node) drop(t *testing.T, ports string) (restore func()) {
+	t.Helper()
+	rule := "priority 100 ipproto tcp " + ports + " blackhole"
 	n.sh(t, "ip rule add %s", rule)
 	return n.later(t, "ip rule delete %s", rule)
 }

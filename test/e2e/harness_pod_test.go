@@ -23,6 +23,8 @@ type pod struct {
 	claims []claim
 	// hostDir, if set, is a directory of the node that the pod sees as /host.
 	hostDir string
+	// command, if set, runs in place of idling.
+	command []string
 }
 
 func podOn(n node, claims ...claim) pod { return pod{name: unique("pod"), on: n, claims: claims} }
@@ -59,8 +61,8 @@ spec:
   tolerations: [{key: node.kubernetes.io/unreachable, operator: Exists}]
   securityContext: {%s}
   volumes: [%s]
-  containers: [{name: main, image: %q, volumeMounts: [%s], volumeDevices: [%s]}]
-`, p.name, tenant, p.on, security, strings.Join(volumes, ", "), vmlab.BusyboxImage, strings.Join(mounts, ", "), strings.Join(raw, ", "))
+  containers: [{name: main, image: %q, command: %s, volumeMounts: [%s], volumeDevices: [%s]}]
+`, p.name, tenant, p.on, security, strings.Join(volumes, ", "), vmlab.BusyboxImage, yamlList(p.command...), strings.Join(mounts, ", "), strings.Join(raw, ", "))
 }
 
 func startPods(t testing.TB, pods ...pod) []pod {
@@ -78,13 +80,15 @@ func startPod(t testing.TB, n node, claims ...claim) pod {
 
 func (p pod) running(t testing.TB) {
 	t.Helper()
-	awaitVolumes(t, p.String()+" to run", func() error {
-		var obj corev1.Pod
-		if err := fetch(p.name, &obj); err != nil || obj.Status.Phase == corev1.PodRunning {
-			return err
-		}
-		return fmt.Errorf("it is %s", obj.Status.Phase)
-	})
+	awaitVolumes(t, p.String()+" to run", p.checkRunning)
+}
+
+func (p pod) checkRunning() error {
+	var obj corev1.Pod
+	if err := fetch(p.name, &obj); err != nil || obj.Status.Phase == corev1.PodRunning {
+		return err
+	}
+	return fmt.Errorf("%s is %s", p, obj.Status.Phase)
 }
 
 func (p pod) try(format string, args ...any) (string, error) {

@@ -54,7 +54,7 @@ type trap struct {
 func setTrap(t *testing.T, moments []moment, commands ...string) *trap {
 	t.Helper()
 	needLab(t, "kills the agent")
-	withoutBackOff(t)
+	server.restartAtOnce(t)
 	tr := &trap{log: server.tempDir(t, "/run") + "/kills"}
 	var patterns, wrappers []string
 	for _, command := range commands {
@@ -114,13 +114,13 @@ func (tr *trap) killUntil(t *testing.T, what string, done func() bool) []string 
 	return tr.kills
 }
 
-// withoutBackOff has the server's kubelet restart a container at once. Otherwise it waits longer after each crash.
-func withoutBackOff(t *testing.T) {
+// restartAtOnce has the node's kubelet restart a container at once. Otherwise it waits longer after each crash.
+func (n node) restartAtOnce(t *testing.T) {
 	t.Helper()
-	if _, err := server.try("test -e %s.saved", kubeletConfig); err == nil {
+	if _, err := n.try("test -e %s.saved", kubeletConfig); err == nil {
 		return
 	}
-	server.reconfigureKubelet(t, `$a featureGates: {KubeletCrashLoopBackOffMax: true}`, `$a crashLoopBackOff: {maxContainerRestartPeriod: 1s}`)
+	n.reconfigureKubelet(t, `$a featureGates: {KubeletCrashLoopBackOffMax: true}`, `$a crashLoopBackOff: {maxContainerRestartPeriod: 1s}`)
 }
 
 // requireKilledAround makes sure that a test has done what it claims, for commands that start like this.

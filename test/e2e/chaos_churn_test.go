@@ -1,0 +1,147 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+)
+
+// part is one object of a transient.
+type part struct {
+	ref, manifest string
+	// ready and gone return nil once that is so.
+	ready, gone func() error
+}
+
+func partOf[T v1alpha1.Object](o object[T], format string, args ...any) part {
+	return part{ref: o.String(), manifest: o.manifest(fmt.Sprintf(format, args...)), gone: o.checkGone, ready: func() error {
+		obj, err := o.read()
+		if err == nil && (obj.Common().ObservedGeneration != obj.GetGeneration() || !holds(obj, v1alpha1.Ready) || holds(obj, v1alpha1.Stalled)) {
+			return fmt.Errorf("%s has the status\n%s", o, describe(obj))
+		}
+		return err
+	}}
+}
+
+// transient is something that users create, edit a few times, and delete.
+type transient struct {
+	kind  string
+	edits int
+	// parts returns its objects after so many edits.
+	parts func(edits int) []part
+}
+
+// churn changes objects without waiting, so that the next fault finds the work under way.
+type churn struct {
+	pool    pool
+	classes []class
+	live    []*transient
+	deleted []part
+}
+
+// share has a new snapshot after each edit, in place of the last.
+func (c *churn) share(*rand.Rand) *transient {
+	d := c.pool.datasetNamed(unique("share"))
+	return &transient{kind: "a share", parts: func(edits int) []part {
+		snapshot := object[*v1alpha1.DatasetSnapshot]{name: fmt.Sprint(d.name, "-", edits), base: "dataset: " + d.name}
+		return []part{
+			partOf(d.object, "deletionPolicy: Delete, properties: {quota: %dM, atime: %s}, %s", 32+edits, []string{"on", "off"}[edits%2], openShare),
+			partOf(snapshot, "deletionPolicy: Delete"),
+		}
+	}}
+}
+
+func (c *churn) lun(*rand.Rand) *transient {
+	d := c.pool.datasetNamed(unique("lun"))
+	return &transient{kind: "a LUN", parts: func(edits int) []part {
+		return []part{
+			partOf(d.object, "deletionPolicy: Delete, volume: {size: %dMi, sparse: true}", 16+edits),
+			partOf(d.exportNamed(d.name).object, "%s", admitClient),
+		}
+	}}
+}
+
+// volume grows with each edit, and its pod moves to the other node if the protocol allows.
+func (c *churn) volume(r *rand.Rand) *transient {
+	cl := c.classes[r.IntN(len(c.classes))].claim()
+	return &transient{kind: "a claim over " + string(cl.class.protocol), parts: func(edits int) []part {
+		p := pod{name: fmt.Sprint(cl.name, "-", edits), on: []node{client, server}[edits%2], claims: []claim{cl}}
+		if cl.class.protocol == v1alpha1.Local {
+			p.on = server
+		}
+		return []part{
+			{
+				ref: cl.String(), manifest: cl.sized(fmt.Sprint(64+16*edits, "Mi")).manifest(), ready: p.checkRunning,
+				gone: func() error { return checkAbsent(cl.name, &corev1.PersistentVolumeClaim{}) },
+			},
+			{ref: p.String(), manifest: p.manifest(), ready: p.checkRunning, gone: func() error { return checkAbsent(p.name, &corev1.Pod{}) }},
+		}
+	}}
+}
+
+// step makes a new transient, and edits or deletes each of the others. It says what it did.
+func (c *churn) step(t *testing.T, r *rand.Rand) string {
+	t.Helper()
+	fresh := []func(*rand.Rand) *transient{c.share, c.lun, c.volume}[r.IntN(3)](r)
+	done, apply := []string{"creating " + fresh.kind}, fresh.parts(0)
+	var remove []part
+	c.live = slices.DeleteFunc(c.live, func(old *transient) bool {
+		before := old.parts(old.edits)
+		// Only a bound claim can grow.
+		if r.IntN(2) == 0 || before[0].ready() != nil {
+			done, remove = append(done, "deleting "+old.kind), append(remove, before...)
+			return true
+		}
+		old.edits++
+		after := old.parts(old.edits)
+		done, apply = append(done, "editing "+old.kind), append(apply, after...)
+		remove = append(remove, slices.DeleteFunc(before, func(p part) bool {
+			return slices.ContainsFunc(after, func(kept part) bool { return kept.ref == p.ref })
+		})...)
+		return false
+	})
+	c.live = append(c.live, fresh)
+	require.NoError(t, tryApply(strings.Join(mapped(apply, func(p part) string { return p.manifest }), "\n---\n")))
+	c.startDeleting(t, remove)
+	return strings.Join(done, ", ")
+}
+
+func (c *churn) startDeleting(t *testing.T, parts []part) {
+	t.Helper()
+	if c.deleted = append(c.deleted, parts...); len(parts) > 0 {
+		kubectl(t, append([]string{"delete", "--namespace", tenant, "--ignore-not-found", "--wait=false"}, mapped(parts, func(p part) string { return p.ref })...)...)
+	}
+}
+
+func (c *churn) deleteAll(t *testing.T) {
+	t.Helper()
+	for _, old := range c.live {
+		c.startDeleting(t, old.parts(old.edits))
+	}
+	c.live = nil
+	awaitVolumes(t, "the transients to go", c.checkSettled)
+}
+
+func (c *churn) checkSettled() (err error) {
+	for _, tr := range c.live {
+		for _, p := range tr.parts(tr.edits) {
+			err = errors.Join(err, p.ready())
+		}
+	}
+	c.deleted = slices.DeleteFunc(c.deleted, func(p part) bool {
+		left := p.gone()
+		err = errors.Join(err, left)
+		return left == nil
+	})
+	return err
+}

@@ -1,0 +1,149 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/hack/vmlab"
+)
+
+// fault returns when its cause has been taken away again.
+type fault struct {
+	name string
+	// share is how many of twenty faults are of this kind.
+	share   int
+	inflict func(*chaos, *testing.T)
+}
+
+var faults = []fault{
+	{"the agent is killed", 4, func(c *chaos, t *testing.T) { c.kill(t, "agen[t] --node-name", server) }},
+	{"the manager is killed", 2, func(c *chaos, t *testing.T) { c.kill(t, "manage[r] --namespace", node(awaitManager(t).Spec.NodeName)) }},
+	{"the node plugins are killed", 2, func(c *chaos, t *testing.T) { c.kill(t, "csi-nod[e] --node-name", server, client) }},
+	{"the API server is away", 2, (*chaos).stopAPI},
+	{"the server is cut off from the API", 1, func(c *chaos, t *testing.T) { c.partition(t, server, "dport 443") }},
+	{"the client is cut off from the storage", 2, func(c *chaos, t *testing.T) { c.partition(t, client, "dport 445-8515") }},
+	{"disks are pulled and returned", 2, (*chaos).pullDisks},
+	{"a disk is overwritten", 2, (*chaos).corrupt},
+	{"the pool is full", 1, (*chaos).fill},
+	{"the power is cut", 1, (*chaos).cutPower},
+	{"the power is cut, and disks change names", 1, (*chaos).renameDisks},
+}
+
+// deal draws from shuffled decks, so that every twenty faults have each kind in its share.
+func (c *chaos) deal(count int) (dealt []fault) {
+	for len(dealt) < count {
+		var deck []fault
+		for _, f := range faults {
+			deck = append(deck, slices.Repeat([]fault{f}, f.share)...)
+		}
+		c.rand.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+		dealt = append(dealt, deck...)
+	}
+	return dealt[:count]
+}
+
+func (c *chaos) pause(least, most time.Duration) {
+	time.Sleep(least + time.Duration(c.rand.Int64N(int64(most-least))))
+}
+
+// kill strikes somewhere in the work that the latest changes have caused.
+func (c *chaos) kill(t *testing.T, process string, nodes ...node) {
+	c.pause(0, 4*time.Second)
+	for _, n := range nodes {
+		n.await(t, "", "pkill -KILL -f %s", quote(process))
+	}
+}
+
+func (c *chaos) stopAPI(t *testing.T) {
+	c.pause(0, 4*time.Second)
+	start := once(func() { require.NoError(t, lab.StartControlPlane(context.Background())) })
+	t.Cleanup(start)
+	require.NoError(t, lab.StopControlPlane(t.Context()))
+	c.pause(5*time.Second, 30*time.Second)
+	start()
+}
+
+func (c *chaos) partition(t *testing.T, n node, ports string) {
+	restore := n.drop(t, ports)
+	c.pause(10*time.Second, 45*time.Second)
+	restore()
+}
+
+func (c *chaos) someMembers(count int) []disk {
+	return mapped(c.rand.Perm(len(c.members))[:count], func(i int) disk { return c.members[i] })
+}
+
+func (c *chaos) pullDisks(t *testing.T) {
+	pulled := c.someMembers(1 + c.rand.IntN(2))
+	for _, d := range pulled {
+		d.pull(t)
+	}
+	c.pool.unhealthy(t, v1alpha1.ReasonDegraded)
+	for _, d := range pulled {
+		d.replug(t)
+	}
+	c.mend(t)
+}
+
+// corrupt spares the labels at both ends.
+func (c *chaos) corrupt(t *testing.T) {
+	server.sh(t, "zpool sync %s; blkdiscard --force --zeroout --offset 8MiB --length 960MiB %s-part1", c.pool.name, c.someMembers(1)[0].path)
+	c.mend(t)
+}
+
+// mend does what the status asks of a person once a disk has had errors. Its scrub also restores the redundancy for the next fault.
+func (c *chaos) mend(t *testing.T) {
+	server.await(t, "", "status=$(zpool status %s); echo \"$status\" | grep -E 'REMOVED|UNAVAIL|in progress' || true", c.pool.name)
+	c.pool.task(t, "Scrub").succeeds(t)
+	c.pool.task(t, "Clear").succeeds(t)
+}
+
+func (c *chaos) fill(t *testing.T) {
+	free := server.later(t, "zfs destroy %s/filler", c.pool.name)
+	// The writers take space between the two commands.
+	server.sh(t, `zfs create -u %[1]s/filler
+		for slack in 0 131072 1048576 8388608 last; do
+			[ $slack != last ]
+			zfs set refreservation=$(($(zfs get -Hp -o value available %[1]s) - slack)) %[1]s/filler && break
+		done
+		dd if=/dev/urandom of=/%[1]s/rest bs=1M count=32 conv=fsync || true`, c.pool.name)
+	c.churn.step(t, c.rand)
+	c.pause(15*time.Second, 30*time.Second)
+	free()
+	server.sh(t, "rm -f /%s/rest", c.pool.name)
+}
+
+func (c *chaos) cutPower(t *testing.T) {
+	c.pause(0, 4*time.Second)
+	powerCut(t)
+	c.powerCuts++
+}
+
+// renameDisks has a member and a bystander swap addresses, and with them the order in which the kernel names them.
+func (c *chaos) renameDisks(t *testing.T) {
+	pair := append(c.someMembers(1), c.bystanders[c.rand.IntN(len(c.bystanders))])
+	address := func(d disk) int {
+		states, err := lab.Disks(server.vm())
+		require.NoError(t, err)
+		return states[slices.IndexFunc(states, func(s vmlab.DiskState) bool { return s.Serial == d.Serial })].Address.Target
+	}
+	slices.SortFunc(pair, func(a, b disk) int { return address(b) - address(a) })
+	before := address(pair[0])
+	for _, d := range pair {
+		d.pull(t)
+	}
+	// The first to return gets the lower address.
+	for _, d := range pair {
+		d.replug(t)
+	}
+	require.NotEqual(t, before, address(pair[0]))
+	c.cutPower(t)
+	c.mend(t)
+}

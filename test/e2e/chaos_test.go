@@ -1,0 +1,123 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// chaosRetention is longer than most rounds, so that the checks see trash both wait and go.
+const chaosRetention = 2 * time.Minute
+
+// chaos is one seeded run: clients write and objects change, while fault follows fault.
+type chaos struct {
+	rand *rand.Rand
+	pool pool
+	// members may be hurt, two at a time. No byte of the bystanders may change.
+	members, bystanders []disk
+	untouched           map[string]string
+	writers             []recorder
+	churn               churn
+	ledger              ledger
+
+	faults, powerCuts, violations int
+	writes                        int64
+}
+
+func numberFromEnv(t *testing.T, name, fallback string) uint64 {
+	t.Helper()
+	number, err := strconv.ParseUint(cmp.Or(os.Getenv(name), fallback), 10, 64)
+	require.NoError(t, err, name)
+	return number
+}
+
+func TestChaos(t *testing.T) {
+	needPowerCut(t)
+	needCSI(t)
+	seed, count := numberFromEnv(t, "CHAOS_SEED", "1"), numberFromEnv(t, "CHAOS_FAULTS", "3")
+	c := &chaos{rand: rand.New(rand.NewPCG(seed, 0)), ledger: ledger{}}
+	t.Cleanup(func() { c.summarise(t) })
+	c.setUp(t)
+	c.check(t)
+	require.False(t, t.Failed(), "before any fault")
+	t.Run("the checker can fail", c.plant)
+
+	for i, f := range c.deal(int(count)) {
+		require.False(t, t.Failed(), "the run ends at its first violation")
+		started := time.Now()
+		changes := c.churn.step(t, c.rand)
+		f.inflict(c, t)
+		c.faults++
+		c.check(t)
+		t.Logf("%d: %s, after %s: %s", i+1, f.name, changes, time.Since(started).Round(time.Second))
+	}
+	c.churn.deleteAll(t)
+	c.check(t)
+	server.await(t, "", "all=$(zfs list -Hr -o name %s); echo \"$all\" | grep -F .trash- || true", c.pool.name)
+	c.check(t)
+}
+
+func (c *chaos) setUp(t *testing.T) {
+	for _, n := range []node{server, client} {
+		n.restartAtOnce(t)
+	}
+	disks := plugDisks(t, append(roomy(series(6)), series(2)...)...)
+	c.members, c.bystanders = disks[:6], disks[6:]
+	server.sh(t, "mkfs.ext4 -q %s", c.bystanders[0].path)
+	c.untouched = fingerprints(t, c.bystanders...)
+	c.pool = settledPool(t, "chaos", fmt.Sprintf("%s, trashRetention: %s", vdevGroups(vdevGroup("data", "type: raidz2", c.members...)), chaosRetention))
+
+	// Thick, since ext4 does not outlive a write that a full pool refuses.
+	classes := create(t, mapped(allProtocols, c.pool.thickClass)...)
+	claims := createClaims(t, mapped(classes, func(c class) claim { return c.claim().sized("256Mi") })...)
+	overNFS, overSMB := c.pool.readyDataset(t, "nfs", openShare), c.pool.readyDataset(t, "smb", smbShare(t, "", alice))
+	program := buildRecords(t)
+	c.writers = []recorder{
+		recordInPod(t, program, podOn(server, claims[0])),
+		recordInPod(t, program, podOn(client, claims[1:]...)),
+		recordOnHost(t, program, client, overNFS.mount(t).dir, alice.mount(t, overSMB).dir),
+	}
+	c.churn = churn{pool: c.pool, classes: classes}
+	t.Cleanup(func() { c.churn.deleteAll(t) })
+}
+
+// plant shows that each kind of violation would be seen, and takes it back.
+func (c *chaos) plant(t *testing.T) {
+	host := c.writers[2]
+	file, saved := host.dirs[0]+"/records", client.tempDir(t, "/run")+"/record"
+	client.sh(t, "dd if=%[1]s of=%[2]s bs=4096 count=1; dd if=/dev/zero of=%[1]s bs=4096 count=1 conv=notrunc,fsync", file, saved)
+	_, err := host.check()
+	assert.ErrorContains(t, err, "has lost the records [0]")
+	client.sh(t, "dd if=%s of=%s conv=notrunc,fsync", saved, file)
+
+	leak := c.pool.name + "/leak"
+	server.sh(t, "zfs create -o zfs-operator.io:object=Dataset/nobody %[1]s; exportfs -o fsid=77 192.0.2.98:/%[1]s 192.0.2.99:/%[1]s", leak)
+	err = c.checkState()
+	for _, finding := range []string{"the dataset " + leak + " has leaked", "the export /" + leak + " has leaked", "/" + leak + " admits two writers"} {
+		assert.ErrorContains(t, err, finding)
+	}
+	server.sh(t, "exportfs -u 192.0.2.98:/%[1]s 192.0.2.99:/%[1]s; %[2]s", leak, untilIdle("zfs destroy "+leak))
+	assert.ErrorContains(t, c.checkState(), leak+" was destroyed")
+	c.ledger.forget(leak)
+}
+
+// summarise counts as a violation whatever else has failed the run, such as a fault that never settled.
+func (c *chaos) summarise(t *testing.T) {
+	if t.Failed() {
+		c.violations = max(c.violations, 1)
+	}
+	line := fmt.Sprintf("faults=%d power_cuts=%d writes=%d violations=%d", c.faults, c.powerCuts, c.writes, c.violations)
+	t.Log(line)
+	if file := os.Getenv("CHAOS_SUMMARY"); file != "" {
+		assert.NoError(t, os.WriteFile(file, []byte(line+"\n"), 0o600))
+	}
+}

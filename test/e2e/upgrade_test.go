@@ -1,0 +1,78 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zfs-operator/zfs-operator/hack/vmlab"
+)
+
+// lastRelease is the commit to upgrade from, unless UPGRADE_FROM names another.
+const lastRelease = "d5646c8"
+
+func checkOut(t *testing.T, commit string) string {
+	t.Helper()
+	dir := t.TempDir()
+	archive := filepath.Join(dir, "source.tar")
+	for _, args := range [][]string{{"git", "-C", vmlab.Checkout(), "archive", "--output", archive, commit}, {"tar", "-C", dir, "-xf", archive}} {
+		_, err := vmlab.Output(exec.CommandContext(t.Context(), args[0], args[1:]...))
+		require.NoError(t, err)
+	}
+	return dir
+}
+
+func TestUpgradeWhileClientsWrite(t *testing.T) {
+	needCSI(t)
+	require.NoError(t, shared.release())
+	upgrade := once(func() { require.NoError(t, lab.Install(context.Background())) })
+	t.Cleanup(upgrade)
+	require.NoError(t, lab.InstallFrom(t.Context(), checkOut(t, cmp.Or(os.Getenv("UPGRADE_FROM"), lastRelease))))
+	former := awaitAgent(t, "")
+	needCSI(t)
+
+	p := readyPool(t, "upgrade", plugDisks(t, roomy(series(1))...)[0], "")
+	share, volume := p.readyDataset(t, "share", openShare), p.readyDataset(t, "lun", smallVolume)
+	lun := volume.readyExport(t, admitClient)
+	writers := []writer{share.mount(t).file().startWriter(t), lun.login(t).startWriter(t)}
+	claims, pods := startBusyEverywhere(t, p)
+	deleted := p.readyDataset(t, "deleted", "deletionPolicy: Delete")
+	sum := deleted.file().write(t)
+	deleted.delete(t)
+	deleted.trashed(t)
+	identities := func() []string {
+		return []string{served(t), server.sh(t, `zfs list -Hr -o name,guid,mountpoint %s
+			cat /sys/kernel/config/target/core/*/*/wwn/vpd_unit_serial /sys/kernel/config/nvmet/subsystems/*/namespaces/*/device_uuid`, p.name)}
+	}
+	before, id := identities(), lun.identity(t)
+
+	upgrade()
+	awaitAgent(t, former)
+	p.nextPass(t)
+	assert.True(t, isSettled(p.get(t)), describe(p.get(t)))
+	for _, d := range append(mapped(claims, func(c claim) dataset { return c.dataset(t) }), share, volume) {
+		d.ready(t)
+	}
+	for _, w := range writers {
+		w.finish(t)
+	}
+	for _, b := range pods {
+		b.assertUndisturbed(t)
+	}
+	assert.Equal(t, before, identities())
+	assert.Equal(t, id, lun.identity(t))
+
+	deleted.apply(t, "")
+	deleted.ready(t)
+	assert.Equal(t, sum, deleted.file().read(t), "what the old release put in the trash")
+	deleteAll(t, pods...)
+	awaitDetached(t, claims...)
+}
