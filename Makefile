@@ -57,9 +57,9 @@ chaos: ## Inflict FAULTS=20 faults, chosen by SEED=1, on clients that write; the
 	($(LAB_DOWN) $(TOOLS) CHAOS_SEED=$(or $(SEED),1) CHAOS_FAULTS=$(or $(FAULTS),20) CHAOS_SUMMARY="$$summary" $(E2E) -timeout 0 -run '^TestChaos$$') || status=$$?; \
 	cat "$$summary"; rm "$$summary"; exit $$status
 
-bench: ## Measure claims and a 90-disk pool beside the bare work, or what matches RUN=regexp
+bench: ## Run the benchmarks, or those that match RUN=regexp
 	@hack/lab prepare
-	@$(LAB_DOWN) $(TOOLS) $(GO) test -tags e2e -v -timeout 4h -run '^$$' -bench '$(or $(value RUN),.)' -benchtime 1x ./test/e2e
+	@$(LAB_DOWN) $(TOOLS) $(GO) test -p 1 -tags e2e -v -timeout 6h -run '^$$' -bench '$(or $(value RUN),.)' -benchtime 1x ./test/fleet ./test/e2e
 
 demo: ## Bring up the lab and take six blank disks to NFS and iSCSI
 	@hack/demo

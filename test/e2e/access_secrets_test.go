@@ -64,8 +64,3 @@ func TestAccessNoSecretIsShown(t *testing.T) {
 		}
 	}
 }
-
-func agentMetrics(t testing.TB) string {
-	t.Helper()
-	return server.sh(t, `printf 'GET /metrics HTTP/1.0\r\n\r\n' | bash -c 'exec 3<>/dev/tcp/%s/9733; cat >&3; cat <&3'`, server.vm().IP())
-}

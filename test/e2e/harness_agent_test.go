@@ -98,14 +98,30 @@ func awaitNoAgent(t testing.TB) {
 // statusWrites counts in the API server's metrics, because a write that changes nothing leaves no other trace.
 func statusWrites(t *testing.T) (total int) {
 	t.Helper()
-	for line := range strings.Lines(kubectl(t, "get", "--raw=/metrics")) {
-		if strings.HasPrefix(line, "apiserver_request_total{") && !strings.Contains(line, `verb="GET"`) &&
-			strings.Contains(line, `group="zfs-operator.io"`) && strings.Contains(line, `subresource="status"`) {
-			fields := strings.Fields(line)
-			count, err := strconv.ParseFloat(fields[len(fields)-1], 64)
-			require.NoError(t, err)
+	for labels, count := range samples(t, kubectl(t, "get", "--raw=/metrics"), "apiserver_request_total") {
+		if !strings.Contains(labels, `verb="GET"`) && hasAll(labels, `group="zfs-operator.io"`, `subresource="status"`) {
 			total += int(count)
 		}
 	}
 	return total
+}
+
+// samples returns one metric's values by their labels, as those are written.
+func samples(t testing.TB, metrics, name string) map[string]float64 {
+	t.Helper()
+	values := map[string]float64{}
+	for line := range strings.Lines(metrics) {
+		if rest, ok := strings.CutPrefix(strings.TrimSpace(line), name+"{"); ok {
+			labels, number, _ := strings.Cut(rest, "} ")
+			value, err := strconv.ParseFloat(number, 64)
+			require.NoError(t, err)
+			values[labels] = value
+		}
+	}
+	return values
+}
+
+func agentMetrics(t testing.TB) string {
+	t.Helper()
+	return server.sh(t, `printf 'GET /metrics HTTP/1.0\r\n\r\n' | bash -c 'exec 3<>/dev/tcp/%s/9733; cat >&3; cat <&3'`, server.vm().IP())
 }

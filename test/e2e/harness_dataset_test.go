@@ -27,7 +27,7 @@ func (p pool) datasetNamed(name string) dataset {
 }
 
 // newDataset reserves a name. After the test, the object is deleted and the data destroyed.
-func (p pool) newDataset(t *testing.T, label string) dataset {
+func (p pool) newDataset(t testing.TB, label string) dataset {
 	d := p.datasetNamed(unique(label))
 	server.later(t, "if zfs list %s >/dev/null 2>&1; then %s; fi", d.zfsName(), untilIdle("zfs destroy -R "+d.zfsName()))
 	d.removeLater(t)
@@ -42,7 +42,7 @@ func (p pool) datasetAt(t *testing.T, label, path string) dataset {
 	return d
 }
 
-func (p pool) readyDataset(t *testing.T, label, spec string) dataset {
+func (p pool) readyDataset(t testing.TB, label, spec string) dataset {
 	t.Helper()
 	d := p.newDataset(t, label)
 	d.apply(t, "%s", spec)

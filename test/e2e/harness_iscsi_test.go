@@ -27,13 +27,13 @@ func (d dataset) exportNamed(name string) export {
 	return export{object[*v1alpha1.ZVolExport]{name: name, base: "dataset: " + d.name}}
 }
 
-func (d dataset) newExport(t *testing.T) export {
+func (d dataset) newExport(t testing.TB) export {
 	e := d.exportNamed(unique("export"))
 	e.removeLater(t)
 	return e
 }
 
-func (d dataset) readyExport(t *testing.T, spec string) export {
+func (d dataset) readyExport(t testing.TB, spec string) export {
 	t.Helper()
 	e := d.newExport(t)
 	e.apply(t, "%s", spec)
@@ -47,7 +47,7 @@ type identity struct {
 	lun            int32
 }
 
-func (e export) identity(t *testing.T) identity {
+func (e export) identity(t testing.TB) identity {
 	t.Helper()
 	status := e.ready(t).Status
 	require.NotNil(t, status.LUN, "status.lun of %s", e)
@@ -61,17 +61,21 @@ type session struct {
 }
 
 // tryLogin uses what the status says. Settings are pairs of a name below node.session and a value.
-func (e export) tryLogin(t *testing.T, settings ...string) (session, error) {
+func (e export) tryLogin(t testing.TB, settings ...string) (session, error) {
 	t.Helper()
-	id, portals := e.identity(t), e.get(t).Status.Portals
+	id, portals := e.identity(t), e.ready(t).Status.Portals
 	require.NotEmpty(t, portals, "status.portals of %s", e)
-	record := fmt.Sprintf("iscsiadm --mode node --targetname %s --portal %s", id.target, quote(portals[0]))
+	return tryLoginAt(t, portals[0], id, settings...)
+}
+
+func tryLoginAt(t testing.TB, portal string, id identity, settings ...string) (session, error) {
+	record := fmt.Sprintf("iscsiadm --mode node --targetname %s --portal %s", id.target, quote(portal))
 	update := "--name node.session.initial_login_retry_max --value 2"
 	for i := 0; i < len(settings); i += 2 {
 		update += fmt.Sprintf(" --name node.session.%s --value %s", settings[i], quote(settings[i+1]))
 	}
 	s := session{
-		place: place{on: client, path: fmt.Sprintf("/dev/disk/by-path/ip-%s-iscsi-%s-lun-%d", portals[0], id.target, id.lun)},
+		place: place{on: client, path: fmt.Sprintf("/dev/disk/by-path/ip-%s-iscsi-%s-lun-%d", portal, id.target, id.lun)},
 		// 21 means that there is no session.
 		logout: client.later(t, "%[1]s --logout || [ $? = 21 ]; %[1]s --op delete; udevadm settle", record),
 	}
@@ -82,7 +86,7 @@ func (e export) tryLogin(t *testing.T, settings ...string) (session, error) {
 	return s, err
 }
 
-func (e export) login(t *testing.T, settings ...string) session {
+func (e export) login(t testing.TB, settings ...string) session {
 	t.Helper()
 	s, err := e.tryLogin(t, settings...)
 	require.NoError(t, err)

@@ -113,7 +113,7 @@ func needLab(t testing.TB, because string) {
 	}
 }
 
-func needClient(t *testing.T) {
+func needClient(t testing.TB) {
 	t.Helper()
 	needLab(t, "uses a second machine as the client")
 }

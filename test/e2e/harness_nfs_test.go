@@ -19,11 +19,11 @@ type mount struct {
 	unmount func()
 }
 
-func tryMount(t *testing.T, source string) (mount, error) {
+func tryMount(t testing.TB, source string) (mount, error) {
 	return tryMountAs(t, source, "nfs", "retry=0")
 }
 
-func tryMountAs(t *testing.T, source, kind, options string) (mount, error) {
+func tryMountAs(t testing.TB, source, kind, options string) (mount, error) {
 	dir := "/mnt/" + unique(kind)
 	unmount := client.later(t, `if grep -q ' %[1]s ' /proc/mounts; then umount %[1]s || umount -fl %[1]s; fi; rmdir %[1]s`, dir)
 	_, err := client.try("mkdir -p %[1]s; timeout 90 mount -t %[2]s -o %[3]s %[4]s %[1]s", dir, kind, quote(options), quote(source))
@@ -31,7 +31,7 @@ func tryMountAs(t *testing.T, source, kind, options string) (mount, error) {
 }
 
 // mount mounts what the status says to.
-func (d dataset) mount(t *testing.T) mount {
+func (d dataset) mount(t testing.TB) mount {
 	t.Helper()
 	sources := d.ready(t).Status.NFS
 	require.NotEmpty(t, sources, "status.nfs of %s", d)

@@ -91,13 +91,13 @@ func (n node) reconfigureKubelet(t *testing.T, edits ...string) {
 }
 
 // powerCut returns when the server has booted again.
-func powerCut(t *testing.T) {
+func powerCut(t testing.TB) {
 	t.Helper()
 	require.NoError(t, lab.PowerCut(t.Context(), server.vm()))
 }
 
 // needPowerCut comes first in a test that cuts the power, and takes away the loop devices that would not survive it.
-func needPowerCut(t *testing.T) {
+func needPowerCut(t testing.TB) {
 	t.Helper()
 	needLab(t, "cuts a node's power")
 	if loopDisks {

@@ -59,24 +59,30 @@ func BenchmarkVolumes(b *testing.B) {
 	b.Run("Running", func(b *testing.B) { claimToRunningPod(b, p) })
 }
 
-// compare takes turns, so that a change in the machine's load falls on all alike. It reports medians.
 func compare(b *testing.B, contenders []contender) {
+	took := medians(b, contenders...)
+	for i, c := range contenders {
+		reportBeside(b, c.name, took[i], took[0])
+	}
+}
+
+// medians takes turns, so that a change in the machine's load falls on all alike.
+func medians(b *testing.B, contenders ...contender) []time.Duration {
 	// The first round makes parents and fills caches.
 	const warmUp = 1
-	samples := make([][]time.Duration, len(contenders))
+	rounds := make([][]time.Duration, len(contenders))
 	for range warmUp + benchSamples {
 		for i, c := range contenders {
-			samples[i] = append(samples[i], c.run(b, 1))
+			rounds[i] = append(rounds[i], c.run(b, 1))
 		}
 	}
-	medians := mapped(samples, func(all []time.Duration) time.Duration {
+	for i, c := range contenders {
+		b.Log(c.name, rounds[i][warmUp:])
+	}
+	return mapped(rounds, func(all []time.Duration) time.Duration {
 		sorted := slices.Sorted(slices.Values(all[warmUp:]))
 		return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 	})
-	for i, c := range contenders {
-		b.Log(c.name, samples[i][warmUp:])
-		reportBeside(b, c.name, medians[i], medians[0])
-	}
 }
 
 func reportBeside(b *testing.B, name string, took, bare time.Duration) {

@@ -1,0 +1,139 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	crclient "sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+)
+
+// resyncPeriod is the agent's default.
+const resyncPeriod = 5 * time.Minute
+
+// BenchmarkManyDatasets reports its own figures, so run it with -benchtime 1x. It fills one pool in two steps, and
+// so the time for 1,000 datasets is that for the first 100 and the other 900.
+func BenchmarkManyDatasets(b *testing.B) {
+	needCSI(b)
+	require.NoError(b, shared.release(), "its commands would count too")
+	p := poolOn(b, server, "200G", "trashRetention: 0s")
+	b.Cleanup(func() { forgetDatasets(b, p) })
+	claims := claimsOf(b, "claim", p.class(v1alpha1.Local))
+	var empty, first time.Duration
+
+	b.Run("0", func(b *testing.B) {
+		empty = medians(b, claims)[0]
+		b.ReportMetric(empty.Seconds(), "claim-s")
+	})
+	b.Run("100", func(b *testing.B) {
+		awaitIdle(b)
+		first = addDatasets(b, p, 0, 100)
+		b.ReportMetric(first.Seconds(), "create-s")
+		reportIdle(b)
+	})
+	b.Run("1000", func(b *testing.B) {
+		all := first + addDatasets(b, p, 100, 1000)
+		b.ReportMetric(all.Seconds()/first.Seconds(), "create/100")
+		reportIdle(b)
+		b.ReportMetric(medians(b, claims)[0].Seconds()/empty.Seconds(), "claim/empty")
+	})
+	b.Run("1000And90Disks", func(b *testing.B) {
+		large := newPetabyte()
+		server.fillShelf(b, petabyteDisks...)
+		b.Cleanup(func() { assert.NoError(b, large.remove()) })
+		applySample(b, "petabyte")
+		large.awaitCreated(b)
+		reportIdle(b)
+	})
+}
+
+// addDatasets returns the time from one kubectl apply until the pool has so many that are ready.
+func addDatasets(b *testing.B, p pool, from, to int) time.Duration {
+	var manifests []string
+	for i := from; i < to; i++ {
+		manifests = append(manifests, strings.Replace(p.datasetNamed(fmt.Sprint(p.name, "-", i)).manifest(""),
+			"metadata: {", "metadata: {labels: {e2e.test/pool: "+p.name+"}, ", 1))
+	}
+	started := time.Now()
+	require.NoError(b, tryApply(strings.Join(manifests, "---\n")))
+	var ready []time.Time
+	// The conditions tell the time, so the polling can be slow.
+	for len(ready) < to {
+		before := len(ready)
+		eventually(b, "more datasets to be ready", func() error {
+			time.Sleep(15 * time.Second)
+			var all v1alpha1.DatasetList
+			require.NoError(b, api.List(b.Context(), &all, crclient.MatchingLabels{"e2e.test/pool": p.name}))
+			ready = nil
+			for _, d := range all.Items {
+				if holds(&d, v1alpha1.Ready) {
+					ready = append(ready, condition(&d, v1alpha1.Ready).LastTransitionTime.Time)
+				}
+			}
+			if len(ready) <= before {
+				return fmt.Errorf("%d are", len(ready))
+			}
+			return nil
+		})
+	}
+	return slices.MaxFunc(ready, time.Time.Compare).Sub(started)
+}
+
+// forgetDatasets spares the agent the work of letting go of each, since their pool is about to be destroyed.
+func forgetDatasets(b *testing.B, p pool) {
+	start := stopAgent(b)
+	selector := "--selector=e2e.test/pool=" + p.name
+	kubectl(b, "delete", "datasets", selector, "--wait=false")
+	if left := kubectl(b, "get", "datasets", selector, "--output=yaml"); strings.Contains(left, "kind: Dataset") {
+		_, err := tryKubectl(left, "patch", "--filename=-", "--type=merge", `--patch={"metadata":{"finalizers":null}}`)
+		assert.NoError(b, err)
+	}
+	start()
+}
+
+// reportIdle watches for as long as it takes to see exactly one resync.
+func reportIdle(b *testing.B) {
+	// Longer than the agent puts off reading a pool that has changed.
+	time.Sleep(time.Minute)
+	awaitIdle(b)
+	commands, writes := samples(b, agentMetrics(b), "zfs_operator_commands_total"), apiWrites(b)
+	time.Sleep(resyncPeriod)
+	awaitIdle(b)
+	b.ReportMetric(growth(b, commands, samples(b, agentMetrics(b), "zfs_operator_commands_total")), "commands/resync")
+	b.ReportMetric(growth(b, writes, apiWrites(b)), "writes/resync")
+	for _, field := range []string{"VmRSS", "RssAnon", "VmHWM"} {
+		kibibytes := server.number(b, `awk '$1 == "%s:" { print $2 }' /proc/$(pgrep -f 'agen[t] --node-name')/status`, field)
+		b.ReportMetric(float64(kibibytes)/1024, field+"-MiB")
+	}
+}
+
+// apiWrites leaves out Leases, and what the kubelets and the control plane write of their own accord.
+func apiWrites(b *testing.B) map[string]float64 {
+	write := regexp.MustCompile(`verb="(POST|PUT|PATCH|APPLY|DELETE)"`)
+	others := regexp.MustCompile(`resource="(leases|endpoints|\w+reviews)"|subresource="token"|resource="nodes".*subresource="status"`)
+	all := samples(b, kubectl(b, "get", "--raw=/metrics"), "apiserver_request_total")
+	maps.DeleteFunc(all, func(labels string, _ float64) bool { return !write.MatchString(labels) || others.MatchString(labels) })
+	return all
+}
+
+// growth logs each counter that has grown, and returns the sum.
+func growth(b *testing.B, before, after map[string]float64) (sum float64) {
+	require.NotEmpty(b, after)
+	for labels, value := range after {
+		if grown := value - before[labels]; grown > 0 {
+			b.Log(grown, labels)
+			sum += grown
+		}
+	}
+	return sum
+}

@@ -1,0 +1,160 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	// servedMiB is how much of each export fio uses.
+	servedMiB  = 64
+	fioPairs   = 5
+	handVolume = "zfs create -s -V 128M %[1]s; udevadm wait --timeout=120 /dev/zvol/%[1]s"
+)
+
+// serving is one protocol. Each function exports something new from the pool, and returns its path on the client.
+type serving struct {
+	name         string
+	ours, byHand func(*testing.B, pool) string
+}
+
+var servings = []serving{{"nfs", ourNFS, nfsByHand}, {"iscsi", ourISCSI, iscsiByHand}, {"nvme-tcp", ourNVMe, nvmeByHand}}
+
+// BenchmarkThroughput reports its own figures, so run it with -benchtime 1x. Each load is half reads and half writes.
+func BenchmarkThroughput(b *testing.B) {
+	needClient(b)
+	p := sharedPool(b)
+	for _, s := range servings {
+		b.Run(s.name, func(b *testing.B) {
+			paths := []string{s.ours(b, p), s.byHand(b, p)}
+			for _, path := range paths {
+				fio(b, path, "--rw=write --bs=1M")
+			}
+			awaitIdle(b)
+			b.Run("sequential", func(b *testing.B) { fioInPairs(b, paths, "--rw=readwrite --bs=1M") })
+			b.Run("random", func(b *testing.B) { fioInPairs(b, paths, "--rw=randrw --bs=4k") })
+		})
+	}
+}
+
+// fioInPairs changes who goes first with each pair.
+func fioInPairs(b *testing.B, paths []string, load string) {
+	var ratios []float64
+	for pair := range fioPairs {
+		var rates [2]float64
+		for _, i := range []int{pair % 2, 1 - pair%2} {
+			rates[i] = fio(b, paths[i], load+" --time_based --runtime=5")
+		}
+		b.Logf("ours %.0f KiB/s, by hand %.0f KiB/s", rates[0], rates[1])
+		ratios = append(ratios, rates[0]/rates[1])
+	}
+	median := slices.Sorted(slices.Values(ratios))[fioPairs/2]
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(median, "ours/hand")
+	b.ReportMetric(100*(slices.Max(ratios)-slices.Min(ratios))/median, "spread-%")
+}
+
+// fio returns KiB a second.
+func fio(b *testing.B, path, load string) float64 {
+	var report struct {
+		Jobs []struct{ Read, Write struct{ BW float64 } }
+	}
+	out := client.sh(b, "fio --name=bench --filename=$(readlink -f %s) --size=%dM --direct=1 --ioengine=libaio --iodepth=4 --output-format=json %s", quote(path), servedMiB, load)
+	require.NoError(b, json.Unmarshal([]byte(out), &report), out)
+	require.Len(b, report.Jobs, 1)
+	return report.Jobs[0].Read.BW + report.Jobs[0].Write.BW
+}
+
+// BenchmarkPowerCut reports its own figures, so run it with -benchtime 1x. Both times count from the start of the same
+// kernel, and leave out the clients' pauses between attempts and NFS's grace period.
+func BenchmarkPowerCut(b *testing.B) {
+	needPowerCut(b)
+	p := sharedPool(b)
+	paths := mapped(servings, func(s serving) string { return s.ours(b, p) })
+	for _, path := range paths {
+		client.sh(b, "dd if=/dev/urandom of=%s bs=4096 count=1 conv=fsync", quote(path))
+	}
+	powerCut(b)
+	for _, path := range paths {
+		client.await(b, "4096", "dd if=%s bs=4096 count=1 iflag=direct | wc -c", quote(path))
+	}
+	imported := time.Duration(server.number(b, `at=$(zpool events -H %s | awk -F '\t' '/pool_import/ { print $1 }')
+		echo $(($(date -d "$at" +%%s%%N) - $(date +%%s%%N) + $(cut -d ' ' -f 1 /proc/uptime | tr -d .)0000000))`, p.name))
+	served := time.Microsecond * time.Duration(server.number(b,
+		"systemctl show --value --property=ActiveEnterTimestampMonotonic zfs-operator-boot nfs-server | sort -n | tail -n 1"))
+	b.Log(server.sh(b, "systemd-analyze critical-chain nfs-server.service | tail -n +4 | head -n 6"))
+	reportBeside(b, "bare", imported, imported)
+	reportBeside(b, "served", served, imported)
+}
+
+func ourNFS(b *testing.B, p pool) string { return p.readyDataset(b, "nfs", openShare).mount(b).file().path }
+
+func ourISCSI(b *testing.B, p pool) string {
+	return p.readyDataset(b, "iscsi", "volume: {size: 128Mi, sparse: true}").readyExport(b, admitClient).login(b).path
+}
+
+func ourNVMe(b *testing.B, p pool) string {
+	e := p.readyDataset(b, "nvme", "volume: {size: 128Mi, sparse: true}").
+		readyExport(b, "protocol: nvme-tcp, initiators: "+yamlList(client.sh(b, "cat /etc/nvme/hostnqn")))
+	status := e.ready(b).Status
+	return connectNVMe(b, status.Portals[0], status.Target, status.Serial)
+}
+
+func connectNVMe(b *testing.B, portal, nqn, uuid string) string {
+	address, port, err := net.SplitHostPort(portal)
+	require.NoError(b, err)
+	path := "/dev/disk/by-id/nvme-uuid." + uuid
+	client.later(b, "nvme disconnect --nqn=%s", nqn)
+	client.sh(b, "modprobe nvme-tcp; nvme connect --transport=tcp --traddr=%s --trsvcid=%s --nqn=%s; udevadm wait --timeout=120 %s", address, port, nqn, path)
+	return path
+}
+
+// handDataset reserves a name that the agent does not know.
+func handDataset(b *testing.B, p pool) string {
+	name := p.name + "/" + unique("hand")
+	server.later(b, "%s", untilIdle("zfs destroy "+name))
+	return name
+}
+
+func nfsByHand(b *testing.B, p pool) string {
+	name := handDataset(b, p)
+	server.later(b, "exportfs -u 192.0.2.0/24:/%s", name)
+	server.sh(b, "zfs create %[1]s; exportfs -o rw,no_root_squash,sync,no_subtree_check 192.0.2.0/24:/%[1]s", name)
+	m, err := tryMount(b, fmt.Sprintf("%s:/%s", server.vm().IP(), name))
+	require.NoError(b, err)
+	return m.file().path
+}
+
+func iscsiByHand(b *testing.B, p pool) string {
+	const target = "iqn.2026-01.test.lab:hand"
+	name, portal := handDataset(b, p), fmt.Sprint(server.vm().IP(), ":3261")
+	server.sh(b, handVolume, name)
+	server.later(b, "%s", clearTarget(target))
+	server.sh(b, `store=/sys/kernel/config/target/core/iblock_999/hand group=%s/%s/tpgt_1; acl=$group/acls/%s
+		mkdir -p $store; printf udev_path=/dev/zvol/%s >$store/control; echo 1 >$store/enable
+		mkdir -p $group/lun/lun_0 $group/np/%s $acl/lun_0; ln -s $store $group/lun/lun_0/disk; ln -s $group/lun/lun_0 $acl/lun_0/disk
+		echo 0 >$group/attrib/authentication; echo 1 >$group/enable`, targetsDir, target, client.vm().Initiator(), name, portal)
+	s, err := tryLoginAt(b, portal, identity{target: target})
+	require.NoError(b, err)
+	return s.path
+}
+
+func nvmeByHand(b *testing.B, p pool) string {
+	const nqn, enter = "nqn.2026-01.test.lab:hand", "cd /sys/kernel/config/nvmet; subsystem=subsystems/nqn.2026-01.test.lab:hand port=ports/999"
+	name := handDataset(b, p)
+	server.sh(b, handVolume, name)
+	server.later(b, "%s; rm $port/$subsystem; rmdir $port $subsystem/namespaces/1 $subsystem", enter)
+	uuid := server.sh(b, `%s; mkdir -p $subsystem/namespaces/1 $port; echo 1 >$subsystem/attr_allow_any_host
+		printf /dev/zvol/%s >$subsystem/namespaces/1/device_path; echo 1 >$subsystem/namespaces/1/enable
+		echo tcp >$port/addr_trtype; echo ipv4 >$port/addr_adrfam; echo %s >$port/addr_traddr; echo 4419 >$port/addr_trsvcid
+		ln -s $PWD/$subsystem $port/$subsystem; cat $subsystem/namespaces/1/device_uuid`, enter, name, server.vm().IP())
+	return connectNVMe(b, fmt.Sprint(server.vm().IP(), ":4419"), nqn, uuid)
+}
