@@ -71,7 +71,7 @@ func TestAgentDefaults(t *testing.T) {
 	assert.Empty(t, agent.Spec.Containers[0].Resources.Limits)
 	assert.Equal(t, []string{
 		"agent", "--node-name=$(NODE_NAME)", "--namespace=$(POD_NAMESPACE)", "--health-address=127.0.0.1:9731",
-		"--replication-port=9734", "--metrics-address=[$(NODE_IP)]:9733",
+		"--replication-port=9734", "--metrics-address=[$(NODE_IP)]:9733", "--max-datasets=10000",
 	}, agent.Spec.Containers[0].Args)
 }
 
@@ -90,6 +90,7 @@ func TestValuesReachThePods(t *testing.T) {
 	container := agent.Spec.Containers[0]
 	assert.Subset(t, container.Args, []string{
 		"--health-address=127.0.0.1:9999", "--replication-port=9997", "--metrics-address=[$(NODE_IP)]:9996", "--resync=10m", "--verbose",
+		"--max-datasets=2000000",
 	})
 	for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
 		assert.Equal(t, 9999, probe.HTTPGet.Port.IntValue())

@@ -5,6 +5,7 @@ agent:
   healthPort: 9999
   replicationPort: 9997
   resync: 10m
+  maxDatasets: 2000000
   verbose: true
   resources: {limits: {memory: 1Gi}}
   tolerations: [{key: agent, operator: Exists}]

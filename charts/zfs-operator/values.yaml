@@ -15,6 +15,8 @@ agent:
   replicationPort: 9734
   # The time between passes when no event causes one, such as 5m. Empty leaves the agent's default.
   resync: ""
+  # A node that has so many datasets makes no more. 0 is no limit.
+  maxDatasets: 10000
   verbose: false
   # No memory limit: zfs and zpool count against it, and must not be killed half-way.
   resources:

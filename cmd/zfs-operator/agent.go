@@ -54,6 +54,7 @@ func agentCommand() *cobra.Command {
 	cmd.Flags().StringVar(&options.NodeName, "node-name", "", "the name of this node")
 	cmd.Flags().StringVar(&options.Namespace, "namespace", "zfs-operator", "the operator's namespace")
 	cmd.Flags().DurationVar(&options.Resync, "resync", 5*time.Minute, "how often to look for changes of which no event tells")
+	cmd.Flags().IntVar(&options.MaxDatasets, "max-datasets", 10000, "make no more datasets once this node has so many, or 0 for no limit")
 	cmd.Flags().StringVar(&listen.health, "health-address", "127.0.0.1:9731", "where to answer /healthz and /readyz")
 	cmd.Flags().Int32Var(&options.Replication.Port, "replication-port", 9734, "where to take copies from other nodes, while a Replication targets this one")
 	listen.bindMetrics(cmd)

@@ -47,6 +47,7 @@ spec:
             - --replication-port=9734
             # The brackets suit an address of either family.
             - --metrics-address=[$(NODE_IP)]:9733
+            - --max-datasets=10000
           env:
             - name: NODE_NAME
               valueFrom:

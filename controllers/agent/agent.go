@@ -28,6 +28,8 @@ type Options struct {
 	Namespace string
 	// Resync is the longest time between two looks at anything.
 	Resync time.Duration
+	// MaxDatasets is the number of ZFS datasets on the node from which no more are made, or 0 for no limit.
+	MaxDatasets int
 	// Replication is how the agents of other nodes reach this one.
 	Replication v1alpha1.ReplicationEndpoint
 }

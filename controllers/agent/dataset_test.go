@@ -1,15 +1,18 @@
 package agent_test
 
 import (
+	"errors"
 	"net/netip"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/fakenode"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
+	"github.com/zfs-operator/zfs-operator/internal/storage"
 	"github.com/zfs-operator/zfs-operator/internal/testenv"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -49,6 +52,53 @@ func TestFilesystemIsMadeSharedAndKept(t *testing.T) {
 	r.await(media, available)
 	assert.Empty(t, r.Shares())
 	assert.NotContains(t, r.onDisk("media").Local, "atime")
+}
+
+func TestCreationCutShortByAPowerCutIsFinished(t *testing.T) {
+	r := newRig(t)
+	r.tank()
+	records := make(chan []storage.Creation, 1)
+	r.Intercept(func(call string, run func() error) error {
+		if !strings.HasPrefix(call, "zfs create") {
+			return run()
+		}
+		onDisk, err := r.node.Creations.List()
+		assert.NoError(t, err)
+		select {
+		case records <- onDisk:
+		default:
+		}
+		return errors.New("the power is off")
+	})
+	d := r.dataset("media", "media", "properties: {atime: off}")
+	left := <-records
+	require.Len(t, left, 1)
+	r.whileStopped(func() {
+		r.Intercept(nil)
+		r.ByHand("zfs create POOL/media")
+		require.NoError(t, r.node.Creations.Put(d.Name, left[0]))
+	})
+	r.await(d, available)
+	assert.Equal(t, "off", r.onDisk("media").Local["atime"])
+	left, err := r.node.Creations.List()
+	require.NoError(t, err)
+	assert.Empty(t, left)
+}
+
+func TestNodeAtItsLimitMakesNoMoreDatasets(t *testing.T) {
+	r := newRig(t)
+	// The pool's own dataset counts.
+	r.whileStopped(func() { r.maxDatasets = 2 })
+	r.tank()
+	first := r.readyDataset("first", "")
+	second := r.dataset("second", "second", "")
+	r.await(second, verdict{stalled, v1alpha1.ReasonOutOfSpace})
+	assert.Len(t, r.Calls("zfs create"), 1)
+
+	r.patch(first, "spec: {properties: {atime: off}}")
+	r.await(first, available)
+	r.whileStopped(func() { r.maxDatasets = 3 })
+	r.await(second, available)
 }
 
 func TestZvolGrowsAndNeverShrinks(t *testing.T) {

@@ -6,11 +6,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/attach"
 	"github.com/zfs-operator/zfs-operator/internal/serve"
 	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
+	"github.com/zfs-operator/zfs-operator/internal/testenv"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -119,4 +122,25 @@ func TestMissingSecretDropsInitiatorsAndAdmitsNoNewOne(t *testing.T) {
 	r.patch(export, "spec: {initiators: [iqn.2026-01.test:kept, iqn.2026-01.test:new], auth: {secretName: missing}}")
 	r.await(export, verdict{readyStalled, v1alpha1.ReasonBadSecret})
 	assert.Equal(t, []string{"iqn.2026-01.test:kept"}, r.Targets()[export.Name].Initiators)
+}
+
+func TestDeletedExportIsServedAgainWhileItIsAttached(t *testing.T) {
+	r := newRig(t)
+	r.tank()
+	d := r.readyDataset("lun", volume)
+	export := r.export("export", "lun", admits)
+	r.await(export, available)
+	va := &storagev1.VolumeAttachment{
+		ObjectMeta: metav1.ObjectMeta{Name: d.Name, Labels: map[string]string{v1alpha1.NodeLabel: r.nodeName}, Finalizers: []string{v1alpha1.Finalizer}},
+		Spec:       storagev1.VolumeAttachmentSpec{Attacher: attach.Driver, NodeName: "worker", Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: new("pv")}},
+	}
+	attach.SetGrant(va, attach.Grant{Dataset: d.Name, Via: v1alpha1.ISCSI})
+	require.NoError(t, r.env.Client.Create(t.Context(), va))
+	r.until(va, func(c *assert.CollectT) { assert.True(c, va.Status.Attached) })
+
+	r.whileStopped(func() { r.delete(export) })
+	testenv.Eventually(t, func(c *assert.CollectT) { assert.NotEmpty(c, r.Calls("iscsi serve")) })
+	r.remove(va)
+	r.awaitGone(export)
+	assert.Empty(t, r.Targets())
 }

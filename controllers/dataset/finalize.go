@@ -29,7 +29,7 @@ func (p *pass) finalize(ctx context.Context) error {
 			return err
 		}
 	}
-	return p.withdrawShare(ctx)
+	return cmp.Or(p.withdrawShare(ctx), p.Node.Creations.Delete(p.obj.Name))
 }
 
 // awaitDetach keeps a volume served for as long as a node has it, under either policy.
@@ -54,6 +54,9 @@ func (p *pass) trash(ctx context.Context) error {
 	if p.name == "" {
 		// It never had a dataset that we know of, and its ZPool is gone.
 		return nil
+	}
+	if err := p.finishCreation(ctx); err != nil {
+		return err
 	}
 	d, err := p.Node.Catalog.Reread(ctx, p.name)
 	if err != nil {

@@ -17,6 +17,9 @@ import (
 
 // obtain returns this object's dataset. If the spec is sound it creates, adopts or undeletes one.
 func (p *pass) obtain(ctx context.Context, want wanted, specErr error) (*zfs.Dataset, error) {
+	if err := p.finishCreation(ctx); err != nil {
+		return nil, err
+	}
 	d, err := p.Node.Catalog.Get(ctx, p.name)
 	if err != nil {
 		return nil, err
@@ -181,6 +184,14 @@ func (p *pass) create(ctx context.Context, want wanted) (*zfs.Dataset, error) {
 		}
 		return p.Node.Trash.Restore(ctx, item)
 	}
+	return p.createNew(ctx, want)
+}
+
+func (p *pass) createNew(ctx context.Context, want wanted) (*zfs.Dataset, error) {
+	if p.MaxDatasets > 0 && p.Node.Catalog.Count() >= p.MaxDatasets {
+		return nil, outcome.Stall(v1alpha1.ReasonOutOfSpace, fmt.Sprintf(
+			"node %s has reached its limit of %d datasets, the trash included: delete some, use another node, or raise the chart's agent.maxDatasets", p.NodeName, p.MaxDatasets))
+	}
 	snapshot, err := p.source(ctx, want)
 	if err != nil {
 		return nil, err
@@ -204,11 +215,12 @@ func (p *pass) create(ctx context.Context, want wanted) (*zfs.Dataset, error) {
 	if err := p.makeParents(ctx); err != nil {
 		return nil, err
 	}
-	if snapshot == "" {
-		err = p.createEmpty(ctx, want, properties, key)
-	} else {
-		err = p.clone(ctx, snapshot, want, properties)
-	}
+	err = p.recordCreation(want, properties, func() error {
+		if snapshot == "" {
+			return p.createEmpty(ctx, want, properties, key)
+		}
+		return p.clone(ctx, snapshot, want, properties)
+	})
 	if err != nil {
 		return nil, p.unlessItExists(ctx, err)
 	}

@@ -178,11 +178,13 @@ func (p *pass) finalize(ctx context.Context) error {
 	if deletes, err := p.Deletes(ctx, p.obj, p.obj.Spec.DeletionPolicy, "datasetsnapshots"); err != nil || !deletes {
 		return err
 	}
+	var snapshot *zfs.Snapshot
+	var err error
 	if p.obj.Status.GUID == "" && (p.dataset == nil || p.dataset.Status.GUID == "") {
-		// There was never anything to take it of.
-		return nil
+		snapshot, err = p.findUnreported(ctx)
+	} else {
+		_, snapshot, err = p.find(ctx)
 	}
-	_, snapshot, err := p.find(ctx)
 	switch {
 	case err != nil || snapshot == nil:
 		return err
@@ -196,4 +198,21 @@ func (p *pass) finalize(ctx context.Context) error {
 		return err
 	}
 	return p.Node.ZFS.Release(ctx, snapshot.Name, p.tag())
+}
+
+// findUnreported looks for a snapshot that was taken just before a crash, of a Dataset that has since been deleted.
+func (p *pass) findUnreported(ctx context.Context) (*zfs.Snapshot, error) {
+	owner := zfs.DatasetOwner(p.obj.Spec.Dataset)
+	for _, pool := range p.Node.Catalog.Pools() {
+		datasets, err := p.Node.Catalog.Select(ctx, pool, func(d *zfs.Dataset) bool { return d.Owner() == owner })
+		if err != nil {
+			return nil, err
+		}
+		for _, d := range datasets {
+			if snapshot, err := p.Node.ZFS.GetSnapshot(ctx, d.Name+"@"+cmp.Or(p.obj.Spec.Existing, p.obj.Name)); snapshot != nil || err != nil {
+				return snapshot, err
+			}
+		}
+	}
+	return nil, nil
 }

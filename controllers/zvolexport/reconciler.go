@@ -89,6 +89,10 @@ func (p *pass) finalize(ctx context.Context) error {
 		terminating, err := p.CRDTerminating(ctx, "zvolexports")
 		if !terminating {
 			p.Usable = p.saved != nil && outcome.IsReady(p.obj)
+			if err == nil && p.dataset != nil {
+				// A pod cannot end while its target is away, as after a reboot.
+				err = p.sync(ctx)
+			}
 			return cmp.Or[error](err, outcome.Wait(v1alpha1.ReasonBusy, fmt.Sprintf(
 				"the volume is attached to node %s: the target goes once no pod uses it", staying[0].NodeName())))
 		}

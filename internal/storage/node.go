@@ -93,6 +93,13 @@ type PoolRecord struct {
 	TrashHold trash.Hold `json:"trashHold,omitzero"`
 }
 
+// Creation is what the host remembers, under the object's name, while a Dataset's dataset is being made.
+type Creation struct {
+	ObjectUID string         `json:"objectUID"`
+	Name      string         `json:"name"`
+	Marks     zfs.Properties `json:"marks"`
+}
+
 // Node is one storage node.
 type Node struct {
 	ZFS     *zfs.Client
@@ -107,6 +114,8 @@ type Node struct {
 	SMB     SMB
 	ISCSI   ISCSI
 	NVMe    NVMe
+	// Creations is empty but for a moment, or after a power cut.
+	Creations host.Store[Creation]
 	// Health has the disks as last listed, with what SMART last said of them.
 	Health smart.Book
 	SMART  smart.Client
@@ -151,6 +160,7 @@ func WithZFS(client *zfs.Client, stateDir string) *Node {
 		Pools:   host.Store[PoolRecord]{Dir: filepath.Join(stateDir, "pools")},
 		Bays:    host.Store[disks.Bays]{Dir: stateDir},
 	}
+	n.Creations.Dir = filepath.Join(stateDir, "creations")
 	n.Health.Open(stateDir)
 	return n
 }

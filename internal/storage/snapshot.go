@@ -19,11 +19,8 @@ type SnapshotRef struct {
 func (n *Node) FindSnapshot(ctx context.Context, ref SnapshotRef) (*zfs.Dataset, *zfs.Snapshot, error) {
 	last, short, _ := strings.Cut(ref.Name, "@")
 	search := func(likely func(*zfs.Dataset) bool) (*zfs.Dataset, *zfs.Snapshot, error) {
-		datasets, err := n.Catalog.List(ctx, zfs.PoolOf(last))
+		datasets, err := n.Catalog.Select(ctx, zfs.PoolOf(last), likely)
 		for _, d := range datasets {
-			if !likely(d) {
-				continue
-			}
 			snapshot, err := n.ZFS.GetSnapshot(ctx, d.Name+"@"+short)
 			if err != nil || (snapshot != nil && snapshot.GUID == ref.GUID) {
 				return d, snapshot, err

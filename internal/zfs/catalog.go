@@ -78,6 +78,16 @@ func (c *Catalog) Find(match func(*Dataset) bool) *Dataset {
 	return nil
 }
 
+// Count is the number of datasets in all known pools.
+func (c *Catalog) Count() (count int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range c.pools {
+		count += len(p.datasets)
+	}
+	return count
+}
+
 // Pools lists the pools that have been asked for.
 func (c *Catalog) Pools() []string {
 	c.mu.Lock()

@@ -176,7 +176,7 @@ func (cl *claimed) checkDatasets(p pool, holdings []held) (err error) {
 			return h.name == d.Status.ZFSName && h.guid == d.Status.GUID && (h.mounted == "yes") == (d.Status.Mountpoint != "")
 		}
 		switch {
-		case string(d.Spec.Pool) != p.name:
+		case d.Spec.Pool != p.name:
 		case !holds(&d, v1alpha1.Ready) || !slices.ContainsFunc(holdings, matches):
 			err = errors.Join(err, fmt.Errorf("ZFS does not bear out %s:\n%s", d.Name, describe(&d)))
 		case d.Spec.Claim != nil && !cl.hasVolume(d.Name):

@@ -95,7 +95,9 @@ func BenchmarkPowerCut(b *testing.B) {
 	reportBeside(b, "served", served, imported)
 }
 
-func ourNFS(b *testing.B, p pool) string { return p.readyDataset(b, "nfs", openShare).mount(b).file().path }
+func ourNFS(b *testing.B, p pool) string {
+	return p.readyDataset(b, "nfs", openShare).mount(b).file().path
+}
 
 func ourISCSI(b *testing.B, p pool) string {
 	return p.readyDataset(b, "iscsi", "volume: {size: 128Mi, sparse: true}").readyExport(b, admitClient).login(b).path

@@ -112,7 +112,7 @@ func addNode(ctx context.Context, c client.Client, name string) error {
 func addDataset(ctx context.Context, c client.Client, pool, name string) error {
 	d := &v1alpha1.Dataset{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Finalizers: []string{v1alpha1.Finalizer}},
-		Spec:       v1alpha1.DatasetSpec{Pool: pool, Properties: v1alpha1.Properties{"compression": "zstd", "refquota": "10G"}},
+		Spec:       v1alpha1.DatasetSpec{Pool: pool, Properties: v1alpha1.Properties{"compression": v1alpha1.StringValue("zstd")}},
 	}
 	if err := c.Create(ctx, d); err != nil {
 		return err
@@ -120,7 +120,7 @@ func addDataset(ctx context.Context, c client.Client, pool, name string) error {
 	before, path := d.DeepCopy(), pool+"/"+name
 	d.Status = v1alpha1.DatasetStatus{ZFSName: path, Mountpoint: "/" + path, GUID: "12345678901234567890", NFS: []string{"192.0.2.1:/" + path}}
 	d.Status.ObservedGeneration = d.Generation
-	for _, kind := range []string{v1alpha1.Ready, v1alpha1.Reconciling, v1alpha1.Stalled} {
+	for _, kind := range []string{v1alpha1.Ready, v1alpha1.Stalled} {
 		d.Status.Conditions = append(d.Status.Conditions, metav1.Condition{
 			Type: kind, Status: metav1.ConditionTrue, Reason: "Available", Message: path + " is mounted", LastTransitionTime: metav1.Now(),
 		})

@@ -58,6 +58,10 @@ spec:
             # The brackets suit an address of either family.
             - --metrics-address=[$(NODE_IP)]:{{ int $metrics.agentPort }}
             {{- end }}
+            {{- /* An upgrade with --reuse-values may not have the key. */}}
+            {{- if hasKey $agent "maxDatasets" }}
+            - --max-datasets={{ int $agent.maxDatasets }}
+            {{- end }}
             {{- with $agent.resync }}
             - --resync={{ . }}
             {{- end }}

@@ -32,6 +32,8 @@ type cluster interface {
 	MarkFormatted(ctx context.Context, volume, guid string) error
 	// Attached reports whether the VolumeAttachment with this UID exists.
 	Attached(ctx context.Context, volume, uid string) (bool, error)
+	// Leaving reports whether it is being deleted, or is gone.
+	Leaving(ctx context.Context, volume, uid string) (bool, error)
 }
 
 type apiCluster struct{ client client.WithWatch }
@@ -94,24 +96,36 @@ func (c apiCluster) MarkFormatted(ctx context.Context, volume, guid string) erro
 }
 
 func (c apiCluster) Attached(ctx context.Context, volume, uid string) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	if found, err := c.listHas(ctx, uid, client.MatchingLabels{attach.DatasetLabel: v1alpha1.NodeLabelValue(volume)}); found || err != nil {
-		return found, err
-	}
-	// A "no" discards queued writes, so it must not rest on a label that anyone can remove.
-	return c.listHas(ctx, uid, client.MatchingLabels{})
+	va, err := c.attachment(ctx, volume, uid)
+	return va != nil, err
 }
 
-func (c apiCluster) listHas(ctx context.Context, uid string, labels client.MatchingLabels) (bool, error) {
+func (c apiCluster) Leaving(ctx context.Context, volume, uid string) (bool, error) {
+	va, err := c.attachment(ctx, volume, uid)
+	return va == nil || va.DeletionTimestamp != nil, err
+}
+
+func (c apiCluster) attachment(ctx context.Context, volume, uid string) (*storagev1.VolumeAttachment, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if va, err := c.findAmong(ctx, uid, client.MatchingLabels{attach.DatasetLabel: v1alpha1.NodeLabelValue(volume)}); va != nil || err != nil {
+		return va, err
+	}
+	// A "no" discards queued writes, so it must not rest on a label that anyone can remove.
+	return c.findAmong(ctx, uid, client.MatchingLabels{})
+}
+
+func (c apiCluster) findAmong(ctx context.Context, uid string, labels client.MatchingLabels) (*storagev1.VolumeAttachment, error) {
 	for next := ""; ; {
 		var page storagev1.VolumeAttachmentList
 		if err := c.client.List(ctx, &page, labels, client.Limit(100), client.Continue(next)); err != nil {
-			return false, fmt.Errorf("list VolumeAttachments: %w", err)
+			return nil, fmt.Errorf("list VolumeAttachments: %w", err)
 		}
-		found := slices.ContainsFunc(page.Items, func(va storagev1.VolumeAttachment) bool { return string(va.UID) == uid })
-		if next = page.Continue; found || next == "" {
-			return found, nil
+		if i := slices.IndexFunc(page.Items, func(va storagev1.VolumeAttachment) bool { return string(va.UID) == uid }); i >= 0 {
+			return &page.Items[i], nil
+		}
+		if next = page.Continue; next == "" {
+			return nil, nil
 		}
 	}
 }

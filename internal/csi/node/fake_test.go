@@ -41,6 +41,7 @@ type world struct {
 
 	mounts      mountTable
 	lastOptions mountOptions
+	onMount     func()
 	stickyMount bool
 	syncErr     error
 	statfsGate  chan struct{}
@@ -134,6 +135,9 @@ func (w *world) Table(paths ...string) (mountTable, error) {
 }
 
 func (w *world) Mount(_ context.Context, fsType, source, path string, options mountOptions) error {
+	if w.onMount != nil {
+		w.onMount()
+	}
 	w.did("mount " + source)
 	w.lastOptions = options
 	w.mounts = append(w.mounts, &mountinfo.Info{Mountpoint: path, FSType: fsType, Root: "/", Major: w.device.Major, Minor: w.device.Minor})
@@ -214,6 +218,7 @@ func (w *world) Drain(block.Device) error         { w.did("drain"); return w.dra
 func (w *world) Size(block.Device) (int64, error) { return w.size, nil }
 
 func (w *world) Unformatted(context.Context, string, string) (bool, error) { return w.marked, w.apiErr }
+func (w *world) Leaving(context.Context, string, string) (bool, error)     { return w.detached, w.apiErr }
 func (w *world) Attached(context.Context, string, string) (bool, error)    { return !w.detached, w.apiErr }
 
 func (w *world) MarkFormatted(context.Context, string, string) error {

@@ -168,22 +168,44 @@ func (s *Server) mountZvol(ctx context.Context, r *record) error {
 	}
 	if r.Raw {
 		// This also shows the agent that a local zvol is in use.
-		return s.mounter.Bind(d.Path(), r.Mountpoint, nil)
+		return s.whileAttached(ctx, r, func() error { return s.mounter.Bind(d.Path(), r.Mountpoint, nil) })
 	}
 	filesystem, fresh, err := s.ensureFilesystem(ctx, r, d)
 	if err != nil {
 		return err
 	}
-	if err := s.mounter.Mount(ctx, string(filesystem), d.Path(), r.Mountpoint, r.Options.forFilesystem(filesystem)); err != nil {
-		if r.Access.ReadOnly {
+	err = s.whileAttached(ctx, r, func() error {
+		err := s.mounter.Mount(ctx, string(filesystem), d.Path(), r.Mountpoint, r.Options.forFilesystem(filesystem))
+		if err != nil && r.Access.ReadOnly {
 			return fmt.Errorf("%w; if its journal needs replaying, attach it once for writing, or use the mount option norecovery", err)
 		}
 		return err
-	}
-	if fresh || r.Options.readOnly() {
-		return nil
+	})
+	if err != nil || fresh || r.Options.readOnly() {
+		return err
 	}
 	return s.devices.Grow(ctx, d, filesystem, r.Mountpoint)
+}
+
+// whileAttached guards the mounting of a zvol on its own node, where no target stands in the way. The agent
+// lets an attachment go if it sees no mount, and another node may then have the volume.
+func (s *Server) whileAttached(ctx context.Context, r *record, mount func() error) error {
+	if r.remoteZvol() {
+		return mount()
+	}
+	check := func() error {
+		leaving, err := s.cluster.Leaving(ctx, r.Volume, r.Access.ID)
+		if err == nil && leaving {
+			return status.Errorf(codes.FailedPrecondition, "%s is being detached from this node", r.Volume)
+		}
+		return err
+	}
+	for _, step := range []func() error{check, mount, check} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // growStaged makes the filesystem of a staged zvol fill its device, if it has one that may be written.

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/block"
@@ -47,6 +48,19 @@ func TestOnlyTheVeryDatasetIsBound(t *testing.T) {
 	w.expect(w.stage(), codes.FailedPrecondition)
 	w.mounts[0].Source = "tank/a"
 	w.expect(w.stage(), codes.OK, "bind")
+}
+
+func TestLocalZvolIsNotLeftMountedOnceItIsDetached(t *testing.T) {
+	w := newWorld(t, v1alpha1.Local)
+	w.access.Volume, w.server.initiators[v1alpha1.Local] = true, w
+	w.detached = true
+	require.Equal(t, codes.FailedPrecondition, status.Code(w.stage()))
+	require.NotContains(t, w.steps, "mount /dev/sda")
+
+	w.detached, w.onMount = false, func() { w.detached = true }
+	require.Equal(t, codes.FailedPrecondition, status.Code(w.stage()))
+	require.Contains(t, w.steps, "mount /dev/sda")
+	require.Empty(t, w.mounts)
 }
 
 func TestCleanupNeverDeletesFiles(t *testing.T) {

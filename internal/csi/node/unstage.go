@@ -92,7 +92,8 @@ func (s *Server) requireDetached(ctx context.Context, r *record) error {
 	case err != nil:
 		return status.Errorf(codes.Unavailable, "the server of %s does not answer, and whether it is still attached is unknown: %v", r.Volume, err)
 	case attached:
-		return status.Errorf(codes.Unavailable, "the server of %s does not answer: the volume stays staged until it does, so that no write is lost", r.Volume)
+		return status.Errorf(codes.Unavailable, "the server of %s does not answer: the volume stays staged until it does, so that no write is lost. "+
+			"If its address has changed for good, delete this node's VolumeAttachment, which gives up what was not written", r.Volume)
 	}
 	return nil
 }
