@@ -96,12 +96,10 @@ func (p pool) awaitCreated(t testing.TB) {
 	}
 }
 
-// tebibytes adds up properties of a dataset.
-func (n node) tebibytes(t testing.TB, dataset string, properties ...string) (sum float64) {
+// tebibytes adds up properties of a dataset. One command reads them all, since a new zvol moves space from one to another.
+func (n node) tebibytes(t testing.TB, dataset string, properties ...string) float64 {
 	t.Helper()
-	for _, property := range properties {
-		sum += float64(n.number(t, "zfs get -Hp -o value %s %s", property, dataset)) / (1 << 40)
-	}
+	sum := float64(n.number(t, "echo $(($(zfs get -Hp -o value %s %s | paste -s -d +)))", strings.Join(properties, ","), dataset)) / (1 << 40)
 	t.Logf("%s on %s: %s is %.1f TiB", dataset, n, strings.Join(properties, " plus "), sum)
 	return sum
 }
