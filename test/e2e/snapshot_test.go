@@ -121,10 +121,10 @@ func BenchmarkSnapshotPolicy(b *testing.B) {
 	var manifests []string
 	for i := range count {
 		manifests = append(manifests, strings.Replace(pool.datasetNamed(fmt.Sprint(pool.name, "-", i)).manifest(""),
-			"metadata: {", "metadata: {labels: {e2e.test/policy: "+policy.name+"}, ", 1))
+			"metadata: {", "metadata: {labels: {e2e.test/pool: "+pool.name+"}, ", 1))
 	}
-	selector := "--selector=e2e.test/policy=" + policy.name
-	b.Cleanup(func() { kubectl(b, "delete", "datasets", selector, "--wait=false") })
+	selector := "--selector=e2e.test/pool=" + pool.name
+	b.Cleanup(func() { forgetDatasets(b, pool) })
 	require.NoError(b, tryApply(strings.Join(manifests, "---\n")))
 	for last := 0; last < count; {
 		eventually(b, "more datasets", func() error {
@@ -138,8 +138,8 @@ func BenchmarkSnapshotPolicy(b *testing.B) {
 		})
 	}
 	// The annotations first, so that all datasets are in one run.
-	const spec = "datasets: {matchLabels: {e2e.test/policy: %s}}, keep: {yearly: 1}, timeZone: %s"
-	policy.apply(b, spec, policy.name, "Nowhere")
+	const spec = "datasets: {matchLabels: {e2e.test/pool: %s}}, keep: {yearly: 1}, timeZone: %s"
+	policy.apply(b, spec, pool.name, "Nowhere")
 	eventually(b, "all to be selected", func() error {
 		if selected := strings.Count(kubectl(b, "get", "datasets", selector, "--output=json"), "SnapshotPolicy/"+policy.name); selected < count {
 			return fmt.Errorf("%d are", selected)
@@ -148,11 +148,13 @@ func BenchmarkSnapshotPolicy(b *testing.B) {
 	})
 
 	awaitIdle(b)
-	policy.apply(b, spec, policy.name, "UTC")
+	policy.apply(b, spec, pool.name, "UTC")
 	policy.ready(b)
 	run := lastRun(b)
 	require.EqualValues(b, count, server.number(b, "zfs list -Hr -t snapshot -o name -s name %s | wc -l", pool.name))
 
+	// A running agent reads the pool again, which slows the bare command and so flatters the ratio.
+	stopAgent(b)
 	awaitIdle(b)
 	bare := time.Duration(server.number(b, "start=$(date +%%s%%N); zfs snapshot -r %s@bare; echo $(($(date +%%s%%N) - start))", pool.name))
 	reportBeside(b, "bare", bare, bare)
