@@ -66,8 +66,8 @@ func TestSmokePlugin(t *testing.T) {
 	assert.Equal(t, sum, file.read(t))
 }
 
+// TestPluginCapacity runs alone: other tests' disks keep the agent searching for pools, which holds the disks that zpool create needs.
 func TestPluginCapacity(t *testing.T) {
-	t.Parallel()
 	const fourTB = 4000787030016
 	hardware := series(6)
 	for i := range hardware {
