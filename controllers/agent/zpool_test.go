@@ -234,3 +234,15 @@ func TestPoolThatHasMovedIsNotImportedAtBoot(t *testing.T) {
 		})
 	}
 }
+
+func TestPoolThatHasLeftIsNoLongerServed(t *testing.T) {
+	r := newRig(t)
+	tank := r.servingPool()
+	r.whileStopped(func() {
+		leaving := r.node.ZFS.Depart(tank.ZFSName())
+		require.NoError(t, leaving.Export(t.Context()))
+		leaving.End()
+		r.patch(tank, "spec: {nodeName: elsewhere}")
+	})
+	r.awaitServed(0)
+}

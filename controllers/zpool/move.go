@@ -2,6 +2,7 @@ package zpool
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -12,6 +13,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
 const noHostID = "00000000"
@@ -54,11 +56,21 @@ func recorded(a *agent.Agent) source.Func {
 	}
 }
 
-// forgetIfMoved keeps this node from importing at boot a pool whose ZPool now names another.
+// forgetIfMoved keeps this node from importing at boot a pool whose ZPool now names another, and from offering
+// its shares. While any export lacks its filesystem, mountd leaves clients of withdrawn exports waiting for good.
 func (r *reconciler) forgetIfMoved(ctx context.Context, name string) error {
 	obj, err := agent.Lookup[v1alpha1.ZPool](ctx, r.Live, name)
 	if obj == nil || obj.Spec.NodeName == r.NodeName {
 		return err
+	}
+	record, err := r.Node.Pools.Get(name)
+	if err != nil {
+		return err
+	}
+	if record != nil && record.GUID != "" && errors.Is(r.Node.ZFS.Check(record.Name), zfs.ErrNotImported) {
+		if err := r.Node.WithdrawAbsent(ctx, record.Name); err != nil {
+			return err
+		}
 	}
 	return r.Node.Pools.Delete(name)
 }

@@ -46,6 +46,8 @@ func (s nfsServer) Saved(owner string) (*nfs.Export, error) {
 	return nil, nil
 }
 
+func (s nfsServer) List() ([]nfs.Export, error) { return slices.Collect(maps.Values(s.Shares())), nil }
+
 func (s nfsServer) Release(context.Context) error { return s.call("nfs release", false, nil) }
 func (s nfsServer) Restore(context.Context) error { return s.call("nfs restore", false, nil) }
 func (s nfsServer) Check(context.Context) error   { return s.call("nfs check", false, nil) }

@@ -40,6 +40,7 @@ type NFS interface {
 	Serve(ctx context.Context, export nfs.Export) error
 	Withdraw(ctx context.Context, owner string) error
 	Saved(owner string) (*nfs.Export, error)
+	List() ([]nfs.Export, error)
 	Release(ctx context.Context) error
 	Restore(ctx context.Context) error
 	Check(ctx context.Context) error

@@ -83,6 +83,14 @@ func (n *Node) Withdraw(ctx context.Context, offers Offers) (err error) {
 	return err
 }
 
+// WithdrawAbsent stops serving a pool that has left the node, and whose datasets therefore cannot be listed.
+func (n *Node) WithdrawAbsent(ctx context.Context, pool string) error {
+	offers, offersErr := n.OffersOf(pool, nil)
+	shares, sharesErr := n.NFS.List()
+	offers.Shares = slices.DeleteFunc(shares, func(e nfs.Export) bool { return zfs.PoolOf(e.Dataset) != pool })
+	return errors.Join(offersErr, sharesErr, n.Withdraw(ctx, offers))
+}
+
 // Offer serves again what was withdrawn, but for SMB, whose passwords only a Dataset's pass has. One failure does not stop the rest.
 func (n *Node) Offer(ctx context.Context, offers Offers) (err error) {
 	for _, share := range offers.Shares {

@@ -150,6 +150,14 @@ func (s *Server) Saved(owner string) (*Export, error) {
 	return nil, nil
 }
 
+// List returns all saved exports.
+func (s *Server) List() ([]Export, error) {
+	if err := s.records.load(); err != nil {
+		return nil, err
+	}
+	return s.records.all(), nil
+}
+
 // Restore serves the saved exports at boot. It does not wait for the NFS server, which systemd orders after its caller.
 // An export whose dataset is not mounted is kept: its clients then wait, where they would otherwise get errors.
 // A damaged record is reported after the others have been served.
