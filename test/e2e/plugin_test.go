@@ -66,8 +66,9 @@ func TestSmokePlugin(t *testing.T) {
 	assert.Equal(t, sum, file.read(t))
 }
 
-// TestPluginCapacity runs alone: other tests' disks keep the agent searching for pools, which holds the disks that zpool create needs.
 func TestPluginCapacity(t *testing.T) {
+	// The agent's search for pools holds the disks that zpool create needs.
+	stopAgent(t)
 	const fourTB = 4000787030016
 	hardware := series(6)
 	for i := range hardware {

@@ -96,5 +96,5 @@ func TestPoolFollowsItsDisksToAnotherNode(t *testing.T) {
 	server.sh(t, "mount -t nfs -o retry=0 %s %s", moved.Status.NFS[0], dir)
 	assert.Equal(t, sum, place{on: server, path: dir + "/sample"}.read(t))
 	server.await(t, "", "ls /var/lib/zfs-operator/pools | grep %s || true", p.name)
-	assert.NotContains(t, server.sh(t, "exportfs -s; cat /etc/exports.d/*.exports"), p.name, "the old node still offers the share")
+	assert.NotContains(t, server.sh(t, "exportfs -s; find /etc/exports.d -type f -exec cat {} +"), p.name, "the old node still offers the share")
 }
