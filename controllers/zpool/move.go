@@ -68,7 +68,8 @@ func (r *reconciler) forgetIfMoved(ctx context.Context, name string) error {
 		return err
 	}
 	if record != nil && record.GUID != "" && errors.Is(r.Node.ZFS.Check(record.Name), zfs.ErrNotImported) {
-		if err := r.Node.WithdrawAbsent(ctx, record.Name); err != nil {
+		offers, err := r.Node.OffersOf(record.Name)
+		if err := errors.Join(err, r.Node.Withdraw(ctx, offers)); err != nil {
 			return err
 		}
 	}

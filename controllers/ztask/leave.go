@@ -120,7 +120,7 @@ func (p *pass) depart(ctx context.Context, d departure) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	offers, err := p.Node.OffersOf(p.name, datasets)
+	offers, err := p.Node.OffersOf(p.name)
 	if err != nil {
 		return "", err
 	}

@@ -90,7 +90,7 @@ func (p *pass) checkCanRollBack(ctx context.Context, obj *v1alpha1.Dataset, d *z
 	if len(attachments) > 0 {
 		return fail(v1alpha1.ReasonBusy, "Dataset %s is attached to node %s: stop the pods that use it", obj.Name, attachments[0].NodeName())
 	}
-	offers, offersErr := p.Node.OffersOf(p.name, nil)
+	offers, offersErr := p.Node.OffersOf(p.name)
 	if err := cmp.Or(err, offersErr); err != nil {
 		return err
 	}

@@ -20,29 +20,17 @@ type Offers struct {
 	Subsystems []nvme.Subsystem
 }
 
-// OffersOf returns what is on record for a pool with these datasets.
-func (n *Node) OffersOf(pool string, datasets []*zfs.Dataset) (Offers, error) {
+// OffersOf returns what is on record for a pool, which need not be imported.
+func (n *Node) OffersOf(pool string) (Offers, error) {
+	shares, nfsErr := n.NFS.List()
 	targets, iscsiErr := n.ISCSI.List()
 	subsystems, nvmeErr := n.NVMe.List()
-	offers := Offers{
+	return Offers{
+		Shares:     slices.DeleteFunc(shares, func(e nfs.Export) bool { return zfs.PoolOf(e.Dataset) != pool }),
 		SMBShares:  slices.DeleteFunc(n.SMB.Shares(), func(s smb.Share) bool { return zfs.PoolOf(s.Dataset) != pool }),
 		Targets:    slices.DeleteFunc(targets, func(t iscsi.Target) bool { return zfs.PoolOf(t.Dataset) != pool }),
 		Subsystems: slices.DeleteFunc(subsystems, func(s nvme.Subsystem) bool { return zfs.PoolOf(s.Dataset) != pool }),
-	}
-	for _, d := range datasets {
-		owner, ok := d.Owner().Dataset()
-		if !ok {
-			continue
-		}
-		share, err := n.NFS.Saved(owner)
-		if err != nil {
-			return offers, err
-		}
-		if share != nil && share.Dataset == d.Name {
-			offers.Shares = append(offers.Shares, *share)
-		}
-	}
-	return offers, errors.Join(iscsiErr, nvmeErr)
+	}, errors.Join(nfsErr, iscsiErr, nvmeErr)
 }
 
 // Session is an initiator that is logged in to an owner's target or subsystem.
@@ -81,14 +69,6 @@ func (n *Node) Withdraw(ctx context.Context, offers Offers) (err error) {
 		err = errors.Join(err, n.NVMe.Withdraw(ctx, subsystem.Owner))
 	}
 	return err
-}
-
-// WithdrawAbsent stops serving a pool that has left the node, and whose datasets therefore cannot be listed.
-func (n *Node) WithdrawAbsent(ctx context.Context, pool string) error {
-	offers, offersErr := n.OffersOf(pool, nil)
-	shares, sharesErr := n.NFS.List()
-	offers.Shares = slices.DeleteFunc(shares, func(e nfs.Export) bool { return zfs.PoolOf(e.Dataset) != pool })
-	return errors.Join(offersErr, sharesErr, n.Withdraw(ctx, offers))
 }
 
 // Offer serves again what was withdrawn, but for SMB, whose passwords only a Dataset's pass has. One failure does not stop the rest.
