@@ -118,25 +118,9 @@ func BenchmarkSnapshotPolicy(b *testing.B) {
 		server.sh(b, "seq %d %d | xargs -P 8 -I N zfs create -u -o zfs-operator.io:object=Dataset/%[3]s-N %[3]s/%[3]s-N", first, first+99, pool.name)
 	}
 	awaitIdle(b)
-	var manifests []string
-	for i := range count {
-		manifests = append(manifests, strings.Replace(pool.datasetNamed(fmt.Sprint(pool.name, "-", i)).manifest(""),
-			"metadata: {", "metadata: {labels: {e2e.test/pool: "+pool.name+"}, ", 1))
-	}
-	selector := "--selector=e2e.test/pool=" + pool.name
 	b.Cleanup(func() { forgetDatasets(b, pool) })
-	require.NoError(b, tryApply(strings.Join(manifests, "---\n")))
-	for last := 0; last < count; {
-		eventually(b, "more datasets", func() error {
-			now := strings.Count(kubectl(b, "get", "datasets", selector, "--output=jsonpath={.items[*].status.summary}"), "Available")
-			if now == last {
-				time.Sleep(10 * time.Second)
-				return fmt.Errorf("%d are ready", now)
-			}
-			last = now
-			return nil
-		})
-	}
+	addDatasets(b, pool, 0, count)
+	selector := "--selector=e2e.test/pool=" + pool.name
 	// The annotations first, so that all datasets are in one run.
 	const spec = "datasets: {matchLabels: {e2e.test/pool: %s}}, keep: {yearly: 1}, timeZone: %s"
 	policy.apply(b, spec, pool.name, "Nowhere")
