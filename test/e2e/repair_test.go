@@ -94,6 +94,13 @@ func TestRepairWithoutZED(t *testing.T) {
 	load.check(t)
 
 	d[0].replug(t)
+	// Whether writes fail before ZFS notices that a disk is gone is a matter of timing.
+	back := p.await(t, "online", func(obj *v1alpha1.ZPool) bool { return obj.Status.Health == "ONLINE" })
+	if errs := v1alpha1.Members(back.Status.Vdevs)[0].Errors; errs.Read+errs.Write+errs.Checksum > 0 {
+		p.unhealthy(t, v1alpha1.ReasonDiskErrors, d[0].Serial, "Clear")
+		p.awaitSpares(t, "AVAIL", "INUSE")
+		p.task(t, "Clear").succeeds(t)
+	}
 	p.awaitMembers(t, "data", d[:2]...)
 	p.awaitSpares(t, "AVAIL", "AVAIL")
 	assert.Equal(t, 1, p.sparesBroughtIn(t))
