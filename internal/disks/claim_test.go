@@ -12,9 +12,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// asParts returns the parts that use these devices as they are.
+func asParts(devices ...Device) []Part {
+	parts := make([]Part, len(devices))
+	for i, device := range devices {
+		parts[i].Device = device
+	}
+	return parts
+}
+
 // refusal claims devices that must not be used, and returns the reason.
 func (n *node) refusal(want ...Device) string {
-	err := n.Claim(n.t.Context(), Whole(want...), func() error { return errors.New("the disks were used") })
+	err := n.Claim(n.t.Context(), asParts(want...), func() error { return errors.New("the disks were used") })
 	var refused *RefusedError
 	require.ErrorAs(n.t, err, &refused)
 	require.ErrorContains(n.t, err, want[len(want)-1].Name)
@@ -29,7 +38,7 @@ func TestClaimProbesAgainAndThenUses(t *testing.T) {
 	n.whenOpened("FIX000", func(e bool) error { exclusive = exclusive || e; return nil })
 
 	failure := errors.New("zpool failed")
-	require.Equal(t, failure, n.Claim(t.Context(), Whole(want...), func() error {
+	require.Equal(t, failure, n.Claim(t.Context(), asParts(want...), func() error {
 		assert.True(t, exclusive)
 		require.Len(t, n.commands, 1)
 		assert.Subset(t, n.commands[0].Args, []string{"--no-act", "/dev/loop0", "/dev/" + want[0].KernelName, "/dev/" + want[2].KernelName})
@@ -121,19 +130,19 @@ func TestClaimNeedsAnAnswerFromWipefs(t *testing.T) {
 	n := newNode(t)
 	n.wipefsErr = errors.New("not found")
 	assert.Equal(t, InUse, n.device("FIX009").State)
-	require.ErrorIs(t, n.Claim(t.Context(), Whole(n.device("FIX000")), func() error { return nil }), n.wipefsErr)
+	require.ErrorIs(t, n.Claim(t.Context(), asParts(n.device("FIX000")), func() error { return nil }), n.wipefsErr)
 }
 
 func TestClaimsTakeTurns(t *testing.T) {
 	n := newNode(t)
 	first, second := n.device("FIX000"), n.device("FIX012")
-	require.NoError(t, n.Claim(t.Context(), Whole(first), func() error {
+	require.NoError(t, n.Claim(t.Context(), asParts(first), func() error {
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 		defer cancel()
-		require.ErrorIs(t, n.Claim(ctx, Whole(second), func() error { return nil }), context.DeadlineExceeded)
+		require.ErrorIs(t, n.Claim(ctx, asParts(second), func() error { return nil }), context.DeadlineExceeded)
 		return nil
 	}))
-	require.NoError(t, n.Claim(t.Context(), Whole(second), func() error { return nil }))
+	require.NoError(t, n.Claim(t.Context(), asParts(second), func() error { return nil }))
 }
 
 func TestClaimKeepsUdevFromRereadingTheTable(t *testing.T) {
@@ -144,10 +153,10 @@ func TestClaimKeepsUdevFromRereadingTheTable(t *testing.T) {
 	defer func() { require.NoError(t, udev.Close()) }()
 	lock := func(how int) error { return unix.Flock(int(udev.Fd()), how|unix.LOCK_NB) }
 
-	require.NoError(t, n.Claim(t.Context(), Whole(chosen...), func() error {
+	require.NoError(t, n.Claim(t.Context(), asParts(chosen...), func() error {
 		require.ErrorIs(t, lock(unix.LOCK_EX), unix.EWOULDBLOCK)
 		return lock(unix.LOCK_SH)
 	}))
 	require.NoError(t, lock(unix.LOCK_EX))
-	require.ErrorContains(t, n.Claim(t.Context(), Whole(chosen...), func() error { return nil }), "another program has locked it")
+	require.ErrorContains(t, n.Claim(t.Context(), asParts(chosen...), func() error { return nil }), "another program has locked it")
 }

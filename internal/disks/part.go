@@ -27,15 +27,6 @@ type Slice struct {
 	Label string
 }
 
-// Whole returns the parts that use these devices as they are.
-func Whole(devices ...Device) []Part {
-	parts := make([]Part, len(devices))
-	for i, device := range devices {
-		parts[i].Device = device
-	}
-	return parts
-}
-
 // Size is how much the pool gets.
 func (p Part) Size() int64 {
 	if p.Slice.Number == 0 {

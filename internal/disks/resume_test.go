@@ -34,7 +34,7 @@ func TestResumeFreesOnlyTheInterruptedDisk(t *testing.T) {
 	dev := n.resumed()
 	assert.Equal(t, "Blank", stateOf(dev))
 	assert.Equal(t, InUse, n.device(cut).State)
-	require.NoError(t, n.Claim(t.Context(), Whole(dev), func() error { return nil }))
+	require.NoError(t, n.Claim(t.Context(), asParts(dev), func() error { return nil }))
 }
 
 func TestResumeAcceptsADiskErasedToOnes(t *testing.T) {

@@ -147,7 +147,7 @@ func TestClaimRefusesBadSlicesBeforeItWrites(t *testing.T) {
 		assert.Contains(t, refusedFor(t, k.slice(k.device(ssd), logSlice, bad)), want)
 		assert.Empty(t, k.calls)
 	}
-	assert.Equal(t, "it was chosen twice", refusedFor(t, k.Claim(t.Context(), append(Whole(k.device(ssd)), partsOf(k.device(ssd), logSlice)...), nil)))
+	assert.Equal(t, "it was chosen twice", refusedFor(t, k.Claim(t.Context(), append(asParts(k.device(ssd)), partsOf(k.device(ssd), logSlice)...), nil)))
 	assert.Contains(t, refusedFor(t, k.slice(k.disk("FIX005").Partitions[0], logSlice)), "it is a partition")
 	for _, serial := range []string{"FIX001", "FIX005", "FIX006", "FIX009", "FIX010", "FIXBAD000"} {
 		assert.NotEmpty(t, refusedFor(t, k.slice(k.device(serial), cacheSlice)))
