@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -84,6 +85,7 @@ func runAgent(ctx context.Context, options agent.Options, listen addresses) erro
 	if err != nil {
 		return err
 	}
+	spareMemory(node)
 	mgr, err := newManager(config, listen, ctrl.Options{Cache: options.CacheOptions(), GracefulShutdownTimeout: new(shutdownPatience)})
 	if err != nil {
 		return err
@@ -109,6 +111,17 @@ func runAgent(ctx context.Context, options agent.Options, listen addresses) erro
 		return err
 	}
 	return mgr.Start(ctx)
+}
+
+// spareMemory trades processor time, of which an agent needs little, for memory that the ARC can use.
+func spareMemory(node *storage.Node) {
+	debug.SetGCPercent(50)
+	node.Subscribe(func(c storage.Change) {
+		// The text of a whole pool's properties is many times what is kept of it.
+		if c.Kind == storage.PoolReread {
+			go debug.FreeOSMemory()
+		}
+	})
 }
 
 // enterHost moves into the host's mount namespace, and returns the pod's way to the API as seen from there.
