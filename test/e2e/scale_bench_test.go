@@ -118,9 +118,10 @@ func reportIdle(b *testing.B) {
 }
 
 // apiWrites leaves out Leases, and what the kubelets and the control plane write of their own accord.
+// The kubelets' Events are in the core group, and the agent's are not.
 func apiWrites(b *testing.B) map[string]float64 {
 	write := regexp.MustCompile(`verb="(POST|PUT|PATCH|APPLY|DELETE)"`)
-	others := regexp.MustCompile(`resource="(leases|endpoints|\w+reviews)"|subresource="token"|resource="nodes".*subresource="status"`)
+	others := regexp.MustCompile(`resource="(leases|endpoints|\w+reviews)"|group="",resource="events"|subresource="token"|resource="nodes".*subresource="status"`)
 	all := samples(b, kubectl(b, "get", "--raw=/metrics"), "apiserver_request_total")
 	maps.DeleteFunc(all, func(labels string, _ float64) bool { return !write.MatchString(labels) || others.MatchString(labels) })
 	return all
