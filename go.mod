@@ -2,6 +2,8 @@ module github.com/zfs-operator/zfs-operator
 
 go 1.26.8
 
+toolchain go1.26.10
+
 require (
 	charm.land/lipgloss/v2 v2.1.1
 	github.com/agnivade/levenshtein v1.2.2
