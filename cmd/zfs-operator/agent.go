@@ -39,7 +39,7 @@ const serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
 const shutdownPatience = 170 * time.Second
 
 func agentCommand() *cobra.Command {
-	var options agent.Options
+	options := agent.Options{ParentGrace: 5 * time.Second}
 	var listen addresses
 	cmd := &cobra.Command{
 		Use:   "agent",

@@ -30,6 +30,8 @@ type Options struct {
 	Resync time.Duration
 	// MaxDatasets is the number of ZFS datasets on the node from which no more are made, or 0 for no limit.
 	MaxDatasets int
+	// ParentGrace is how long a missing parent is not made, in case its own Dataset is about to be applied.
+	ParentGrace time.Duration
 	// Replication is how the agents of other nodes reach this one.
 	Replication v1alpha1.ReplicationEndpoint
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -310,6 +311,21 @@ func TestUndeleteOfLockedTrash(t *testing.T) {
 	r.whileStopped(r.UnloadKeys)
 	assert.Equal(t, guid, r.readyDataset("safe", spec).Status.GUID)
 	assert.True(t, r.onDisk("safe").Mounted)
+}
+
+func TestChildAppliedBeforeItsParentGetsItsKey(t *testing.T) {
+	r := newRig(t)
+	r.tank()
+	r.keySecret("key", "hex", hexKey)
+	r.whileStopped(func() { r.parentGrace = time.Hour })
+	child := r.dataset("child", "vault/child", "")
+	assert.Contains(t, r.await(child, verdict{waiting, v1alpha1.ReasonParentNotReady}), "about to be made")
+	r.readyDataset("vault", r.encryptedBy("key"))
+	r.await(child, available)
+	assert.Equal(t, poolName+"/vault", r.onDisk("vault/child").EncryptionRoot)
+
+	r.whileStopped(func() { r.parentGrace = time.Second })
+	r.await(r.dataset("leaf", "nobody/names/leaf", ""), available)
 }
 
 func TestAdoptionAndEncryption(t *testing.T) {

@@ -4,11 +4,23 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
+	"time"
+
+	"github.com/moby/locker"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
+
+// parents is what the passes share about missing parents.
+type parents struct {
+	// Locker lets only one of several siblings make one.
+	locker.Locker
+	// missed has the time at which each Dataset first needed one.
+	missed sync.Map
+}
 
 // awaitParents lets a parent that has a Dataset be made by it, with its mountpoint and what else is fixed at creation.
 func (p *pass) awaitParents(ctx context.Context) error {
@@ -102,9 +114,21 @@ func (p *pass) makeParent(ctx context.Context, name string) error {
 		return err
 	}
 	defer release()
+	if err := p.awaitParentObject(name); err != nil {
+		return err
+	}
 	if err := p.Node.ZFS.Create(ctx, name, nil, zfs.Properties{zfs.MarkParent: "true"}); err != nil {
 		return err
 	}
 	_, err = p.Node.Catalog.Made(ctx, name)
 	return err
+}
+
+// awaitParentObject allows for a parent that comes later in the same apply, since one made without its key can never get it.
+func (p *pass) awaitParentObject(name string) error {
+	since, _ := p.parents.missed.LoadOrStore(p.obj.Name, time.Now())
+	if left := p.ParentGrace - time.Since(since.(time.Time)); left > 0 {
+		return outcome.Wait(v1alpha1.ReasonParentNotReady, fmt.Sprintf("its parent %s is about to be made, unless a Dataset for it is applied", name)).After(left)
+	}
+	return nil
 }

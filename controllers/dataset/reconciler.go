@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/moby/locker"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,8 +42,7 @@ var waitsForOthers = []v1alpha1.Reason{
 
 type reconciler struct {
 	*agent.Agent
-	// parents lets only one of several siblings make a missing parent.
-	parents locker.Locker
+	parents parents
 }
 
 // Setup adds the reconciler to the agent's manager.
@@ -123,6 +121,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, err
 	}
 	if obj == nil {
+		r.parents.missed.Delete(req.Name)
 		return ctrl.Result{}, r.releaseOrphans(ctx, req.Name)
 	}
 	pool, err := agent.Lookup[v1alpha1.ZPool](ctx, r.Client, obj.Spec.Pool)
@@ -149,7 +148,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 type pass struct {
 	*agent.Pass
-	parents *locker.Locker
+	parents *parents
 	obj     *v1alpha1.Dataset
 	// pool is nil only while obj is being deleted.
 	pool *v1alpha1.ZPool
