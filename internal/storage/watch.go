@@ -38,6 +38,8 @@ const (
 	// A burst of commands, such as our own, costs one read of the pool: after a quiet spell, or at the latest after maxDelay.
 	quietSpell = 4 * time.Second
 	maxDelay   = time.Minute
+	// A pool that is slow to read is put off for so many times as long, up to a resync, or reading it would slow the burst.
+	delayPerRead = 50
 	// restartDelay is the pause before a source of events that has failed is opened again.
 	restartDelay = 10 * time.Second
 )
@@ -76,7 +78,7 @@ func (n *Node) Watch(ctx context.Context, resync time.Duration) {
 		}
 		kick, known := kicks.LoadOrStore(pool, make(chan struct{}, 1))
 		if !known {
-			running.Go(func() { n.rereadOnKick(ctx, pool, kick.(chan struct{})) })
+			running.Go(func() { n.rereadOnKick(ctx, pool, kick.(chan struct{}), resync) })
 		}
 		select {
 		case kick.(chan struct{}) <- struct{}{}:
@@ -108,19 +110,21 @@ func (n *Node) Watch(ctx context.Context, resync time.Duration) {
 	}
 }
 
-func (n *Node) rereadOnKick(ctx context.Context, pool string, kick <-chan struct{}) {
-	for {
+func (n *Node) rereadOnKick(ctx context.Context, pool string, kick <-chan struct{}, resync time.Duration) {
+	for delay := maxDelay; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-kick:
 		}
-		for latest := time.Now().Add(maxDelay); sleep(ctx, quietSpell) && len(kick) > 0 && time.Now().Before(latest); {
+		for latest := time.Now().Add(delay); sleep(ctx, quietSpell) && len(kick) > 0 && time.Now().Before(latest); {
 			<-kick
 		}
+		started := time.Now()
 		if err := n.Catalog.Refresh(ctx, pool); err != nil && ctx.Err() == nil {
 			logr.FromContextOrDiscard(ctx).Info("cannot read the pool's datasets", "pool", pool, "cause", err.Error())
 		}
+		delay = max(maxDelay, min(delayPerRead*time.Since(started), resync))
 		n.Publish(Change{Kind: PoolReread, Pool: pool})
 	}
 }

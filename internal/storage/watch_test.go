@@ -28,6 +28,16 @@ func TestWatch(t *testing.T) {
 	}{
 		"a burst costs one read":      {commands(20), []storage.Change{reread}},
 		"a long burst delays no more": {commands(100), []storage.Change{reread, reread}},
+		"a slow read is put off longer": {
+			func(h *fakenode.Host) {
+				h.Intercept(func(_ string, run func() error) error {
+					time.Sleep(10 * time.Second)
+					return run()
+				})
+				commands(500)(h)
+			},
+			[]storage.Change{reread, reread},
+		},
 		"another's pool is not read":  {func(h *fakenode.Host) { h.Emit("other", history) }, nil},
 		"a fault": {
 			func(h *fakenode.Host) { h.Emit(pool, "resource.fs.zfs.statechange") },
