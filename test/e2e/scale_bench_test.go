@@ -39,21 +39,23 @@ func BenchmarkManyDatasets(b *testing.B) {
 		awaitIdle(b)
 		first = addDatasets(b, p, 0, 100)
 		b.ReportMetric(first.Seconds(), "create-s")
-		reportIdle(b)
+		reportMemory(b)
 	})
+	b.Run("100Idle", reportIdle)
 	b.Run("1000", func(b *testing.B) {
 		all := first + addDatasets(b, p, 100, 1000)
 		b.ReportMetric(all.Seconds()/first.Seconds(), "create/100")
-		reportIdle(b)
+		reportMemory(b)
 		b.ReportMetric(medians(b, claims)[0].Seconds()/empty.Seconds(), "claim/empty")
 	})
+	b.Run("1000Idle", reportIdle)
 	b.Run("1000And90Disks", func(b *testing.B) {
 		large := newPetabyte()
 		server.fillShelf(b, petabyteDisks...)
 		b.Cleanup(func() { assert.NoError(b, large.remove()) })
 		applySample(b, "petabyte")
 		large.awaitCreated(b)
-		reportIdle(b)
+		reportMemory(b)
 	})
 }
 
@@ -64,6 +66,11 @@ func addDatasets(b *testing.B, p pool, from, to int) time.Duration {
 		manifests = append(manifests, strings.Replace(p.datasetNamed(fmt.Sprint(p.name, "-", i)).manifest(""),
 			"metadata: {", "metadata: {labels: {e2e.test/pool: "+p.name+"}, ", 1))
 	}
+	spent, ran := processorTimes(b), samples(b, agentMetrics(b), "zfs_operator_commands_total")
+	defer func() {
+		growth(b, spent, processorTimes(b))
+		growth(b, ran, samples(b, agentMetrics(b), "zfs_operator_commands_total"))
+	}()
 	started := time.Now()
 	require.NoError(b, tryApply(strings.Join(manifests, "---\n")))
 	var ready []time.Time
@@ -89,6 +96,21 @@ func addDatasets(b *testing.B, p pool, from, to int) time.Duration {
 	return slices.MaxFunc(ready, time.Time.Compare).Sub(started)
 }
 
+// processorTimes has the seconds that the server's programs have used, and apart from them their ended children.
+func processorTimes(b *testing.B) map[string]float64 {
+	times := map[string]float64{}
+	out := server.sh(b, `cat /proc/[0-9]*/stat 2>/dev/null | sed 's/^[0-9]* (\([^ /)]*\).*) /\1 /' | awk '{ print $1, $13 + $14, $15 + $16 }'`)
+	for line := range strings.Lines(out) {
+		var name string
+		var own, children float64
+		_, err := fmt.Sscan(line, &name, &own, &children)
+		require.NoError(b, err, line)
+		times["s in "+name] += own / 100
+		times["s in the children of "+name] += children / 100
+	}
+	return times
+}
+
 // forgetDatasets spares the agent the work of letting go of each, since their pool is about to be destroyed.
 func forgetDatasets(b *testing.B, p pool) {
 	start := stopAgent(b)
@@ -103,18 +125,23 @@ func forgetDatasets(b *testing.B, p pool) {
 
 // reportIdle watches for as long as it takes to see exactly one resync.
 func reportIdle(b *testing.B) {
-	// Longer than the agent puts off reading a pool that has changed.
-	time.Sleep(time.Minute)
 	awaitIdle(b)
 	commands, writes := samples(b, agentMetrics(b), "zfs_operator_commands_total"), apiWrites(b)
 	time.Sleep(resyncPeriod)
 	awaitIdle(b)
 	b.ReportMetric(growth(b, commands, samples(b, agentMetrics(b), "zfs_operator_commands_total")), "commands/resync")
 	b.ReportMetric(growth(b, writes, apiWrites(b)), "writes/resync")
+}
+
+func reportMemory(b *testing.B) {
+	// The agent first reads the pool that has changed.
+	time.Sleep(time.Minute)
+	awaitIdle(b)
 	for _, field := range []string{"VmRSS", "RssAnon", "VmHWM"} {
 		kibibytes := server.number(b, `awk '$1 == "%s:" { print $2 }' /proc/$(pgrep -f 'agen[t] --node-name')/status`, field)
 		b.ReportMetric(float64(kibibytes)/1024, field+"-MiB")
 	}
+	b.Log(strings.Join(regexp.MustCompile(`(?m)^go_memstats_\w+_bytes .*|^go_goroutines .*`).FindAllString(agentMetrics(b), -1), "\n"))
 }
 
 // apiWrites leaves out Leases, and what the kubelets and the control plane write of their own accord.
