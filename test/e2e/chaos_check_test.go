@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -23,11 +24,17 @@ import (
 // check waits for the fault to settle. What is still wrong when patience ends is a violation.
 func (c *chaos) check(t *testing.T) {
 	t.Helper()
-	problems := []error{poll(func() error { return errors.Join(checkOurPods(), c.churn.checkSettled()) }), poll(c.checkState)}
-	c.writes = 0
-	for _, w := range c.writers {
-		count, err := w.check()
-		c.writes, problems = c.writes+count, append(problems, err)
+	settled := poll(func() error { return errors.Join(checkOurPods(), c.churn.checkSettled()) })
+	counts, problems := make([]int64, len(c.writers)), make([]error, len(c.writers))
+	var reading sync.WaitGroup
+	for i, w := range c.writers {
+		reading.Go(func() { counts[i], problems[i] = w.check() })
+	}
+	state := poll(c.checkState)
+	reading.Wait()
+	problems, c.writes = append(problems, settled, state), 0
+	for _, count := range counts {
+		c.writes += count
 	}
 	if now := fingerprints(t, c.bystanders...); !maps.Equal(now, c.untouched) {
 		problems = append(problems, fmt.Errorf("disks outside the pool have changed from %v to %v", c.untouched, now))

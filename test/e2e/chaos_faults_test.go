@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -22,13 +23,18 @@ type fault struct {
 	inflict func(*chaos, *testing.T)
 }
 
+var (
+	agentKilled  = fault{"the agent is killed", 4, func(c *chaos, t *testing.T) { c.kill(t, "agen[t] --node-name", server) }}
+	clientCutOff = fault{"the client is cut off from the storage", 2, func(c *chaos, t *testing.T) { c.partition(t, client, "dport 445-8515") }}
+)
+
 var faults = []fault{
-	{"the agent is killed", 4, func(c *chaos, t *testing.T) { c.kill(t, "agen[t] --node-name", server) }},
+	agentKilled,
 	{"the manager is killed", 2, func(c *chaos, t *testing.T) { c.kill(t, "manage[r] --namespace", node(awaitManager(t).Spec.NodeName)) }},
 	{"the node plugins are killed", 2, func(c *chaos, t *testing.T) { c.kill(t, "csi-nod[e] --node-name", server, client) }},
 	{"the API server is away", 2, (*chaos).stopAPI},
 	{"the server is cut off from the API", 1, func(c *chaos, t *testing.T) { c.partition(t, server, "dport 443") }},
-	{"the client is cut off from the storage", 2, func(c *chaos, t *testing.T) { c.partition(t, client, "dport 445-8515") }},
+	clientCutOff,
 	{"disks are pulled and returned", 2, (*chaos).pullDisks},
 	{"a disk is overwritten", 2, (*chaos).corrupt},
 	{"the pool is full", 1, (*chaos).fill},
@@ -36,13 +42,16 @@ var faults = []fault{
 	{"the power is cut, and disks change names", 1, (*chaos).renameDisks},
 }
 
-// deal draws from shuffled decks, so that every twenty faults have each kind in its share.
-func (c *chaos) deal(count int) (dealt []fault) {
+// deal draws from shuffled decks, so that every twenty faults have each kind in its share. Only the kinds whose names match take part.
+func (c *chaos) deal(t *testing.T, count int, kinds *regexp.Regexp) (dealt []fault) {
 	for len(dealt) < count {
 		var deck []fault
 		for _, f := range faults {
-			deck = append(deck, slices.Repeat([]fault{f}, f.share)...)
+			if kinds.MatchString(f.name) {
+				deck = append(deck, slices.Repeat([]fault{f}, f.share)...)
+			}
 		}
+		require.NotEmpty(t, deck, "no fault's name matches %q", kinds)
 		c.rand.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 		dealt = append(dealt, deck...)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"strconv"
 	"testing"
 	"time"
@@ -42,28 +43,45 @@ func numberFromEnv(t *testing.T, name, fallback string) uint64 {
 
 func TestChaos(t *testing.T) {
 	needPowerCut(t)
+	kinds, err := regexp.Compile(os.Getenv("CHAOS_ONLY"))
+	require.NoError(t, err)
+	count := int(numberFromEnv(t, "CHAOS_FAULTS", "3"))
+	c := startChaos(t, numberFromEnv(t, "CHAOS_SEED", "1"))
+	c.run(t, c.deal(t, count, kinds)...)
+	c.churn.deleteAll(t)
+	c.check(t)
+	server.await(t, "", "all=$(zfs list -Hr -o name %s); echo \"$all\" | grep -F .trash- || true", c.pool.name)
+	c.check(t)
+}
+
+func TestSmokeChaos(t *testing.T) {
+	needClient(t)
+	startChaos(t, 1).run(t, agentKilled, clientCutOff)
+}
+
+func startChaos(t *testing.T, seed uint64) *chaos {
 	needCSI(t)
-	seed, count := numberFromEnv(t, "CHAOS_SEED", "1"), numberFromEnv(t, "CHAOS_FAULTS", "3")
 	c := &chaos{rand: rand.New(rand.NewPCG(seed, 0)), ledger: ledger{}}
 	t.Cleanup(func() { c.summarise(t) })
 	c.setUp(t)
 	c.check(t)
 	require.False(t, t.Failed(), "before any fault")
-	t.Run("the checker can fail", c.plant)
+	require.True(t, t.Run("the checker can fail", c.plant))
+	return c
+}
 
-	for i, f := range c.deal(int(count)) {
-		require.False(t, t.Failed(), "the run ends at its first violation")
+func (c *chaos) run(t *testing.T, faults ...fault) {
+	for i, f := range faults {
 		started := time.Now()
 		changes := c.churn.step(t, c.rand)
 		f.inflict(c, t)
 		c.faults++
+		ended := time.Now()
 		c.check(t)
-		t.Logf("%d: %s, after %s: %s", i+1, f.name, changes, time.Since(started).Round(time.Second))
+		t.Logf("%d: %s, after %s: %s, and %s to settle and check", i+1, f.name, changes,
+			ended.Sub(started).Round(time.Second), time.Since(ended).Round(time.Second))
+		require.False(t, t.Failed(), "the run ends at its first violation")
 	}
-	c.churn.deleteAll(t)
-	c.check(t)
-	server.await(t, "", "all=$(zfs list -Hr -o name %s); echo \"$all\" | grep -F .trash- || true", c.pool.name)
-	c.check(t)
 }
 
 func (c *chaos) setUp(t *testing.T) {

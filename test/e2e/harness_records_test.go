@@ -50,7 +50,9 @@ func recordInPod(t *testing.T, program string, p pod) recorder {
 	p.on.sh(t, "chmod 777 %s; sync", p.hostDir)
 	startPods(t, p)
 	return recorder{dirs, func(verb string) (string, error) {
-		return p.try("/host/program %s /host %s", verb, strings.Join(dirs, " "))
+		// These are the pod's own mounts, at a fraction of the cost of kubectl exec.
+		return p.on.try("root=/proc/$(pgrep -xf %s)/root; %s/program %s %[2]s $root%[4]s",
+			quote(strings.Join(p.command, " ")), p.hostDir, verb, strings.Join(dirs, " $root"))
 	}}
 }
 

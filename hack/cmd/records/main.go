@@ -65,7 +65,7 @@ func check(streams []records.Stream) (err error) {
 }
 
 func await(s records.Stream, count int64, deadline time.Time) error {
-	for ; time.Now().Before(deadline); time.Sleep(time.Second) {
+	for ; time.Now().Before(deadline); time.Sleep(time.Second / 2) {
 		if have, err := s.Acknowledged(); err != nil || have >= count {
 			return err
 		}
