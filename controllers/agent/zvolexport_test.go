@@ -52,6 +52,24 @@ func TestIdentityIsFixedAtFirstExport(t *testing.T) {
 	assert.Empty(t, r.Targets())
 }
 
+func TestExportWritesThroughUnlessSyncIsChosen(t *testing.T) {
+	r := newRig(t)
+	r.tank()
+	r.readyDataset("scratch", "properties: {sync: disabled}")
+	r.await(r.dataset("inherits", "scratch/lun", volume), available)
+	r.readyDataset("plain", volume)
+	chosen := r.readyDataset("chosen", volume+", properties: {sync: standard}")
+	for _, name := range []string{"inherits", "plain", "chosen"} {
+		r.await(r.export(name, name, admits), available)
+	}
+	assert.NotContains(t, r.onDisk("scratch/lun").Local, "sync")
+	assert.Equal(t, "always", r.onDisk("plain").Local["sync"])
+	assert.Equal(t, "standard", r.onDisk("chosen").Local["sync"])
+
+	r.patch(chosen, "spec: {properties: null}")
+	r.until(chosen, func(c *assert.CollectT) { assert.Equal(c, "always", r.onDisk("chosen").Local["sync"]) })
+}
+
 func TestExportIsNeverServedWithoutItsSecret(t *testing.T) {
 	r := newRig(t)
 	r.tank()

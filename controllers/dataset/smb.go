@@ -39,6 +39,9 @@ func (p *pass) shareBySMB(ctx context.Context, d *zfs.Dataset) error {
 	if share.UID, share.GID, err = p.smbIdentity(ctx, d, users); err != nil {
 		return err
 	}
+	if share.SyncOnRequest, err = p.Node.SyncIsChosen(ctx, d); err != nil {
+		return err
+	}
 	if err := p.Node.SMB.Serve(ctx, share); err != nil {
 		return p.unlessUnmounted(ctx, d, err)
 	}

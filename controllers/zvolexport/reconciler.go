@@ -164,6 +164,11 @@ func (p *pass) serve(ctx context.Context, zvol *zfs.Dataset) error {
 	if err := p.Node.WaitForDevice(ctx, zvol.Name, devicePatience); err != nil {
 		return err
 	}
+	var syncErr error
+	if !want.readOnly {
+		// A failure must not keep a node admitted that is to be cut off.
+		syncErr = p.Node.WriteThrough(ctx, zvol)
+	}
 	if err := plan.serve(ctx); err != nil {
 		return err
 	}
@@ -172,7 +177,7 @@ func (p *pass) serve(ctx context.Context, zvol *zfs.Dataset) error {
 		return err
 	}
 	p.access = accessTo(zvol, plan.target)
-	return cmp.Or(p.describe(plan.target), plan.secretErr)
+	return cmp.Or(p.describe(plan.target), plan.secretErr, syncErr)
 }
 
 // zvol goes by what is on disk, so that a Dataset with a bad edit or a pending deletion stays served.

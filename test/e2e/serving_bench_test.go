@@ -5,7 +5,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"slices"
 	"testing"
 	"time"
@@ -17,7 +16,7 @@ const (
 	// servedMiB is how much of each export fio uses.
 	servedMiB  = 64
 	fioPairs   = 5
-	handVolume = "zfs create -s -V 128M %[1]s; udevadm wait --timeout=120 /dev/zvol/%[1]s"
+	handVolume = "zfs create -s -V 128M -o sync=always %[1]s; udevadm wait --timeout=120 /dev/zvol/%[1]s"
 )
 
 // serving is one protocol. Each function exports something new from the pool, and returns its path on the client.
@@ -104,19 +103,7 @@ func ourISCSI(b *testing.B, p pool) string {
 }
 
 func ourNVMe(b *testing.B, p pool) string {
-	e := p.readyDataset(b, "nvme", "volume: {size: 128Mi, sparse: true}").
-		readyExport(b, "protocol: nvme-tcp, initiators: "+yamlList(client.sh(b, "cat /etc/nvme/hostnqn")))
-	status := e.ready(b).Status
-	return connectNVMe(b, status.Portals[0], status.Target, status.Serial)
-}
-
-func connectNVMe(b *testing.B, portal, nqn, uuid string) string {
-	address, port, err := net.SplitHostPort(portal)
-	require.NoError(b, err)
-	path := "/dev/disk/by-id/nvme-uuid." + uuid
-	client.later(b, "nvme disconnect --nqn=%s", nqn)
-	client.sh(b, "modprobe nvme-tcp; nvme connect --transport=tcp --traddr=%s --trsvcid=%s --nqn=%s; udevadm wait --timeout=120 %s", address, port, nqn, path)
-	return path
+	return p.readyDataset(b, "nvme", "volume: {size: 128Mi, sparse: true}").connectNVMe(b).path
 }
 
 // handDataset reserves a name that the agent does not know.

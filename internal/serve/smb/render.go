@@ -38,6 +38,8 @@ func render(records []record) string {
 			{"map archive", "no"},
 			{"oplocks", yesNo(!r.AlsoNFS)},
 			{"level2 oplocks", yesNo(!r.AlsoNFS)},
+			{"strict sync", "yes"},
+			{"sync always", yesNo(!r.SyncOnRequest)},
 			// macOS settles on Apple's extensions at the first share that it opens, so all have them.
 			{"vfs objects", strings.Join(modules, " ")},
 			{"fruit:metadata", "stream"},

@@ -34,6 +34,8 @@ type Share struct {
 	TimeMachine bool   `json:"timeMachine,omitempty"`
 	// AlsoNFS keeps clients from caching what an NFS client may change.
 	AlsoNFS bool `json:"alsoNFS,omitempty"`
+	// SyncOnRequest lets a write be answered before it is on disk.
+	SyncOnRequest bool `json:"syncOnRequest,omitempty"`
 }
 
 // User is somebody who may use a share.
