@@ -88,6 +88,12 @@ func (c *chaos) setUp(t *testing.T) {
 	for _, n := range []node{server, client} {
 		n.restartAtOnce(t)
 	}
+	// Rare commits leave more to the intent log when the power is cut, and spare the emulated processor.
+	znode(server).patch(t, `{"spec": {"moduleParameters": {"zfs_txg_timeout": 30}}}`)
+	t.Cleanup(func() {
+		znode(server).patch(t, `{"spec": {"moduleParameters": null}}`)
+		znode(server).ready(t)
+	})
 	disks := plugDisks(t, append(roomy(series(6)), series(2)...)...)
 	c.members, c.bystanders = disks[:6], disks[6:]
 	server.sh(t, "mkfs.ext4 -q %s", c.bystanders[0].path)
