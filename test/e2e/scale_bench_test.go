@@ -159,7 +159,7 @@ func growth(b *testing.B, before, after map[string]float64) (sum float64) {
 	require.NotEmpty(b, after)
 	for labels, value := range after {
 		if grown := value - before[labels]; grown > 0 {
-			b.Log(grown, labels)
+			b.Logf("%.6g %s", grown, labels)
 			sum += grown
 		}
 	}

@@ -35,6 +35,8 @@ mkdir -p "$root/etc/systemd/system-generators"
 for generator in ssh getty gpt-auto hibernate-resume rc-local sysv system-update tpm2 run; do
 	ln -s /dev/null "$root/etc/systemd/system-generators/systemd-$generator-generator"
 done
+# Its helper reads the mount table over and over for each new disk, which takes minutes with 1,000 mounts.
+ln -s /dev/null "$root/etc/udev/rules.d/99-nfs.rules"
 touch "$root/etc/.updated" "$root/var/.updated"
 
 # Unpacking the large modules here saves seconds at every boot.
