@@ -88,6 +88,7 @@ func (c *chaos) setUp(t *testing.T) {
 	for _, n := range []node{server, client} {
 		n.restartAtOnce(t)
 	}
+	znode(server).ready(t)
 	// Rare commits leave more to the intent log when the power is cut, and spare the emulated processor.
 	znode(server).patch(t, `{"spec": {"moduleParameters": {"zfs_txg_timeout": 30}}}`)
 	t.Cleanup(func() {
