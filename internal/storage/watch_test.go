@@ -38,7 +38,7 @@ func TestWatch(t *testing.T) {
 			},
 			[]storage.Change{reread, reread},
 		},
-		"another's pool is not read":  {func(h *fakenode.Host) { h.Emit("other", history) }, nil},
+		"another's pool is not read": {func(h *fakenode.Host) { h.Emit("other", history) }, nil},
 		"a fault": {
 			func(h *fakenode.Host) { h.Emit(pool, "resource.fs.zfs.statechange") },
 			[]storage.Change{{Kind: storage.PoolChanged, Pool: pool}},
