@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -48,25 +49,39 @@ func (s Stream) Acknowledged() (int64, error) {
 	return info.Size(), nil
 }
 
-// Append writes the next record. After an error, the next call writes the same one.
-func (s Stream) Append() error {
+// Append writes the next record past the page cache, and syncs it only after a delay, in which the server alone has it.
+// After an error, the next call writes the same one.
+func (s Stream) Append(delay time.Duration) error {
 	n, err := s.Acknowledged()
 	if err != nil {
 		return err
 	}
-	if err := syncAt(s.File, s.record(n), n*Size); err != nil {
+	buffer, free, err := aligned(1)
+	if err != nil {
 		return err
 	}
-	return syncAt(s.Journal, []byte{'.'}, n)
+	defer free()
+	copy(buffer, s.record(n))
+	if err := syncAt(s.File, unix.O_DIRECT, buffer, n*Size, delay); err != nil {
+		return err
+	}
+	return syncAt(s.Journal, 0, []byte{'.'}, n, 0)
 }
 
-func syncAt(path string, data []byte, offset int64) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
+func syncAt(path string, flags int, data []byte, offset int64, delay time.Duration) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|flags, 0o666)
 	if err != nil {
 		return err
 	}
 	_, err = f.WriteAt(data, offset)
+	time.Sleep(delay)
 	return errors.Join(err, f.Sync(), f.Close())
+}
+
+// aligned returns memory for so many records, fit for direct I/O.
+func aligned(records int) (buffer []byte, free func(), err error) {
+	buffer, err = unix.Mmap(-1, 0, records*Size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+	return buffer, func() { _ = unix.Munmap(buffer) }, err
 }
 
 // Report is the outcome of a check.
@@ -89,12 +104,11 @@ func (s Stream) Check() (Report, error) {
 	}
 	defer func() { _ = f.Close() }()
 	const atOnce = 256
-	// Direct reads need aligned memory.
-	buffer, err := unix.Mmap(-1, 0, atOnce*Size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+	buffer, free, err := aligned(atOnce)
 	if err != nil {
 		return Report{}, err
 	}
-	defer func() { _ = unix.Munmap(buffer) }()
+	defer free()
 	report := Report{File: s.File, Acknowledged: count}
 	for first := int64(0); first < count; first += atOnce {
 		wanted := min(count-first, atOnce)

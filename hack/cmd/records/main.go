@@ -1,6 +1,6 @@
 // Command records is the client of the chaos run.
 //
-//	records write JOURNALS DIR...   appends a record in each directory every second, for ever
+//	records write JOURNALS DIR...   appends a record in each directory every few seconds, for ever
 //	records check JOURNALS DIR...   waits until each has taken a new record, and prints what is lost as JSON
 package main
 
@@ -36,9 +36,11 @@ func main() {
 	}
 }
 
+// write keeps a record unsynced for most of the time, so that a fault is likely to fall between a write and its sync.
 func write(s records.Stream) {
-	for range time.Tick(time.Second) {
-		if err := s.Append(); err != nil {
+	const period = 3 * time.Second
+	for range time.Tick(period) {
+		if err := s.Append(period); err != nil {
 			log.Print(err)
 		}
 	}
