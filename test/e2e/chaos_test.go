@@ -46,8 +46,14 @@ func TestChaos(t *testing.T) {
 	kinds, err := regexp.Compile(os.Getenv("CHAOS_ONLY"))
 	require.NoError(t, err)
 	count := int(numberFromEnv(t, "CHAOS_FAULTS", "3"))
+	limit, started := time.Duration(numberFromEnv(t, "CHAOS_MINUTES", "0"))*time.Minute, time.Now()
 	c := startChaos(t, numberFromEnv(t, "CHAOS_SEED", "1"))
-	c.run(t, c.deal(t, count, kinds)...)
+	for _, f := range c.deal(t, count, kinds) {
+		if limit > 0 && time.Since(started) > limit {
+			break
+		}
+		c.round(t, f)
+	}
 	c.churn.deleteAll(t)
 	c.check(t)
 	server.await(t, "", "all=$(zfs list -Hr -o name %s); echo \"$all\" | grep -F .trash- || true", c.pool.name)
@@ -56,7 +62,9 @@ func TestChaos(t *testing.T) {
 
 func TestSmokeChaos(t *testing.T) {
 	needClient(t)
-	startChaos(t, 1).run(t, agentKilled, clientCutOff)
+	c := startChaos(t, 1)
+	c.round(t, agentKilled)
+	c.round(t, clientCutOff)
 }
 
 func startChaos(t *testing.T, seed uint64) *chaos {
@@ -70,18 +78,16 @@ func startChaos(t *testing.T, seed uint64) *chaos {
 	return c
 }
 
-func (c *chaos) run(t *testing.T, faults ...fault) {
-	for i, f := range faults {
-		started := time.Now()
-		changes := c.churn.step(t, c.rand)
-		f.inflict(c, t)
-		c.faults++
-		ended := time.Now()
-		c.check(t)
-		t.Logf("%d: %s, after %s: %s, and %s to settle and check", i+1, f.name, changes,
-			ended.Sub(started).Round(time.Second), time.Since(ended).Round(time.Second))
-		require.False(t, t.Failed(), "the run ends at its first violation")
-	}
+func (c *chaos) round(t *testing.T, f fault) {
+	started := time.Now()
+	changes := c.churn.step(t, c.rand)
+	f.inflict(c, t)
+	c.faults++
+	ended := time.Now()
+	c.check(t)
+	t.Logf("%d: %s, after %s: %s, and %s to settle and check", c.faults, f.name, changes,
+		ended.Sub(started).Round(time.Second), time.Since(ended).Round(time.Second))
+	require.False(t, t.Failed(), "the run ends at its first violation")
 }
 
 func (c *chaos) setUp(t *testing.T) {
@@ -90,11 +96,7 @@ func (c *chaos) setUp(t *testing.T) {
 	}
 	znode(server).ready(t)
 	// Rare commits leave more to the intent log when the power is cut, and spare the emulated processor.
-	znode(server).patch(t, `{"spec": {"moduleParameters": {"zfs_txg_timeout": 30}}}`)
-	t.Cleanup(func() {
-		znode(server).patch(t, `{"spec": {"moduleParameters": null}}`)
-		znode(server).ready(t)
-	})
+	patchModule(t, `{"spec": {"moduleParameters": {"zfs_txg_timeout": 30}}}`)
 	disks := plugDisks(t, append(roomy(series(6)), series(2)...)...)
 	c.members, c.bystanders = disks[:6], disks[6:]
 	server.sh(t, "mkfs.ext4 -q %s", c.bystanders[0].path)

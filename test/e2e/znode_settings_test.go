@@ -19,8 +19,8 @@ const (
 	tunedValues = "50331648 83886080 3145728 0"
 )
 
-// tuneServer sets a maximum below the lab's default minimum, which ZFS takes only in the right order.
-func tuneServer(t *testing.T) (undo func()) {
+// patchModule patches the server's ZNode. Its settings of the module go when undo is called or the test ends.
+func patchModule(t *testing.T, patch string) (undo func()) {
 	t.Helper()
 	n := znode(server)
 	undo = once(func() {
@@ -28,9 +28,16 @@ func tuneServer(t *testing.T) (undo func()) {
 		n.ready(t)
 	})
 	t.Cleanup(undo)
-	n.patch(t, tuningPatch)
+	n.patch(t, patch)
+	return undo
+}
+
+// tuneServer sets a maximum below the lab's default minimum, which ZFS takes only in the right order.
+func tuneServer(t *testing.T) (undo func()) {
+	t.Helper()
+	undo = patchModule(t, tuningPatch)
 	server.await(t, tunedValues, "%s", showTuning)
-	n.ready(t)
+	znode(server).ready(t)
 	return undo
 }
 
