@@ -44,7 +44,7 @@ func TestAccessNoSecretIsShown(t *testing.T) {
 	// An error is the likeliest place to quote a value.
 	applySecret(t, forNVMe, "hostKey: "+malformed)
 	e := p.readyDataset(t, "nvme", smallVolume).newExport(t)
-	e.apply(t, "protocol: nvme-tcp, auth: {secretName: %s}, initiators: %s", forNVMe, yamlList(client.sh(t, "cat /etc/nvme/hostnqn")))
+	e.apply(t, "protocol: nvme-tcp, auth: {secretName: %s}, initiators: %s", forNVMe, yamlList(client.hostNQN(t)))
 	e.notReady(t, v1alpha1.ReasonBadSecret, "hostKey")
 	applySecret(t, forNVMe, fmt.Sprintf("hostKey: %q", hostKey))
 	e.ready(t)

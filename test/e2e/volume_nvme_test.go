@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"net"
 	"strings"
 	"testing"
 
@@ -15,7 +14,7 @@ import (
 func TestVolumeExportedByNVMeWithKeys(t *testing.T) {
 	t.Parallel()
 	needClient(t)
-	host := client.sh(t, "cat /etc/nvme/hostnqn")
+	host := client.hostNQN(t)
 	keys := strings.Fields(client.sh(t, "for key in 1 2 3; do nvme gen-dhchap-key --key-length=32; done"))
 	require.Len(t, keys, 3)
 	hostKey, controllerKey, wrongKey := keys[0], keys[1], keys[2]
@@ -27,28 +26,20 @@ func TestVolumeExportedByNVMeWithKeys(t *testing.T) {
 
 	status := e.get(t).Status
 	require.NotEmpty(t, status.Portals)
-	address, port, err := net.SplitHostPort(status.Portals[0])
-	require.NoError(t, err)
-	client.sh(t, "modprobe nvme-tcp")
-	client.later(t, "nvme disconnect --nqn=%s", status.Target)
-	connect := func(flags string) error {
-		_, err := client.try("nvme connect --transport=tcp --traddr=%s --trsvcid=%s --nqn=%s %s", address, port, status.Target, flags)
-		return err
-	}
-	assert.Error(t, connect(""), "no key")
-	assert.Error(t, connect("--dhchap-secret="+wrongKey), "a wrong key")
-	assert.Error(t, connect("--dhchap-secret="+hostKey+" --dhchap-ctrl-secret="+wrongKey), "a wrong controller key")
-	require.NoError(t, connect("--dhchap-secret="+hostKey+" --dhchap-ctrl-secret="+controllerKey+" --reconnect-delay=2 --ctrl-loss-tmo=10"))
+	portal := status.Portals[0]
+	assert.Error(t, tryConnectNVMe(t, portal, status.Target), "no key")
+	assert.Error(t, tryConnectNVMe(t, portal, status.Target, "--dhchap-secret="+wrongKey), "a wrong key")
+	assert.Error(t, tryConnectNVMe(t, portal, status.Target, "--dhchap-secret="+hostKey, "--dhchap-ctrl-secret="+wrongKey), "a wrong controller key")
 
-	namespace := place{on: client, path: "/dev/disk/by-id/nvme-uuid." + status.Serial}
-	client.sh(t, "udevadm wait --timeout=120 %s", namespace.path)
+	namespace := place{on: client, path: connectNVMe(t, portal, status.Target, status.Serial,
+		"--dhchap-secret="+hostKey, "--dhchap-ctrl-secret="+controllerKey, "--reconnect-delay=2", "--ctrl-loss-tmo=10")}
 	sum := namespace.roundTrip(t)
 	assert.Equal(t, sum, d.blocks().read(t))
 
 	// Unlinking a host alone would leave it writing.
 	e.apply(t, "%s[]", spec)
 	e.ready(t)
-	_, err = namespace.tryWrite()
+	_, err := namespace.tryWrite()
 	assert.Error(t, err, "a host that was dropped still writes")
 	assert.Equal(t, sum, d.blocks().read(t))
 }
