@@ -4,12 +4,14 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"regexp"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/hack/vmlab"
@@ -63,11 +65,34 @@ func (c *chaos) pause(least, most time.Duration) {
 }
 
 // kill strikes somewhere in the work that the latest changes have caused.
+// It waits for the restart, since until then the pod is still reported as ready.
 func (c *chaos) kill(t *testing.T, process string, nodes ...node) {
+	before, err := ourRestarts()
+	require.NoError(t, err)
 	c.pause(0, 4*time.Second)
 	for _, n := range nodes {
 		n.await(t, "", "pkill -KILL -f %s", quote(process))
 	}
+	eventually(t, "a restart", func() error {
+		now, err := ourRestarts()
+		if err == nil && now < before+len(nodes) {
+			return fmt.Errorf("%d of %d containers have restarted", now-before, len(nodes))
+		}
+		return err
+	})
+}
+
+func ourRestarts() (count int, _ error) {
+	var pods corev1.PodList
+	err := listAll(&pods)
+	for _, p := range pods.Items {
+		for _, s := range p.Status.ContainerStatuses {
+			if p.Namespace == namespace {
+				count += int(s.RestartCount)
+			}
+		}
+	}
+	return count, err
 }
 
 func (c *chaos) stopAPI(t *testing.T) {
