@@ -51,7 +51,7 @@ scenarios: ## Bring up the large samples on their hardware, of up to 92 disks; K
 	@hack/lab prepare
 	@$(LAB_DOWN) $(TOOLS) $(E2E) -timeout 3h -run '^TestScenario'
 
-chaos: ## Inflict FAULTS=20 faults, chosen by SEED=1 and ONLY=regexp, on clients that write, for at most MINUTES=n; the last line sums up
+chaos: ## Inflict FAULTS=20 faults, chosen by SEED=1 and ONLY=regexp, on clients that write, and begin none after MINUTES=n; the last line sums up
 	@hack/lab prepare
 	@summary=$$(mktemp); echo 'faults=0 power_cuts=0 writes=0 violations=1' >"$$summary"; status=0; \
 	($(LAB_DOWN) $(TOOLS) CHAOS_SEED=$(or $(SEED),1) CHAOS_FAULTS=$(or $(FAULTS),20) CHAOS_ONLY='$(value ONLY)' CHAOS_MINUTES=$(MINUTES) CHAOS_SUMMARY="$$summary" $(E2E) -timeout 0 -run '^TestChaos$$') || status=$$?; \
