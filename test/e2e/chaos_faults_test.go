@@ -26,14 +26,16 @@ type fault struct {
 }
 
 var (
-	agentKilled  = fault{"the agent is killed", 4, func(c *chaos, t *testing.T) { c.kill(t, "agen[t] --node-name", server) }}
+	agentKilled  = fault{"the agent is killed", 4, func(c *chaos, t *testing.T) { c.kill(t, "agent", "agen[t] --node-name", server) }}
 	clientCutOff = fault{"the client is cut off from the storage", 2, func(c *chaos, t *testing.T) { c.partition(t, client, "dport 445-8515") }}
 )
 
 var faults = []fault{
 	agentKilled,
-	{"the manager is killed", 2, func(c *chaos, t *testing.T) { c.kill(t, "manage[r] --namespace", node(awaitManager(t).Spec.NodeName)) }},
-	{"the node plugins are killed", 2, func(c *chaos, t *testing.T) { c.kill(t, "csi-nod[e] --node-name", server, client) }},
+	{"the manager is killed", 2, func(c *chaos, t *testing.T) {
+		c.kill(t, "manager", "manage[r] --namespace", node(awaitManager(t).Spec.NodeName))
+	}},
+	{"the node plugins are killed", 2, func(c *chaos, t *testing.T) { c.kill(t, "csi-node", "csi-nod[e] --node-name", server, client) }},
 	{"the API server is away", 2, (*chaos).stopAPI},
 	{"the server is cut off from the API", 1, func(c *chaos, t *testing.T) { c.partition(t, server, "dport 443") }},
 	clientCutOff,
@@ -66,15 +68,15 @@ func (c *chaos) pause(least, most time.Duration) {
 
 // kill strikes somewhere in the work that the latest changes have caused.
 // It waits for the restart, since until then the pod is still reported as ready.
-func (c *chaos) kill(t *testing.T, process string, nodes ...node) {
-	before, err := ourRestarts()
+func (c *chaos) kill(t *testing.T, container, process string, nodes ...node) {
+	before, err := restartsOf(container)
 	require.NoError(t, err)
 	c.pause(0, 4*time.Second)
 	for _, n := range nodes {
 		n.await(t, "", "pkill -KILL -f %s", quote(process))
 	}
 	eventually(t, "a restart", func() error {
-		now, err := ourRestarts()
+		now, err := restartsOf(container)
 		if err == nil && now < before+len(nodes) {
 			return fmt.Errorf("%d of %d containers have restarted", now-before, len(nodes))
 		}
@@ -82,12 +84,12 @@ func (c *chaos) kill(t *testing.T, process string, nodes ...node) {
 	})
 }
 
-func ourRestarts() (count int, _ error) {
+func restartsOf(container string) (count int, _ error) {
 	var pods corev1.PodList
 	err := listAll(&pods)
 	for _, p := range pods.Items {
 		for _, s := range p.Status.ContainerStatuses {
-			if p.Namespace == namespace {
+			if p.Namespace == namespace && s.Name == container {
 				count += int(s.RestartCount)
 			}
 		}
