@@ -122,11 +122,18 @@ func (c *chaos) checkState() error {
 		return err
 	}
 	holdings, err := c.pool.holdings()
+	// zfs walks the pool name by name, and can pass over a dataset that moves to the trash meanwhile.
+	// None moves twice, so only what two walks lack is gone.
+	var earlier []held
+	if err == nil && len(c.ledger.missing(holdings)) > 0 {
+		earlier = holdings
+		holdings, err = c.pool.holdings()
+	}
 	if err != nil {
 		return err
 	}
 	return errors.Join(
-		c.ledger.update(holdings, asked, cl.owners(c.pool)),
+		c.ledger.update(slices.Concat(earlier, holdings), asked, cl.owners(c.pool)),
 		cl.checkDatasets(c.pool, holdings), cl.checkServed(c.pool), cl.checkAttached(server), cl.checkAttached(client), c.checkPool(holdings),
 	)
 }
@@ -144,6 +151,14 @@ func (l ledger) forget(name string) {
 	maps.DeleteFunc(l, func(_ string, e entry) bool { return e.name == name })
 }
 
+func (l ledger) missing(holdings []held) ledger {
+	rest := maps.Clone(l)
+	for _, h := range holdings {
+		delete(rest, h.guid)
+	}
+	return rest
+}
+
 // update reports what has gone before its object was deleted and, but for a snapshot, its time in the trash was over.
 func (l ledger) update(holdings []held, asked time.Time, owners map[zfs.Owner]bool) (err error) {
 	for _, h := range holdings {
@@ -157,9 +172,8 @@ func (l ledger) update(holdings []held, asked time.Time, owners map[zfs.Owner]bo
 		}
 		l[h.guid] = e
 	}
-	for guid, e := range l {
+	for guid, e := range l.missing(holdings) {
 		switch {
-		case slices.ContainsFunc(holdings, func(h held) bool { return h.guid == guid }):
 		case !strings.Contains(e.name, "@") && time.Since(e.wanted) < chaosRetention:
 			err = errors.Join(err, fmt.Errorf("%w: %s was destroyed before its time", errHopeless, e.name))
 		case owners[e.owner]:
