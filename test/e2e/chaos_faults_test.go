@@ -138,7 +138,15 @@ func (c *chaos) corrupt(t *testing.T) {
 func (c *chaos) mend(t *testing.T) {
 	server.await(t, "", "status=$(zpool status %s); echo \"$status\" | grep -E 'REMOVED|UNAVAIL|in progress' || true", c.pool.name)
 	c.pool.task(t, "Scrub").succeeds(t)
+	awaitZED(t)
 	c.pool.task(t, "Clear").succeeds(t)
+}
+
+// awaitZED waits until ZED has read the events so far. It can be a minute behind, and would degrade a disk for errors already cleared.
+func awaitZED(t *testing.T) {
+	last := server.sh(t, `zpool events -Hv | awk '$1 == "eid" { last = $3 } END { print last }'`)
+	require.NotEmpty(t, last)
+	server.await(t, "1", "echo $(($(od -An -tu8 -N8 /run/zed.state) >= %s))", last)
 }
 
 func (c *chaos) fill(t *testing.T) {
