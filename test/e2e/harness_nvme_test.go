@@ -35,6 +35,7 @@ func tryConnectNVMe(t testing.TB, portal, nqn string, flags ...string) error {
 	t.Helper()
 	address, port, err := net.SplitHostPort(portal)
 	require.NoError(t, err)
-	_, err = client.try("modprobe nvme-tcp; nvme connect --transport=tcp --traddr=%s --trsvcid=%s --nqn=%s %s", address, port, nqn, strings.Join(flags, " "))
+	client.sh(t, "modprobe nvme-tcp")
+	_, err = client.try("nvme connect --transport=tcp --traddr=%s --trsvcid=%s --nqn=%s %s", address, port, nqn, strings.Join(flags, " "))
 	return err
 }
