@@ -73,7 +73,7 @@ func nextStep(pool zfs.Status) string {
 	if pool.Resilvering {
 		return "a resilver is running, and status.scan shows how far"
 	}
-	return "reconnect the disk, put a blank one into its bay, or apply a ZTask of action Replace"
+	return "reconnect the disk, put a blank one into its bay, or apply a ZTask of action Replace (Clear if the disk is sound)"
 }
 
 func label(member v1alpha1.MemberStatus) string {
