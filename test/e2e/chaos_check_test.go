@@ -95,7 +95,10 @@ type held struct {
 	isParent            bool
 }
 
-func (h held) inTrash() bool { return strings.HasPrefix(path.Base(h.name), ".trash-") }
+// inTrash is false for a snapshot, which needs its object wherever its dataset is.
+func (h held) inTrash() bool {
+	return strings.HasPrefix(path.Base(h.name), ".trash-") && !strings.Contains(h.name, "@")
+}
 
 func (p pool) holdings() (all []held, _ error) {
 	out, err := server.try("zfs get -Hpr -t all guid,mounted,%s,%s %s", zfs.MarkObject, zfs.MarkParent, p.name)
