@@ -28,7 +28,10 @@ func (p *pass) source(ctx context.Context, want wanted) (string, error) {
 		return "", outcome.Stall(v1alpha1.ReasonSourceNotReady, fmt.Sprintf(
 			"DatasetSnapshot %s is in ZPool %s, and a clone must be in its snapshot's pool: apply this Dataset anew there", name, obj.Status.Pool))
 	}
-	origin, snapshot, err := p.Node.FindSnapshot(ctx, agent.SnapshotRef(obj))
+	ref := agent.SnapshotRef(obj)
+	release := p.Node.Catalog.KeepNames(ref.Pool())
+	origin, snapshot, err := p.Node.FindSnapshot(ctx, ref)
+	release()
 	if err != nil {
 		return "", err
 	}

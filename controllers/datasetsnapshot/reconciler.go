@@ -77,6 +77,7 @@ func (p *pass) sync(ctx context.Context) error {
 	if err := p.Hold(ctx, p.obj); err != nil {
 		return err
 	}
+	defer p.keepNames()()
 	d, snapshot, err := p.find(ctx)
 	if err != nil {
 		return err
@@ -106,6 +107,15 @@ func (p *pass) sync(ctx context.Context) error {
 	}
 	p.describe(d, snapshot)
 	return nil
+}
+
+// keepNames keeps the snapshot's dataset from moving to the trash, or back, until the pass is done with it.
+func (p *pass) keepNames() (release func()) {
+	name := p.obj.Status.ZFSName
+	if name == "" && p.dataset != nil {
+		name = p.dataset.Status.ZFSName
+	}
+	return p.Node.Catalog.KeepNames(zfs.PoolOf(name))
 }
 
 // tag names the object's hold. Several objects may hold one existing snapshot.
@@ -178,16 +188,24 @@ func (p *pass) finalize(ctx context.Context) error {
 	if deletes, err := p.Deletes(ctx, p.obj, p.obj.Spec.DeletionPolicy, "datasetsnapshots"); err != nil || !deletes {
 		return err
 	}
-	var snapshot *zfs.Snapshot
-	var err error
 	if p.obj.Status.GUID == "" && (p.dataset == nil || p.dataset.Status.GUID == "") {
-		snapshot, err = p.findUnreported(ctx)
-	} else {
-		_, snapshot, err = p.find(ctx)
+		for _, pool := range p.Node.Catalog.Pools() {
+			if found, err := p.dropUnreported(ctx, pool); found || err != nil {
+				return err
+			}
+		}
+		return nil
 	}
-	switch {
-	case err != nil || snapshot == nil:
+	defer p.keepNames()()
+	_, snapshot, err := p.find(ctx)
+	if err != nil || snapshot == nil {
 		return err
+	}
+	return p.drop(ctx, snapshot)
+}
+
+func (p *pass) drop(ctx context.Context, snapshot *zfs.Snapshot) error {
+	switch {
 	case p.obj.Spec.Existing != "":
 		return p.Node.ZFS.Release(ctx, snapshot.Name, p.tag())
 	case snapshot.Owner() != p.owner:
@@ -200,19 +218,19 @@ func (p *pass) finalize(ctx context.Context) error {
 	return p.Node.ZFS.Release(ctx, snapshot.Name, p.tag())
 }
 
-// findUnreported looks for a snapshot that was taken just before a crash, of a Dataset that has since been deleted.
-func (p *pass) findUnreported(ctx context.Context) (*zfs.Snapshot, error) {
+// dropUnreported looks for a snapshot that was taken just before a crash, of a Dataset that has since been deleted.
+func (p *pass) dropUnreported(ctx context.Context, pool string) (found bool, _ error) {
+	defer p.Node.Catalog.KeepNames(pool)()
 	owner := zfs.DatasetOwner(p.obj.Spec.Dataset)
-	for _, pool := range p.Node.Catalog.Pools() {
-		datasets, err := p.Node.Catalog.Select(ctx, pool, func(d *zfs.Dataset) bool { return d.Owner() == owner })
+	datasets, err := p.Node.Catalog.Select(ctx, pool, func(d *zfs.Dataset) bool { return d.Owner() == owner })
+	for _, d := range datasets {
+		snapshot, err := p.Node.ZFS.GetSnapshot(ctx, d.Name+"@"+cmp.Or(p.obj.Spec.Existing, p.obj.Name))
 		if err != nil {
-			return nil, err
+			return false, err
 		}
-		for _, d := range datasets {
-			if snapshot, err := p.Node.ZFS.GetSnapshot(ctx, d.Name+"@"+cmp.Or(p.obj.Spec.Existing, p.obj.Name)); snapshot != nil || err != nil {
-				return snapshot, err
-			}
+		if snapshot != nil {
+			return true, p.drop(ctx, snapshot)
 		}
 	}
-	return nil, nil
+	return false, err
 }

@@ -40,6 +40,10 @@ func (b *Bin) Expire(ctx context.Context, pool string, now time.Time) ([]Item, e
 func (b *Bin) destroy(ctx context.Context, pool string, item Item, now time.Time) (string, error) {
 	defer b.lock(pool)()
 
+	// Its parent may have moved since it was listed.
+	if known := b.catalog.Find(func(d *zfs.Dataset) bool { return d.GUID == item.GUID && zfs.PoolOf(d.Name) == pool }); known != nil {
+		item.Dataset = known
+	}
 	d, err := b.catalog.Reread(ctx, item.Name)
 	if fresh, ok := AsItem(d); err != nil || !ok || fresh.Expires.After(now) {
 		return "", err

@@ -27,7 +27,7 @@ func (b *Bin) TakeUp(ctx context.Context, d *zfs.Dataset, owner zfs.Properties, 
 			return nil, err
 		}
 	}
-	return b.rename(ctx, d.Name, name)
+	return b.catalog.Rename(ctx, d.Name, name)
 }
 
 // hidden returns the property that keeps a dataset from being mounted, or from having a device.

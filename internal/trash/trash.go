@@ -142,7 +142,7 @@ func (b *Bin) Put(ctx context.Context, d *zfs.Dataset, retention time.Duration) 
 	if err := b.zfs.Set(ctx, d.Name, marks); err != nil {
 		return err
 	}
-	_, err := b.rename(ctx, d.Name, name)
+	_, err := b.catalog.Rename(ctx, d.Name, name)
 	return err
 }
 
@@ -161,7 +161,7 @@ func (b *Bin) Find(ctx context.Context, owner zfs.Owner, name string) (*Item, er
 func (b *Bin) Restore(ctx context.Context, item *Item) (*zfs.Dataset, error) {
 	pool := zfs.PoolOf(item.Name)
 	defer b.lock(pool)()
-	return b.rename(ctx, item.Name, pool+"/"+item.From)
+	return b.catalog.Rename(ctx, item.Name, pool+"/"+item.From)
 }
 
 // Revive undoes what Put did to a dataset that has its own name again, or still. For any other it does nothing.
@@ -184,20 +184,6 @@ func (b *Bin) Revive(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) 
 		return d, err
 	}
 	return b.catalog.Again(ctx, d)
-}
-
-func (b *Bin) rename(ctx context.Context, from, to string) (_ *zfs.Dataset, err error) {
-	defer func() {
-		if err != nil {
-			// It may be renamed all the same, and trash that the catalog misses would be replaced by an empty dataset.
-			b.catalog.Forget(zfs.PoolOf(from))
-		}
-	}()
-	if err := b.zfs.Rename(ctx, from, to); err != nil {
-		return nil, err
-	}
-	b.catalog.Renamed(from, to)
-	return b.catalog.Made(ctx, to)
 }
 
 func pathInPool(name string) string {

@@ -217,6 +217,22 @@ func TestParentGoesOnlyAfterItsChildren(t *testing.T) {
 	assert.Empty(t, r.onDisk())
 }
 
+func TestEmptyFollowsAnItemWhoseParentHasMoved(t *testing.T) {
+	r := newRig(t, "")
+	r.ByHand("zfs create -o " + zfs.MarkObject + "=Dataset/child POOL/data/child")
+	require.NoError(t, r.put(name+"/child"))
+	listed, err := r.node.Trash.List(t.Context(), pool)
+	require.NoError(t, err)
+	putIn(r)
+
+	blocked, err := r.node.Trash.Empty(t.Context(), listed)
+	require.NoError(t, err)
+	assert.Empty(t, blocked)
+	left := r.onDisk()
+	require.Len(t, left, 1)
+	assert.Equal(t, r.original.GUID, left[0].GUID)
+}
+
 func TestOneItemsTroubleKeepsNoOther(t *testing.T) {
 	r := newRig(t, "")
 	r.ByHand(owned + " POOL/second")

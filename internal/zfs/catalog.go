@@ -15,6 +15,8 @@ type Catalog struct {
 	client *Client
 	mu     sync.Mutex
 	pools  map[string]*catalogPool
+	// naming has the locks of KeepNames, which outlast Forget.
+	naming map[string]*sync.RWMutex
 }
 
 type catalogPool struct {
@@ -27,7 +29,7 @@ type catalogPool struct {
 
 // NewCatalog returns an empty Catalog.
 func NewCatalog(client *Client) *Catalog {
-	return &Catalog{client: client, pools: map[string]*catalogPool{}}
+	return &Catalog{client: client, pools: map[string]*catalogPool{}, naming: map[string]*sync.RWMutex{}}
 }
 
 // Get returns a dataset as last read, or nil if it was not there. It fails if the pool is away or suspended.
@@ -111,26 +113,10 @@ func (c *Catalog) Reread(ctx context.Context, name string) (*Dataset, error) {
 	return d, nil
 }
 
-// Renamed moves what is known of a dataset and its descendants to their new names.
-func (c *Catalog) Renamed(from, to string) {
-	p, loaded := c.entry(PoolOf(from))
-	if !loaded {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for name, d := range p.datasets {
-		if name == from || strings.HasPrefix(name, from+"/") {
-			moved := *d
-			moved.Name = to + name[len(from):]
-			p.remember(name, nil)
-			p.remember(moved.Name, &moved)
-		}
-	}
-}
-
 func (p *catalogPool) remember(name string, d *Dataset) {
-	put(p.datasets, name, d)
+	if p.datasets != nil {
+		put(p.datasets, name, d)
+	}
 	if p.newer != nil {
 		p.newer[name] = d
 	}

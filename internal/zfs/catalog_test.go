@@ -3,6 +3,7 @@ package zfs_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -62,8 +63,9 @@ func TestCatalogReadsAPoolOnceForAllCallers(t *testing.T) {
 func TestSlowRefreshDoesNotUndoNewerKnowledge(t *testing.T) {
 	h, catalog := loaded(t)
 	afterNextCommand(h, func() {
-		h.ByHand("zfs create POOL/new", "zfs rename POOL/a POOL/moved")
-		catalog.Renamed(pool+"/a", pool+"/moved")
+		h.ByHand("zfs create POOL/new")
+		_, err := catalog.Rename(t.Context(), pool+"/a", pool+"/moved")
+		require.NoError(t, err)
 		assert.Equal(t, "/ab /moved /moved/child", names(t, catalog))
 		h.ByHand("zfs destroy POOL/ab")
 		for _, name := range []string{"/new", "/ab"} {
@@ -73,6 +75,34 @@ func TestSlowRefreshDoesNotUndoNewerKnowledge(t *testing.T) {
 	})
 	require.NoError(t, catalog.Refresh(t.Context(), pool))
 	assert.Equal(t, "/moved /moved/child /new", names(t, catalog))
+}
+
+func TestRenameKeepsWhatARefreshSawUnderNeitherName(t *testing.T) {
+	h, catalog := loaded(t)
+	afterNextCommand(h, func() {
+		h.ByHand("zfs destroy POOL/moved/child", "zfs destroy POOL/moved")
+		require.NoError(t, catalog.Refresh(t.Context(), pool))
+		h.ByHand("zfs create POOL/moved", "zfs create POOL/moved/child")
+	})
+	_, err := catalog.Rename(t.Context(), pool+"/a", pool+"/moved")
+	require.NoError(t, err)
+	assert.Equal(t, "/ab /moved /moved/child", names(t, catalog))
+}
+
+func TestRenameWaitsWhileItsPoolsNamesAreKept(t *testing.T) {
+	h, catalog := loaded(t)
+	defer catalog.KeepNames("other")()
+	release := catalog.KeepNames(pool)
+	catalog.Forget(pool)
+	done := make(chan error)
+	go func() {
+		_, err := catalog.Rename(t.Context(), pool+"/a", pool+"/moved")
+		done <- err
+	}()
+	assert.Never(t, func() bool { return len(h.Calls("zfs rename")) > 0 }, 200*time.Millisecond, 10*time.Millisecond)
+	release()
+	require.NoError(t, <-done)
+	assert.Equal(t, "/ab /moved /moved/child", names(t, catalog))
 }
 
 func TestRefreshDoesNotBringBackAForgottenPool(t *testing.T) {

@@ -55,11 +55,6 @@ func (c *Client) Unmount(ctx context.Context, name string) error {
 	return c.changeDataset(ctx, name, "unmount")
 }
 
-// Rename gives a dataset another name.
-func (c *Client) Rename(ctx context.Context, from, to string) error {
-	return c.changeDataset(ctx, to, "rename", from)
-}
-
 // Destroy destroys one dataset, which must have no children and no snapshots.
 func (c *Client) Destroy(ctx context.Context, name string) error {
 	return c.changeDataset(ctx, name, "destroy")

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
@@ -47,6 +48,37 @@ func TestDeletionTrashExpires(t *testing.T) {
 	server.sh(t, "zfs destroy %s@by-hand", kept)
 	snapshotted.leftTrash(t)
 	assert.Equal(t, p.name, server.sh(t, list, p.name))
+}
+
+// slowRelease widens the moment between zfs opening a snapshot and releasing it. If the dataset is renamed just then, zfs does nothing and exits 0.
+const slowRelease = `#!/bin/sh
+PATH=/usr/sbin:/usr/bin
+if [ "$1" = release ]; then
+	touch %[1]s
+	for second in $(seq 15); do sleep 1; zfs list "$3" >/dev/null || exit 0; done
+fi
+exec zfs "$@"
+`
+
+func TestDeletionOfADatasetDuringThatOfItsSnapshot(t *testing.T) {
+	needLab(t, "slows a command")
+	p := readyPool(t, "race", newDisks(t, 1)[0], "trashRetention: 15s")
+	d := p.readyDataset(t, "origin", "deletionPolicy: Delete")
+	snap := object[*v1alpha1.DatasetSnapshot]{name: unique("snapshot"), base: "dataset: " + d.name}
+	snap.removeLater(t)
+	snap.apply(t, "deletionPolicy: Delete")
+	snap.ready(t)
+
+	releasing := server.tempDir(t, "/run") + "/releasing"
+	server.later(t, "rm -f /usr/local/sbin/zfs")
+	server.sh(t, "cd /usr/local/sbin; printf %%s %s >zfs.new; chmod +x zfs.new; mv zfs.new zfs", quote(fmt.Sprintf(slowRelease, releasing)))
+	snap.startDeleting(t)
+	server.await(t, releasing, "ls %s", releasing)
+	d.delete(t)
+	snap.gone(t)
+
+	require.Empty(t, server.sh(t, "zfs list -Hr -t snapshot -o name %s", p.name))
+	server.await(t, p.name, "zfs list -Hr -o name %s", p.name)
 }
 
 func TestDeletionWaitsForChildren(t *testing.T) {
