@@ -111,7 +111,16 @@ func TestZvolGrowsAndNeverShrinks(t *testing.T) {
 	r.patch(lun, "spec: {volume: {size: 2M}}")
 	r.await(lun, available)
 	assert.EqualValues(t, 123*16384, lun.Status.VolumeBytes)
-	assert.Len(t, r.Calls("zfs create"), 1)
+	assert.Len(t, r.Calls("zfs create -o"), 1)
+
+	r.Fail("zfs set refreservation", fakenode.Refusal("cannot set property: size is greater than available space"))
+	r.patch(lun, "spec: {volume: {size: 3M}}")
+	r.await(lun, verdict{readyStalled, v1alpha1.ReasonOutOfSpace})
+	assert.EqualValues(t, 123*16384, r.onDisk("lun").VolSize, "it grew without its reservation")
+	r.Intercept(nil)
+	r.poke(lun)
+	r.await(lun, available)
+	assert.EqualValues(t, 184*16384, r.onDisk("lun").RefReservation())
 
 	// The agent still believes in the old size.
 	r.ByHand("zfs set volsize=8388608 POOL/lun")

@@ -76,7 +76,23 @@ func (p *pass) configure(ctx context.Context, d *zfs.Dataset, want wanted) (*zfs
 		return d, outcome.Stall(v1alpha1.ReasonCannotShrink, fmt.Sprintf(
 			"the zvol has %d bytes, and shrinking it to %d would cut off data: raise spec.volume.size", d.VolSize, size))
 	case size > d.VolSize:
+		if d, err = p.reserve(ctx, d, want, size); err != nil {
+			return d, err
+		}
 		return p.Node.Mark(ctx, d, zfs.Properties{"volsize": strconv.FormatInt(size, 10)})
 	}
 	return d, nil
+}
+
+// reserve gives a thick zvol the space for a new size. Left to itself, zfs grows the device first and shrinks it again
+// if the space is lacking, by when a client may have used it.
+func (p *pass) reserve(ctx context.Context, d *zfs.Dataset, want wanted, size int64) (*zfs.Dataset, error) {
+	if cmp.Or(want.properties.Values["refreservation"], "auto") != "auto" || d.RefReservation() < d.VolSize {
+		return d, nil
+	}
+	needed, err := p.Node.ZFS.FullReservation(ctx, d, size)
+	if err != nil || needed <= d.RefReservation() {
+		return d, err
+	}
+	return p.Node.Mark(ctx, d, zfs.Properties{"refreservation": strconv.FormatInt(needed, 10)})
 }

@@ -91,7 +91,7 @@ func (r run) take(ctx context.Context, datasets []string, name string) ([]string
 	}
 	thin := slices.DeleteFunc(slices.Clone(datasets), func(name string) bool {
 		d, _ := r.Node.Catalog.Get(ctx, name)
-		return d == nil || cmp.Or(d.Local["refreservation"], "0") != "0"
+		return d == nil || d.RefReservation() > 0
 	})
 	if len(thin) == 0 || len(thin) == len(datasets) || r.Node.ZFS.SnapshotTogether(ctx, thin, name, owner) != nil {
 		return nil, err

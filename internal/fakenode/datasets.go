@@ -22,6 +22,9 @@ func (h *Host) zfs(verb string, a arguments) (string, error) {
 	name, snapshot, _ := strings.Cut(a.last(), "@")
 	poolName, _, _ := strings.Cut(name, "/")
 	p := h.imported(poolName)
+	if a.has("-nP") {
+		return "property\trefreservation\t" + a.options["-V"][0] + "\n", nil
+	}
 	source := name
 	switch verb {
 	case "create":

@@ -62,6 +62,12 @@ func (d *Dataset) Path() string {
 // Mountable reports whether ZFS mounts the dataset when it mounts all.
 func (d *Dataset) Mountable() bool { return d.CanMount == "on" && strings.HasPrefix(d.Mountpoint, "/") }
 
+// RefReservation returns the refreservation, or 0 if there is none.
+func (d *Dataset) RefReservation() int64 {
+	reserved, _ := strconv.ParseInt(d.Local["refreservation"], 10, 64)
+	return reserved
+}
+
 // RefQuota returns a filesystem's refquota, or 0 if it has none.
 func (d *Dataset) RefQuota() int64 {
 	quota, _ := strconv.ParseInt(d.Local["refquota"], 10, 64)

@@ -2,6 +2,7 @@ package zfs
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -33,6 +34,21 @@ func createArgs(zvol *Zvol, properties Properties) []string {
 		}
 	}
 	return args
+}
+
+// FullReservation returns the refreservation that ZFS would give a zvol at another size. It changes nothing.
+func (c *Client) FullReservation(ctx context.Context, d *Dataset, size int64) (int64, error) {
+	args := createArgs(&Zvol{Size: size}, Properties{"volblocksize": strconv.FormatInt(d.BlockSize, 10)})
+	out, err := c.onPool(ctx, PoolOf(d.Name), read("zfs", slices.Concat([]string{"create", "-nP"}, args, []string{d.Name})...))
+	if err != nil {
+		return 0, err
+	}
+	for line := range strings.Lines(out) {
+		if value, ok := strings.CutPrefix(line, "property\trefreservation\t"); ok {
+			return strconv.ParseInt(strings.TrimSpace(value), 10, 64)
+		}
+	}
+	return 0, fmt.Errorf("zfs create -nP: no refreservation in %.120q", out)
 }
 
 // Set sets properties, with one command. ZFS checks them all before it sets any.

@@ -9,6 +9,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -93,6 +94,7 @@ type held struct {
 	name, guid, mounted string
 	owner               zfs.Owner
 	isParent            bool
+	size, reserved      int64
 }
 
 // inTrash is false for a snapshot, which needs its object wherever its dataset is.
@@ -101,7 +103,7 @@ func (h held) inTrash() bool {
 }
 
 func (p pool) holdings() (all []held, _ error) {
-	out, err := server.try("zfs get -Hpr -t all guid,mounted,%s,%s %s", zfs.MarkObject, zfs.MarkParent, p.name)
+	out, err := server.try("zfs get -Hpr -t all guid,mounted,volsize,refreservation,%s,%s %s", zfs.MarkObject, zfs.MarkParent, p.name)
 	for line := range strings.Lines(out) {
 		fields := strings.Split(strings.TrimSpace(line), "\t")
 		switch name, property, value, local := fields[0], fields[1], fields[2], fields[3] == "local"; {
@@ -109,6 +111,10 @@ func (p pool) holdings() (all []held, _ error) {
 			all = append(all, held{name: name, guid: value})
 		case property == "mounted":
 			all[len(all)-1].mounted = value
+		case property == "volsize":
+			all[len(all)-1].size, _ = strconv.ParseInt(value, 10, 64) // a dash for a filesystem
+		case property == "refreservation":
+			all[len(all)-1].reserved, _ = strconv.ParseInt(value, 10, 64)
 		case property == zfs.MarkObject && local:
 			all[len(all)-1].owner = zfs.Owner(value)
 		case property == zfs.MarkParent && local:
@@ -197,7 +203,9 @@ func (cl *claimed) checkDatasets(p pool, holdings []held) (err error) {
 	}
 	for _, d := range cl.datasets.Items {
 		matches := func(h held) bool {
-			return h.name == d.Status.ZFSName && h.guid == d.Status.GUID && (h.mounted == "yes") == (d.Status.Mountpoint != "")
+			thick := d.Spec.Volume != nil && !d.Spec.Volume.Sparse
+			return h.name == d.Status.ZFSName && h.guid == d.Status.GUID && (h.mounted == "yes") == (d.Status.Mountpoint != "") &&
+				h.size == d.Status.VolumeBytes && (!thick || h.reserved >= h.size)
 		}
 		switch {
 		case d.Spec.Pool != p.name:

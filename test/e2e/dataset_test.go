@@ -166,6 +166,10 @@ func TestDatasetVolumeSizes(t *testing.T) {
 	d.apply(t, "volume: {size: 70M, blockSize: 128K}")
 	assert.Equal(t, roundUp(70e6), d.ready(t).Status.VolumeBytes)
 	assert.ErrorContains(t, tryApply(d.manifest("volume: {size: 50M, blockSize: 128K}")), "cannot shrink")
+	reserved := d.property(t, "refreservation")
+	assert.Regexp(t, "zfs set refreservation="+reserved+" .*\n.* zfs set volsize=", strings.Join(p.history(t, d.name), "\n"), "the space comes first")
+	server.sh(t, "zfs set refreservation=auto %s", d.zfsName())
+	assert.Equal(t, d.property(t, "refreservation"), reserved)
 
 	d.apply(t, "volume: {size: 1Ti, blockSize: 128K}")
 	assert.Equal(t, roundUp(70e6), d.stalledButReady(t, v1alpha1.ReasonOutOfSpace).Status.VolumeBytes)
