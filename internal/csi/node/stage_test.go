@@ -154,6 +154,20 @@ func TestSweepFreesAFencedPodAndForgetsWhatARebootLeft(t *testing.T) {
 	w.requireNothingLeft()
 }
 
+func TestSweepUnstagesWhatNoPodHasOnceItIsDetached(t *testing.T) {
+	w := newWorld(t, v1alpha1.ISCSI)
+	w.given(w.stage())
+	w.server.sweep(t.Context())
+	w.expect(nil, codes.OK)
+	w.detached, w.apiErr = true, unix.ECONNREFUSED
+	w.server.sweep(t.Context())
+	w.expect(nil, codes.OK)
+	w.apiErr = nil
+	w.server.sweep(t.Context())
+	w.expect(nil, codes.OK, "unmount", "drain", "disconnect")
+	w.requireNothingLeft()
+}
+
 func TestLateWorkKeepsItsVolume(t *testing.T) {
 	w := newWorld(t, v1alpha1.NFS)
 	gate := make(chan struct{})

@@ -15,7 +15,8 @@ const sweepInterval = 10 * time.Second
 // Sweep ends the connections of attachments that no longer exist, until ctx ends.
 //
 // No call would do that: a pod of a fenced node cannot exit while its I/O is queued, and the kubelet unpublishes only after it has.
-// The API server is asked only about volumes that are cut off or not mounted.
+// The kubelet also forgets a volume whose staging was cut short, if its pod is then deleted.
+// The API server is asked only about volumes that are cut off or that no pod has.
 func (s *Server) Sweep(ctx context.Context) {
 	wait.UntilWithContext(ctx, s.sweep, sweepInterval)
 }
@@ -26,9 +27,12 @@ func (s *Server) sweep(ctx context.Context) {
 	if err != nil {
 		log.Error(err, "Not every staged volume's record can be read")
 	}
-	mountpoints := make([]string, len(records))
-	for i, r := range records {
-		mountpoints[i] = r.Mountpoint
+	var mountpoints []string
+	for _, r := range records {
+		mountpoints = append(mountpoints, r.Mountpoint)
+		for _, t := range r.Targets {
+			mountpoints = append(mountpoints, t.Path)
+		}
 	}
 	if len(records) == 0 {
 		return
@@ -39,8 +43,8 @@ func (s *Server) sweep(ctx context.Context) {
 		return
 	}
 	for _, r := range records {
-		cutOff, mounted := s.link(&r) == block.Down, table.at(r.Mountpoint) != nil
-		if mounted && !cutOff || s.requireDetached(ctx, &r) != nil {
+		cutOff := s.link(&r) == block.Down
+		if !s.isAbandoned(ctx, &r, table, cutOff) {
 			continue
 		}
 		log := log.WithValues("volume", r.Volume, "attachment", r.Access.ID)
@@ -49,6 +53,18 @@ func (s *Server) sweep(ctx context.Context) {
 			log.Error(err, "Letting go failed")
 		}
 	}
+}
+
+func (s *Server) isAbandoned(ctx context.Context, r *record, table mountTable, cutOff bool) bool {
+	if cutOff || table.at(r.Mountpoint) == nil {
+		return s.requireDetached(ctx, r) == nil
+	}
+	if len(r.published(table)) > 0 {
+		return false
+	}
+	// An attachment on the volume's own node does not go while there is a mount.
+	leaving, err := s.cluster.Leaving(ctx, r.Volume, r.Access.ID)
+	return leaving && err == nil
 }
 
 func (s *Server) letGo(ctx context.Context, dead *record, cutOff bool) error {
