@@ -68,6 +68,9 @@ func (s *service) provide(ctx context.Context, o order) (*v1alpha1.Dataset, erro
 	if difference := o.difference(d); difference != "" {
 		return nil, status.Errorf(codes.AlreadyExists, "Dataset %s exists with another %s", d.Name, difference)
 	}
+	if err := s.keep(ctx, d, d.Spec.DeletionPolicy); err != nil {
+		return nil, err
+	}
 	d, err = await(ctx, s, d, func(d *v1alpha1.Dataset) bool {
 		return d.DeletionTimestamp != nil || isSettled(d) || (holds(d, v1alpha1.Stalled) != nil && d.Status.GUID == "")
 	})

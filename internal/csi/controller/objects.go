@@ -64,11 +64,23 @@ func (s *service) remove(ctx context.Context, obj client.Object) error {
 
 // discard deletes a Dataset or DatasetSnapshot with its data. Until now its policy was Retain, against a stray kubectl delete.
 func (s *service) discard(ctx context.Context, obj v1alpha1.Object) error {
-	patch := `{"metadata":{"uid":"` + string(obj.GetUID()) + `"},"spec":{"deletionPolicy":"Delete"}}`
-	if err := s.client.Patch(ctx, obj, client.RawPatch(types.MergePatchType, []byte(patch))); err != nil {
+	if err := s.setPolicy(ctx, obj, v1alpha1.Delete); err != nil {
 		return apiError(client.IgnoreNotFound(err))
 	}
 	return s.remove(ctx, obj)
+}
+
+// keep takes back a discard that was cut short, of an object that is asked for again.
+func (s *service) keep(ctx context.Context, obj v1alpha1.Object, policy v1alpha1.DeletionPolicy) error {
+	if policy != v1alpha1.Delete || obj.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	return apiError(s.setPolicy(ctx, obj, v1alpha1.Retain))
+}
+
+func (s *service) setPolicy(ctx context.Context, obj v1alpha1.Object, policy v1alpha1.DeletionPolicy) error {
+	patch := `{"metadata":{"uid":"` + string(obj.GetUID()) + `"},"spec":{"deletionPolicy":"` + string(policy) + `"}}`
+	return s.client.Patch(ctx, obj, client.RawPatch(types.MergePatchType, []byte(patch)))
 }
 
 // holds returns a condition if it is True for the object's present generation.

@@ -11,6 +11,8 @@ import (
 	"google.golang.org/grpc/codes"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/attach"
@@ -65,6 +67,25 @@ func TestRefusalsLeaveNothing(t *testing.T) {
 
 	volume := f.create(request("refused", "pool=refuse", gi))
 	assert.Equal(t, map[string]string{"pool.zfs-operator.io/refuse": "true"}, volume.GetAccessibleTopology()[0].GetSegments())
+}
+
+func TestHalfDiscardedObjectsAreRetainedAgain(t *testing.T) {
+	f, ctx := newFixture(t, "half"), t.Context()
+	f.create(request("half", "pool=half", gi))
+	doom := client.RawPatch(types.MergePatchType, []byte(`{"spec": {"deletionPolicy": "Delete"}}`))
+	require.NoError(t, f.client.Patch(ctx, f.dataset("half"), doom))
+	f.create(request("half", "pool=half", gi))
+	assert.Equal(t, v1alpha1.Retain, f.dataset("half").Spec.DeletionPolicy)
+
+	req, snapshot := &spec.CreateSnapshotRequest{Name: "half", SourceVolumeId: "half"}, &v1alpha1.DatasetSnapshot{}
+	_, err := f.CreateSnapshot(ctx, req)
+	require.NoError(t, err)
+	require.True(t, f.exists("half", snapshot))
+	require.NoError(t, f.client.Patch(ctx, snapshot, doom))
+	_, err = f.CreateSnapshot(ctx, req)
+	require.NoError(t, err)
+	require.True(t, f.exists("half", snapshot))
+	assert.Equal(t, v1alpha1.Retain, snapshot.Spec.DeletionPolicy)
 }
 
 func TestDeletionSparesStaticDatasetsAndNamesBlockers(t *testing.T) {

@@ -45,6 +45,9 @@ func (s *service) createSnapshot(ctx context.Context, id, volume string) (*v1alp
 		return nil, err
 	}
 	if snapshot != nil && snapshot.DeletionTimestamp == nil {
+		if err := s.keep(ctx, snapshot, snapshot.Spec.DeletionPolicy); err != nil {
+			return nil, err
+		}
 		return s.awaitTaken(ctx, snapshot, volume)
 	}
 	source, err := s.volume(ctx, volume)
