@@ -1,6 +1,7 @@
 package agent_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -32,6 +33,28 @@ func TestDatasetAppliedAgainGetsItsDataBack(t *testing.T) {
 		assert.Equal(t, before.Status.GUID, after.Status.GUID)
 		assert.Equal(t, share, r.Shares()[after.Name])
 	}
+}
+
+func TestParentStaysWhileAChildIsBeingMade(t *testing.T) {
+	r := newRig(t)
+	r.tank()
+	parent := r.readyDataset("parent", deletes)
+	making, goOn := make(chan struct{}), make(chan struct{})
+	r.Intercept(func(call string, run func() error) error {
+		if strings.HasPrefix(call, "zfs create") {
+			r.Intercept(nil)
+			close(making)
+			<-goOn
+		}
+		return run()
+	})
+	child := r.dataset("child", "parent/child", "")
+	<-making
+	r.delete(parent)
+	assert.Never(t, func() bool { return len(r.Calls("zfs rename")) > 0 }, time.Second, 20*time.Millisecond)
+	close(goOn)
+	r.await(child, available)
+	r.awaitSummary(parent, v1alpha1.ReasonHasChildren)
 }
 
 func TestExpiredTrashGoesOnlyOnceTheHoldIsOver(t *testing.T) {

@@ -7,12 +7,10 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
+	"github.com/zfs-operator/zfs-operator/internal/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/props"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
-
-// volumesDir takes the claims of a pool that mounts nothing by itself.
-const volumesDir = "/var/mnt/zfs-operator"
 
 // claimMarks record whose volume a new dataset is, and whether a node may format it.
 func (p *pass) claimMarks() zfs.Properties {
@@ -52,7 +50,7 @@ func (p *pass) ensureClaimMountpoint(ctx context.Context, properties props.Wante
 	if p.obj.Spec.Claim == nil {
 		return nil
 	}
-	own := path.Join(volumesDir, p.obj.Name)
+	own := path.Join(mounts.VolumesDir, p.obj.Name)
 	mountpoint, err := p.Node.Mountpoint(ctx, p.name, properties.Values)
 	// Once there it stays, so that it never moves under a pod.
 	if err != nil || (path.IsAbs(mountpoint) && p.obj.Status.Mountpoint != own) {

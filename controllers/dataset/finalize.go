@@ -68,6 +68,11 @@ func (p *pass) trash(ctx context.Context) error {
 	if err := p.checkExports(ctx); err != nil {
 		return err
 	}
+	end, err := p.parents.family.begin(step{name: p.name, leaving: true})
+	if err != nil {
+		return err
+	}
+	defer end()
 	if err := p.Node.Trash.CheckChildren(ctx, d); err != nil {
 		return err
 	}

@@ -162,6 +162,11 @@ func (p *pass) checkFits(d *zfs.Dataset, want wanted) error {
 
 // create makes the dataset, or brings it back from the trash.
 func (p *pass) create(ctx context.Context, want wanted) (*zfs.Dataset, error) {
+	end, err := p.parents.family.begin(step{name: p.name})
+	if err != nil {
+		return nil, err
+	}
+	defer end()
 	if err := p.awaitParents(ctx); err != nil {
 		return nil, err
 	}

@@ -14,12 +14,13 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-// parents is what the passes share about missing parents.
+// parents is what the passes share about parents.
 type parents struct {
-	// Locker lets only one of several siblings make one.
+	// Locker lets only one of several siblings make a missing one.
 	locker.Locker
 	// missed has the time at which each Dataset first needed one.
 	missed sync.Map
+	family family
 }
 
 // awaitParents lets a parent that has a Dataset be made by it, with its mountpoint and what else is fixed at creation.

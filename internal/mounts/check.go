@@ -14,6 +14,9 @@ import (
 	"github.com/moby/sys/mountinfo"
 )
 
+// VolumesDir takes the claims of a pool that mounts nothing by itself.
+const VolumesDir = "/var/mnt/zfs-operator"
+
 // Error is a mountpoint that cannot be used.
 type Error struct {
 	Dataset, Path, Cause string

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/moby/locker"
@@ -39,7 +40,8 @@ type ChildrenError struct {
 }
 
 func (e *ChildrenError) Error() string {
-	return fmt.Sprintf("%s still has the children %s: delete them first, or set deletionPolicy: Retain", e.Dataset, list(e.Children))
+	return fmt.Sprintf("%s still has the children %s: delete them first, with a Dataset applied for any that has none, or set deletionPolicy: Retain",
+		e.Dataset, list(e.Children))
 }
 
 func list(names []string) string {
@@ -142,8 +144,16 @@ func (b *Bin) Put(ctx context.Context, d *zfs.Dataset, retention time.Duration) 
 	if err := b.zfs.Set(ctx, d.Name, marks); err != nil {
 		return err
 	}
+	removeMountpoint(d)
 	_, err := b.catalog.Rename(ctx, d.Name, name)
 	return err
+}
+
+// removeMountpoint removes the directory that ZFS made, as zfs destroy would. One that was chosen by hand, or is not empty, stays.
+func removeMountpoint(d *zfs.Dataset) {
+	if _, own := d.Local["mountpoint"]; path.IsAbs(d.Mountpoint) && (!own || path.Dir(d.Mountpoint) == mounts.VolumesDir) {
+		_ = syscall.Rmdir(d.Mountpoint)
+	}
 }
 
 // Find returns the newest trash that this owner had under this name, or nil.

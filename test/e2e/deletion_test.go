@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"path"
 	"strings"
 	"testing"
 
@@ -157,6 +158,20 @@ func TestDeletionWaitsForLVMOnAZvol(t *testing.T) {
 	deactivate()
 	d.gone(t)
 	d.trashed(t)
+}
+
+func TestDeletionOfAChildLeavesNoDirectoryInItsParentsShare(t *testing.T) {
+	t.Parallel()
+	needClient(t)
+	parent := sharedPool(t).readyDataset(t, "parent", openShare)
+	child := parent.pool.datasetAt(t, "child", parent.path+"/child")
+	child.apply(t, "deletionPolicy: Delete")
+	mountpoint := child.ready(t).Status.Mountpoint
+	require.Contains(t, client.sh(t, "ls -l %s 2>&1 || true", parent.mount(t).dir), "child")
+
+	child.delete(t)
+	child.trashed(t)
+	assert.Empty(t, server.sh(t, "ls -A %s", path.Dir(mountpoint)))
 }
 
 func TestDeletionOfAShareWithAnOpenFile(t *testing.T) {
