@@ -53,8 +53,8 @@ type world struct {
 	probeErr, drainErr error
 	size, serverSize   int64
 
-	marked, detached bool
-	markErr, apiErr  error
+	marked, leaving, detached bool
+	markErr, apiErr           error
 }
 
 func newWorld(t *testing.T, via v1alpha1.Protocol) *world {
@@ -218,8 +218,11 @@ func (w *world) Drain(block.Device) error         { w.did("drain"); return w.dra
 func (w *world) Size(block.Device) (int64, error) { return w.size, nil }
 
 func (w *world) Unformatted(context.Context, string, string) (bool, error) { return w.marked, w.apiErr }
-func (w *world) Leaving(context.Context, string, string) (bool, error)     { return w.detached, w.apiErr }
 func (w *world) Attached(context.Context, string, string) (bool, error)    { return !w.detached, w.apiErr }
+
+func (w *world) Leaving(context.Context, string, string) (bool, error) {
+	return w.leaving || w.detached, w.apiErr
+}
 
 func (w *world) MarkFormatted(context.Context, string, string) error {
 	w.did("mark")

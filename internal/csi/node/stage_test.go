@@ -157,6 +157,7 @@ func TestSweepFreesAFencedPodAndForgetsWhatARebootLeft(t *testing.T) {
 func TestSweepUnstagesWhatNoPodHasOnceItIsDetached(t *testing.T) {
 	w := newWorld(t, v1alpha1.ISCSI)
 	w.given(w.stage())
+	w.leaving = true
 	w.server.sweep(t.Context())
 	w.expect(nil, codes.OK)
 	w.detached, w.apiErr = true, unix.ECONNREFUSED
@@ -166,6 +167,15 @@ func TestSweepUnstagesWhatNoPodHasOnceItIsDetached(t *testing.T) {
 	w.server.sweep(t.Context())
 	w.expect(nil, codes.OK, "unmount", "drain", "disconnect")
 	w.requireNothingLeft()
+
+	w = newWorld(t, v1alpha1.Local)
+	w.access.Volume, w.server.initiators[v1alpha1.Local] = true, w
+	w.given(w.stage())
+	w.server.sweep(t.Context())
+	require.NotEmpty(t, w.mounts)
+	w.leaving = true
+	w.server.sweep(t.Context())
+	require.Empty(t, w.mounts)
 }
 
 func TestLateWorkKeepsItsVolume(t *testing.T) {

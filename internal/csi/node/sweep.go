@@ -7,6 +7,7 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/block"
 )
 
@@ -56,15 +57,16 @@ func (s *Server) sweep(ctx context.Context) {
 }
 
 func (s *Server) isAbandoned(ctx context.Context, r *record, table mountTable, cutOff bool) bool {
-	if cutOff || table.at(r.Mountpoint) == nil {
-		return s.requireDetached(ctx, r) == nil
-	}
-	if len(r.published(table)) > 0 {
+	working := !cutOff && table.at(r.Mountpoint) != nil
+	switch {
+	case working && len(r.published(table)) > 0:
 		return false
+	case working && r.Access.Via == v1alpha1.Local:
+		// An attachment on the volume's own node does not go while there is a mount.
+		leaving, err := s.cluster.Leaving(ctx, r.Volume, r.Access.ID)
+		return leaving && err == nil
 	}
-	// An attachment on the volume's own node does not go while there is a mount.
-	leaving, err := s.cluster.Leaving(ctx, r.Volume, r.Access.ID)
-	return leaving && err == nil
+	return s.requireDetached(ctx, r) == nil
 }
 
 func (s *Server) letGo(ctx context.Context, dead *record, cutOff bool) error {
