@@ -151,7 +151,7 @@ func (b *Bin) Put(ctx context.Context, d *zfs.Dataset, retention time.Duration) 
 
 // removeMountpoint removes the directory that ZFS made, as zfs destroy would. One that was chosen by hand, or is not empty, stays.
 func removeMountpoint(d *zfs.Dataset) {
-	if _, own := d.Local["mountpoint"]; path.IsAbs(d.Mountpoint) && (!own || path.Dir(d.Mountpoint) == mounts.VolumesDir) {
+	if path.IsAbs(d.Mountpoint) && (!d.OwnMountpoint || path.Dir(d.Mountpoint) == mounts.VolumesDir) {
 		_ = syscall.Rmdir(d.Mountpoint)
 	}
 }

@@ -42,6 +42,8 @@ type Dataset struct {
 	// Mountpoint is a path, "none" or "legacy"; CanMount is "on", "off" or "noauto". A zvol has neither.
 	Mountpoint, CanMount string
 	Mounted              bool
+	// OwnMountpoint is one that was set or received, and not inherited.
+	OwnMountpoint bool
 	// Hidden is a zvol with volmode=none.
 	Hidden bool
 	// Locked means encrypted, with the key not loaded.
@@ -151,7 +153,7 @@ func (d *Dataset) take(property, source, value string) (err error) {
 	case "guid":
 		d.GUID = strings.Clone(value)
 	case "mountpoint":
-		d.Mountpoint = strings.Clone(value)
+		d.Mountpoint, d.OwnMountpoint = strings.Clone(value), source == "local" || source == "received"
 	case "canmount":
 		d.CanMount = strings.Clone(value)
 	case "mounted":
