@@ -79,6 +79,9 @@ func (p *pass) trash(ctx context.Context) error {
 	if err := p.withdrawShare(ctx); err != nil {
 		return err
 	}
+	if err := p.Node.PrepareUnmount(ctx, d); err != nil {
+		return err
+	}
 	// Without its ZPool the default applies. A new ZPool then holds the trash for its own retention.
 	retention := (&v1alpha1.ZPool{}).Retention()
 	if p.pool != nil {

@@ -22,6 +22,7 @@ import (
 // udev and the NFS server let go of a dataset a moment after its last user.
 const (
 	busyPause    = time.Second
+	longestPause = time.Minute
 	busyTries    = 4
 	busyNFSTries = 40
 )
@@ -200,16 +201,15 @@ func (p *pass) untilIdle(ctx context.Context, offers storage.Offers, command fun
 		if !errors.Is(err, zfs.ErrBusy) || try == tries {
 			return err
 		}
-		// Only once: flushes in quick succession put off the cleaning that they ask for.
-		if try == 1 {
-			if err := p.Node.NFS.Release(ctx); err != nil {
-				return err
-			}
+		// The command flushes the NFS server's cache too, so an early try only puts off the one that can succeed.
+		wait, err := p.Node.NFS.Release(ctx)
+		if err != nil {
+			return err
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(busyPause):
+		case <-time.After(min(max(wait, busyPause), longestPause)):
 		}
 	}
 }

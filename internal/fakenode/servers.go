@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
@@ -48,7 +49,10 @@ func (s nfsServer) Saved(owner string) (*nfs.Export, error) {
 
 func (s nfsServer) List() ([]nfs.Export, error) { return slices.Collect(maps.Values(s.Shares())), nil }
 
-func (s nfsServer) Release(context.Context) error { return s.call("nfs release", false, nil) }
+func (s nfsServer) Release(context.Context) (time.Duration, error) {
+	return 0, s.call("nfs release", false, nil)
+}
+
 func (s nfsServer) Restore(context.Context) error { return s.call("nfs restore", false, nil) }
 func (s nfsServer) Check(context.Context) error   { return s.call("nfs check", false, nil) }
 

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
@@ -20,6 +21,18 @@ func Holder(d *zfs.Dataset) (string, error) {
 		return deviceHolder(zfs.DevicePath(d.Name))
 	}
 	return mountHolder(d.Name)
+}
+
+// InUse reports whether the kernel would refuse to unmount a filesystem now. It is a hint, and false when in doubt.
+func InUse(d *zfs.Dataset) bool {
+	mounts, _ := mountinfo.GetMounts(mountsOf(d.Name))
+	if !slices.ContainsFunc(mounts, func(m *mountinfo.Info) bool { return m.Mountpoint == d.Mountpoint }) {
+		return false
+	}
+	// This only marks an idle mount, for a second such call to remove. Any access takes the mark off.
+	err := unix.Unmount(d.Mountpoint, unix.MNT_EXPIRE|unix.UMOUNT_NOFOLLOW)
+	_ = unix.Access(d.Mountpoint, unix.F_OK)
+	return errors.Is(err, unix.EBUSY)
 }
 
 func deviceHolder(device string) (string, error) {

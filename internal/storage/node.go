@@ -41,7 +41,7 @@ type NFS interface {
 	Withdraw(ctx context.Context, owner string) error
 	Saved(owner string) (*nfs.Export, error)
 	List() ([]nfs.Export, error)
-	Release(ctx context.Context) error
+	Release(ctx context.Context) (wait time.Duration, _ error)
 	Restore(ctx context.Context) error
 	Check(ctx context.Context) error
 }

@@ -92,6 +92,7 @@ func (n *Node) prepareMove(ctx context.Context, top *zfs.Dataset, own zfs.Proper
 		return nil, err
 	}
 	var releases []func()
+	var moving []*zfs.Dataset
 	release = func() {
 		for _, r := range releases {
 			r()
@@ -107,9 +108,9 @@ func (n *Node) prepareMove(ctx context.Context, top *zfs.Dataset, own zfs.Proper
 			release()
 			return nil, err
 		}
-		releases = append(releases, r)
+		releases, moving = append(releases, r), append(moving, d)
 	}
-	if err := n.NFS.Release(ctx); err != nil {
+	if err := n.PrepareUnmount(ctx, moving...); err != nil {
 		release()
 		return nil, err
 	}

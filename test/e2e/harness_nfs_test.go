@@ -13,6 +13,9 @@ import (
 // openShare admits the client's root user.
 const openShare = "nfs: {clients: [{network: 192.0.2.0/24, rootSquash: false}]}"
 
+// nfsFlush holds the second in which the last flush of the NFS server's cache takes effect.
+const nfsFlush = "/proc/net/rpc/nfsd.export/flush"
+
 // mount is an NFS or SMB mount on the client.
 type mount struct {
 	dir     string

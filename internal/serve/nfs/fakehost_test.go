@@ -116,6 +116,7 @@ func (h *fakeHost) Run(_ context.Context, c host.Command) ([]byte, error) {
 	switch {
 	case c.Name == h.broken:
 		return nil, &host.ExitError{Command: c, Code: 1, Stderr: "out of order"}
+	case c.String() == "exportfs -f":
 	case c.Name == "exportfs":
 		h.exportfs(c.Args)
 		if h.complaint != "" {
