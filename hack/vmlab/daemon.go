@@ -13,7 +13,10 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 )
+
+const launcher = "/sbin/start-stop-daemon"
 
 // A daemon is a process that outlives the command that started it. It runs as the calling user.
 type daemon struct {
@@ -39,7 +42,7 @@ func (d daemon) start(ctx context.Context, program string, args ...string) error
 	if err := os.Remove(d.pidFile()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	launch := []string{"/sbin/start-stop-daemon", "--start", "--background", "--make-pidfile",
+	launch := []string{launcher, "--start", "--background", "--make-pidfile",
 		"--pidfile", d.pidFile(), "--output", d.logFile(), "--startas", program}
 	args = append([]string{"--"}, args...)
 	cmd := exec.CommandContext(ctx, launch[0], append(launch[1:], args...)...)
@@ -51,8 +54,26 @@ func (d daemon) start(ctx context.Context, program string, args ...string) error
 		enter := append([]string{"nsenter", "--net=" + netnsPath(d.netns)}, launch...)
 		cmd = asRoot(ctx, append(append(enter, "--chuid", me.Username), args...)...)
 	}
-	return run(cmd)
+	if err := run(cmd); err != nil {
+		return err
+	}
+	d.awaitExec()
+	return nil
 }
+
+// awaitExec covers the moment in which the launcher becomes the program: its command line is empty then, as if it had died.
+// One that does die is for the caller's next wait to report.
+func (d daemon) awaitExec() {
+	for range 200 {
+		pid, ok := d.pid()
+		if cmdline, _ := commandLine(pid); ok && len(cmdline) > 0 && !bytes.HasPrefix(cmdline, []byte(launcher)) {
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+func commandLine(pid int) ([]byte, error) { return os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) }
 
 // pid checks the command line, because pids are reused and a pid file survives a reboot.
 func (d daemon) pid() (int, bool) {
@@ -64,7 +85,7 @@ func (d daemon) pid() (int, bool) {
 	if err != nil {
 		return 0, false
 	}
-	cmdline, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	cmdline, err := commandLine(pid)
 	return pid, err == nil && bytes.Contains(cmdline, []byte(d.dir+"/"))
 }
 
