@@ -79,15 +79,12 @@ func (p *pass) trash(ctx context.Context) error {
 	if err := p.withdrawShare(ctx); err != nil {
 		return err
 	}
-	if err := p.Node.PrepareUnmount(ctx, d); err != nil {
-		return err
-	}
 	// Without its ZPool the default applies. A new ZPool then holds the trash for its own retention.
 	retention := (&v1alpha1.ZPool{}).Retention()
 	if p.pool != nil {
 		retention = p.pool.Retention()
 	}
-	return p.Node.Trash.Put(ctx, d, retention)
+	return p.Node.Unmounting(ctx, func() error { return p.Node.Trash.Put(ctx, d, retention) }, d)
 }
 
 // checkPoolOfAbsent keeps another pool of the same name from passing for proof that the dataset is gone.

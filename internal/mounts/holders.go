@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
@@ -23,13 +24,17 @@ func Holder(d *zfs.Dataset) (string, error) {
 	return mountHolder(d.Name)
 }
 
-// InUse reports whether the kernel would refuse to unmount a filesystem now. It is a hint, and false when in doubt.
+var probing sync.Mutex
+
+// InUse reports whether the kernel would refuse to unmount a filesystem now. It does not see users in other mount namespaces.
 func InUse(d *zfs.Dataset) bool {
 	mounts, _ := mountinfo.GetMounts(mountsOf(d.Name))
 	if !slices.ContainsFunc(mounts, func(m *mountinfo.Info) bool { return m.Mountpoint == d.Mountpoint }) {
 		return false
 	}
 	// This only marks an idle mount, for a second such call to remove. Any access takes the mark off.
+	probing.Lock()
+	defer probing.Unlock()
 	err := unix.Unmount(d.Mountpoint, unix.MNT_EXPIRE|unix.UMOUNT_NOFOLLOW)
 	_ = unix.Access(d.Mountpoint, unix.F_OK)
 	return errors.Is(err, unix.EBUSY)

@@ -132,6 +132,8 @@ type Node struct {
 	poolLocks   sync.Map
 	keyholes    sync.Map
 	lastSearch  atomic.Pointer[search]
+	// usedElsewhere has the GUIDs of filesystems that ZFS last found busy, though nothing in our mount namespace uses them.
+	usedElsewhere sync.Map
 }
 
 // New returns the node that this process runs on, with its records under stateDir.

@@ -27,14 +27,18 @@ func (n *Node) Apply(ctx context.Context, d *zfs.Dataset, want props.Wanted) (*z
 	if change, err = want.Diff(d.Local, d.Local); err != nil || change.Empty() {
 		return d, err
 	}
+	var unmounted []*zfs.Dataset
 	if _, set := change.Set[mountpointProperty]; set || slices.Contains(change.Inherit, mountpointProperty) {
-		release, err := n.prepareMove(ctx, d, want.Values)
+		moving, release, err := n.prepareMove(ctx, d, want.Values)
 		if err != nil {
 			return d, err
 		}
 		defer release()
+		unmounted = moving
+	} else if change.Set["canmount"] == "off" {
+		unmounted = []*zfs.Dataset{d}
 	}
-	err = n.write(ctx, d.Name, change)
+	err = n.Unmounting(ctx, func() error { return n.write(ctx, d.Name, change) }, unmounted...)
 	d, readErr := n.Catalog.Again(ctx, d)
 	return d, errors.Join(err, readErr)
 }
@@ -81,18 +85,17 @@ func (n *Node) ReserveMountpoint(ctx context.Context, name string, own zfs.Prope
 	return n.Mounts.Reserve(name, mountpoint)
 }
 
-// prepareMove checks the new mountpoints of a filesystem and of those that inherit from it, which ZFS remounts at once.
-func (n *Node) prepareMove(ctx context.Context, top *zfs.Dataset, own zfs.Properties) (release func(), err error) {
+// prepareMove returns a filesystem and those that inherit its mountpoint, which ZFS remounts at once, and checks where they go.
+func (n *Node) prepareMove(ctx context.Context, top *zfs.Dataset, own zfs.Properties) (moving []*zfs.Dataset, release func(), err error) {
 	to, err := n.Mountpoint(ctx, top.Name, own)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	datasets, err := n.Catalog.List(ctx, zfs.PoolOf(top.Name))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	var releases []func()
-	var moving []*zfs.Dataset
 	release = func() {
 		for _, r := range releases {
 			r()
@@ -100,21 +103,21 @@ func (n *Node) prepareMove(ctx context.Context, top *zfs.Dataset, own zfs.Proper
 	}
 	for _, d := range datasets {
 		below, ok := follows(d, top)
-		if !ok || to == top.Mountpoint || d.CanMount == "off" {
+		if !ok || d.CanMount == "off" {
+			continue
+		}
+		moving = append(moving, d)
+		if to == top.Mountpoint {
 			continue
 		}
 		r, err := n.Mounts.Reserve(d.Name, mounts.Inherited(to, below))
 		if err != nil {
 			release()
-			return nil, err
+			return nil, nil, err
 		}
-		releases, moving = append(releases, r), append(moving, d)
+		releases = append(releases, r)
 	}
-	if err := n.PrepareUnmount(ctx, moving...); err != nil {
-		release()
-		return nil, err
-	}
-	return release, nil
+	return moving, release, nil
 }
 
 // follows reports whether d is top or inherits its mountpoint from it, and the path between them.

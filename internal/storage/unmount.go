@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -13,24 +14,33 @@ import (
 // flushPatience covers the flushes of withdrawing one share.
 const flushPatience = 2 * time.Second
 
-// PrepareUnmount has the NFS server let go of these datasets, and returns zfs.ErrBusy if it is too early to try.
-// ZFS flushes the server's cache around each unmount, also one that fails. A few datasets that keep trying would
-// queue flushes faster than the kernel takes them, and so keep each other busy for good.
-func (n *Node) PrepareUnmount(ctx context.Context, datasets ...*zfs.Dataset) error {
-	if !slices.ContainsFunc(datasets, func(d *zfs.Dataset) bool { return d.Mounted }) {
-		return nil
+// Unmounting runs a command that unmounts these datasets, or returns zfs.ErrBusy if it is too early to try.
+// ZFS flushes the NFS server's cache around each unmount, also one that fails. A few datasets that keep trying would
+// queue flushes faster than the kernel takes them, and so keep every share that is in that cache busy for good.
+func (n *Node) Unmounting(ctx context.Context, command func() error, datasets ...*zfs.Dataset) error {
+	first := slices.IndexFunc(datasets, func(d *zfs.Dataset) bool { return d.Mounted })
+	if first < 0 {
+		return command()
 	}
+	d := datasets[first]
+	inUse := func() bool { return slices.ContainsFunc(datasets, mounts.InUse) }
 	wait, err := n.NFS.Release(ctx)
-	if err != nil || wait == 0 {
+	if err != nil {
 		return err
 	}
-	used := slices.IndexFunc(datasets, mounts.InUse)
-	switch {
-	case used < 0:
-		return nil
-	case wait > flushPatience:
-		return fmt.Errorf("%s is %w, perhaps only until the NFS server has caught up with the latest changes", datasets[used].Name, zfs.ErrBusy)
+	if _, unseen := n.usedElsewhere.Load(d.GUID); wait > 0 && (unseen || inUse()) {
+		if wait > flushPatience {
+			return fmt.Errorf("%s is %w, perhaps only until the NFS server has caught up with the latest changes", d.Name, zfs.ErrBusy)
+		}
+		if !sleep(ctx, wait) {
+			return ctx.Err()
+		}
 	}
-	sleep(ctx, wait)
-	return ctx.Err()
+	err = command()
+	if errors.Is(err, zfs.ErrBusy) && !inUse() {
+		n.usedElsewhere.Store(d.GUID, true)
+	} else {
+		n.usedElsewhere.Delete(d.GUID)
+	}
+	return err
 }
