@@ -57,20 +57,22 @@ func (d daemon) start(ctx context.Context, program string, args ...string) error
 	if err := run(cmd); err != nil {
 		return err
 	}
-	d.awaitExec()
+	d.awaitExec(ctx)
 	return nil
 }
 
 // awaitExec covers the moment in which the launcher becomes the program: its command line is empty then, as if it had died.
 // One that does die is for the caller's next wait to report.
-func (d daemon) awaitExec() {
-	for range 200 {
+func (d daemon) awaitExec(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	_ = waitFor(ctx, d.name+" to start", func(context.Context) error {
 		pid, ok := d.pid()
 		if cmdline, _ := commandLine(pid); ok && len(cmdline) > 0 && !bytes.HasPrefix(cmdline, []byte(launcher)) {
-			return
+			return nil
 		}
-		time.Sleep(10 * time.Millisecond)
-	}
+		return errors.New("the launcher has not become the program")
+	})
 }
 
 func commandLine(pid int) ([]byte, error) { return os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) }

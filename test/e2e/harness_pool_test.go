@@ -44,7 +44,6 @@ func stripe(disks ...disk) string {
 }
 
 // untilIdle retries a command, because udev and nfsd let go of a dataset a moment after its last user.
-// It flushes nfsd's cache only once: flushes in quick succession put off the cleaning that they ask for.
 // Each try queues flushes of nfsd's cache, and the next waits until the kernel has taken them.
 func untilIdle(command string) string {
 	return fmt.Sprintf(`for try in $(seq 40) last; do %s && break; [ $try != last ]
