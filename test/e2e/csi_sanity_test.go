@@ -40,7 +40,10 @@ func TestCSISanity(t *testing.T) {
 	needCSI(t)
 	programs, err := lab.Sidecars(t.Context())
 	require.NoError(t, err)
-	p := sharedPool(t)
+	// Not the shared pool: this leaves more in the trash than a status lists, which would hide what other tests put there.
+	hardware := series(1)
+	hardware[0].Size = sharedDisks[0].Size
+	p := readyPool(t, "sanity", attachForTest(t, loopDisks, hardware)[0], "")
 	for _, via := range allProtocols {
 		t.Run(string(via), func(t *testing.T) {
 			n := client
