@@ -98,16 +98,20 @@ func TestTasksOfUpkeep(t *testing.T) {
 
 func TestScrubShowsItsTimeLeftAndCanBePaused(t *testing.T) {
 	p := readyPool(t, "scrubbed", newDisks(t, 1)[0], "rootProperties: {recordsize: 4K}")
-	server.sh(t, "head -c 8388608 /dev/urandom >/%[1]s/data; zpool sync %[1]s", p.name)
-	// With these a scrub stands still, and otherwise reads a few blocks in each transaction.
+	server.sh(t, "head -c 64M /dev/urandom >/%[1]s/data; zpool sync %[1]s", p.name)
+	// With these a scrub stands still, and otherwise reads for 100 ms in each transaction. That takes it past $ORIGIN in the
+	// first: ZFS ends a scrub that it has interrupted there, with no dataset read.
 	release := tuneZFS(t, "zfs_scan_suspend_progress", 1)
-	restore := []func(){tuneZFS(t, "zfs_scan_legacy", 1), tuneZFS(t, "zfs_scrub_min_time_ms", 1), release}
+	restore := []func(){tuneZFS(t, "zfs_scan_legacy", 1), tuneZFS(t, "zfs_scrub_min_time_ms", 100), release}
 	first := p.task(t, "Scrub")
 	p.await(t, "scrubbing", func(p *v1alpha1.ZPool) bool { return p.Status.Scan.State == "Running" })
+	// It moves in short steps, and stands while its status is read, or it could end meanwhile.
 	server.sh(t, `cd /sys/module/zfs/parameters; timeout=$(cat zfs_txg_timeout)
 		trap 'echo 1 >zfs_scan_suspend_progress; echo $timeout >zfs_txg_timeout' EXIT
-		echo 0 >zfs_txg_timeout; echo 0 >zfs_scan_suspend_progress
-		while zpool status %s | grep -q ' 0\...%% done'; do :; done`, p.name)
+		echo 0 >zfs_txg_timeout
+		while zpool status %s | grep -q ' 0\...%% done'; do
+			echo 0 >zfs_scan_suspend_progress; sleep 0.2; echo 1 >zfs_scan_suspend_progress
+		done`, p.name)
 
 	scan := p.await(t, "showing a time left", func(p *v1alpha1.ZPool) bool { return p.Status.Scan.TimeLeft != "" }).Status.Scan
 	assert.Equal(t, "Scrub", scan.Kind)
