@@ -41,9 +41,7 @@ func TestCSISanity(t *testing.T) {
 	programs, err := lab.Sidecars(t.Context())
 	require.NoError(t, err)
 	// Not the shared pool: this leaves more in the trash than a status lists, which would hide what other tests put there.
-	hardware := series(1)
-	hardware[0].Size = sharedDisks[0].Size
-	p := readyPool(t, "sanity", attachForTest(t, loopDisks, hardware)[0], "")
+	p := durablePool(t)
 	for _, via := range allProtocols {
 		t.Run(string(via), func(t *testing.T) {
 			n := client
