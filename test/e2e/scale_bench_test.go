@@ -36,7 +36,7 @@ func BenchmarkManyDatasets(b *testing.B) {
 		b.ReportMetric(empty.Seconds(), "claim-s")
 	})
 	b.Run("100", func(b *testing.B) {
-		awaitIdle(b)
+		awaitSettled(b)
 		first = addDatasets(b, p, 0, 100)
 		b.ReportMetric(first.Seconds(), "create-s")
 		reportMemory(b)
@@ -123,12 +123,28 @@ func forgetDatasets(b *testing.B, p pool) {
 	start()
 }
 
-// reportIdle watches for as long as it takes to see exactly one resync.
+// awaitSettled returns the agent's counts of commands once it has run none for a minute. After claims are
+// deleted, it empties the trash and reads the pool again, which would count toward the next figure.
+func awaitSettled(b *testing.B) map[string]float64 {
+	var counts map[string]float64
+	var changed time.Time
+	eventually(b, "a minute without a command", func() error {
+		time.Sleep(5 * time.Second)
+		if now := samples(b, agentMetrics(b), "zfs_operator_commands_total"); !maps.Equal(now, counts) {
+			counts, changed = now, time.Now()
+		}
+		if quiet := time.Since(changed); quiet < time.Minute {
+			return fmt.Errorf("one ran %s ago", quiet)
+		}
+		return nil
+	})
+	return counts
+}
+
+// reportIdle watches for one period from a quiet moment, and so sees exactly one resync.
 func reportIdle(b *testing.B) {
-	awaitIdle(b)
-	commands, writes := samples(b, agentMetrics(b), "zfs_operator_commands_total"), apiWrites(b)
+	commands, writes := awaitSettled(b), apiWrites(b)
 	time.Sleep(resyncPeriod)
-	awaitIdle(b)
 	b.ReportMetric(growth(b, commands, samples(b, agentMetrics(b), "zfs_operator_commands_total")), "commands/resync")
 	b.ReportMetric(growth(b, writes, apiWrites(b)), "writes/resync")
 }
