@@ -66,10 +66,10 @@ func addDatasets(b *testing.B, p pool, from, to int) time.Duration {
 		manifests = append(manifests, strings.Replace(p.datasetNamed(fmt.Sprint(p.name, "-", i)).manifest(""),
 			"metadata: {", "metadata: {labels: {e2e.test/pool: "+p.name+"}, ", 1))
 	}
-	spent, ran := processorTimes(b), samples(b, agentMetrics(b), "zfs_operator_commands_total")
+	spent, ran := processorTimes(b), commandCounts(b)
 	defer func() {
 		growth(b, spent, processorTimes(b))
-		growth(b, ran, samples(b, agentMetrics(b), "zfs_operator_commands_total"))
+		growth(b, ran, commandCounts(b))
 	}()
 	started := time.Now()
 	require.NoError(b, tryApply(strings.Join(manifests, "---\n")))
@@ -123,6 +123,10 @@ func forgetDatasets(b *testing.B, p pool) {
 	start()
 }
 
+func commandCounts(b *testing.B) map[string]float64 {
+	return samples(b, agentMetrics(b), "zfs_operator_commands_total")
+}
+
 // awaitSettled returns the agent's counts of commands once it has run none for a minute. After claims are
 // deleted, it empties the trash and reads the pool again, which would count toward the next figure.
 func awaitSettled(b *testing.B) map[string]float64 {
@@ -130,7 +134,7 @@ func awaitSettled(b *testing.B) map[string]float64 {
 	var changed time.Time
 	eventually(b, "a minute without a command", func() error {
 		time.Sleep(5 * time.Second)
-		if now := samples(b, agentMetrics(b), "zfs_operator_commands_total"); !maps.Equal(now, counts) {
+		if now := commandCounts(b); !maps.Equal(now, counts) {
 			counts, changed = now, time.Now()
 		}
 		if quiet := time.Since(changed); quiet < time.Minute {
@@ -145,7 +149,7 @@ func awaitSettled(b *testing.B) map[string]float64 {
 func reportIdle(b *testing.B) {
 	commands, writes := awaitSettled(b), apiWrites(b)
 	time.Sleep(resyncPeriod)
-	b.ReportMetric(growth(b, commands, samples(b, agentMetrics(b), "zfs_operator_commands_total")), "commands/resync")
+	b.ReportMetric(growth(b, commands, commandCounts(b)), "commands/resync")
 	b.ReportMetric(growth(b, writes, apiWrites(b)), "writes/resync")
 }
 
