@@ -20,15 +20,6 @@ var recipe embed.FS
 // Prepare installs missing host packages, fetches the tools, and builds the guest image and the sidecars,
 // without starting anything. It returns the image's directory, which is cached by the hash of its recipe.
 func (l *Lab) Prepare(ctx context.Context) (string, error) {
-	guest, err := l.prepareGuest(ctx)
-	if err != nil {
-		return "", err
-	}
-	_, err = l.Sidecars(ctx)
-	return guest, err
-}
-
-func (l *Lab) prepareGuest(ctx context.Context) (string, error) {
 	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
 		return "", fmt.Errorf("the lab needs linux/amd64, and this is %s/%s", runtime.GOOS, runtime.GOARCH)
 	}
@@ -43,7 +34,11 @@ func (l *Lab) prepareGuest(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return cache.Entry(guestEntry(tools, files), func(dir string) error {
+	programs, err := l.Sidecars(ctx)
+	if err != nil {
+		return "", err
+	}
+	return cache.Entry(guestEntry(tools+programs, files), func(dir string) error {
 		rootfs, err := l.rootfs(ctx, files)
 		if err != nil {
 			return err
@@ -52,7 +47,11 @@ func (l *Lab) prepareGuest(ctx context.Context) (string, error) {
 		if err := os.Mkdir(dir, 0o755); err != nil {
 			return err
 		}
-		return l.runRecipe(ctx, files, "disk.sh", rootfs, filepath.Join(tools, "kubelet"), dir)
+		images := filepath.Join(dir, "images")
+		if err := writeSidecarImages(programs, images); err != nil {
+			return err
+		}
+		return errors.Join(l.runRecipe(ctx, files, "disk.sh", rootfs, filepath.Join(tools, "kubelet"), images, dir), os.RemoveAll(images))
 	})
 }
 

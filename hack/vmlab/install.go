@@ -34,11 +34,7 @@ func (l *Lab) InstallFrom(ctx context.Context, source string, helmArgs ...string
 	if err != nil {
 		return err
 	}
-	sidecarImages, err := l.keepSidecarImages(ctx)
-	if err != nil {
-		return err
-	}
-	l.Progress.Printf("loading %s:%s, and the sidecars that a node lacks", productRepository, tag)
+	l.Progress.Printf("loading %s:%s", productRepository, tag)
 	if err := inParallel(l.Nodes(), func(n Node) error { return l.loadImages(ctx, n) }); err != nil {
 		return err
 	}
@@ -47,7 +43,7 @@ func (l *Lab) InstallFrom(ctx context.Context, source string, helmArgs ...string
 		"upgrade", "--install", "zfs-operator", filepath.Join(source, "charts", "zfs-operator"),
 		"--namespace", Namespace, "--create-namespace",
 		"--set", "image.repository=" + productRepository, "--set", "image.tag=" + tag,
-	}, sidecarImages, helmArgs)...)); err != nil {
+	}, sidecarFlags(), helmArgs)...)); err != nil {
 		return err
 	}
 	// kubectl expands a category such as "zfs" from its cache, and never refreshes it for that.
@@ -84,12 +80,7 @@ func (l *Lab) keepImage(contents image.Contents, repository, tag string) (string
 }
 
 func (l *Lab) loadImages(ctx context.Context, n Node) error {
-	// The manager may be scheduled anywhere, so every node gets every sidecar.
-	repositories := []string{busyboxRepository, productRepository}
-	for _, s := range sidecars {
-		repositories = append(repositories, s.repository())
-	}
-	for _, repository := range repositories {
+	for _, repository := range []string{busyboxRepository, productRepository} {
 		if err := l.loadImage(ctx, n, l.path(filepath.Base(repository))); err != nil {
 			return err
 		}

@@ -23,6 +23,9 @@ var sidecars = []sidecar{
 	{"snapshotter", "csi-snapshotter"},
 }
 
+// sidecarTag is that of the sidecars in the guest image, whose own name changes with them.
+const sidecarTag = "lab"
+
 func (s sidecar) repository() string { return "localhost/" + s.program }
 
 // Sidecars returns the directory of the programs that hack/sidecars pins, and builds them if need be.
@@ -30,28 +33,29 @@ func (l *Lab) Sidecars(ctx context.Context) (string, error) {
 	return toolbox.Sidecars(ctx, l.Progress, filepath.Join(Checkout(), "hack", "sidecars"))
 }
 
-// keepSidecarImages returns the Helm flags that name them.
-func (l *Lab) keepSidecarImages(ctx context.Context) (flags []string, err error) {
-	dir, err := l.Sidecars(ctx)
-	if err != nil {
-		return nil, err
+// writeSidecarImages makes a directory with an archive of each sidecar's image.
+func writeSidecarImages(programs, dir string) error {
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return err
 	}
-	tag := filepath.Base(dir)
 	for _, s := range sidecars {
-		ref := s.repository() + ":" + tag
-		flags = append(flags, "--set", fmt.Sprintf("sidecars.%s.image=%s", s.value, ref))
-		if kept, _ := os.ReadFile(l.path(s.program + ".ref")); string(kept) == ref {
-			continue
-		}
-		contents, err := image.Program(filepath.Join(dir, s.program))
+		contents, err := image.Program(filepath.Join(programs, s.program))
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if _, err := l.keepImage(contents, s.repository(), tag); err != nil {
-			return nil, err
+		if _, err := contents.WriteTarball(filepath.Join(dir, s.program+".tar"), s.repository(), sidecarTag); err != nil {
+			return err
 		}
 	}
-	return flags, nil
+	return nil
+}
+
+// sidecarFlags tells Helm the sidecars' images.
+func sidecarFlags() (flags []string) {
+	for _, s := range sidecars {
+		flags = append(flags, "--set", fmt.Sprintf("sidecars.%s.image=%s:%s", s.value, s.repository(), sidecarTag))
+	}
+	return flags
 }
 
 // startSnapshotController runs it beside the control plane, where it costs far less than under emulation.

@@ -1,9 +1,9 @@
 #!/bin/sh
-# Usage, as root: disk.sh ROOTFS.tar KUBELET OUTPUT_DIR
+# Usage, as root: disk.sh ROOTFS.tar KUBELET IMAGES_DIR OUTPUT_DIR
 # The quick half of the guest image. Writes root.img, vmlinuz, initrd and busybox.
 set -eu
 umask 022
-rootfs=$1 kubelet=$2 output=$3
+rootfs=$1 kubelet=$2 images=$3 output=$4
 here=$(dirname "$0")
 
 root=$(mktemp -d)
@@ -38,6 +38,21 @@ done
 # Its helper reads the mount table over and over for each new disk, which takes minutes with 1,000 mounts.
 ln -s /dev/null "$root/etc/udev/rules.d/99-nfs.rules"
 touch "$root/etc/.updated" "$root/var/.updated"
+
+# The guest's containerd takes the sidecars' images here, where hashing them is not emulated.
+# Its namespaces end it, and its mounts, with the script.
+cp -r "$images" "$root/images"
+# shellcheck disable=SC2016 # the inner shell expands them
+unshare --mount --pid --net --fork sh -euc '
+	mount --bind "$1" "$1"
+	mount -t proc proc "$1/proc"
+	mount -t tmpfs run "$1/run"
+	exec chroot "$1" sh -euc "$2"' - "$root" '
+	printf "version = 2\ndisabled_plugins = [\"io.containerd.grpc.v1.cri\"]\n" >/run/config.toml
+	containerd --config /run/config.toml --log-level error &
+	for archive in /images/*.tar; do ctr --connect-timeout 2m -n k8s.io images import "$archive" >/dev/null; done
+	kill $! && wait'
+rm -r "$root/images"
 
 # Unpacking the large modules here saves seconds at every boot.
 modules=$root/usr/lib/modules/$kernel

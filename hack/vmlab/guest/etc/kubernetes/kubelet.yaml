@@ -9,12 +9,13 @@ cgroupDriver: cgroupfs
 failSwapOn: false
 # A collected image could not be pulled again.
 imageGCHighThresholdPercent: 100
+# A volume is mounted only once a status update has listed it.
+nodeStatusUpdateFrequency: 2s
 # The rest turns down periodic work, which is costly under emulation.
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
 evictionHard: {}
 localStorageCapacityIsolation: false
 makeIPTablesUtilChains: false
-nodeStatusUpdateFrequency: 20s
 containerLogMonitorInterval: 5m
 volumeStatsAggPeriod: 10m
