@@ -13,6 +13,7 @@ import (
 // +kubebuilder:subresource:status
 // +kubebuilder:metadata:annotations="helm.sh/resource-policy=keep";"argocd.argoproj.io/sync-options=Prune=false,Delete=false";"kustomize.toolkit.fluxcd.io/prune=disabled"
 // +kubebuilder:validation:XValidation:rule="(has(self.spec.path) ? self.spec.path : self.metadata.name) == (has(oldSelf.spec.path) ? oldSelf.spec.path : self.metadata.name)",message="path is immutable: make a new Dataset and copy the data"
+// +kubebuilder:validation:XValidation:rule="!has(self.spec.volume) || !has(oldSelf.spec.volume) || !isQuantity(string(self.spec.volume.size)) || !isQuantity(string(oldSelf.spec.volume.size)) || !quantity(string(self.spec.volume.size)).isLessThan(quantity(string(oldSelf.spec.volume.size))) || (has(oldSelf.status) && has(oldSelf.status.summary) && oldSelf.status.summary == 'OutOfSpace')",message="a zvol cannot shrink: that would cut off its data"
 // +kubebuilder:printcolumn:name="Pool",type=string,JSONPath=`.spec.pool`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Used",type=string,JSONPath=`.status.used`
@@ -77,7 +78,7 @@ type DatasetSpec struct {
 	// +optional
 	Encryption *Encryption `json:"encryption,omitempty"`
 
-	// Shares the filesystem by NFS. Its children are not part of the share.
+	// Shares the filesystem by NFS, with its snapshots in .zfs/snapshot.
 	// +optional
 	NFS *NFSShare `json:"nfs,omitempty"`
 
@@ -90,8 +91,9 @@ type DatasetSpec struct {
 	// +optional
 	Source *DatasetSource `json:"source,omitempty"`
 
-	// The claim that the CSI driver made this Dataset for. The driver deletes no Dataset without it. Immutable.
-	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="claim is immutable"
+	// The claim that the CSI driver made this Dataset for. The driver deletes no Dataset without it.
+	// The names follow the PersistentVolume's binding, and protocol and format are immutable.
+	// +kubebuilder:validation:XValidation:rule="self.protocol == oldSelf.protocol && (has(self.format) && self.format) == (has(oldSelf.format) && oldSelf.format)",message="claim is immutable in its protocol and format"
 	// +optional
 	Claim *Claim `json:"claim,omitempty"`
 
@@ -190,8 +192,7 @@ func (p DeletionPolicy) Deletes() bool { return strings.EqualFold(string(p), str
 // Volume describes a zvol.
 // +kubebuilder:validation:XValidation:rule="has(self.blockSize) == has(oldSelf.blockSize)",message="choose blockSize when creating the Dataset: ZFS cannot change it"
 type Volume struct {
-	// The size, rounded up to whole blocks. It can grow while in use, and never shrink.
-	// +kubebuilder:validation:XValidation:rule="!isQuantity(string(self)) || !isQuantity(string(oldSelf)) || !quantity(string(self)).isLessThan(quantity(string(oldSelf)))",message="a zvol cannot shrink: that would cut off its data"
+	// The size, rounded up to whole blocks. It can grow while in use, and never shrink. A growth that was refused for lack of space can be taken back.
 	// +kubebuilder:validation:XValidation:rule="isQuantity(string(self))",message="write a number of bytes, or a size such as 500Gi (binary) or 500G (decimal)"
 	Size Size `json:"size"`
 	// The block size, fixed at creation. The default is that of ZFS: 16Ki, or 8Ki before 2.2.
@@ -229,6 +230,10 @@ type NFSShare struct {
 	// +kubebuilder:validation:MaxItems=64
 	// +optional
 	Clients []NFSClient `json:"clients,omitempty"`
+
+	// Shows the child datasets too, except claims' volumes and those with a share or key of their own.
+	// +optional
+	Children bool `json:"children,omitempty"`
 }
 
 // NFSClient admits one address or network.
@@ -243,6 +248,11 @@ type NFSClient struct {
 	// Treats the client's root as nobody. The default is true.
 	// +optional
 	RootSquash *bool `json:"rootSquash,omitempty"`
+
+	// Admits requests from ports above 1023 too, as media players and machines behind NAT send them.
+	// Any user of such a client can then act under any user id.
+	// +optional
+	Insecure bool `json:"insecure,omitempty"`
 }
 
 // DatasetStatus is what ZFS reports about a dataset.
@@ -301,4 +311,9 @@ type DatasetList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []Dataset `json:"items"`
+}
+
+// ShowsChildren reports whether pods that mount the Dataset see its children.
+func (d *Dataset) ShowsChildren() bool {
+	return (d.Spec.NFS != nil && d.Spec.NFS.Children) || (d.Spec.SMB != nil && d.Spec.SMB.Children)
 }

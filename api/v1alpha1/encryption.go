@@ -1,9 +1,28 @@
 package v1alpha1
 
-import "slices"
+import (
+	"slices"
+	"strings"
 
-// KeyFinalizer keeps a Secret for as long as a ZPool or Dataset needs its key.
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// KeyFinalizer keeps a Secret for as long as an object names it, or data needs its key.
 const KeyFinalizer = "zfs-operator.io/key"
+
+// KeyNeededPrefix starts the annotations of a Secret by which each pool names its data that needs the key.
+const KeyNeededPrefix = "key.zfs-operator.io/"
+
+// KeyNeededBy returns the values of those annotations, sorted.
+func KeyNeededBy(secret metav1.Object) (datasets []string) {
+	for name, value := range secret.GetAnnotations() {
+		if strings.HasPrefix(name, KeyNeededPrefix) {
+			datasets = append(datasets, value)
+		}
+	}
+	slices.Sort(datasets)
+	return datasets
+}
 
 // Reasons of an encrypted ZPool or Dataset, besides ReasonKeyNotLoaded and ReasonBadSecret.
 const (

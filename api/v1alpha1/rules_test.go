@@ -210,11 +210,11 @@ var datasetRules = []rule{
 		accepted: each(volume, "size: 2Gi, blockSize: %s", "16Ki", "16k", "16384"),
 		rejected: []manifest{volume("size: 1Gi")},
 	}, {
-		field: "spec.volume.size", message: "a zvol cannot shrink", old: volume("size: 1Gi"),
+		field: "", message: "a zvol cannot shrink", old: volume("size: 1Gi"),
 		accepted: each(volume, "size: %s", "2Gi", "1024Mi", "1073741824", "1.1G"),
 		rejected: each(volume, "size: %s", "1G", "1023Mi", "1073741823"),
 	}, {
-		field: "spec.volume.size", message: "a zvol cannot shrink", old: volume("size: 1073741824"),
+		field: "", message: "a zvol cannot shrink", old: volume("size: 1073741824"),
 		accepted: each(volume, "size: %s", "1Gi", `"1073741824"`),
 		rejected: each(volume, "size: %s", "1G"),
 	},

@@ -21,6 +21,10 @@ type SMBShare struct {
 	// +kubebuilder:validation:MaxItems=64
 	// +optional
 	Users []SMBUser `json:"users,omitempty"`
+	// Shows the child datasets too, except claims' volumes and those with a share or key of their own.
+	// +optional
+	Children bool `json:"children,omitempty"`
+
 	// Offers the share to macOS for Time Machine. The quota property bounds the backups.
 	// +optional
 	TimeMachine bool `json:"timeMachine,omitempty"`

@@ -36,6 +36,8 @@ const (
 	ReasonPoolNotReady    Reason = "PoolNotReady"
 	ReasonPoolSuspended   Reason = "PoolSuspended"
 	ReasonCannotServe     Reason = "CannotServe"
+	ReasonHostDiskFull    Reason = "HostDiskFull"
+	ReasonRecordRebuilt   Reason = "RecordRebuilt"
 	ReasonPlanWaiting     Reason = "PlanWaiting"
 	ReasonPlanRunning     Reason = "PlanRunning"
 )

@@ -38,9 +38,9 @@ var claimRules = []rule{
 		rejected: []manifest{dataset("")},
 	}, {
 		field: "spec.claim", message: "claim is immutable", old: dataset(claimed),
-		accepted: []manifest{dataset(claimed + ", properties: {refquota: 2G}")},
+		accepted: []manifest{dataset(claimed + ", properties: {refquota: 2G}"), dataset("claim: {namespace: other, name: db, volumeName: pvc-2, protocol: nfs}")},
 		rejected: each(dataset, "claim: {namespace: shop, name: data, %s}",
-			"volumeName: pvc-2, protocol: nfs", "volumeName: pvc-1, protocol: local", "volumeName: pvc-1, protocol: nfs, format: true"),
+			"volumeName: pvc-1, protocol: local", "volumeName: pvc-1, protocol: nfs, format: true"),
 	}, {
 		field: "spec", message: "a claim's volume admits only the nodes",
 		accepted: []manifest{dataset(claimed), dataset("nfs: {}")},

@@ -29,8 +29,8 @@ type ZNode struct {
 
 // ZNodeSpec holds the settings of a storage node.
 type ZNodeSpec struct {
-	// IP addresses of this node on which targets listen, and which statuses give to clients.
-	// The default is the Node's InternalIP.
+	// IP addresses of this node on which shares and targets are served, and which statuses give to clients.
+	// Without them, targets listen on the Node's InternalIP, and shares on every address.
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=8
 	// +kubebuilder:validation:items:MaxLength=45
@@ -87,6 +87,12 @@ type ZNodeStatus struct {
 	// +kubebuilder:validation:MaxItems=8
 	// +optional
 	Protocols []ProtocolSupport `json:"protocols,omitempty"`
+
+	// The directories that hold NFS claims' volumes. A pod's inline nfs volume is refused if it leads there.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=1024
+	// +optional
+	ClaimDirectories []string `json:"claimDirectories,omitempty"`
 	// Why no disk's health is known, such as the package to install.
 	// +optional
 	SMARTMessage string `json:"smartMessage,omitempty"`
@@ -125,7 +131,7 @@ type ProtocolSupport struct {
 	Name string `json:"name"`
 	// Whether the host has what the protocol needs.
 	Available bool `json:"available"`
-	// What to install, if it has not.
+	// What to install, if it has not. Otherwise, why its shares answer outside spec.addresses, if they do.
 	// +optional
 	Message string `json:"message,omitempty"`
 }
@@ -208,4 +214,12 @@ type ZNodeList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []ZNode `json:"items"`
+}
+
+// OnlyAddresses returns the addresses to which the node's shares are confined, if its spec asks for that.
+func (n *ZNode) OnlyAddresses() []string {
+	if len(n.Spec.Addresses) == 0 {
+		return nil
+	}
+	return n.Status.Addresses
 }

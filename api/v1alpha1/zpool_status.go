@@ -34,6 +34,10 @@ type ZPoolStatus struct {
 	// The files with permanent errors.
 	// +optional
 	Damage DamageStatus `json:"damage,omitzero"`
+	// The number of claims' volumes in the pool that have no Dataset, as after the loss of a cluster. kubectl zfs recover lists them.
+	// +optional
+	OrphanedVolumes int32 `json:"orphanedVolumes,omitempty"`
+
 	// Deleted datasets that can still be brought back.
 	// +optional
 	Trash TrashStatus `json:"trash,omitzero"`

@@ -5,7 +5,7 @@
 package v1alpha1
 
 import (
-	"k8s.io/apimachinery/pkg/apis/meta/v1"
+	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -2014,6 +2014,11 @@ func (in *ZNodeStatus) DeepCopyInto(out *ZNodeStatus) {
 	if in.Protocols != nil {
 		in, out := &in.Protocols, &out.Protocols
 		*out = make([]ProtocolSupport, len(*in))
+		copy(*out, *in)
+	}
+	if in.ClaimDirectories != nil {
+		in, out := &in.ClaimDirectories, &out.ClaimDirectories
+		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
 	out.Replication = in.Replication

@@ -39,7 +39,7 @@ const serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
 const shutdownPatience = 170 * time.Second
 
 func agentCommand() *cobra.Command {
-	options := agent.Options{ParentGrace: 5 * time.Second}
+	var options agent.Options
 	var listen addresses
 	cmd := &cobra.Command{
 		Use:   "agent",
@@ -161,7 +161,7 @@ func takeNode(ctx context.Context) (*storage.Node, error) {
 	}
 	if err := boot.Install(ctx, run); err != nil {
 		// Pools still need their repairs, as when the system disk is full.
-		log.Error(err, "the boot unit is not installed: until the agent is restarted, a boot may serve nothing before the agent runs")
+		log.Error(err, "the boot unit or the udev rule is not installed: until the agent is restarted, a boot may serve nothing before the agent runs")
 	}
 	return node, nil
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	spec "github.com/container-storage-interface/spec/lib/go/csi"
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
@@ -19,7 +20,10 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/boot"
 	"github.com/zfs-operator/zfs-operator/internal/csi"
 	"github.com/zfs-operator/zfs-operator/internal/csi/node"
+	"github.com/zfs-operator/zfs-operator/internal/host"
 )
+
+const stagedDir = boot.StateDir + "/staged"
 
 func csiNodeCommand() *cobra.Command {
 	var nodeName, endpoint, healthAddress string
@@ -38,6 +42,12 @@ func csiNodeCommand() *cobra.Command {
 	cmd.Flags().StringVar(&nodeName, "node-name", "", "the name of this node")
 	cmd.Flags().StringVar(&endpoint, "endpoint", "", "the path of the CSI socket on the host")
 	cmd.Flags().StringVar(&healthAddress, "health-address", "127.0.0.1:9732", "where to answer /healthz")
+	cmd.AddCommand(&cobra.Command{
+		Use:   "shutdown",
+		Short: "End the pods and mounts of this node's network volumes; systemd runs this at shutdown",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return node.Shutdown(cmd.Context(), stagedDir) },
+	})
 	return cmd
 }
 
@@ -50,12 +60,17 @@ func runCSINode(ctx context.Context, nodeName, socket, healthAddress string) err
 	runtime.GOMAXPROCS(min(2, runtime.GOMAXPROCS(0)))
 	debug.SetGCPercent(25)
 
-	service, err := node.New(nodeName, filepath.Join(boot.StateDir, "staged"), config)
+	service, err := node.New(nodeName, stagedDir, config)
 	if err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	go service.Sweep(ctx)
+	go func() {
+		if err := node.OrderShutdown(ctx, &host.Exec{}, filepath.Join(boot.StateDir, "bin", "csi-node"), "csi-node", "shutdown"); err != nil {
+			logr.FromContextOrDiscard(ctx).Error(err, "At a shutdown, this node's volumes may lose their network before they are unmounted")
+		}
+	}()
 	group.Go(func() error { return serveHealth(ctx, healthAddress) })
 	group.Go(func() error {
 		return csi.Serve(ctx, socket, func(server *grpc.Server) { spec.RegisterNodeServer(server, service) })

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
@@ -35,8 +36,10 @@ func managerCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			caching := route.CacheOptions(namespace)
+			caching.ByObject[&corev1.Pod{}] = cache.ByObject{Transform: grant.TrimPod}
 			mgr, err := newManager(config, listen, ctrl.Options{
-				Cache:          route.CacheOptions(namespace),
+				Cache:          caching,
 				LeaderElection: true, LeaderElectionID: "zfs-operator-manager", LeaderElectionNamespace: namespace,
 				LeaderElectionReleaseOnCancel: true,
 				// Losing the lead ends the CSI service too, so a slow API server should not cause it.

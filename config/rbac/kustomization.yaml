@@ -4,6 +4,7 @@ resources:
   - agent.yaml
   - agent-policy.yaml
   - agent-scope.yaml
+  - claims-policy.yaml
   - csi-node.yaml
   - csi-node-policy.yaml
   - csi-sidecars.yaml

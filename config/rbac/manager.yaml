@@ -48,6 +48,10 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumes, persistentvolumeclaims]
     verbs: [get, list, watch]
+  # The user ids of the pods that have an NFS claim.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
   # create and delete serve ControllerPublishVolume and ControllerUnpublishVolume.
   - apiGroups: [storage.k8s.io]
     resources: [volumeattachments]

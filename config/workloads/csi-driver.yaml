@@ -9,7 +9,7 @@ metadata:
 spec:
   # The fence: a node may use a volume only while it has a VolumeAttachment.
   attachRequired: true
-  # The default would skip fsGroup for a class without fsType, and for ReadWriteMany.
+  # The default would skip fsGroup for a class without fsType, and for ReadWriteMany. The driver applies it, to claims only.
   fsGroupPolicy: File
   storageCapacity: true
   volumeLifecycleModes: [Persistent]

@@ -180,5 +180,6 @@ spec:
             - --leader-election-renew-deadline=75s
             - --leader-election-retry-period=5s
             - --feature-gates=ReleaseLeaderElectionOnExit=true
+            - --extra-create-metadata
           volumeMounts:
             - {name: csi, mountPath: /csi}

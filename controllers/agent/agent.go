@@ -30,8 +30,6 @@ type Options struct {
 	Resync time.Duration
 	// MaxDatasets is the number of ZFS datasets on the node from which no more are made, or 0 for no limit.
 	MaxDatasets int
-	// ParentGrace is how long a missing parent is not made, in case its own Dataset is about to be applied.
-	ParentGrace time.Duration
 	// Replication is how the agents of other nodes reach this one.
 	Replication v1alpha1.ReplicationEndpoint
 }
@@ -99,6 +97,15 @@ func (a *Agent) Addresses(ctx context.Context) ([]string, error) {
 		return nil, outcome.Wait(v1alpha1.ReasonBadAddress, "ZNode "+a.NodeName+" has no address to serve on yet: see its status")
 	}
 	return znode.Status.Addresses, nil
+}
+
+// OnlyAddresses returns those of Addresses to which shares are confined, which is none unless the ZNode's spec names some.
+func (a *Agent) OnlyAddresses(ctx context.Context) ([]string, error) {
+	znode, err := Lookup[v1alpha1.ZNode](ctx, a.Client, a.NodeName)
+	if znode == nil {
+		return nil, err
+	}
+	return znode.OnlyAddresses(), nil
 }
 
 // Hold adds our finalizer. It overwrites obj, so it comes before any change to the status.

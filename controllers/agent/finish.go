@@ -131,3 +131,8 @@ func (p *Pass) announce() {
 		p.events.Eventf(p.object, nil, kind, now.Reason, condition, "%s", cmp.Or(now.Message, condition+" is "+string(now.Status)))
 	}
 }
+
+// Warn records an Event about something that the pass has dealt with, and that no condition keeps.
+func (p *Pass) Warn(reason v1alpha1.Reason, message string) {
+	p.events.Eventf(p.object, nil, corev1.EventTypeWarning, string(reason), "Reconcile", "%s", outcome.Brief(message))
+}

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -313,19 +312,18 @@ func TestUndeleteOfLockedTrash(t *testing.T) {
 	assert.True(t, r.onDisk("safe").Mounted)
 }
 
-func TestChildAppliedBeforeItsParentGetsItsKey(t *testing.T) {
+// Below a parent in clear the children are copied, which takes real ZFS.
+func TestParentAppliedAfterItsChildGetsAKeyOfItsOwn(t *testing.T) {
 	r := newRig(t)
 	r.tank()
+	r.keySecret("outer", "passphrase", firstKey)
 	r.keySecret("key", "hex", hexKey)
-	r.whileStopped(func() { r.parentGrace = time.Hour })
-	child := r.dataset("child", "vault/child", "")
-	assert.Contains(t, r.await(child, verdict{waiting, v1alpha1.ReasonParentNotReady}), "about to be made")
-	r.readyDataset("vault", r.encryptedBy("key"))
+	r.readyDataset("outer", r.encryptedBy("outer"))
+	child := r.dataset("child", "outer/vault/child", "")
 	r.await(child, available)
-	assert.Equal(t, poolName+"/vault", r.onDisk("vault/child").EncryptionRoot)
-
-	r.whileStopped(func() { r.parentGrace = time.Second })
-	r.await(r.dataset("leaf", "nobody/names/leaf", ""), available)
+	r.await(r.dataset("vault", "outer/vault", r.encryptedBy("key")), available)
+	assert.Equal(t, poolName+"/outer/vault", r.onDisk("outer/vault/child").EncryptionRoot)
+	r.await(child, available)
 }
 
 func TestAdoptionAndEncryption(t *testing.T) {

@@ -63,7 +63,6 @@ type rig struct {
 	// watchesHealth is off unless a test wants it, since SMART would show among every other test's calls.
 	watchesHealth bool
 	maxDatasets   int
-	parentGrace   time.Duration
 }
 
 func newRig(t *testing.T) *rig {
@@ -97,7 +96,7 @@ func (r *rig) start() {
 			return next.RoundTrip(req)
 		})
 	})
-	options, node := agent.Options{NodeName: r.nodeName, Namespace: namespace, Resync: time.Hour, MaxDatasets: r.maxDatasets, ParentGrace: r.parentGrace}, r.Start()
+	options, node := agent.Options{NodeName: r.nodeName, Namespace: namespace, Resync: time.Hour, MaxDatasets: r.maxDatasets}, r.Start()
 	r.node = node
 	r.stop = r.env.Run(r.t, testenv.Manager{Config: config, Cache: options.CacheOptions(), Setup: func(mgr manager.Manager) error {
 		ctx, a := r.t.Context(), agent.New(mgr, options, node)

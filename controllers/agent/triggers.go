@@ -81,5 +81,6 @@ var PoolReadinessChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent)
 
 // AddressesChanged passes the updates of a ZNode that shares and targets must follow.
 var AddressesChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-	return !slices.Equal(e.ObjectOld.(*v1alpha1.ZNode).Status.Addresses, e.ObjectNew.(*v1alpha1.ZNode).Status.Addresses)
+	was, now := e.ObjectOld.(*v1alpha1.ZNode), e.ObjectNew.(*v1alpha1.ZNode)
+	return !slices.Equal(was.Status.Addresses, now.Status.Addresses) || !slices.Equal(was.OnlyAddresses(), now.OnlyAddresses())
 }}

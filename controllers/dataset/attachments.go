@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,25 +29,43 @@ func (p *pass) wantsNFS() bool {
 	return p.obj.Spec.NFS != nil || slices.ContainsFunc(p.attachments, func(t agent.Attachment) bool { return overNFS(t) && !t.Leaving() })
 }
 
-// attachedClients adds the attached nodes to the spec's clients. Each gets an fsid of its own, so that its
-// file handles, and the writes that it has queued, are worthless once the attachment is over.
-func (p *pass) attachedClients(listed []nfs.Client, fsid string) []nfs.Client {
-	clients := slices.Clone(listed)
+// attachedClients adds the attached nodes to the spec's clients. A node's root is not squashed, since its kubelet needs that.
+//
+// A node that only its attachment admits gets an fsid of its own, so that its file handles, and the writes that it has
+// queued, are worthless once the attachment is over. Its fsid then stays, whatever becomes of the spec's clients.
+func (p *pass) attachedClients(listed []nfs.Client, fsid string, saved *nfs.Export) []nfs.Client {
+	var nodes []nfs.Client
 	for _, t := range p.attachments {
 		if !overNFS(t) || t.Leaving() {
 			continue
 		}
 		for _, address := range t.Addresses {
-			// A node that is admitted anyway keeps the rules and handles that it has.
-			if !slices.ContainsFunc(clients, func(c nfs.Client) bool { return c.Network.Contains(address) }) {
-				clients = append(clients, nfs.Client{
-					Network: netip.PrefixFrom(address, address.BitLen()), ReadOnly: t.ReadOnly,
-					FSID: uuid.NewSHA1(uuid.NameSpaceOID, []byte(fsid+t.ID())).String(),
-				})
+			node := nfs.Client{Network: netip.PrefixFrom(address, address.BitLen()), ReadOnly: t.ReadOnly}
+			if at := slices.IndexFunc(nodes, func(c nfs.Client) bool { return c.Network == node.Network }); at >= 0 {
+				nodes[at].ReadOnly = nodes[at].ReadOnly && t.ReadOnly
+				continue
 			}
+			rule, covered := nfs.Match(listed, node.Network)
+			if covered {
+				node.ReadOnly, node.Insecure = node.ReadOnly && rule.ReadOnly, rule.Insecure
+			} else {
+				node.FSID = derivedFSID(fsid, t.ID())
+			}
+			if saved != nil && (covered || t.Access().ID == t.ID()) {
+				if present, admitted := nfs.Match(saved.Clients, node.Network); admitted {
+					node.FSID = cmp.Or(present.FSID, saved.FSID)
+				}
+			}
+			nodes = append(nodes, node)
 		}
 	}
-	return clients
+	return append(nodes, slices.DeleteFunc(slices.Clone(listed), func(c nfs.Client) bool {
+		return slices.ContainsFunc(nodes, func(node nfs.Client) bool { return node.Network == c.Network })
+	})...)
+}
+
+func derivedFSID(fsid, id string) string {
+	return uuid.NewSHA1(uuid.NameSpaceOID, []byte(fsid+id)).String()
 }
 
 // answer tells each attachment how the pass went. d is the dataset if it is mounted and shared as they need, or else nil.
@@ -74,8 +93,12 @@ func (p *pass) answer(ctx context.Context, d *zfs.Dataset, cause error) error {
 
 func (p *pass) access(ctx context.Context, t agent.Attachment, d *zfs.Dataset) (access attach.Access, err error) {
 	access = attach.Access{ZFSName: d.Name, GUID: d.GUID, Volume: d.Volume, Path: p.obj.Status.Mountpoint + p.obj.Status.Device}
+	access.Static = p.obj.Spec.Claim == nil
 	if access.Path == "" || d.Mountpoint == "legacy" {
-		return access, fmt.Errorf("%s is neither mounted nor a device: correct its mountpoint, canmount or volmode", d.Name)
+		if d.Volume {
+			return access, fmt.Errorf("%s has no device, with %s: name volmode in the Dataset's spec.properties", d.Name, d.Setting("volmode"))
+		}
+		return access, fmt.Errorf("%s is not mounted, with %s and %s: name those in the Dataset's spec.properties", d.Name, d.Setting("mountpoint"), d.Setting("canmount"))
 	}
 	if overNFS(t) {
 		access.Servers, err = p.Addresses(ctx)
@@ -87,7 +110,7 @@ func (p *pass) access(ctx context.Context, t agent.Attachment, d *zfs.Dataset) (
 func (p *pass) stillAdmitted(t agent.Attachment, d *zfs.Dataset, cause error) error {
 	if overNFS(t) {
 		saved, err := p.Node.NFS.Saved(p.obj.Name)
-		if err != nil || saved == nil || d != nil {
+		if err != nil || saved == nil || d != nil || p.restricted {
 			return err
 		}
 		return fmt.Errorf("the node cannot be dropped from the share of Dataset %s: %w", p.obj.Name, cause)

@@ -1,9 +1,11 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path"
+	"strings"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
@@ -23,7 +25,7 @@ func (p *pass) claimMarks() zfs.Properties {
 }
 
 // recordClaim follows a volume that has passed to a new claim or PersistentVolume.
-func (p *pass) recordClaim(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+func (p *pass) recordClaim(ctx context.Context, d *zfs.Dataset, _ wanted) (*zfs.Dataset, error) {
 	if p.obj.Spec.Claim == nil && p.obj.Spec.Source != nil && agent.ClaimOf(d) != nil {
 		return p.forgetClaim(ctx, d)
 	}
@@ -45,18 +47,22 @@ func (p *pass) forgetClaim(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, e
 	return p.Node.Catalog.Again(ctx, d)
 }
 
-// ensureClaimMountpoint gives a claim's filesystem a mountpoint if it would inherit none, since pods and NFS need one.
+// ensureClaimMountpoint gives a claim's filesystem a mountpoint if it would inherit none that it can have, since pods and NFS need one.
 func (p *pass) ensureClaimMountpoint(ctx context.Context, properties props.Wanted) error {
 	if p.obj.Spec.Claim == nil {
 		return nil
 	}
-	own := path.Join(mounts.VolumesDir, p.obj.Name)
+	own, current := path.Join(mounts.VolumesDir, p.obj.Name), p.obj.Status.Mountpoint
+	// Once it has one that stays, so that it never moves under a pod.
+	if strings.HasSuffix(current, own) {
+		return properties.Add("mountpoint", current)
+	}
 	mountpoint, err := p.Node.Mountpoint(ctx, p.name, properties.Values)
-	// Once there it stays, so that it never moves under a pod.
-	if err != nil || (path.IsAbs(mountpoint) && p.obj.Status.Mountpoint != own) {
+	if err != nil || (path.IsAbs(mountpoint) && (current != "" || p.Node.Mounts.ReadOnlyAround(mountpoint) == nil)) {
 		return err
 	}
-	return properties.Add("mountpoint", own)
+	altRoot, err := p.Node.ZFS.AltRoot(ctx, zfs.PoolOf(p.name))
+	return cmp.Or(err, properties.Add("mountpoint", altRoot+own))
 }
 
 // clearUnformatted takes a node's word that it has formatted this very zvol. The node mounts only once the status agrees.

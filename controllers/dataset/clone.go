@@ -50,6 +50,7 @@ func (p *pass) source(ctx context.Context, want wanted) (string, error) {
 	}
 	// What is fixed at creation comes from the origin, and must agree with the spec.
 	_, err = want.properties.Diff(origin.Local, nil)
+	p.allowOverflow(want.properties.Values, snapshot.Referenced, 0)
 	return snapshot.Name, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -33,7 +34,7 @@ func (p *pass) finishCreation(ctx context.Context) error {
 	}
 	record, err := p.Node.Creations.Get(p.obj.Name)
 	if record == nil {
-		return err
+		return host.UnlessDamaged(err)
 	}
 	d, err := p.Node.Catalog.Reread(ctx, p.name)
 	if err == nil && d != nil && d.Owner() == "" && record.Name == p.name && record.ObjectUID == string(p.obj.UID) {

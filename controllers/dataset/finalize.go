@@ -9,6 +9,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/keys"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -24,12 +25,15 @@ func (p *pass) finalize(ctx context.Context) error {
 	if err := p.awaitDetach(ctx); err != nil {
 		return err
 	}
+	if err := keys.Outlive(ctx, p.Agent, p.obj); err != nil {
+		return err
+	}
 	if deletes {
 		if err := p.trash(ctx); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(p.withdrawShare(ctx), p.Node.Creations.Delete(p.obj.Name))
+	return cmp.Or(p.withdrawShare(ctx), p.Node.Seal(p.obj.Name, nil), p.releaseKey(ctx), p.Node.Creations.Delete(p.obj.Name))
 }
 
 // awaitDetach keeps a volume served for as long as a node has it, under either policy.
@@ -44,7 +48,7 @@ func (p *pass) awaitDetach(ctx context.Context) error {
 	if p.pool != nil {
 		err = p.syncAndAnswer(ctx)
 	} else {
-		err = p.answer(ctx, nil, fmt.Errorf("there is no ZPool %s", p.obj.Spec.Pool))
+		err = p.withoutPool(ctx)
 	}
 	return cmp.Or(err, error(outcome.Stall(v1alpha1.ReasonBusy, fmt.Sprintf(
 		"it is still attached to node %s: delete the pods that use it", all[0].NodeName()))))

@@ -15,6 +15,12 @@ import (
 
 // keepKey returns the dataset as it then is, with an error too. One that stays locked always has one.
 func (p *pass) keepKey(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+	if d.Local[zfs.MarkKeyReleased] != "" && !v1alpha1.IsPaused(p.obj) {
+		if err := p.Node.ZFS.Inherit(ctx, d.Name, zfs.MarkKeyReleased); err != nil {
+			return d, err
+		}
+		return d, cmp.Or(p.Node.RereadPool(ctx, zfs.PoolOf(d.Name)), zfs.ErrChanging)
+	}
 	steps, err := keys.Keep(ctx, p.Pass, p.obj, d)
 	if err == nil || agent.Classify(err) != nil {
 		for _, step := range p.Review(&p.obj.Status.Plan, steps) {
@@ -30,6 +36,20 @@ func (p *pass) keepKey(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error
 		return d, cmp.Or(readErr, zfs.ErrChanging)
 	}
 	return now, err
+}
+
+// releaseKey has the key of a deleted Dataset unloaded, once nothing else uses it. When the CRD goes, nobody means that.
+func (p *pass) releaseKey(ctx context.Context) error {
+	root := p.Node.Catalog.Find(func(d *zfs.Dataset) bool { return d.Is(p.owner, p.obj.Status.GUID) && d.IsEncryptionRoot() })
+	// A key that was loaded by hand could not be loaded again.
+	if root == nil || root.Local[zfs.MarkKeySecret] == "" || p.Node.ZFS.Check(zfs.PoolOf(root.Name)) != nil {
+		return nil
+	}
+	if terminating, err := p.CRDTerminating(ctx, "datasets"); terminating || err != nil {
+		return err
+	}
+	_, err := p.Node.Mark(ctx, root, zfs.Properties{zfs.MarkKeyReleased: "true"})
+	return err
 }
 
 // whileLocked keeps an NFS share that is wanted on record, so that its clients wait. The server exports no bare mountpoint.

@@ -48,7 +48,7 @@ func (p *pass) obtain(ctx context.Context, want wanted, specErr error) (*zfs.Dat
 }
 
 func (p *pass) isOurs(d *zfs.Dataset) bool {
-	return d != nil && d.Owner() == p.owner && (p.obj.Status.GUID == "" || p.obj.Status.GUID == d.GUID)
+	return d != nil && d.Owner() == p.owner && (p.obj.Status.GUID == "" || p.obj.Status.GUID == d.GUID || p.obj.Status.GUID == d.Local[zfs.MarkReplaces])
 }
 
 // checkType refuses a dataset that differs from the spec in what ZFS cannot change.
@@ -71,11 +71,17 @@ func (p *pass) acquire(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs
 			return d, err
 		}
 	}
+	if original := p.displaced(); d == nil && original != nil {
+		return p.bringBack(ctx, original, want)
+	}
 	if known && (d == nil || !p.obj.Spec.Adopt) {
 		return nil, p.lost(ctx, d)
 	}
 	if err := p.checkRivals(ctx); err != nil {
 		return nil, err
+	}
+	if d != nil && isPlaceholder(d) && p.obj.Spec.Encryption != nil && !d.IsEncryptionRoot() {
+		return nil, p.makeWayForKey(ctx, d)
 	}
 	if d != nil {
 		return p.adopt(ctx, d, want)
@@ -144,7 +150,7 @@ func (p *pass) adopt(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs.D
 }
 
 func (p *pass) checkAdoption(d *zfs.Dataset, want wanted) error {
-	if madeAsParent := d.Local[zfs.MarkParent] != "" && d.Owner() == ""; !madeAsParent && !p.obj.Spec.Adopt {
+	if !isPlaceholder(d) && !p.obj.Spec.Adopt {
 		return outcome.Stall(v1alpha1.ReasonNotOwned, fmt.Sprintf(
 			"%s exists and is not this object's, so it is left alone: set spec.adopt to take it over, or choose another path", d.Name))
 	}
@@ -184,7 +190,7 @@ func (p *pass) create(ctx context.Context, want wanted) (*zfs.Dataset, error) {
 		if err := p.checkType(item.Dataset); err != nil {
 			return nil, err
 		}
-		if err := p.makeParents(ctx); err != nil {
+		if err := p.makeParents(ctx, want); err != nil {
 			return nil, err
 		}
 		return p.Node.Trash.Restore(ctx, item)
@@ -210,14 +216,14 @@ func (p *pass) createNew(ctx context.Context, want wanted) (*zfs.Dataset, error)
 		return nil, err
 	}
 	if want.zvol == nil {
-		properties[zfs.MarkFSID] = uuid.NewString()
+		unshared(properties)[zfs.MarkFSID] = uuid.NewString()
 		release, err := p.Node.ReserveMountpoint(ctx, p.name, properties)
 		if err != nil {
 			return nil, p.unlessItExists(ctx, err)
 		}
 		defer release()
 	}
-	if err := p.makeParents(ctx); err != nil {
+	if err := p.makeParents(ctx, want); err != nil {
 		return nil, err
 	}
 	err = p.recordCreation(want, properties, func() error {

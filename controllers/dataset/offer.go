@@ -3,15 +3,15 @@ package dataset
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -30,13 +30,17 @@ func (p *pass) offer(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err e
 		return d, zfs.ErrChanging
 	}
 	if d.Volume {
-		if d, err = p.clearUnformatted(ctx, d); err == nil && !d.Hidden {
+		// The node that has formatted it waits for this by itself.
+		d, err = p.clearUnformatted(ctx, d)
+		if p.leave(err); d.Hidden {
+			err = nil
+		} else {
 			err = p.unlessLocked(ctx, d, p.Node.WaitForDevice(ctx, d.Name, devicePatience))
 		}
 		if err == nil {
 			p.offered, p.Usable = d, true
 		}
-		return d, err
+		return d, cmp.Or(err, p.left)
 	}
 	if err := p.dropUnwantedNFS(ctx); err != nil {
 		return d, err
@@ -54,16 +58,28 @@ func (p *pass) offer(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err e
 	if err := p.checkShareable(ctx, d); err != nil {
 		return d, err
 	}
-	// The owner comes first, so that no client sees the directory without it.
-	ownerErr := p.setOwner(ctx, d)
-	smbErr := p.shareBySMB(ctx, d)
-	d, err = p.shareByNFS(ctx, d)
-	if err == nil {
-		// Pods do not need SMB.
-		p.offered, p.Usable = d, smbErr == nil || p.obj.Spec.SMB == nil || len(p.obj.Status.SMB) > 0
-	}
-	return d, cmp.Or(err, smbErr, ownerErr)
+	return p.share(ctx, d)
 }
+
+// share serves a filesystem. Of its steps, only the shares themselves can withhold it.
+func (p *pass) share(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+	if err := p.awaitRollback(ctx); err != nil {
+		return d, err
+	}
+	// These come first, so that no client sees the directory without them.
+	children, err := p.nestOf(ctx, d)
+	p.leave(err, p.seal(children), p.setOwner(ctx, d), p.admitPodUsers(ctx, d))
+	smbErr := p.shareBySMB(ctx, children)
+	if err = p.shareByNFS(ctx, children); err == nil {
+		p.offered = d
+	}
+	// Pods do not need SMB, and a share whose edit has failed is served as it was.
+	p.Usable = (err == nil || len(p.obj.Status.NFS) > 0) && (smbErr == nil || p.obj.Spec.SMB == nil || len(p.obj.Status.SMB) > 0)
+	return d, cmp.Or(err, smbErr, p.left)
+}
+
+// leave notes the failures of steps that are not needed to serve. The status tells the first.
+func (p *pass) leave(errs ...error) { p.left = cmp.Or(p.left, cmp.Or(errs...)) }
 
 // watchForKey keeps rereading a locked dataset that a pod waits for, because no event tells of zfs load-key.
 func (p *pass) watchForKey(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
@@ -102,33 +118,42 @@ func (p *pass) checkShareable(ctx context.Context, d *zfs.Dataset) error {
 		return err
 	}
 	return outcome.Stall(v1alpha1.ReasonBadMountpoint, fmt.Sprintf(
-		"only a mounted filesystem can be shared, and this has mountpoint=%s and canmount=%s: give it a path in the mountpoint property", d.Mountpoint, d.CanMount))
+		"only a mounted filesystem can be shared, and this has %s and %s: name those in spec.properties", d.Setting("mountpoint"), d.Setting("canmount")))
 }
 
-func (p *pass) shareByNFS(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+func (p *pass) shareByNFS(ctx context.Context, n nest) error {
 	if !p.wantsNFS() {
-		return d, nil
+		return nil
 	}
+	d, served := n.top, p.obj.Status.NFS
 	p.obj.Status.NFS = nil
 	clients, err := nfsClients(p.obj.Spec.NFS)
 	if err != nil {
-		return d, err
+		return err
 	}
-	if d.Local[zfs.MarkFSID] == "" {
-		if d, err = p.Node.Mark(ctx, d, zfs.Properties{zfs.MarkFSID: uuid.NewString()}); err != nil {
-			return d, err
-		}
-	}
-	fsid := d.Local[zfs.MarkFSID]
-	err = p.Node.NFS.Serve(ctx, nfs.Export{Owner: p.obj.Name, Dataset: d.Name, Path: d.Mountpoint, FSID: fsid, Clients: p.attachedClients(clients, fsid)})
+	saved, err := p.Node.NFS.Saved(p.obj.Name)
 	if err != nil {
-		return d, p.unlessUnmounted(ctx, d, err)
+		return err
 	}
+	// One that follows from the GUID is the same in the next pass, if the pool is too full for the mark.
+	fsid := cmp.Or(d.Local[zfs.MarkFSID], derivedFSID("", d.GUID))
+	if d.Local[zfs.MarkFSID] == "" {
+		_, err := p.Node.Mark(ctx, d, zfs.Properties{zfs.MarkFSID: fsid})
+		p.leave(err)
+	}
+	share := nfs.Export{Owner: p.obj.Name, Dataset: d.Name, Path: d.Mountpoint, FSID: fsid, Clients: p.attachedClients(clients, fsid, saved)}
+	if err := p.Node.NFS.Serve(ctx, share); errors.Is(err, host.ErrFull) {
+		p.obj.Status.NFS = served
+		return err
+	} else if err != nil {
+		return p.unlessUnmounted(ctx, d, err)
+	}
+	p.leave(p.exportChildren(ctx, n, share))
 	addresses, err := p.Addresses(ctx)
 	for _, address := range addresses {
 		p.obj.Status.NFS = append(p.obj.Status.NFS, net.JoinHostPort(address, d.Mountpoint))
 	}
-	return d, err
+	return err
 }
 
 // unlessUnmounted starts over if the dataset was unmounted or moved since it was read, of which no event tells.
@@ -139,20 +164,20 @@ func (p *pass) unlessUnmounted(ctx context.Context, d *zfs.Dataset, err error) e
 	return err
 }
 
-func nfsClients(share *v1alpha1.NFSShare) ([]nfs.Client, error) {
+// nfsClients returns the entries that are sound, with an error too.
+func nfsClients(share *v1alpha1.NFSShare) (clients []nfs.Client, problem error) {
 	if share == nil {
 		return nil, nil
 	}
-	var clients []nfs.Client
 	for _, c := range share.Clients {
-		network, err := nfs.ParseNetwork(c.Network)
-		if err != nil {
-			return nil, outcome.Stall(v1alpha1.ReasonInvalidClient, "spec.nfs.clients: "+err.Error())
+		switch network, err := nfs.ParseNetwork(c.Network); {
+		case err != nil:
+			problem = outcome.Stall(v1alpha1.ReasonInvalidClient, "spec.nfs.clients: "+err.Error())
+		case slices.ContainsFunc(clients, func(earlier nfs.Client) bool { return earlier.Network == network }):
+			problem = outcome.Stall(v1alpha1.ReasonInvalidClient, fmt.Sprintf("spec.nfs.clients names %s twice: keep one", network))
+		default:
+			clients = append(clients, nfs.Client{Network: network, ReadOnly: c.ReadOnly, RootSquash: c.RootSquash == nil || *c.RootSquash, Insecure: c.Insecure})
 		}
-		if slices.ContainsFunc(clients, func(earlier nfs.Client) bool { return earlier.Network == network }) {
-			return nil, outcome.Stall(v1alpha1.ReasonInvalidClient, fmt.Sprintf("spec.nfs.clients names %s twice: keep one", network))
-		}
-		clients = append(clients, nfs.Client{Network: network, ReadOnly: c.ReadOnly, RootSquash: c.RootSquash == nil || *c.RootSquash})
 	}
-	return clients, nil
+	return clients, problem
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/moby/locker"
 
@@ -18,8 +16,6 @@ import (
 type parents struct {
 	// Locker lets only one of several siblings make a missing one.
 	locker.Locker
-	// missed has the time at which each Dataset first needed one.
-	missed sync.Map
 	family family
 }
 
@@ -48,7 +44,7 @@ func (p *pass) awaitParents(ctx context.Context) error {
 
 // makeParents makes the missing parents, and mounts those that are there. It marks its own,
 // so that a Dataset applied later can take one without spec.adopt.
-func (p *pass) makeParents(ctx context.Context) error {
+func (p *pass) makeParents(ctx context.Context, want wanted) error {
 	for _, name := range zfs.Ancestors(p.name)[1:] {
 		if err := p.makeParent(ctx, name); err != nil {
 			return err
@@ -57,7 +53,15 @@ func (p *pass) makeParents(ctx context.Context) error {
 	if p.obj.Spec.Volume != nil {
 		return nil
 	}
-	return p.Node.Mounts.EnsureAncestors(ctx, p.name)
+	return p.mountAncestors(ctx, p.name, want.properties.Values)
+}
+
+func (p *pass) mountAncestors(ctx context.Context, name string, own zfs.Properties) error {
+	mountpoint, err := p.Node.Mountpoint(ctx, name, own)
+	if err != nil {
+		return err
+	}
+	return p.Node.Mounts.EnsureAncestors(ctx, name, mountpoint)
 }
 
 // checkNotInTrash keeps an empty stand-in from taking the place of a parent that may yet be undeleted.
@@ -107,29 +111,26 @@ func (p *pass) makeParent(ctx context.Context, name string) error {
 	if err := p.checkNotInTrash(ctx, name); err != nil {
 		return err
 	}
-	if err := p.Node.Mounts.EnsureAncestors(ctx, name); err != nil {
+	if err := p.mountAncestors(ctx, name, nil); err != nil {
 		return err
 	}
-	release, err := p.Node.ReserveMountpoint(ctx, name, nil)
+	properties := unshared(zfs.Properties{zfs.MarkParent: "true"})
+	mountpoint, err := p.Node.Mountpoint(ctx, name, nil)
+	if err != nil {
+		return err
+	}
+	if p.Node.Mounts.ReadOnlyAround(mountpoint) != nil {
+		// It can have no directory there, and a zvol or a filesystem that is mounted elsewhere needs none.
+		properties["canmount"] = "off"
+	}
+	release, err := p.Node.ReserveMountpoint(ctx, name, properties)
 	if err != nil {
 		return err
 	}
 	defer release()
-	if err := p.awaitParentObject(name); err != nil {
-		return err
-	}
-	if err := p.Node.ZFS.Create(ctx, name, nil, zfs.Properties{zfs.MarkParent: "true"}); err != nil {
+	if err := p.Node.ZFS.Create(ctx, name, nil, properties); err != nil {
 		return err
 	}
 	_, err = p.Node.Catalog.Made(ctx, name)
 	return err
-}
-
-// awaitParentObject allows for a parent that comes later in the same apply, since one made without its key can never get it.
-func (p *pass) awaitParentObject(name string) error {
-	since, _ := p.parents.missed.LoadOrStore(p.obj.Name, time.Now())
-	if left := p.ParentGrace - time.Since(since.(time.Time)); left > 0 {
-		return outcome.Wait(v1alpha1.ReasonParentNotReady, fmt.Sprintf("its parent %s is about to be made, unless a Dataset for it is applied", name)).After(left)
-	}
-	return nil
 }

@@ -4,7 +4,9 @@ package dataset
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 
@@ -14,7 +16,9 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
@@ -34,6 +38,10 @@ const (
 	byWaiting = "waiting"
 	// bySMB is "true" for those with spec.smb.
 	bySMB = "smb"
+	// byMountpoint is where each is mounted.
+	byMountpoint = "mountpoint"
+	// byRollback is an index of ZTasks: the Dataset that each is rolling back.
+	byRollback = "rollback"
 )
 
 var waitsForOthers = []v1alpha1.Reason{
@@ -55,6 +63,16 @@ func Setup(ctx context.Context, mgr ctrl.Manager, a *agent.Agent) error {
 		For(&v1alpha1.Dataset{}).
 		Watches(&v1alpha1.Dataset{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
 			return r.datasets(ctx, client.MatchingFields{byWaiting: o.(*v1alpha1.Dataset).Spec.Pool})
+		})).
+		Watches(&v1alpha1.Dataset{}, handler.EnqueueRequestsFromMapFunc(r.mountedAround), builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+			was, now := e.ObjectOld.(*v1alpha1.Dataset), e.ObjectNew.(*v1alpha1.Dataset)
+			return was.Generation != now.Generation || was.Status.Mountpoint != now.Status.Mountpoint
+		}})).
+		Watches(&v1alpha1.ZTask{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) (requests []ctrl.Request) {
+			for _, name := range rollingBack(o) {
+				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Name: name}})
+			}
+			return requests
 		})).
 		Watches(&v1alpha1.ZPool{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
 			return r.datasets(ctx, client.MatchingFields{byPool: o.GetName()})
@@ -91,6 +109,8 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 	return cmp.Or(
 		add(byPool, func(d *v1alpha1.Dataset) string { return d.Spec.Pool }),
 		add(byPath, func(d *v1alpha1.Dataset) string { return d.Spec.Pool + "/" + d.PathInPool() }),
+		indexer.IndexField(ctx, &v1alpha1.ZTask{}, byRollback, rollingBack),
+		add(byMountpoint, func(d *v1alpha1.Dataset) string { return d.Status.Mountpoint }),
 		add(bySMB, func(d *v1alpha1.Dataset) string { return strconv.FormatBool(d.Spec.SMB != nil) }),
 		add(byWaiting, func(d *v1alpha1.Dataset) string {
 			if slices.Contains(waitsForOthers, d.Status.Summary) {
@@ -103,6 +123,14 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 
 func (r *reconciler) datasets(ctx context.Context, options ...client.ListOption) []ctrl.Request {
 	return agent.Requests[*v1alpha1.Dataset](ctx, r.Agent, &v1alpha1.DatasetList{}, nil, options...)
+}
+
+// mountedAround asks for a pass over the Datasets that one is mounted in, whose shares must hide or show it.
+func (r *reconciler) mountedAround(ctx context.Context, o client.Object) (requests []ctrl.Request) {
+	for dir := path.Dir(o.(*v1alpha1.Dataset).Status.Mountpoint); len(dir) > 1; dir = path.Dir(dir) {
+		requests = append(requests, r.datasets(ctx, client.MatchingFields{byMountpoint: dir})...)
+	}
+	return requests
 }
 
 // afterReread is how drift is found: the passes compare with what was just read, and run no command of their own.
@@ -121,7 +149,6 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, err
 	}
 	if obj == nil {
-		r.parents.missed.Delete(req.Name)
 		return ctrl.Result{}, r.releaseOrphans(ctx, req.Name)
 	}
 	pool, err := agent.Lookup[v1alpha1.ZPool](ctx, r.Client, obj.Spec.Pool)
@@ -140,7 +167,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return p.FinishDeletion(ctx, p.finalize(ctx))
 	case obj.DeletionTimestamp != nil || pool == nil:
 		// The manager reports a missing ZPool.
-		err := p.answer(ctx, nil, fmt.Errorf("there is no ZPool %s", obj.Spec.Pool))
+		err := p.withoutPool(ctx)
 		return ctrl.Result{RequeueAfter: p.Recheck}, err
 	}
 	return p.Finish(ctx, p.syncAndAnswer(ctx))
@@ -159,6 +186,17 @@ type pass struct {
 	attachments []agent.Attachment
 	// offered is the dataset once it is mounted and shared as the spec and the attachments ask.
 	offered *zfs.Dataset
+	// sharedBySMB is set once that share is as the spec asks.
+	sharedBySMB bool
+	// restricted is set once an NFS share that cannot be served admits nobody whom it should not.
+	restricted bool
+	// left is the first failure of a step that is not needed to serve.
+	left error
+}
+
+func (p *pass) withoutPool(ctx context.Context) error {
+	cause := fmt.Errorf("there is no ZPool %s", p.obj.Spec.Pool)
+	return errors.Join(p.restrict(ctx, cause), p.answer(ctx, nil, cause))
 }
 
 func (p *pass) syncAndAnswer(ctx context.Context) error {
@@ -167,7 +205,8 @@ func (p *pass) syncAndAnswer(ctx context.Context) error {
 	if cause == nil && p.offered == nil {
 		cause = outcome.Paused("Dataset " + p.obj.Name + " is paused")
 	}
-	return cmp.Or(p.answer(ctx, p.offered, cause), err)
+	restrictErr := p.restrict(ctx, err)
+	return cmp.Or(p.answer(ctx, p.offered, cause), err, restrictErr)
 }
 
 func (p *pass) sync(ctx context.Context) error {
@@ -198,7 +237,7 @@ func (p *pass) sync(ctx context.Context) error {
 	}
 	d, err = p.offer(ctx, d)
 	p.describe(d)
-	return cmp.Or(err, keyErr, editErr)
+	return cmp.Or(err, keyErr, editErr, p.dropClearOriginals(ctx))
 }
 
 // checkPool passes only if the imported pool of that name is the ZPool's.

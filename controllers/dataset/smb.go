@@ -15,12 +15,13 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/serve/smb"
+	"github.com/zfs-operator/zfs-operator/internal/storage"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-// shareBySMB takes a mounted filesystem, unless the spec has no share. After a bad edit the share stays as it was, and so does the status.
-func (p *pass) shareBySMB(ctx context.Context, d *zfs.Dataset) error {
-	spec := p.obj.Spec.SMB
+// shareBySMB takes a mounted filesystem, unless the spec has no share. After a bad edit the share stays for those whom it still admits.
+func (p *pass) shareBySMB(ctx context.Context, n nest) error {
+	d, spec := n.top, p.obj.Spec.SMB
 	if spec == nil {
 		p.obj.Status.SMB = nil
 		return p.Node.SMB.Withdraw(ctx, p.obj.Name)
@@ -34,23 +35,46 @@ func (p *pass) shareBySMB(ctx context.Context, d *zfs.Dataset) error {
 	}
 	share := smb.Share{
 		Owner: p.obj.Name, Dataset: d.Name, Path: d.Mountpoint, Name: p.obj.SMBName(), Users: users,
-		TimeMachine: spec.TimeMachine, AlsoNFS: p.obj.Spec.NFS != nil,
+		TimeMachine: spec.TimeMachine, SyncOnRequest: storage.SyncIsChosen(d), NativeNames: p.hasNativeNames(ctx, d),
+		// Time Machine needs leases, and nothing but itself writes to its backups.
+		Cached: spec.TimeMachine && p.obj.Spec.NFS == nil && len(p.attachments) == 0,
 	}
-	if share.UID, share.GID, err = p.smbIdentity(ctx, d, users); err != nil {
+	shown := n.shown(spec.Children)
+	share.Hides = len(shown) < len(n.inside)
+	for _, c := range shown {
+		share.Children = append(share.Children, smb.Child{Dataset: c.Name, Path: c.Mountpoint})
+	}
+	if share.Addresses, err = p.OnlyAddresses(ctx); err != nil {
 		return err
 	}
-	if share.SyncOnRequest, err = p.Node.SyncIsChosen(ctx, d); err != nil {
+	if share.UID, share.GID, err = p.smbIdentity(ctx, d, users); err != nil {
 		return err
 	}
 	if err := p.Node.SMB.Serve(ctx, share); err != nil {
 		return p.unlessUnmounted(ctx, d, err)
 	}
+	p.sharedBySMB = true
 	addresses, err := p.Addresses(ctx)
 	p.obj.Status.SMB = nil
 	for _, address := range addresses {
 		p.obj.Status.SMB = append(p.obj.Status.SMB, "//"+address+"/"+share.Name)
 	}
 	return err
+}
+
+// hasNativeNames decides once for each filesystem how its names are stored, since a change would put files out of reach.
+func (p *pass) hasNativeNames(ctx context.Context, d *zfs.Dataset) bool {
+	const native, private = "native", "private"
+	if encoding := d.Local[zfs.MarkSMBNames]; encoding != "" {
+		return encoding == native
+	}
+	encoding := native
+	if smb.MayHavePrivateNames(d.Mountpoint) {
+		encoding = private
+	}
+	_, err := p.Node.Mark(ctx, d, zfs.Properties{zfs.MarkSMBNames: encoding})
+	p.leave(err)
+	return encoding == native
 }
 
 // smbUsers returns a share's users with their passwords, in a stable order.
@@ -148,8 +172,8 @@ func (p *pass) smbIdentity(ctx context.Context, d *zfs.Dataset, users []smb.User
 	if writable && p.obj.Spec.Owner == nil && top.Uid == 0 && top.Gid == 0 && top.Mode&modeBits == 0o755 {
 		top.Uid, top.Gid = smb.DefaultID, smb.DefaultID
 		// A read-only filesystem needs no owner.
-		if err := p.chown(ctx, d, smb.DefaultID, smb.DefaultID, 0o775); err != nil && !errors.Is(err, unix.EROFS) {
-			return 0, 0, err
+		if err := p.chown(ctx, d, smb.DefaultID, smb.DefaultID, 0o775); !errors.Is(err, unix.EROFS) {
+			p.leave(err)
 		}
 	}
 	if slices.ContainsFunc(users, func(u smb.User) bool { return u.UID != 0 }) {

@@ -41,7 +41,7 @@ func (p *pass) takeUp(ctx context.Context, want wanted) (*zfs.Dataset, error) {
 			return nil, err
 		}
 	}
-	if err := p.makeParents(ctx); err != nil {
+	if err := p.makeParents(ctx, want); err != nil {
 		return nil, err
 	}
 	if err := p.checkKeepsItsKey(ctx, d); err != nil {
@@ -49,6 +49,11 @@ func (p *pass) takeUp(ctx context.Context, want wanted) (*zfs.Dataset, error) {
 	}
 	marks := zfs.Properties{zfs.MarkObject: string(p.owner)}
 	maps.Copy(marks, p.claimMarks())
+	for name, off := range unshared(zfs.Properties{}) {
+		if !d.Volume && d.Local[name] == "" {
+			marks[name] = off
+		}
+	}
 	return p.Node.Trash.TakeUp(ctx, d, marks, p.name)
 }
 

@@ -3,6 +3,7 @@ package dataset
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -55,14 +56,31 @@ func (p *pass) wanted(ctx context.Context) (wanted, error) {
 
 func roundUp(size, block int64) int64 { return (size + block - 1) / block * block }
 
-// configure returns the dataset as it then is, with an error too.
-func (p *pass) configure(ctx context.Context, d *zfs.Dataset, want wanted) (*zfs.Dataset, error) {
-	d, err := p.Node.Apply(ctx, d, want.properties)
-	if err == nil {
-		d, err = p.recordClaim(ctx, d)
+// configure returns the dataset as it then is, with an error too. A step that fails does not hold up the others.
+func (p *pass) configure(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs.Dataset, err error) {
+	for _, step := range []func(context.Context, *zfs.Dataset, wanted) (*zfs.Dataset, error){p.apply, p.override, p.recordClaim, p.reserveAgain, p.grow} {
+		var stepErr error
+		if d, stepErr = step(ctx, d, want); errors.Is(stepErr, zfs.ErrChanging) {
+			return d, stepErr
+		}
+		err = cmp.Or(err, stepErr)
 	}
-	if err != nil || want.zvol == nil {
-		return d, err
+	return d, cmp.Or(err, p.checkWritable(d, want))
+}
+
+func (p *pass) apply(ctx context.Context, d *zfs.Dataset, want wanted) (*zfs.Dataset, error) {
+	p.allowOverflow(want.properties.Values, d.Referenced, d.RefQuota())
+	return p.Node.Apply(ctx, d, want.properties)
+}
+
+// reserveAgain gives a dataset that is back from the trash the reservations that its spec does not name.
+func (p *pass) reserveAgain(ctx context.Context, d *zfs.Dataset, want wanted) (*zfs.Dataset, error) {
+	return p.Node.Trash.Reserve(ctx, d, want.properties.Values)
+}
+
+func (p *pass) grow(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs.Dataset, err error) {
+	if want.zvol == nil {
+		return d, nil
 	}
 	size := roundUp(want.zvol.Size, d.BlockSize)
 	if size > d.VolSize {
@@ -72,7 +90,7 @@ func (p *pass) configure(ctx context.Context, d *zfs.Dataset, want wanted) (*zfs
 		}
 	}
 	switch {
-	case size < d.VolSize:
+	case size < d.VolSize && p.obj.Spec.Claim == nil:
 		return d, outcome.Stall(v1alpha1.ReasonCannotShrink, fmt.Sprintf(
 			"the zvol has %d bytes, and shrinking it to %d would cut off data: raise spec.volume.size", d.VolSize, size))
 	case size > d.VolSize:

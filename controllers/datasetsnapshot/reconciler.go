@@ -139,7 +139,7 @@ func (p *pass) find(ctx context.Context) (*zfs.Dataset, *zfs.Snapshot, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if d == nil || d.GUID != p.dataset.Status.GUID {
+	if !d.Is(zfs.DatasetOwner(p.dataset.Name), p.dataset.Status.GUID) {
 		return nil, nil, notReady
 	}
 	snapshot, err := p.Node.ZFS.GetSnapshot(ctx, d.Name+"@"+cmp.Or(p.obj.Spec.Existing, p.obj.Name))
@@ -198,6 +198,10 @@ func (p *pass) finalize(ctx context.Context) error {
 	}
 	defer p.keepNames()()
 	_, snapshot, err := p.find(ctx)
+	if problem := outcome.AsProblem(err); problem != nil && problem.Reason == v1alpha1.ReasonDatasetNotReady {
+		// Its dataset is no longer there to be searched by name.
+		_, err = p.dropUnreported(ctx, zfs.PoolOf(p.dataset.Status.ZFSName))
+	}
 	if err != nil || snapshot == nil {
 		return err
 	}

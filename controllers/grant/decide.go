@@ -20,6 +20,8 @@ type volume struct {
 	pool    *v1alpha1.ZPool
 	// export is nil unless a zvol is served.
 	export *v1alpha1.ZVolExport
+	// homeLacksNFS is set if the pool's node is known to have no NFS server.
+	homeLacksNFS bool
 }
 
 func (v volume) allows(mode corev1.PersistentVolumeAccessMode) bool {
@@ -42,11 +44,18 @@ func (v volume) grantTo(node string) (attach.Grant, error) {
 		return g, refusal(fmt.Sprintf("Dataset %s is a filesystem: make the PersistentVolume again with volumeMode Filesystem", g.Dataset))
 	}
 	g.ReadOnly = v.spec.CSI.ReadOnly || slices.Equal(v.spec.AccessModes, []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany})
+	g.Block = v.raw
 	// Whatever the access modes say, two nodes that write to ext4 or XFS destroy it.
 	g.MultiNode = (g.ReadOnly && v.isShared()) || (v.allows(corev1.ReadWriteMany) && (v.raw || !v.isZvol()))
 	var err error
 	g.Via, err = v.via(node)
 	return g, err
+}
+
+// needsNFSAtHome reports whether pods on the pool's own node must mount a filesystem as the others do. The kernel keeps
+// a local flock apart from those of NFS clients, and only a share can show some children and hide others.
+func (v volume) needsNFSAtHome() bool {
+	return !v.homeLacksNFS && (v.allows(corev1.ReadWriteMany) || v.dataset.ShowsChildren())
 }
 
 // protocol is how other nodes reach the volume. It is empty for a static zvol that nothing serves.
@@ -80,7 +89,7 @@ func (v volume) via(node string) (v1alpha1.Protocol, error) {
 		return v1alpha1.Local, nil
 	case asked != "" && protocol != "" && asked != protocol:
 		return "", refusal(fmt.Sprintf("Dataset %s is served by %s, not by %.40q: make the PersistentVolume again without volumeAttributes.protocol", name, protocol, asked))
-	case node == home && (!v.isZvol() || (!v.isShared() && !exportedByHand)):
+	case node == home && !v.isZvol() && !v.needsNFSAtHome(), node == home && v.isZvol() && !v.isShared() && !exportedByHand:
 		return v1alpha1.Local, nil
 	case v.isZvol() && v.export == nil:
 		return "", refusal(fmt.Sprintf("no ZVolExport serves Dataset %s, and a zvol needs one to be shared or to be used outside node %s: apply one", name, home))

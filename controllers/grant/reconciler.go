@@ -66,6 +66,9 @@ func (r *reconciler) grant(ctx context.Context, va *storagev1.VolumeAttachment) 
 		if g.Addresses, err = r.addresses(ctx, va.Spec.NodeName); err != nil {
 			return err
 		}
+		if g.Users, err = r.users(ctx, v, va.Spec.NodeName, nil); err != nil {
+			return err
+		}
 	}
 
 	r.deciding.Lock(g.Dataset)
@@ -111,7 +114,7 @@ func isCutOff(va client.Object) bool {
 	return va.GetDeletionTimestamp() != nil && !controllerutil.ContainsFinalizer(va, v1alpha1.Finalizer)
 }
 
-// follow keeps a grant with its pool's agent, and its addresses current. What cannot be found out stays as it is.
+// follow keeps a grant with its pool's agent, and its addresses and users current. What cannot be found out stays as it is.
 func (r *reconciler) follow(ctx context.Context, va *storagev1.VolumeAttachment, g attach.Grant) error {
 	if isCutOff(va) {
 		return nil
@@ -128,6 +131,15 @@ func (r *reconciler) follow(ctx context.Context, va *storagev1.VolumeAttachment,
 		} else if !isRefusal(err) {
 			return err
 		}
+	}
+	v, err := r.resolve(ctx, va)
+	if err == nil {
+		if g.Block = v.raw; g.Via == v1alpha1.NFS {
+			g.Users, err = r.users(ctx, v, va.Spec.NodeName, g.Users)
+		}
+	}
+	if err != nil && !isRefusal(err) {
+		return err
 	}
 	return r.write(ctx, va, g, agent)
 }

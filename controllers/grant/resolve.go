@@ -36,11 +36,22 @@ func (r *reconciler) resolve(ctx context.Context, va *storagev1.VolumeAttachment
 	if v.spec == nil || v.spec.CSI == nil || v.spec.CSI.Driver != attach.Driver {
 		return v, refusal("the volume is not one of " + attach.Driver + ": delete this VolumeAttachment")
 	}
-	if v.dataset, v.pool, err = r.locate(ctx, v.spec.CSI.VolumeHandle); err != nil || v.dataset.Spec.Volume == nil {
+	if v.dataset, v.pool, err = r.locate(ctx, v.spec.CSI.VolumeHandle); err != nil {
 		return v, err
 	}
-	v.export, err = r.exportOf(ctx, v.dataset)
+	if v.isZvol() {
+		v.export, err = r.exportOf(ctx, v.dataset)
+		return v, err
+	}
+	home, err := r.znode(ctx, v.pool.Spec.NodeName)
+	v.homeLacksNFS = slices.ContainsFunc(home.Status.Protocols, func(p v1alpha1.ProtocolSupport) bool { return p.Name == string(v1alpha1.NFS) && !p.Available })
 	return v, err
+}
+
+// znode returns the zero value for a node that has none.
+func (r *reconciler) znode(ctx context.Context, name string) (znode v1alpha1.ZNode, _ error) {
+	err := r.client.Get(ctx, client.ObjectKey{Name: name}, &znode, client.UnsafeDisableDeepCopy)
+	return znode, client.IgnoreNotFound(err)
 }
 
 func (r *reconciler) locate(ctx context.Context, name string) (*v1alpha1.Dataset, *v1alpha1.ZPool, error) {
@@ -108,8 +119,13 @@ func (r *reconciler) addresses(ctx context.Context, name string) ([]netip.Addr, 
 	if len(typed) == 0 {
 		return nil, refusal(fmt.Sprintf("Node %s has no InternalIP for the NFS server to admit: list its addresses in its annotation %s", name, addressesAnnotation))
 	}
+	// A storage node sends from its storage network, to itself too.
+	znode, err := r.znode(ctx, name)
+	if err != nil {
+		return nil, err
+	}
 	var addresses []netip.Addr
-	for _, text := range typed {
+	for _, text := range append(typed, znode.Status.Addresses...) {
 		address, err := netip.ParseAddr(text)
 		if err != nil || address.Zone() != "" || address.IsUnspecified() {
 			return nil, refusal(fmt.Sprintf("%.60q is not an address of Node %s: write IP addresses, separated by commas, in its annotation %s", text, name, addressesAnnotation))

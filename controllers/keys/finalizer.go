@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -21,27 +22,36 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
+	"github.com/zfs-operator/zfs-operator/internal/storage"
 )
 
 // conflictDelay is the pause after another agent was faster with a Secret.
 const conflictDelay = time.Second
 
-// Setup adds to the agent's manager the controller that keeps our finalizer on the key Secrets in use.
-// The agents share one finalizer, which any of them may release, so that a node that is gone holds no Secret.
+// Setup adds to the agent's manager the controllers that keep our finalizer on the key Secrets in use, and unload the keys that are not.
+// The agents share one finalizer, which any of them releases once no object names the Secret and no pool's annotation is on it.
 func Setup(mgr ctrl.Manager, a *agent.Agent) error {
 	// One request stands for all Secrets, so that a burst of changes costs one pass.
-	all := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request {
-		return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: "secrets"}}}
-	})
+	request := []ctrl.Request{{NamespacedName: client.ObjectKey{Name: "secrets"}}}
+	all := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return request })
 	secrets := func(o client.Object) []string { return v1alpha1.KeySecrets(o.(v1alpha1.Encryptable)) }
 	needsChanged := builder.WithPredicates(predicate.Funcs{
 		CreateFunc: func(e event.CreateEvent) bool { return len(secrets(e.Object)) > 0 },
 		DeleteFunc: func(e event.DeleteEvent) bool { return len(secrets(e.Object)) > 0 },
 		UpdateFunc: func(e event.UpdateEvent) bool { return !slices.Equal(secrets(e.ObjectOld), secrets(e.ObjectNew)) },
 	})
+	if err := setupUnloading(mgr, a); err != nil {
+		return err
+	}
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("keys").
 		Watches(&corev1.Secret{}, all).
+		WatchesRawSource(a.OnChange(0, func(_ context.Context, c storage.Change) []ctrl.Request {
+			if c.Kind != storage.PoolReread {
+				return nil
+			}
+			return request
+		})).
 		Watches(&v1alpha1.ZPool{}, all, needsChanged).
 		Watches(&v1alpha1.Dataset{}, all, needsChanged).
 		WithOptions(agent.ControllerOptions()).
@@ -77,13 +87,18 @@ func (h holder) sync(ctx context.Context) (awaited bool, err error) {
 	if err := h.Client.List(ctx, &secrets, client.InNamespace(h.Namespace)); err != nil {
 		return false, err
 	}
+	for _, pool := range h.Node.Catalog.Pools() {
+		if err := noteNeeds(ctx, h.Agent, pool, secrets.Items); err != nil {
+			return false, err
+		}
+	}
 	here, err := inUse(ctx, h.Client)
 	if err != nil {
 		return false, err
 	}
 	var others []*corev1.Secret
 	for i := range secrets.Items {
-		if s := &secrets.Items[i]; here.Has(s.Name) {
+		if s := &secrets.Items[i]; here.Has(s.Name) || len(v1alpha1.KeyNeededBy(s)) > 0 {
 			err = errors.Join(err, client.IgnoreNotFound(hold(ctx, h.Client, s)))
 		} else if controllerutil.ContainsFinalizer(s, v1alpha1.KeyFinalizer) {
 			others = append(others, s)
@@ -100,7 +115,7 @@ func (h holder) sync(ctx context.Context) (awaited bool, err error) {
 		if anywhere.Has(s.Name) {
 			awaited = awaited || s.DeletionTimestamp != nil
 		} else {
-			err = errors.Join(err, client.IgnoreNotFound(patchFinalizer(ctx, h.Client, s, controllerutil.RemoveFinalizer)))
+			err = errors.Join(err, client.IgnoreNotFound(edit(ctx, h.Client, s, func(s *corev1.Secret) { controllerutil.RemoveFinalizer(s, v1alpha1.KeyFinalizer) })))
 		}
 	}
 	return awaited, err
@@ -129,12 +144,13 @@ func hold(ctx context.Context, c client.Client, s *corev1.Secret) error {
 	if s.DeletionTimestamp != nil {
 		return nil
 	}
-	return patchFinalizer(ctx, c, s, controllerutil.AddFinalizer)
+	return edit(ctx, c, s, func(s *corev1.Secret) { controllerutil.AddFinalizer(s, v1alpha1.KeyFinalizer) })
 }
 
-func patchFinalizer(ctx context.Context, c client.Client, s *corev1.Secret, edit func(client.Object, string) bool) error {
+// edit writes a change of a Secret's metadata, if it is one.
+func edit(ctx context.Context, c client.Client, s *corev1.Secret, change func(*corev1.Secret)) error {
 	before := s.DeepCopy()
-	if !edit(s, v1alpha1.KeyFinalizer) {
+	if change(s); equality.Semantic.DeepEqual(before.ObjectMeta, s.ObjectMeta) {
 		return nil
 	}
 	return c.Patch(ctx, s, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))

@@ -135,5 +135,5 @@ func (g gate) Open(ctx context.Context, node, name string) (repl.Target, func(st
 		}
 		return nil
 	}
-	return &repl.Container{ZFS: g.Node.ZFS, Replication: name, Path: pool.ZFSName() + "/" + obj.Spec.Target.Path, Rule: rule}, admit, nil
+	return &repl.Container{ZFS: g.Node.ZFS, Replication: name, Path: pool.ZFSName() + "/" + obj.Spec.Target.Path, Rule: rule, ClockJumped: g.ClockJumped(pool)}, admit, nil
 }

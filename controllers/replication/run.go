@@ -3,6 +3,7 @@ package replication
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -65,7 +66,13 @@ func (r *reconciler) reach(ctx context.Context, p *plan) (reached, error) {
 		if err != nil {
 			return reached{}, err
 		}
-		return reached{Target: &repl.Container{ZFS: zfs.NewRemote(shell), Replication: p.obj.Name, Path: spec.Path, Rule: p.rule}, close: shell.Close}, nil
+		// The copies on that host are pruned by this node's clock.
+		jumped := slices.ContainsFunc(p.members, func(m member) bool {
+			pool, _ := agent.Lookup[v1alpha1.ZPool](ctx, r.Client, m.Spec.Pool) // without it, nothing of the member is sent
+			return pool != nil && r.ClockJumped(pool)
+		})
+		target := &repl.Container{ZFS: zfs.NewRemote(shell), Replication: p.obj.Name, Path: spec.Path, Rule: p.rule, ClockJumped: jumped}
+		return reached{Target: target, close: shell.Close}, nil
 	}
 	pool, err := agent.Lookup[v1alpha1.ZPool](ctx, r.Live, spec.Pool)
 	if err != nil {
@@ -109,8 +116,8 @@ func (r *reconciler) source(ctx context.Context, m member, target string) (repl.
 				"%s lies in the target of Replication %s, and a copy is never a source: leave Dataset %s out of the selection", path, owner, m.Name))
 		}
 	}
-	if d == nil || d.GUID != m.Status.GUID {
-		return repl.Source{}, outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf("%s is missing: see the status of Dataset %s", path, m.Name))
+	if !d.Is(zfs.DatasetOwner(m.Name), m.Status.GUID) {
+		return repl.Source{}, outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf("%s is missing, or not ours: see the status of Dataset %s", path, m.Name))
 	}
 	return repl.Source{Dataset: m.Name, Path: path, GUID: d.GUID, Encrypted: d.EncryptionRoot != ""}, nil
 }

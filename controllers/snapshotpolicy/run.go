@@ -71,6 +71,9 @@ func (r run) inPool(ctx context.Context, name string, selected []*v1alpha1.Datas
 			expired = append(expired, d+"@"+series.Name(t))
 		}
 	}
+	if r.ClockJumped(pool) {
+		expired = nil
+	}
 	if len(expired) > 0 {
 		err = r.Node.ZFS.Prune(ctx, owner, expired[:min(len(expired), zfs.MostAtOnce)])
 	}
@@ -109,7 +112,7 @@ func (r run) present(ctx context.Context, pool *v1alpha1.ZPool, selected []*v1al
 		switch d, err := r.Node.Catalog.Get(ctx, pool.ZFSName()+"/"+obj.PathInPool()); {
 		case err != nil:
 			return nil, err
-		case d == nil || d.GUID != obj.Status.GUID:
+		case !d.Is(zfs.DatasetOwner(obj.Name), obj.Status.GUID):
 			skipped = outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf("Dataset %s is left out: see its status", obj.Name))
 		case len(d.Name) > room:
 			skipped = outcome.Stall(v1alpha1.ReasonInvalidName, fmt.Sprintf(

@@ -8,6 +8,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
+	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
 )
 
@@ -48,7 +49,7 @@ func wantedBays(znode *v1alpha1.ZNode) disks.Bays {
 func savedBays(node *storage.Node) (disks.Bays, error) {
 	saved, err := node.Bays.Get(baysKey)
 	if saved == nil {
-		return nil, err
+		return nil, host.UnlessDamaged(err)
 	}
 	return *saved, nil
 }

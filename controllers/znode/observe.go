@@ -27,11 +27,12 @@ const (
 func (p pass) observe(ctx context.Context) error {
 	status := &p.znode.Status
 	status.Protocols = []v1alpha1.ProtocolSupport{
-		support("nfs", p.Node.NFS.Check(ctx)),
-		support("smb", p.Node.SMB.Check(ctx)),
+		confined(support("nfs", p.Node.NFS.Check(ctx)), func() error { return p.confineNFS(ctx) }),
+		confined(support("smb", p.Node.SMB.Check(ctx)), func() error { return p.checkSMBConfined(ctx) }),
 		support("iscsi", p.Node.ISCSI.Check(ctx)),
 		support("nvme-tcp", p.Node.NVMe.Check(ctx)),
 	}
+	status.ClaimDirectories = claimDirectories(p.Node)
 	status.Replication, status.SMARTMessage = p.Replication, support("", p.Node.SMART.Check()).Message
 	zfsErr := p.observeZFS(ctx)
 
@@ -43,7 +44,7 @@ func (p pass) observe(ctx context.Context) error {
 	if err == nil {
 		status.ImportablePools = nil
 		for _, pool := range survey.Importable[:min(len(survey.Importable), maxImportable)] {
-			status.ImportablePools = append(status.ImportablePools, v1alpha1.ImportablePool(pool))
+			status.ImportablePools = append(status.ImportablePools, v1alpha1.ImportablePool{Name: pool.Name, GUID: pool.GUID, State: pool.State, Message: pool.Message})
 		}
 	}
 	p.Usable = zfsErr == nil && err == nil

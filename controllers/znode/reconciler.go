@@ -43,9 +43,11 @@ func Setup(mgr ctrl.Manager, a *agent.Agent) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ZNode{}, builder.WithPredicates(agent.NotOwnWrite)).
 		Watches(&corev1.Node{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(addressChanged)).
-		WatchesRawSource(a.OnChange(settleDelay, func(_ context.Context, c storage.Change) []ctrl.Request {
+		WatchesRawSource(a.OnChange(settleDelay, func(ctx context.Context, c storage.Change) []ctrl.Request {
 			if c.Kind == storage.PoolReread {
-				return nil
+				return agent.Requests(ctx, a, &v1alpha1.ZNodeList{}, func(n *v1alpha1.ZNode) bool {
+					return !slices.Equal(n.Status.ClaimDirectories, claimDirectories(a.Node))
+				})
 			}
 			return self
 		})).

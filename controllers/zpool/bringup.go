@@ -54,6 +54,7 @@ func (p *pass) bringUp(ctx context.Context) error {
 
 // importPool forces an import only by plan. That is tied to when the other host last wrote, so an approval is void if it still does.
 func (p *pass) importPool(ctx context.Context, pool zfs.Importable, devices []string) error {
+	pool.AltRoot = p.record.AltRoot
 	err := p.Node.ZFS.Import(ctx, pool, devices)
 	refused, exited := errors.AsType[*host.ExitError](err)
 	if !exited || !errors.Is(err, zfs.ErrForeign) {

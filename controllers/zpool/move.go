@@ -13,6 +13,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -64,7 +65,7 @@ func (r *reconciler) forgetIfMoved(ctx context.Context, name string) error {
 		return err
 	}
 	record, err := r.Node.Pools.Get(name)
-	if err != nil {
+	if host.UnlessDamaged(err) != nil {
 		return err
 	}
 	if record != nil && record.GUID != "" && errors.Is(r.Node.ZFS.Check(record.Name), zfs.ErrNotImported) {

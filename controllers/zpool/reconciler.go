@@ -11,14 +11,19 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/controllers/keys"
+	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -68,6 +73,12 @@ func Setup(mgr ctrl.Manager, a *agent.Agent) error {
 			return c.Kind == storage.DisksChanged && (!c.Resync || !outcome.IsReady(p))
 		})).
 		WatchesRawSource(recorded(a)).
+		// A claim's Dataset that goes under Retain leaves an orphan, of which no event of ZFS tells.
+		Watches(&v1alpha1.Dataset{}, handler.Funcs{DeleteFunc: func(_ context.Context, e event.DeleteEvent, q workqueue.TypedRateLimitingInterface[ctrl.Request]) {
+			if d := e.Object.(*v1alpha1.Dataset); d.Spec.Claim != nil && !d.Spec.DeletionPolicy.Deletes() {
+				q.Add(ctrl.Request{NamespacedName: client.ObjectKey{Name: d.Spec.Pool}})
+			}
+		}}).
 		Watches(&corev1.Secret{}, keys.UsersOf(a, &v1alpha1.ZPoolList{})).
 		WithOptions(agent.ControllerOptions()).
 		Complete(&reconciler{Agent: a, memory: memory{attempts: attempts{recent: map[string]attempt{}}}})
@@ -111,6 +122,7 @@ func (p *pass) sync(ctx context.Context) error {
 	inv, invErr := p.Node.Disks.Scan(ctx)
 	p.describe(pool, root, inv)
 	p.describeScan(pool)
+	orphanErr := p.countOrphans(ctx)
 	keySteps, keyErr := p.keepKey(ctx, root)
 	damageErr := p.describeDamage(ctx, pool)
 
@@ -139,6 +151,7 @@ func (p *pass) sync(ctx context.Context) error {
 		recordErr,
 		p.keepSchedules(ctx, pool, root),
 		damageErr,
+		orphanErr,
 		p.PlanProblem(p.obj.Status.Plan, resource),
 	)
 }
@@ -155,6 +168,9 @@ func (p *pass) onlyReport(ctx context.Context, w *work, root *zfs.Dataset, surve
 // finalize leaves the pool as it is, and only stops importing it. When the CRD goes the record stays,
 // so that after a new install a pool whose disks are away is not created again.
 func (p *pass) finalize(ctx context.Context) error {
+	if err := keys.Outlive(ctx, p.Agent, p.obj); err != nil {
+		return err
+	}
 	if terminating, err := p.CRDTerminating(ctx, "zpools"); terminating || err != nil {
 		return err
 	}
@@ -169,7 +185,12 @@ func (p *pass) prepare(ctx context.Context) error {
 	if p.record.Name = p.name; saved != nil && saved.Name == p.name {
 		p.record = *saved
 	}
-	return err
+	if !errors.Is(err, host.ErrDamaged) {
+		return err
+	}
+	p.Warn(v1alpha1.ReasonRecordRebuilt, err.Error()+"; it is written again from this object")
+	p.record.GUID, p.record.Exported = p.obj.Status.GUID, p.obj.Status.Summary == v1alpha1.ReasonExported
+	return p.Node.Pools.Put(p.obj.Name, p.record)
 }
 
 // knownGUID is the GUID that the pool is known to have had, to the cluster, the host or the spec.

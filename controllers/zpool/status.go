@@ -3,11 +3,13 @@ package zpool
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
@@ -92,4 +94,22 @@ func (p *pass) suspended(ctx context.Context) error {
 	}
 	return outcome.Stall(v1alpha1.ReasonPoolSuspended,
 		fmt.Sprintf("%s: reconnect its disks, then apply a ZTask of action Clear, or reboot the node", message)).After(agent.HostRecheck)
+}
+
+// countOrphans tells the CSI controller whether a new claim's volume may be on the disks already.
+func (p *pass) countOrphans(ctx context.Context) error {
+	volumes, err := p.Node.Catalog.Select(ctx, p.name, func(d *zfs.Dataset) bool {
+		return d.Local[zfs.MarkVolume] != "" && d.Local[zfs.MarkExpires] == ""
+	})
+	var orphans int32
+	for _, d := range volumes {
+		name, _ := d.Owner().Dataset()
+		if readErr := p.Client.Get(ctx, client.ObjectKey{Name: name}, &v1alpha1.Dataset{}, client.UnsafeDisableDeepCopy); readErr != nil {
+			orphans, err = orphans+1, errors.Join(err, client.IgnoreNotFound(readErr))
+		}
+	}
+	if err == nil {
+		p.obj.Status.OrphanedVolumes = orphans
+	}
+	return err
 }

@@ -32,6 +32,7 @@ func (p *pass) remember(pool *zfs.Pool) error {
 		p.record.ObjectUID, p.record.TrashHold = uid, trash.Hold{}
 	}
 	p.record.GUID, p.record.Exported, p.record.Destroyed = pool.GUID, false, false
+	p.record.AltRoot = pool.AltRoot()
 	p.record.Creating = slices.DeleteFunc(p.record.Creating, func(id string) bool {
 		return slices.ContainsFunc(v1alpha1.Members(p.obj.Status.Vdevs), func(m v1alpha1.MemberStatus) bool { return m.ID == id })
 	})

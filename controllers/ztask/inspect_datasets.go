@@ -105,6 +105,7 @@ func describeDataset(d *zfs.Dataset, series zfs.Series) v1alpha1.FoundDataset {
 		KeySecret: d.Local[zfs.MarkKeySecret], Claim: agent.ClaimOf(d),
 	}
 	target, local := props.Filesystem, maps.Clone(d.Local)
+	maps.Copy(local, trash.Reservations(d))
 	if d.Volume {
 		target = props.Volume
 		found.Volume = &v1alpha1.FoundVolume{Bytes: d.VolSize, BlockBytes: d.BlockSize, Sparse: cmp.Or(local["refreservation"], "0") == "0"}

@@ -133,6 +133,7 @@ func (p *pass) depart(ctx context.Context, d departure) (string, error) {
 		return "", errors.Join(err, p.setFlag(d, false))
 	}
 	step := d.step(pool, datasets)
+	step.Description = p.withShareClients(ctx, offers, step.Description)
 	step.Run = func(ctx context.Context) error { return p.leave(ctx, d, offers) }
 	return d.result, p.runApproved(ctx, step)
 }
@@ -229,7 +230,15 @@ func (p *pass) importPool(ctx context.Context) (string, error) {
 	if record.Destroyed {
 		return "", p.whyAbsent()
 	}
-	if err := p.begin(); err != nil {
+	if record.Exported && record.ObjectUID != string(p.zpool.UID) && !p.status.Checkpoint.Issued {
+		// An exported pool cannot be asked whether this task is from before the export.
+		_, err = p.approved(agent.Step{
+			Description: fmt.Sprintf("Import pool %s, which was exported before this ZPool was applied", p.name), Binds: []string{"import", record.GUID},
+		})
+	} else {
+		err = p.begin()
+	}
+	if err != nil {
 		return "", err
 	}
 	if record.Exported && p.status.Checkpoint.Issued {

@@ -44,12 +44,12 @@ func (p *pass) findPool(ctx context.Context, name string) (err error) {
 	switch began, guid := p.status.Checkpoint.Pool, p.zpool.Status.GUID; {
 	case v1alpha1.IsPaused(p.zpool):
 		return outcome.Paused("ZPool " + name + " is paused").After(agent.HostRecheck)
-	case guid == "" || p.zpool.DeletionTimestamp != nil:
+	case (guid == "" && p.obj.Spec.Action.Normal() != v1alpha1.ActionImport) || p.zpool.DeletionTimestamp != nil:
 		return p.poolNotReady()
 	case began != "" && began != guid:
 		return refuse("ZPool %s is no longer the pool that the task began with (GUID %s)", name, began)
 	}
-	return nil
+	return p.checkNotRunBefore(ctx)
 }
 
 func (p *pass) poolNotReady() *outcome.Problem {

@@ -83,7 +83,8 @@ func Setup(mgr ctrl.Manager, a *agent.Agent) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ZTask{}, builder.WithPredicates(agent.NotOwnWrite)).
 		Watches(&v1alpha1.ZPool{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
-			return unfinished(ctx, func(t *v1alpha1.ZTask) bool { return t.Spec.Pool == o.GetName() || t.Spec.Dataset != "" })
+			// Those that have ended too, which a pool that was away has yet to list.
+			return agent.Requests(ctx, a, &v1alpha1.ZTaskList{}, func(t *v1alpha1.ZTask) bool { return t.Spec.Pool == o.GetName() || t.Spec.Dataset != "" })
 		}), builder.WithPredicates(agent.PoolReadinessChanged)).
 		Watches(&v1alpha1.Dataset{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
 			return unfinished(ctx, func(t *v1alpha1.ZTask) bool { return t.Spec.Dataset == o.GetName() })
@@ -107,6 +108,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		if err == nil {
 			r.endings.Delete(req.Name)
 			r.unstarted.Delete(req.Name)
+			err = r.remember(ctx, req.Name)
 		}
 		return ctrl.Result{}, err
 	}
@@ -120,6 +122,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	seen, _ := r.unstarted.Load(req.Name)
 	p.beganHere = seen == obj.UID
 	result, err := p.run(ctx)
+	if errors.Is(err, errRunBefore) {
+		result, err = err.Error(), nil
+	}
 	if errors.Is(err, errNotHere) {
 		return ctrl.Result{RequeueAfter: agent.HostRecheck}, nil
 	}

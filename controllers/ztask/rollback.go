@@ -10,8 +10,6 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
-	"github.com/zfs-operator/zfs-operator/internal/serve/nvme"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -46,13 +44,23 @@ func (p *pass) rollback(ctx context.Context) (string, error) {
 		}
 		return "", refuse("the agent was restarted during the rollback, and %s differs from the snapshot: look at its data", d.Name)
 	}
-	if err := p.checkCanRollBack(ctx, obj, d, later); err != nil {
+	offers, err := p.Node.OffersOf(p.name)
+	if err != nil {
+		return "", err
+	}
+	offers = offers.Of(d.Name)
+	if err := p.checkCanRollBack(ctx, obj, offers, later); err != nil {
 		return "", err
 	}
 	p.status.Checkpoint.Target = d.GUID
 	step := rollingBack(d, target, later, written)
+	step.Description = p.withShareClients(ctx, offers, step.Description)
 	step.Run = func(ctx context.Context) error {
+		// The Dataset's pass serves the shares again once the task has ended.
 		defer p.Node.Publish(storage.Change{Kind: storage.PoolReread, Pool: p.name})
+		if err := p.Node.Withdraw(ctx, storage.Offers{Shares: offers.Shares, SMBShares: offers.SMBShares}); err != nil {
+			return err
+		}
 		if err := p.Node.ZFS.Rollback(ctx, target.Name); err != nil {
 			return err
 		}
@@ -82,7 +90,7 @@ func rollingBack(d *zfs.Dataset, target *zfs.Snapshot, later []*zfs.Snapshot, wr
 	return step
 }
 
-func (p *pass) checkCanRollBack(ctx context.Context, obj *v1alpha1.Dataset, d *zfs.Dataset, later []*zfs.Snapshot) error {
+func (p *pass) checkCanRollBack(ctx context.Context, obj *v1alpha1.Dataset, offers storage.Offers, later []*zfs.Snapshot) error {
 	if i := slices.IndexFunc(later, func(s *zfs.Snapshot) bool { return s.Holds > 0 || s.Cloned }); i >= 0 {
 		return refuse("the later snapshot %s has a hold or a clone: delete what needs it, or restore into a new Dataset", later[i].Short())
 	}
@@ -90,12 +98,9 @@ func (p *pass) checkCanRollBack(ctx context.Context, obj *v1alpha1.Dataset, d *z
 	if len(attachments) > 0 {
 		return fail(v1alpha1.ReasonBusy, "Dataset %s is attached to node %s: stop the pods that use it", obj.Name, attachments[0].NodeName())
 	}
-	offers, offersErr := p.Node.OffersOf(p.name)
-	if err := cmp.Or(err, offersErr); err != nil {
+	if err != nil {
 		return err
 	}
-	offers.Targets = slices.DeleteFunc(offers.Targets, func(t iscsi.Target) bool { return t.Dataset != d.Name })
-	offers.Subsystems = slices.DeleteFunc(offers.Subsystems, func(s nvme.Subsystem) bool { return s.Dataset != d.Name })
 	sessions, err := p.Node.Sessions(offers)
 	if len(sessions) > 0 {
 		return fail(v1alpha1.ReasonBusy, "%s is connected to ZVolExport %s: disconnect it", sessions[0].Initiator, sessions[0].Owner)

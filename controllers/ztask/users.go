@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/attach"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
@@ -49,4 +50,22 @@ func (p *pass) checkUnused(ctx context.Context, datasets []*zfs.Dataset, offers 
 		users = append(users, fmt.Sprintf("%s is connected to ZVolExport %s", s.Initiator, s.Owner))
 	}
 	return outcome.Stall(v1alpha1.ReasonBusy, "disconnect the clients of the pool: "+some(users)).After(userRecheck)
+}
+
+// withShareClients puts before a step's description who loses a share by it. They come and go, so no approval is bound to them.
+func (p *pass) withShareClients(ctx context.Context, offers storage.Offers, description string) string {
+	if len(offers.Shares)+len(offers.SMBShares) == 0 {
+		return description
+	}
+	if !p.started() {
+		p.RecheckIn(agent.HostRecheck)
+	}
+	clients, err := p.Node.ShareClients(ctx, offers)
+	switch {
+	case err != nil:
+		return fmt.Sprintf("The shares' clients, who cannot be listed (%v), are cut off. %s", err, description)
+	case len(clients) == 0:
+		return description
+	}
+	return fmt.Sprintf("These clients are cut off, and lose what they have open: %s. %s", some(clients), description)
 }

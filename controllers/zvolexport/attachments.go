@@ -62,6 +62,32 @@ func (p *pass) attached() []string {
 	return initiators
 }
 
+// readers returns the initiators of the attachments whose pods get the device, and may not write.
+// A filesystem is mounted read-only instead, which can still replay its journal.
+func (p *pass) readers() (initiators []string) {
+	for _, t := range p.attachments {
+		if t.ReadOnly && t.Block && !t.Leaving() {
+			initiators = append(initiators, p.protocol.initiator(t.ID()))
+		}
+	}
+	return initiators
+}
+
+// dropUnlisted cuts off those whom the spec no longer lists, in a pass that could not serve the target. That needs no zvol.
+func (p *pass) dropUnlisted(ctx context.Context) error {
+	if p.access != nil || p.saved == nil || p.rival != "" || v1alpha1.IsPaused(p.obj) {
+		return nil
+	}
+	unlisted := slices.DeleteFunc(slices.Clone(p.saved.initiators), func(name string) bool {
+		return slices.ContainsFunc(p.obj.Spec.Initiators, func(listed string) bool { return strings.EqualFold(listed, name) }) ||
+			slices.ContainsFunc(p.attachments, func(t agent.Attachment) bool { return p.protocol.initiator(t.ID()) == name })
+	})
+	if len(unlisted) == 0 {
+		return nil
+	}
+	return p.protocol.Drop(ctx, p.obj.Name, unlisted)
+}
+
 // refusal says why this export cannot take an attachment, if it cannot.
 func (p *pass) refusal(t agent.Attachment) error {
 	switch {
@@ -80,6 +106,7 @@ func (p *pass) answer(ctx context.Context, cause error) error {
 	}
 	switch {
 	case p.access != nil:
+		p.access.Static = !p.forClaim()
 		errs := []error{cause}
 		for _, t := range p.attachments {
 			if refusal := p.refusal(t); refusal != nil && !t.Leaving() {

@@ -58,7 +58,7 @@ func (s iscsiProtocol) plan(ctx context.Context, p *pass, want wanted) (plan, er
 	}
 	t := iscsi.Target{
 		Owner: p.obj.Name, Name: id.target, Serial: id.serial, LUN: id.lun, Dataset: want.zvol.Name, Device: zfs.DevicePath(want.zvol.Name),
-		Addresses: want.addresses, Initiators: want.initiators, CHAP: chap, ReadOnly: want.readOnly,
+		Addresses: want.addresses, Initiators: want.initiators, Readers: p.readers(), CHAP: chap, ReadOnly: want.readOnly,
 	}
 	return plan{
 		target: fromISCSI(t), secretErr: secretErr,

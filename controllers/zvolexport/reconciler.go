@@ -15,6 +15,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/attach"
+	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -47,9 +48,10 @@ func (r reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resul
 		return p.FinishDeletion(ctx, p.answer(ctx, p.finalize(ctx)))
 	case p.dataset == nil:
 		// The manager reports a missing Dataset.
-		return ctrl.Result{}, p.answer(ctx, p.withdrawIfDatasetDeleted(ctx))
+		return ctrl.Result{}, p.answer(ctx, errors.Join(p.dropUnlisted(ctx), p.withdrawIfDatasetDeleted(ctx)))
 	}
-	return p.Finish(ctx, p.answer(ctx, p.sync(ctx)))
+	err = p.sync(ctx)
+	return p.Finish(ctx, p.answer(ctx, cmp.Or(p.dropUnlisted(ctx), err)))
 }
 
 type pass struct {
@@ -118,8 +120,11 @@ func (p *pass) sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(p.Hold(ctx, p.obj), p.savedErr); err != nil {
+	if err := cmp.Or(p.Hold(ctx, p.obj), host.UnlessDamaged(p.savedErr)); err != nil {
 		return err
+	}
+	if p.savedErr != nil && !paused {
+		p.Warn(v1alpha1.ReasonRecordRebuilt, p.savedErr.Error()+"; it is written again from this object")
 	}
 	switch {
 	case !paused:
@@ -170,14 +175,23 @@ func (p *pass) serve(ctx context.Context, zvol *zfs.Dataset) error {
 		syncErr = p.Node.WriteThrough(ctx, zvol)
 	}
 	if err := plan.serve(ctx); err != nil {
-		return err
+		p.Usable = p.saved != nil && errors.Is(err, host.ErrFull)
+		return cmp.Or(checkWritable(want), err)
 	}
 	// Only now is the identity fixed, so that one which was refused can still be corrected.
-	if err := p.storeIdentity(ctx, zvol, plan.marks); err != nil {
-		return err
-	}
+	// It follows from the zvol's GUID and the saved target, so a pool that is too full for it withholds nothing.
+	identityErr := p.storeIdentity(ctx, zvol, plan.marks)
 	p.access = accessTo(zvol, plan.target)
-	return cmp.Or(p.describe(plan.target), plan.secretErr, syncErr)
+	return cmp.Or(p.describe(plan.target), plan.secretErr, checkWritable(want), syncErr, identityErr)
+}
+
+// checkWritable refuses a zvol that would fail the writes that the export allows.
+func checkWritable(want wanted) error {
+	if readOnly := want.zvol.Setting("readonly"); readOnly.Value == "on" && !want.readOnly {
+		return outcome.Stall(v1alpha1.ReasonCannotServe, fmt.Sprintf(
+			"the zvol %s is read-only, with %s: export it read-only too, or turn its readonly property off", want.zvol.Name, readOnly)).After(agent.HostRecheck)
+	}
+	return nil
 }
 
 // zvol goes by what is on disk, so that a Dataset with a bad edit or a pending deletion stays served.
@@ -195,8 +209,12 @@ func (p *pass) zvol(ctx context.Context) (*zfs.Dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d == nil || d.GUID != dataset.Status.GUID || d.Owner() != zfs.DatasetOwner(dataset.Name) || d.Hidden {
+	if !d.Is(zfs.DatasetOwner(dataset.Name), dataset.Status.GUID) {
 		return nil, notReady
+	}
+	if d.Hidden {
+		return nil, outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf(
+			"Dataset %s has no device, with %s: name volmode in its spec.properties", dataset.Name, d.Setting("volmode")))
 	}
 	if d.Locked {
 		return nil, outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf("the key of Dataset %s is not loaded: see its status", dataset.Name))

@@ -23,6 +23,8 @@ type Access struct {
 	// Volume is true for a zvol.
 	Volume   bool `json:"volume,omitempty"`
 	ReadOnly bool `json:"readOnly,omitempty"`
+	// Static is true for a Dataset that was not made for a claim. Its files are left as they are.
+	Static bool `json:"static,omitempty"`
 	// Path is the dataset's mountpoint or device on its own node. It is set for Local and NFS.
 	Path string `json:"path,omitempty"`
 	// Servers are IP addresses for NFS, and addresses with ports for iSCSI and NVMe/TCP.

@@ -31,6 +31,10 @@ type Grant struct {
 	// Addresses are the node's, for NFS.
 	Addresses []netip.Addr `json:"addresses,omitempty"`
 	ReadOnly  bool         `json:"readOnly,omitempty"`
+	// Block says that pods get the device.
+	Block bool `json:"block,omitempty"`
+	// Users are the ids under which the node's pods use a claim over NFS with an fsGroup.
+	Users []uint32 `json:"users,omitempty"`
 	// MultiNode says that other grants with MultiNode may exist beside this one.
 	MultiNode bool `json:"multiNode,omitempty"`
 }

@@ -28,7 +28,7 @@ func Restore(ctx context.Context, node *storage.Node) error {
 		pools, err := importAll(ctx, node, records)
 		errs = append(errs, err, node.Mounts.MountAll(ctx, pools...))
 	}
-	errs = append(errs, node.NFS.Restore(ctx), node.SMB.Restore(ctx))
+	errs = append(errs, node.NFS.Restore(ctx), sidelineMissing(ctx, node), node.SMB.Restore(ctx))
 
 	targets, err := node.ISCSI.List()
 	errs = append(errs, err)
@@ -54,6 +54,17 @@ func Restore(ctx context.Context, node *storage.Node) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// sidelineMissing keeps the NFS shares of a pool that could not be imported from holding up the clients of the others.
+func sidelineMissing(ctx context.Context, node *storage.Node) error {
+	exports, err := node.NFS.List()
+	for _, e := range exports {
+		if node.ZFS.Check(zfs.PoolOf(e.Dataset)) != nil {
+			err = errors.Join(err, node.NFS.Sideline(ctx, e.Owner))
+		}
+	}
+	return err
 }
 
 // tune comes first, because some parameters govern an import.
@@ -97,7 +108,10 @@ func importAll(ctx context.Context, node *storage.Node, records []storage.PoolRe
 		found := survey.ByGUID(record.GUID)
 		if found == nil || found.Name != record.Name {
 			err = errors.Join(err, fmt.Errorf("pool %s (GUID %s) is not on this node's disks", record.Name, record.GUID))
-		} else if importErr := node.ZFS.Import(ctx, *found, survey.Candidates); importErr != nil {
+			continue
+		}
+		found.AltRoot = record.AltRoot
+		if importErr := node.ZFS.Import(ctx, *found, survey.Candidates); importErr != nil {
 			err = errors.Join(err, importErr)
 		} else {
 			imported = append(imported, record.Name)

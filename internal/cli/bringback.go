@@ -19,7 +19,7 @@ import (
 type bringBackOptions struct {
 	dryRun bool
 	// as names a Dataset, and claim a claim as NAMESPACE/NAME.
-	as, claim string
+	name, claim string
 	// volumeOnly leaves the claim to the user's own manifest, which then binds to the volume.
 	volumeOnly bool
 	// use and protocol stand in for what a volume has on record.
@@ -38,10 +38,10 @@ func (o *bringBackOptions) bindVolume(cmd *cobra.Command) {
 
 func (o *bringBackOptions) bind(cmd *cobra.Command) {
 	o.bindVolume(cmd)
-	cmd.Flags().StringVar(&o.as, "as", "", "make a Dataset of this name")
+	cmd.Flags().StringVar(&o.name, "name", "", "make a Dataset of this name")
 	cmd.Flags().StringVar(&o.claim, "claim", "", "make a claim of this NAMESPACE/NAME")
 	cmd.Flags().BoolVar(&o.volumeOnly, "volume-only", false, "make only the claim's PersistentVolume, for your own manifest of the claim to bind")
-	cmd.MarkFlagsMutuallyExclusive("as", "claim")
+	cmd.MarkFlagsMutuallyExclusive("name", "claim")
 }
 
 // datasetOf describes a dataset as it is, so that taking it up changes no property.
@@ -73,7 +73,7 @@ func (a *app) checkPlaceIsFree(ctx context.Context, d *v1alpha1.Dataset) error {
 		return other.Path == d.PathInPool() || other.Trash != nil && other.Trash.From == d.PathInPool()
 	})
 	if len(earlier) > 0 {
-		return fmt.Errorf("%s has the data of an earlier %s: choose another name with --as", earlier[0].ZFSName, d.Name)
+		return fmt.Errorf("%s has the data of an earlier %s: choose another name with --name", earlier[0].ZFSName, d.Name)
 	}
 	return err
 }
@@ -126,7 +126,7 @@ func (a *app) createOnce(ctx context.Context, obj client.Object) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("%w: choose another name with --as or --claim", refusal)
+	return fmt.Errorf("%w: choose another name with --name or --claim", refusal)
 }
 
 func (a *app) awaitUsable(ctx context.Context, d *v1alpha1.Dataset) error {

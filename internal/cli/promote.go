@@ -24,17 +24,17 @@ type promoteOptions struct {
 func (a *app) promoteCommand() *cobra.Command {
 	var options promoteOptions
 	cmd := &cobra.Command{
-		Use:   "promote REPLICATION DATASET (--as NAME | --claim NAMESPACE/NAME)",
+		Use:   "promote REPLICATION DATASET (--name NAME | --claim NAMESPACE/NAME)",
 		Short: "Turn a Replication's copy into a Dataset or claim that serves",
 		Long: "Turn the copy of DATASET into a Dataset or claim that serves its last replicated data. It then receives nothing more.\n" +
 			"While the source's object exists, the new one gets its properties, key and shares. DATASET may be a claim's NAMESPACE/NAME.",
-		Example: "  kubectl zfs promote offsite media --as media-2\n  kubectl zfs promote offsite shop/db --claim shop/db-2",
+		Example: "  kubectl zfs promote offsite media --name media-2\n  kubectl zfs promote offsite shop/db --claim shop/db-2",
 		Args:    cobra.ExactArgs(2),
 		RunE:    a.connected(func(ctx context.Context, args []string) error { return a.promote(ctx, args[0], args[1], options) }),
 	}
 	options.bind(cmd)
 	cmd.Flags().StringVar(&options.keySecret, "key-secret", "", "the Secret with an encrypted copy's key, if the source's object does not tell")
-	cmd.MarkFlagsOneRequired("as", "claim")
+	cmd.MarkFlagsOneRequired("name", "claim")
 	return cmd
 }
 
@@ -56,8 +56,8 @@ func (a *app) promote(ctx context.Context, replication, name string, o promoteOp
 	if d.Spec.SMB != nil {
 		d.Spec.SMB.Name = source.SMBName()
 	}
-	leaf := o.as
-	if d.Name = o.as; o.claim != "" {
+	leaf := o.name
+	if d.Name = o.name; o.claim != "" {
 		d.Name, leaf = newVolumeName(o.claim)
 		leaf = "volumes/" + leaf
 	}

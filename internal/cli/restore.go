@@ -21,11 +21,11 @@ func (a *app) restoreCommand() *cobra.Command {
 	var options bringBackOptions
 	var inPlace, yes bool
 	cmd := &cobra.Command{
-		Use:   "restore DATASET@SNAPSHOT (--as NAME | --claim NAMESPACE/NAME | --in-place)",
+		Use:   "restore DATASET@SNAPSHOT (--name NAME | --claim NAMESPACE/NAME | --in-place)",
 		Short: "Make a new Dataset or claim of a snapshot, or roll back to it",
 		Long: "Make a new Dataset or claim of any snapshot, beside the original. DATASET may be a claim's NAMESPACE/NAME.\n" +
 			"--in-place rolls the original back instead, after a plan that shows what is lost.",
-		Example:           "  kubectl zfs restore media@monday --as media-monday\n  kubectl zfs restore shop/db@monday --claim shop/db-monday",
+		Example:           "  kubectl zfs restore media@monday --name media-monday\n  kubectl zfs restore shop/db@monday --claim shop/db-monday",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeArgs(a.datasetNames),
 		RunE: a.connected(func(ctx context.Context, args []string) error {
@@ -46,8 +46,8 @@ func (a *app) restoreCommand() *cobra.Command {
 	options.bind(cmd)
 	bindYes(cmd, &yes)
 	cmd.Flags().BoolVar(&inPlace, "in-place", false, "roll the Dataset back, which discards all that is newer")
-	cmd.MarkFlagsOneRequired("as", "claim", "in-place")
-	for _, other := range []string{"as", "claim", "dry-run"} {
+	cmd.MarkFlagsOneRequired("name", "claim", "in-place")
+	for _, other := range []string{"name", "claim", "dry-run"} {
 		cmd.MarkFlagsMutuallyExclusive("in-place", other)
 	}
 	return cmd
@@ -66,8 +66,8 @@ func (a *app) restoreBeside(ctx context.Context, source *v1alpha1.Dataset, snaps
 		ObjectMeta: metav1.ObjectMeta{Name: "restore-" + rand.String(8)},
 		Spec:       v1alpha1.DatasetSnapshotSpec{Dataset: source.Name, Existing: snapshot, DeletionPolicy: v1alpha1.Delete},
 	}
-	d, leaf := twinOf(source, source.Spec.Pool), o.as
-	if d.Name = o.as; o.claim != "" {
+	d, leaf := twinOf(source, source.Spec.Pool), o.name
+	if d.Name = o.name; o.claim != "" {
 		d.Name, leaf = newVolumeName(o.claim)
 	}
 	// Beside the original, so that it lies among data with the same key.

@@ -141,17 +141,17 @@ func (a *app) undeleteCommand() *cobra.Command {
 
 // takeUp makes the objects of datasets that are in the trash or have none. It checks them all before it creates any.
 func (a *app) takeUp(ctx context.Context, datasets []onDisk, o bringBackOptions) error {
-	if len(datasets) > 1 && (o.as != "" || o.claim != "") {
-		return errors.New("--as and --claim name one dataset, and this stands for several")
+	if len(datasets) > 1 && (o.name != "" || o.claim != "") {
+		return errors.New("--name and --claim name one dataset, and this stands for several")
 	}
 	var all []client.Object
 	for _, found := range datasets {
-		d := datasetOf(cmp.Or(o.as, found.name()), found.Pool, found.FoundDataset)
+		d := datasetOf(cmp.Or(o.name, found.name()), found.Pool, found.FoundDataset)
 		if found.Trash != nil {
 			d.Spec.Path, d.Spec.Source = found.Trash.From, &v1alpha1.DatasetSource{Trash: v1alpha1.ZFSReference{Name: found.ZFSName}}
 		}
-		if o.as != "" {
-			d.Spec.Path = path.Join(path.Dir(d.Spec.Path), o.as)
+		if o.name != "" {
+			d.Spec.Path = path.Join(path.Dir(d.Spec.Path), o.name)
 		}
 		objects, err := a.withVolume(ctx, d, found.claimBytes(), o)
 		if err != nil {

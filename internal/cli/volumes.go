@@ -31,7 +31,7 @@ func newVolumeName(claim string) (name, leaf string) {
 
 // withVolume returns a Dataset and, if it is a claim's or the options make it one, all that a pod needs to use it.
 func (a *app) withVolume(ctx context.Context, d *v1alpha1.Dataset, bytes int64, o bringBackOptions) ([]client.Object, error) {
-	if o.as != "" {
+	if o.name != "" {
 		d.Spec.Claim = nil
 	}
 	if d.Spec.Claim == nil && o.claim == "" {

@@ -131,7 +131,7 @@ func slotDirs(root string) (map[Slot][]string, error) {
 func (s *Scanner) numberEnclosures(slots map[string]Slot) ([]string, error) {
 	const key = "enclosures"
 	var known, added []string
-	if saved, err := s.enclosures.Get(key); err != nil {
+	if saved, err := s.enclosures.Get(key); host.UnlessDamaged(err) != nil {
 		return nil, err
 	} else if saved != nil {
 		known = *saved

@@ -1,6 +1,7 @@
 package fakenode
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -59,6 +60,9 @@ func (h *Host) zpool(verb string, a arguments) (string, error) {
 	var out strings.Builder
 	switch verb {
 	case "get":
+		if a.words[0] == "altroot" {
+			return cmp.Or(p.properties["altroot"], "-") + "\n", nil
+		}
 		for _, name := range slices.Sorted(maps.Keys(p.properties)) {
 			fmt.Fprintf(&out, "%s\t%s\n", name, p.properties[name])
 		}

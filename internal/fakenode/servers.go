@@ -3,6 +3,7 @@ package fakenode
 import (
 	"context"
 	"maps"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -35,6 +36,23 @@ type nfsServer struct{ *Host }
 func (s nfsServer) Serve(_ context.Context, export nfs.Export) error {
 	return s.do("nfs serve "+export.Owner, func() { s.shares[export.Owner] = export })
 }
+
+// Restrict keeps the clients that are allowed at all.
+func (s nfsServer) Restrict(_ context.Context, owner string, allowed []nfs.Client) error {
+	defer s.lock()()
+	if export, ok := s.shares[owner]; ok {
+		export.Clients = slices.DeleteFunc(slices.Clone(export.Clients), func(c nfs.Client) bool {
+			_, ok := nfs.Match(allowed, c.Network)
+			return !ok
+		})
+		s.shares[owner] = export
+	}
+	return nil
+}
+
+func (nfsServer) Sideline(context.Context, string) error                  { return nil }
+func (nfsServer) Confine(context.Context, []netip.Addr) (string, error)   { return "", nil }
+func (nfsServer) Connected(context.Context, nfs.Export) ([]string, error) { return nil, nil }
 
 func (s nfsServer) Withdraw(_ context.Context, owner string) error {
 	return s.do("nfs withdraw "+owner, func() { delete(s.shares, owner) })
@@ -102,3 +120,10 @@ func (smbServer) Shares() []smb.Share                        { return nil }
 func (smbServer) SetVersions(smb.Share, []smb.Version) error { return nil }
 func (smbServer) Restore(context.Context) error              { return nil }
 func (s smbServer) Check(context.Context) error              { return s.call("smb check", false, nil) }
+
+func (smbServer) Restrict(context.Context, string, func(string) (bool, bool)) error { return nil }
+func (smbServer) Release(context.Context, []string) error                           { return nil }
+func (smbServer) CanConfine(context.Context) (bool, error)                          { return true, nil }
+func (smbServer) Connected(context.Context, smb.Share) ([]string, error)            { return nil, nil }
+
+func (nfsServer) ReplacesGroups(context.Context, uint32) (bool, error) { return false, nil }

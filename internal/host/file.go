@@ -3,11 +3,13 @@ package host
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"hash/maphash"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/google/renameio/v2"
 )
@@ -49,7 +51,15 @@ func hashFile(path string, seed maphash.Seed) (uint64, error) {
 	return h.Sum64(), errors.Join(err, f.Close())
 }
 
-func replace(path string, content io.Reader, mode fs.FileMode) error {
+// ErrFull means that the host's own filesystem has no room for a file.
+var ErrFull = errors.New("the node's filesystem is full")
+
+func replace(path string, content io.Reader, mode fs.FileMode) (err error) {
+	defer func() {
+		if errors.Is(err, syscall.ENOSPC) {
+			err = fmt.Errorf("%w: %w", ErrFull, err)
+		}
+	}()
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err

@@ -11,6 +11,17 @@ import (
 	"strings"
 )
 
+// ErrDamaged is a record that was read whole, and makes no sense.
+var ErrDamaged = errors.New("damaged")
+
+// UnlessDamaged is for a caller that can write a damaged record again from what it knows. Any other failure stays one.
+func UnlessDamaged(err error) error {
+	if errors.Is(err, ErrDamaged) {
+		return nil
+	}
+	return err
+}
+
 // Store keeps records on the host, one JSON file each, readable by root only.
 // Keys are names of objects. Calls for one key must not overlap.
 type Store[T any] struct {
@@ -81,7 +92,7 @@ func readRecord[T any](path string) (*T, error) {
 	}
 	var record T
 	if err := json.Unmarshal(data, &record); err != nil {
-		return nil, fmt.Errorf("%s is damaged; remove it and the agent writes it again: %w", path, err)
+		return nil, fmt.Errorf("%s is %w: %w", path, ErrDamaged, err)
 	}
 	return &record, nil
 }

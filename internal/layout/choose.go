@@ -31,6 +31,8 @@ type Layout struct {
 	Ashift int
 	// Unequal says, if it is so, that the pool's vdevs would differ in redundancy. That needs approval.
 	Unequal string
+	// unlikePool says that the vdevs are to join others of another width, or raidz is to meet dRAID.
+	unlikePool bool
 }
 
 // Parts returns the parts of all vdevs.
@@ -84,8 +86,8 @@ func ashift(d *disks.Disk, role Role) int {
 }
 
 // NeedsForce reports whether zpool would refuse the vdevs without -f. It follows get_replication in OpenZFS's zpool_vdev.c.
-// That skips log, cache and spare vdevs, and compares each disk only with the one before it in its vdev. Widths never count:
-// since 2.1, raidz vdevs are compared by parity alone, and mirrors of unequal width differ in redundancy.
+// That skips log, cache and spare vdevs, and compares each disk only with the one before it in its vdev. Among new vdevs
+// widths never count, but check_replication, which compares them with those of the pool, asks for the same width and type.
 func (l Layout) NeedsForce() bool {
 	for _, v := range l.Vdevs {
 		for i := 1; i < len(v.Parts) && v.Role.holdsData(); i++ {
@@ -94,7 +96,14 @@ func (l Layout) NeedsForce() bool {
 			}
 		}
 	}
-	return l.Unequal != ""
+	return l.Unequal != "" || l.unlikePool
+}
+
+// differsFrom reports whether a vdev with parity is not shaped like each of these that has parity.
+func (l Layout) differsFrom(pool []Shape) bool {
+	return slices.ContainsFunc(l.shapes(), func(added Shape) bool {
+		return hasParity(added) && slices.ContainsFunc(pool, func(s Shape) bool { return hasParity(s) && (s.Type != added.Type || s.Width != added.Width) })
+	})
 }
 
 // Describe lists the vdevs with their disks.

@@ -65,6 +65,7 @@ func (s Step) Parts() []disks.Part {
 }
 
 func (p *Pool) add(l Layout) Step {
+	l.unlikePool = l.differsFrom(p.shapes())
 	step := Step{Action: Add, New: l, NeedsApproval: l.Vdevs[0].Role.holdsData(), Binds: append([]string{string(Add)}, l.Binds()...)}
 	for _, v := range l.Vdevs {
 		if v.Role == Data {

@@ -95,3 +95,8 @@ func Inherited(ancestor, below string) string {
 	}
 	return filepath.Join(ancestor, below)
 }
+
+// Inside reports whether a path lies below a directory.
+func Inside(path, dir string) bool {
+	return len(path) > len(dir) && path[len(dir)] == '/' && strings.HasPrefix(path, dir)
+}

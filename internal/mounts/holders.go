@@ -93,7 +93,7 @@ func InUseAt(dataset, mountpoint string) (string, error) {
 		return "", err
 	}
 	mounts, err := mountinfo.GetMounts(func(m *mountinfo.Info) (skip, stop bool) {
-		filesystem := m.FSType == "zfs" && m.Source == dataset && m.Mountpoint != mountpoint
+		filesystem := m.FSType == "zfs" && m.Source == dataset && m.Mountpoint != mountpoint && !Inside(m.Mountpoint, ViewsDir)
 		// A raw block volume is a bind mount of the device's node.
 		zvol := dataset != "" && device != "" && (m.Source == device || m.Source == zfs.DevicePath(dataset) || "/dev"+m.Root == device)
 		return !filesystem && !zvol, filesystem || zvol

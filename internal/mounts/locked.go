@@ -35,7 +35,7 @@ func (m *Mounter) checkNotInLocked(dataset, path string) error {
 // MountUnlocked mounts what waited for the key of this root, outer directories first. One failure does not stop the rest.
 // It leaves the catalog to be refreshed.
 func (m *Mounter) MountUnlocked(ctx context.Context, root *zfs.Dataset) error {
-	if err := m.EnsureAncestors(ctx, root.Name); err != nil {
+	if err := m.EnsureAncestors(ctx, root.Name, root.Mountpoint); err != nil {
 		return err
 	}
 	datasets, err := m.catalog.List(ctx, zfs.PoolOf(root.Name))

@@ -1,8 +1,12 @@
 package mounts
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -43,7 +47,7 @@ func (m *Mounter) Reserve(dataset, mountpoint string) (release func(), err error
 	if other != nil {
 		err = takenBy(strings.TrimSuffix(other.Name+" ("+string(other.Owner())+")", " ()"), dataset, mountpoint)
 	} else if err = m.checkNotInLocked(dataset, mountpoint); err == nil {
-		err = check(dataset, mountpoint, false)
+		err = cmp.Or(check(dataset, mountpoint, false), m.checkCanBeMade(dataset, mountpoint))
 	}
 	if err != nil {
 		release()
@@ -69,7 +73,7 @@ func (m *Mounter) Ensure(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, err
 	if !needsMount(d) {
 		return d, nil
 	}
-	if err := m.EnsureAncestors(ctx, d.Name); err != nil {
+	if err := m.EnsureAncestors(ctx, d.Name, d.Mountpoint); err != nil {
 		return d, err
 	}
 	if err := m.mount(ctx, d); err != nil {
@@ -78,14 +82,14 @@ func (m *Mounter) Ensure(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, err
 	return m.catalog.Again(ctx, d)
 }
 
-// EnsureAncestors mounts the ancestors of a dataset, which could not be mounted over it later.
-func (m *Mounter) EnsureAncestors(ctx context.Context, name string) error {
+// EnsureAncestors mounts the ancestors of a dataset that its mountpoint lies in, which could not be mounted over it later.
+func (m *Mounter) EnsureAncestors(ctx context.Context, name, mountpoint string) error {
 	for _, ancestor := range zfs.Ancestors(name) {
 		d, err := m.catalog.Get(ctx, ancestor)
 		if err != nil {
 			return err
 		}
-		if d != nil && needsMount(d) {
+		if d != nil && needsMount(d) && within(mountpoint, []string{d.Mountpoint}) {
 			if _, err := m.Ensure(ctx, d); err != nil {
 				return err
 			}
@@ -126,7 +130,7 @@ func (m *Mounter) mount(ctx context.Context, d *zfs.Dataset) error {
 	if err := m.checkNotInLocked(d.Name, d.Mountpoint); err != nil {
 		return err
 	}
-	if err := check(d.Name, d.Mountpoint, true); err != nil {
+	if err := cmp.Or(check(d.Name, d.Mountpoint, true), m.checkCanBeMade(d.Name, d.Mountpoint)); err != nil {
 		// The obstacle may be the dataset itself, mounted since it was read.
 		if IsMounted(d.Name) {
 			return nil
@@ -134,6 +138,26 @@ func (m *Mounter) mount(ctx context.Context, d *zfs.Dataset) error {
 		return err
 	}
 	return m.zfs.Mount(ctx, d.Name)
+}
+
+// checkCanBeMade refuses a mountpoint whose directory ZFS would have to make in a read-only filesystem.
+func (m *Mounter) checkCanBeMade(dataset, mountpoint string) error {
+	if _, err := os.Lstat(mountpoint); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if outer := m.ReadOnlyAround(mountpoint); outer != nil {
+		return &Error{Dataset: dataset, Path: mountpoint, Cause: fmt.Sprintf("its directory cannot be made, since %s has %s", outer.Name, outer.Setting("readonly"))}
+	}
+	return nil
+}
+
+// ReadOnlyAround returns the mounted filesystem that a path lies in, if that is read-only.
+func (m *Mounter) ReadOnlyAround(path string) *zfs.Dataset {
+	nearest := Around(m.catalog.FindAll(func(d *zfs.Dataset) bool { return Inside(path, d.Mountpoint) }), path)
+	if nearest == nil || nearest.Setting("readonly").Value != "on" {
+		return nil
+	}
+	return nearest
 }
 
 // IsMounted reports whether the dataset is seen to be mounted at this moment.
@@ -144,4 +168,14 @@ func IsMounted(dataset string) bool {
 
 func mountsOf(dataset string) mountinfo.FilterFunc {
 	return func(m *mountinfo.Info) (skip, stop bool) { return m.FSType != "zfs" || m.Source != dataset, false }
+}
+
+// Around returns the one of the datasets whose mounted filesystem holds the directory at a path, or nil.
+func Around(datasets []*zfs.Dataset, path string) (nearest *zfs.Dataset) {
+	for _, d := range datasets {
+		if d.Mounted && Inside(path, d.Mountpoint) && (nearest == nil || len(d.Mountpoint) > len(nearest.Mountpoint)) {
+			nearest = d
+		}
+	}
+	return nearest
 }

@@ -121,3 +121,8 @@ func (w Wanted) xattr(value string) string {
 	}
 	return "sa"
 }
+
+// IsManaged reports whether the spec that was last applied to a dataset names the property.
+func IsManaged(d *zfs.Dataset, name string) bool {
+	return slices.Contains(strings.Split(d.Local[zfs.MarkProperties], ","), name)
+}

@@ -20,6 +20,8 @@ type Container struct {
 	// Replication is the owner's name, and Path the dataset's full name.
 	Replication, Path string
 	Rule              retention.Rule
+	// ClockJumped holds off pruning.
+	ClockJumped bool
 }
 
 func (c *Container) owner() zfs.Owner         { return zfs.ReplicationOwner(c.Replication) }
@@ -166,6 +168,9 @@ func (c *Container) Receive(ctx context.Context, dataset, snapshot string, strea
 }
 
 func (c *Container) prune(ctx context.Context, path string) ([]string, error) {
+	if c.ClockJumped {
+		return nil, nil
+	}
 	found, err := c.ZFS.ReadLineages(ctx, 1, path)
 	// It may just have been promoted.
 	if err != nil || found[path] == nil || found[path].Owner != "" {

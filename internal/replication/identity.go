@@ -9,7 +9,6 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -44,7 +43,8 @@ func LoadIdentity(stateDir string) (*Identity, error) {
 			return &Identity{key}, nil
 		}
 	}
-	return nil, fmt.Errorf("%s is damaged; remove it and the agent makes a new key", path)
+	// The other agents learn a new key from the ZNode.
+	return makeIdentity(path)
 }
 
 func makeIdentity(path string) (*Identity, error) {

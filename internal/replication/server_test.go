@@ -86,8 +86,11 @@ func TestTheKeyIsMadeOnceAndKeptPrivate(t *testing.T) {
 	assert.EqualValues(t, 0o600, info.Mode())
 
 	require.NoError(t, os.WriteFile(filepath.Join(dir, keyFile), []byte("x"), 0o600))
-	_, err = LoadIdentity(dir)
-	assert.ErrorContains(t, err, "damaged")
+	replaced, err := LoadIdentity(dir)
+	require.NoError(t, err)
+	kept, err := LoadIdentity(dir)
+	require.NoError(t, err)
+	assert.Equal(t, replaced.PublicKey(), kept.PublicKey(), "a damaged key is replaced once")
 }
 
 func TestAStreamCrossesTLS(t *testing.T) {

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
@@ -67,4 +68,26 @@ func (t MountTable) Require(dataset, path string) error {
 		return Refuse(Unavailable, "%s shows a mount of %s, not the dataset %s: unmount that", path, m.Source, dataset)
 	}
 	return nil
+}
+
+// Device returns the device number of the filesystem that a path shows.
+func (t MountTable) Device(path string) (n DeviceNumber) {
+	if m := t.holder(path); m != nil {
+		n = DeviceNumber{uint32(m.Major), uint32(m.Minor)}
+	}
+	return n
+}
+
+// Below returns the mountpoints at and below a directory, inner ones first.
+func (t MountTable) Below(dir string) (paths []string) {
+	for _, mounts := range t.children {
+		for _, m := range mounts {
+			if within(m.Mountpoint, dir) {
+				paths = append(paths, m.Mountpoint)
+			}
+		}
+	}
+	slices.Sort(paths)
+	slices.Reverse(paths)
+	return paths
 }

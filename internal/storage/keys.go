@@ -4,11 +4,13 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 
+	"github.com/zfs-operator/zfs-operator/internal/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -98,6 +100,27 @@ func (n *Node) loadKey(ctx context.Context, root *zfs.Dataset, key zfs.Key) (fit
 	h.reset(root.KeyFormat, false)
 	h.verdicts[key.Sum()] = true
 	return true, nil
+}
+
+// Lock unmounts the datasets that need a root's key, and unloads that. It fails with zfs.ErrBusy while one is in use.
+func (n *Node) Lock(ctx context.Context, root *zfs.Dataset, datasets []*zfs.Dataset) error {
+	h := n.keyhole(root)
+	defer h.Unlock()
+	if now, err := n.Catalog.Again(ctx, root); err != nil || now.Locked || now.Local[zfs.MarkKeyReleased] == "" {
+		return err
+	}
+	err := n.Unmounting(ctx, func() error {
+		for _, d := range slices.Backward(datasets) {
+			if d.Mounted && mounts.IsMounted(d.Name) {
+				if err := n.ZFS.Unmount(ctx, d.Name); err != nil {
+					return err
+				}
+			}
+		}
+		return n.ZFS.UnloadKey(ctx, root.Name)
+	}, datasets...)
+	// Nobody is told, since no object has these datasets, and a failure would only be tried again at once.
+	return errors.Join(err, n.Catalog.Refresh(ctx, zfs.PoolOf(root.Name)))
 }
 
 // Rekey gives an unlocked root another key. KeyFits then asks ZFS, since even a command that failed may have had its effect.

@@ -4,6 +4,7 @@ package storage
 
 import (
 	"context"
+	"net/netip"
 	"os/exec"
 	"path/filepath"
 	"sync"
@@ -38,6 +39,11 @@ type Disks interface {
 // NFS is the node's NFS server.
 type NFS interface {
 	Serve(ctx context.Context, export nfs.Export) error
+	Restrict(ctx context.Context, owner string, allowed []nfs.Client) error
+	Sideline(ctx context.Context, owner string) error
+	ReplacesGroups(ctx context.Context, uid uint32) (bool, error)
+	Confine(ctx context.Context, addresses []netip.Addr) (theirs string, _ error)
+	Connected(ctx context.Context, export nfs.Export) ([]string, error)
 	Withdraw(ctx context.Context, owner string) error
 	Saved(owner string) (*nfs.Export, error)
 	List() ([]nfs.Export, error)
@@ -49,6 +55,10 @@ type NFS interface {
 // SMB is the node's Samba.
 type SMB interface {
 	Serve(ctx context.Context, share smb.Share) error
+	Restrict(ctx context.Context, owner string, allow func(name string) (admitted, readOnly bool)) error
+	Release(ctx context.Context, datasets []string) error
+	CanConfine(ctx context.Context) (bool, error)
+	Connected(ctx context.Context, share smb.Share) ([]string, error)
 	Withdraw(ctx context.Context, owner string) error
 	Shares() []smb.Share
 	SetVersions(share smb.Share, versions []smb.Version) error
@@ -84,6 +94,8 @@ type PoolRecord struct {
 	Name string `json:"name"`
 	// GUID is empty until the pool exists.
 	GUID string `json:"guid,omitempty"`
+	// AltRoot is the one that somebody imported the pool with. Later imports keep it, so that no path moves.
+	AltRoot string `json:"altRoot,omitempty"`
 	// Creating holds the ids of the disks that zpool may have partitioned without taking them into the pool.
 	Creating []string `json:"creating,omitempty"`
 	// Exported and Destroyed say that a ZTask took the pool away, so that nothing imports it.
@@ -117,6 +129,9 @@ type Node struct {
 	NVMe    NVMe
 	// Creations is empty but for a moment, or after a power cut.
 	Creations host.Store[Creation]
+	// Sealed has, by Dataset, the directories beneath its children's mountpoints that were made immutable.
+	Sealed host.Store[Seals]
+
 	// Health has the disks as last listed, with what SMART last said of them.
 	Health smart.Book
 	SMART  smart.Client
@@ -164,6 +179,7 @@ func WithZFS(client *zfs.Client, stateDir string) *Node {
 		Bays:    host.Store[disks.Bays]{Dir: stateDir},
 	}
 	n.Creations.Dir = filepath.Join(stateDir, "creations")
+	n.Sealed.Dir = filepath.Join(stateDir, "sealed")
 	n.Health.Open(stateDir)
 	return n
 }

@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
@@ -25,18 +26,14 @@ func (n *Node) OffersOf(pool string) (Offers, error) {
 	shares, nfsErr := n.NFS.List()
 	targets, iscsiErr := n.ISCSI.List()
 	subsystems, nvmeErr := n.NVMe.List()
-	return Offers{
-		Shares:     slices.DeleteFunc(shares, func(e nfs.Export) bool { return zfs.PoolOf(e.Dataset) != pool }),
-		SMBShares:  slices.DeleteFunc(n.SMB.Shares(), func(s smb.Share) bool { return zfs.PoolOf(s.Dataset) != pool }),
-		Targets:    slices.DeleteFunc(targets, func(t iscsi.Target) bool { return zfs.PoolOf(t.Dataset) != pool }),
-		Subsystems: slices.DeleteFunc(subsystems, func(s nvme.Subsystem) bool { return zfs.PoolOf(s.Dataset) != pool }),
-	}, errors.Join(nfsErr, iscsiErr, nvmeErr)
+	all := Offers{shares, n.SMB.Shares(), targets, subsystems}
+	return all.matching(func(dataset string) bool { return zfs.PoolOf(dataset) == pool }), errors.Join(nfsErr, iscsiErr, nvmeErr)
 }
 
 // Session is an initiator that is logged in to an owner's target or subsystem.
 type Session struct{ Owner, Initiator string }
 
-// Sessions lists who is connected. NFS and SMB do not tell.
+// Sessions lists who is connected to the targets.
 func (n *Node) Sessions(offers Offers) (sessions []Session, err error) {
 	add := func(owner string, connected func(string) ([]string, error)) {
 		initiators, listErr := connected(owner)
@@ -52,6 +49,44 @@ func (n *Node) Sessions(offers Offers) (sessions []Session, err error) {
 		add(subsystem.Owner, n.NVMe.Connected)
 	}
 	return sessions, err
+}
+
+// Of returns the offers of these datasets.
+func (o Offers) Of(datasets ...string) Offers {
+	return o.matching(func(name string) bool { return slices.Contains(datasets, name) })
+}
+
+func (o Offers) matching(match func(dataset string) bool) Offers {
+	return Offers{
+		Shares:     slices.DeleteFunc(slices.Clone(o.Shares), func(e nfs.Export) bool { return !match(e.Dataset) }),
+		SMBShares:  slices.DeleteFunc(slices.Clone(o.SMBShares), func(s smb.Share) bool { return !match(s.Dataset) }),
+		Targets:    slices.DeleteFunc(slices.Clone(o.Targets), func(t iscsi.Target) bool { return !match(t.Dataset) }),
+		Subsystems: slices.DeleteFunc(slices.Clone(o.Subsystems), func(s nvme.Subsystem) bool { return !match(s.Dataset) }),
+	}
+}
+
+// Empty reports whether nothing is served.
+func (o Offers) Empty() bool {
+	return len(o.Shares)+len(o.SMBShares)+len(o.Targets)+len(o.Subsystems) == 0
+}
+
+// ShareClients describes the clients of the shares that the servers know of: of NFSv4 those with an open file, and all of SMB.
+func (n *Node) ShareClients(ctx context.Context, offers Offers) (clients []string, err error) {
+	add := func(machines []string, listErr error, protocol, dataset string) {
+		for _, machine := range machines {
+			clients = append(clients, fmt.Sprintf("%s (%s, %s)", machine, protocol, dataset))
+		}
+		err = errors.Join(err, listErr)
+	}
+	for _, share := range offers.Shares {
+		machines, listErr := n.NFS.Connected(ctx, share)
+		add(machines, listErr, "NFS", share.Dataset)
+	}
+	for _, share := range offers.SMBShares {
+		machines, listErr := n.SMB.Connected(ctx, share)
+		add(machines, listErr, "SMB", share.Dataset)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(clients))), err
 }
 
 // Withdraw stops serving the offers.

@@ -17,14 +17,14 @@ const mountpointProperty = "mountpoint"
 
 // Apply brings a dataset's properties in line, and returns the dataset as it then is, with an error too.
 func (n *Node) Apply(ctx context.Context, d *zfs.Dataset, want props.Wanted) (*zfs.Dataset, error) {
-	change, err := want.Diff(d.Local, d.Local)
+	change, err := n.diff(ctx, d, want)
 	if err != nil || change.Empty() {
 		return d, err
 	}
 	if d, err = n.Catalog.Again(ctx, d); err != nil {
 		return d, err
 	}
-	if change, err = want.Diff(d.Local, d.Local); err != nil || change.Empty() {
+	if change, err = n.diff(ctx, d, want); err != nil || change.Empty() {
 		return d, err
 	}
 	var unmounted []*zfs.Dataset
@@ -39,8 +39,48 @@ func (n *Node) Apply(ctx context.Context, d *zfs.Dataset, want props.Wanted) (*z
 		unmounted = []*zfs.Dataset{d}
 	}
 	err = n.Unmounting(ctx, func() error { return n.write(ctx, d.Name, change) }, unmounted...)
-	d, readErr := n.Catalog.Again(ctx, d)
-	return d, errors.Join(err, readErr)
+	now, readErr := n.Catalog.Again(ctx, d)
+	if errors.Is(err, zfs.ErrNoSpace) && readErr == nil {
+		now, readErr = n.takeBackLimits(ctx, d, now)
+	}
+	return now, errors.Join(err, readErr)
+}
+
+// diff leaves alone what has the right value from another source, if setting it would remount the dataset or remake its device.
+func (n *Node) diff(ctx context.Context, d *zfs.Dataset, want props.Wanted) (props.Change, error) {
+	change, err := want.Diff(d.Local, d.Local)
+	if err != nil {
+		return change, err
+	}
+	for _, name := range []string{mountpointProperty, "volmode"} {
+		if change.Set[name] == d.Setting(name).Value {
+			delete(change.Set, name)
+		}
+	}
+	if at := slices.Index(change.Inherit, mountpointProperty); at >= 0 {
+		inherited, err := n.Mountpoint(ctx, d.Name, nil)
+		if inherited == d.Mountpoint {
+			change.Inherit = slices.Delete(change.Inherit, at, at+1)
+		}
+		return change, err
+	}
+	return change, nil
+}
+
+// takeBackLimits undoes the half of a growth that ZFS has taken, when it has refused the other for lack of space.
+func (n *Node) takeBackLimits(ctx context.Context, was, now *zfs.Dataset) (*zfs.Dataset, error) {
+	former := zfs.Properties{}
+	for _, name := range []string{"quota", "refquota", "reservation", "refreservation"} {
+		if value := was.Local[name]; value != now.Local[name] {
+			if former[name] = value; value == "" || value == "0" {
+				former[name] = "none"
+			}
+		}
+	}
+	if len(former) == 0 {
+		return now, nil
+	}
+	return n.Mark(ctx, now, former)
 }
 
 func (n *Node) write(ctx context.Context, name string, change props.Change) error {
@@ -70,7 +110,12 @@ func (n *Node) Mountpoint(ctx context.Context, name string, own zfs.Properties) 
 			return mounts.Inherited(d.Mountpoint, name[len(ancestor):]), nil
 		}
 	}
-	return path.Join("/", name), nil
+	altRoot, err := n.ZFS.AltRoot(ctx, name)
+	if errors.Is(err, zfs.ErrNotImported) {
+		// It is the root of a pool that is about to be made.
+		err = nil
+	}
+	return path.Join("/", altRoot, name), err
 }
 
 // ReserveMountpoint checks the mountpoint of a filesystem that is about to be made with these properties.

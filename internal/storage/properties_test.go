@@ -69,5 +69,5 @@ func TestMoveChecksTheMountpointsOfChildrenToo(t *testing.T) {
 	assert.Empty(t, h.Changes())
 
 	require.NoError(t, apply(t, node, map[string]text{"mountpoint": "/" + pool + "/y"}))
-	assert.Contains(t, strings.Join(h.Calls(""), "\n"), "nfs release\nzfs set mountpoint=")
+	assert.Contains(t, strings.Join(h.Calls(""), "\n"), "nfs release\nzpool get -Hp -o value altroot "+pool+"\nzfs set mountpoint=")
 }

@@ -24,6 +24,9 @@ func (n *Node) Unmounting(ctx context.Context, command func() error, datasets ..
 	}
 	d := datasets[first]
 	inUse := func() bool { return slices.ContainsFunc(datasets, mounts.InUse) }
+	if err := n.leaveParentsShares(ctx, datasets); err != nil {
+		return err
+	}
 	wait, err := n.NFS.Release(ctx)
 	if err != nil {
 		return err
@@ -43,4 +46,19 @@ func (n *Node) Unmounting(ctx context.Context, command func() error, datasets ..
 		n.usedElsewhere.Delete(d.GUID)
 	}
 	return err
+}
+
+// leaveParentsShares ends the exports and bind mounts that keep the datasets busy without being a share of their own.
+func (n *Node) leaveParentsShares(ctx context.Context, datasets []*zfs.Dataset) error {
+	var names []string
+	for _, d := range datasets {
+		names = append(names, d.Name)
+	}
+	exports, err := n.NFS.List()
+	for _, e := range exports {
+		if e.IsChild() && slices.Contains(names, e.Dataset) {
+			err = errors.Join(err, n.NFS.Withdraw(ctx, e.Owner))
+		}
+	}
+	return errors.Join(err, n.SMB.Release(ctx, names))
 }

@@ -36,6 +36,8 @@ func ReadClock() (Reading, error) {
 type Hold struct {
 	Since time.Time `json:"since"`
 	Last  Reading   `json:"last"`
+	// Jumped says that a jump of the clock began the hold.
+	Jumped bool `json:"jumped,omitempty"`
 }
 
 // Advance returns the Hold after another reading.
@@ -49,7 +51,7 @@ func (h Hold) Advance(r Reading, retention time.Duration) Hold {
 	}
 	switch {
 	case jumped || h.Since.IsZero():
-		return Hold{Since: r.Now, Last: r}
+		return Hold{Since: r.Now, Last: r, Jumped: !h.Since.IsZero()}
 	case !sameBoot:
 		h.Last = r
 	case gap > stepTolerance:

@@ -21,7 +21,7 @@ func (b *Bin) Expire(ctx context.Context, pool string, now time.Time) ([]Item, e
 	var left []Item
 	for _, item := range items {
 		if item.Expires.After(now) {
-			left = append(left, item)
+			left, err = append(left, item), cmp.Or(err, b.unreserveItem(ctx, item))
 			continue
 		}
 		// One item's trouble must not keep the space of the others.

@@ -13,7 +13,7 @@ func (b *Bin) TakeUp(ctx context.Context, d *zfs.Dataset, owner zfs.Properties, 
 	defer b.lock(zfs.PoolOf(name))()
 	// A copy is hidden as trash is, so that the rename mounts nothing unchecked, and Revive gives a zvol its device.
 	// With the owner's mark it receives nothing more.
-	marks := hidden(d)
+	marks := Hidden(d)
 	maps.Copy(marks, owner)
 	item, isTrash := AsItem(d)
 	if marks[zfs.MarkTrashedFrom] = item.From; !isTrash {
@@ -30,8 +30,8 @@ func (b *Bin) TakeUp(ctx context.Context, d *zfs.Dataset, owner zfs.Properties, 
 	return b.catalog.Rename(ctx, d.Name, name)
 }
 
-// hidden returns the property that keeps a dataset from being mounted, or from having a device.
-func hidden(d *zfs.Dataset) zfs.Properties {
+// Hidden returns the property that keeps a dataset from being mounted, or from having a device.
+func Hidden(d *zfs.Dataset) zfs.Properties {
 	if d.Volume {
 		return zfs.Properties{"volmode": "none"}
 	}

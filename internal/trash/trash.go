@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/moby/locker"
@@ -126,20 +125,16 @@ func (b *Bin) Put(ctx context.Context, d *zfs.Dataset, retention time.Duration) 
 	if len(name) > zfs.MaxNameLength {
 		return fmt.Errorf("%w: set deletionPolicy: Retain, and destroy %s by hand", ErrNameTooLong, d.Name)
 	}
-	if d.Mounted && d.Mountpoint != "legacy" {
-		if err := b.zfs.Unmount(ctx, d.Name); err != nil {
-			return err
-		}
-	}
-	if holder, err := mounts.Holder(d); err != nil {
+	if err := b.takeOutOfUse(ctx, d); err != nil {
 		return err
-	} else if holder != "" {
-		return fmt.Errorf("%s is %w: %s", d.Name, zfs.ErrBusy, holder)
 	}
 	defer b.lock(zfs.PoolOf(d.Name))()
 
+	if _, err := b.unreserve(ctx, d); err != nil {
+		return err
+	}
 	// The expiry is stamped only now, so that time spent waiting for a holder does not count.
-	marks := hidden(d)
+	marks := Hidden(d)
 	marks[zfs.MarkExpires], marks[zfs.MarkTrashedFrom] = time.Now().Add(retention+time.Second).UTC().Format(time.RFC3339), d.Path()
 	if err := b.zfs.Set(ctx, d.Name, marks); err != nil {
 		return err
@@ -149,10 +144,36 @@ func (b *Bin) Put(ctx context.Context, d *zfs.Dataset, retention time.Duration) 
 	return err
 }
 
+func (b *Bin) takeOutOfUse(ctx context.Context, d *zfs.Dataset) error {
+	if d.Mounted && d.Mountpoint != "legacy" {
+		if err := b.zfs.Unmount(ctx, d.Name); err != nil {
+			return err
+		}
+	}
+	holder, err := mounts.Holder(d)
+	if holder != "" {
+		return fmt.Errorf("%s is %w: %s", d.Name, zfs.ErrBusy, holder)
+	}
+	return err
+}
+
+// Hide takes a dataset out of use as Put does, until Revive. It keeps its name, and never expires.
+func (b *Bin) Hide(ctx context.Context, d *zfs.Dataset) error {
+	if err := b.takeOutOfUse(ctx, d); err != nil {
+		return err
+	}
+	if _, err := b.unreserve(ctx, d); err != nil {
+		return err
+	}
+	marks := Hidden(d)
+	marks[zfs.MarkTrashedFrom] = d.Path()
+	return b.zfs.Set(ctx, d.Name, marks)
+}
+
 // removeMountpoint removes the directory that ZFS made, as zfs destroy would. One that was chosen by hand, or is not empty, stays.
 func removeMountpoint(d *zfs.Dataset) {
-	if path.IsAbs(d.Mountpoint) && (!d.OwnMountpoint || path.Dir(d.Mountpoint) == mounts.VolumesDir) {
-		_ = syscall.Rmdir(d.Mountpoint)
+	if path.IsAbs(d.Mountpoint) && (!d.OwnMountpoint || strings.HasSuffix(path.Dir(d.Mountpoint), mounts.VolumesDir)) {
+		mounts.RemoveMountpoint(d.Mountpoint)
 	}
 }
 

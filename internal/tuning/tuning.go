@@ -99,7 +99,7 @@ type pass struct {
 
 func (t *Tuner) run(want Settings, hold bool) error {
 	saved, err := t.store.Get(recordKey)
-	if err != nil || saved == nil && !want.any() {
+	if err = host.UnlessDamaged(err); err != nil || saved == nil && !want.any() {
 		return err
 	}
 	boot, err := t.read("proc/sys/kernel/random/boot_id")

@@ -80,6 +80,17 @@ func (c *Catalog) Find(match func(*Dataset) bool) *Dataset {
 	return nil
 }
 
+// FindAll returns the datasets of all known pools that match, in no order.
+func (c *Catalog) FindAll(match func(*Dataset) bool) (found []*Dataset) {
+	c.Find(func(d *Dataset) bool {
+		if match(d) {
+			found = append(found, d)
+		}
+		return false
+	})
+	return found
+}
+
 // Count is the number of datasets in all known pools.
 func (c *Catalog) Count() (count int) {
 	c.mu.Lock()

@@ -37,6 +37,8 @@ type Dataset struct {
 	Name, GUID      string
 	Volume          bool
 	Used, Available int64
+	// Referenced is what counts against the refquota.
+	Referenced int64
 	// VolSize and BlockSize are those of a zvol.
 	VolSize, BlockSize int64
 	// Mountpoint is a path, "none" or "legacy"; CanMount is "on", "off" or "noauto". A zvol has neither.
@@ -51,8 +53,11 @@ type Dataset struct {
 	// EncryptionRoot is the dataset whose key this one has, or empty if it is not encrypted.
 	EncryptionRoot string
 	KeyFormat      KeyFormat
-	// Local has the properties that were set on this very dataset: none that is inherited, received or default.
+	// Local has the values that are stored on this very dataset: none that is inherited or default.
+	// A received user property is left out too, so that a copy never has the marks of its original.
 	Local Properties
+	// foreign has the deciding properties that were neither set here nor left at their default.
+	foreign map[string]Setting
 }
 
 // Path is the name below the pool, which is empty for the root.
@@ -144,9 +149,11 @@ var creationOnly = []string{"casesensitivity", "normalization", "utf8only", "vol
 // take stores one property. Strings are cloned, so that they don't keep the whole output in memory.
 func (d *Dataset) take(property, source, value string) (err error) {
 	// "temporary" is a mount option that hides the stored value and source: the best guess is that they agree.
-	if source == "local" || source == "temporary" || slices.Contains(creationOnly, property) {
+	stored := source == "local" || source == "temporary" || (source == "received" && !strings.Contains(property, ":"))
+	if stored || slices.Contains(creationOnly, property) {
 		d.Local[strings.Clone(property)] = strings.Clone(value)
 	}
+	d.takeSetting(property, source, value)
 	switch property {
 	case "type":
 		d.Volume = value == "volume"
@@ -170,6 +177,8 @@ func (d *Dataset) take(property, source, value string) (err error) {
 		d.KeyFormat = KeyFormat(strings.Clone(value))
 	case "used":
 		d.Used, err = strconv.ParseInt(value, 10, 64)
+	case "referenced":
+		d.Referenced, err = strconv.ParseInt(value, 10, 64)
 	case "available":
 		d.Available, err = strconv.ParseInt(value, 10, 64)
 	case "volsize":

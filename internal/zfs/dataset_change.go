@@ -17,6 +17,10 @@ type Zvol struct {
 
 // Create makes a zvol, or with nil a filesystem, which ZFS also mounts. The parent must exist.
 func (c *Client) Create(ctx context.Context, name string, zvol *Zvol, properties Properties) error {
+	properties, err := c.toStored(ctx, name, properties)
+	if err != nil {
+		return err
+	}
 	return c.changeDataset(ctx, name, "create", createArgs(zvol, properties)...)
 }
 
@@ -51,8 +55,12 @@ func (c *Client) FullReservation(ctx context.Context, d *Dataset, size int64) (i
 	return 0, fmt.Errorf("zfs create -nP: no refreservation in %.120q", out)
 }
 
-// Set sets properties, with one command. ZFS checks them all before it sets any.
+// Set sets properties, with one command. ZFS checks their form before it sets any, but may then refuse only some.
 func (c *Client) Set(ctx context.Context, name string, properties Properties) error {
+	properties, err := c.toStored(ctx, name, properties)
+	if err != nil {
+		return err
+	}
 	return c.changeDataset(ctx, name, "set", properties.pairs()...)
 }
 

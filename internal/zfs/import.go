@@ -18,6 +18,8 @@ type Importable struct {
 	Name, GUID, State string
 	// Message is what ZFS has to say about it, if anything.
 	Message string
+	// AltRoot, if the caller sets it, is imported with.
+	AltRoot string
 }
 
 // FindPools looks for pools on these devices and no others. It only reads.
@@ -50,6 +52,9 @@ func parseImportable(out string) ([]Importable, error) {
 
 // Import imports a pool from these devices without mounting it. ZFS refuses one that another host may be using.
 func (c *Client) Import(ctx context.Context, pool Importable, devices []string) error {
+	if pool.AltRoot != "" {
+		return c.importPool(ctx, pool.Name, devices, "-R", pool.AltRoot, pool.GUID)
+	}
 	return c.importPool(ctx, pool.Name, devices, pool.GUID)
 }
 

@@ -18,6 +18,9 @@ import (
 // MarkKeySecret, on an encryption root, names the Secret whose key was last seen to fit.
 const MarkKeySecret = MarkPrefix + "key-secret"
 
+// MarkKeyReleased is on an encryption root whose Dataset was deleted, until that is applied again.
+const MarkKeyReleased = MarkPrefix + "key-released"
+
 // KeyFormat is a value of the property keyformat.
 type KeyFormat string
 
@@ -105,8 +108,12 @@ func (d *Dataset) IsEncryptionRoot() bool { return d.EncryptionRoot == d.Name }
 
 // CreateEncrypted is Create for a dataset with a key of its own.
 func (c *Client) CreateEncrypted(ctx context.Context, name string, zvol *Zvol, properties Properties, key Key) error {
+	properties, err := c.toStored(ctx, name, properties)
+	if err != nil {
+		return err
+	}
 	cmd := change("zfs", slices.Concat([]string{"create"}, createArgs(zvol, properties), []string{name})...)
-	_, err := c.onPool(ctx, PoolOf(name), key.encrypt(cmd, "-o"))
+	_, err = c.onPool(ctx, PoolOf(name), key.encrypt(cmd, "-o"))
 	return err
 }
 
@@ -130,6 +137,11 @@ func (c *Client) offerKey(ctx context.Context, cmd host.Command, root *Dataset, 
 		return ErrWrongKey
 	}
 	return err
+}
+
+// UnloadKey locks an encryption root, unless something that shares its key is mounted or open.
+func (c *Client) UnloadKey(ctx context.Context, root string) error {
+	return c.changeDataset(ctx, root, "unload-key")
 }
 
 // ChangeKeyCommand is what ChangeKey runs.

@@ -41,6 +41,14 @@ const (
 	MarkUnformatted = MarkPrefix + "unformatted"
 	// MarkRestoreBytes, on a snapshot, is the refquota that its filesystem had.
 	MarkRestoreBytes = MarkPrefix + "restore-bytes"
+	// MarkReserved holds the reservations that a dataset gave up in the trash, until it has them again.
+	MarkReserved = MarkPrefix + "reserved"
+	// MarkReplaces holds the GUID of the dataset that this one is the encrypted copy of.
+	MarkReplaces = MarkPrefix + "replaces"
+	// MarkSMBNames says how a share stores the characters that Windows forbids in a name: native or private.
+	MarkSMBNames = MarkPrefix + "smb-names"
+	// MarkTasks, on the root dataset, lists the tasks that have run.
+	MarkTasks = MarkPrefix + "tasks"
 	// MarkExpires and MarkTrashedFrom hold a deleted dataset's expiry and its former path.
 	MarkExpires     = MarkPrefix + "expires"
 	MarkTrashedFrom = MarkPrefix + "trashed-from"
@@ -80,3 +88,8 @@ func (o Owner) Dataset() (string, bool) { return strings.CutPrefix(string(o), "D
 
 // Owner returns the object that the dataset is marked for, or "".
 func (d *Dataset) Owner() Owner { return Owner(d.Local[MarkObject]) }
+
+// Is reports whether the dataset exists, and is the one with this mark and GUID.
+func (d *Dataset) Is(owner Owner, guid string) bool {
+	return d != nil && d.Owner() == owner && d.GUID == guid
+}

@@ -63,5 +63,9 @@ func (c *Client) Doom(ctx context.Context, snapshot string) error {
 
 // Clone makes a dataset from a snapshot of the same pool. ZFS also mounts a filesystem.
 func (c *Client) Clone(ctx context.Context, snapshot, name string, properties Properties) error {
+	properties, err := c.toStored(ctx, name, properties)
+	if err != nil {
+		return err
+	}
 	return c.changeDataset(ctx, name, "clone", slices.Concat(properties.options("-o"), []string{snapshot})...)
 }

@@ -29,6 +29,10 @@ func TestBootWithOnePoolMissing(t *testing.T) {
 	id, fsid, sum, untouched := lun.identity(t), share.fsid(t), share.file().write(t), fingerprints(t, blank...)
 	source := share.get(t).Status.NFS[0]
 
+	// A client that has a file of the missing pool open must not stall on its other mounts.
+	both := served.mount(t).file().startWriter(t)
+	away := share.mount(t)
+	letGo := client.background(t, "exec sleep 900 <"+away.file().path)
 	server.sh(t, "zpool sync %s", absent.name)
 	d[0].pull(t)
 	powerCut(t)
@@ -37,6 +41,9 @@ func TestBootWithOnePoolMissing(t *testing.T) {
 	absent.notReady(t, v1alpha1.ReasonPoolMissing)
 	share.notReady(t, v1alpha1.ReasonPoolNotReady)
 	served.mount(t).file().roundTrip(t)
+	both.finish(t)
+	letGo()
+	away.unmount()
 	_, err := tryMount(t, source)
 	require.Error(t, err, "the empty mountpoint is served")
 	assert.NotContains(t, targets(t), id.target)

@@ -172,3 +172,12 @@ func TestGrowOnlyByAFreshApproval(t *testing.T) {
 	assert.Equal(t, blank, fingerprints(t, other...))
 	assert.Len(t, p.history(t, "zpool attach"), 1)
 }
+
+func TestGrowByAWiderRaidz(t *testing.T) {
+	t.Parallel()
+	d := newDisks(t, 7)
+	narrow := vdevGroup("narrow", "type: raidz1", d[:3]...)
+	p := settledPool(t, "wider", vdevGroups(narrow))
+	p.reshape(t, vdevGroups(narrow, vdevGroup("wide", "type: raidz1", d[3:]...)), d[3:], "raidz1")
+	p.awaitMembers(t, "wide", d[3:]...)
+}

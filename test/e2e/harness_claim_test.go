@@ -282,3 +282,44 @@ func checkWarning(name string, words ...string) error {
 	}
 	return fmt.Errorf("the Warnings are %q", texts)
 }
+
+// staticVolume is a PersistentVolume that asks the provisioner to delete it, which a careless administrator might write.
+type staticVolume struct {
+	name, dataset string
+	access        corev1.PersistentVolumeAccessMode
+}
+
+func (v staticVolume) String() string { return "persistentvolume/" + v.name }
+
+func (v staticVolume) manifest() string {
+	return fmt.Sprintf(`apiVersion: v1
+kind: PersistentVolume
+metadata: {name: %[1]s, annotations: {pv.kubernetes.io/provisioned-by: %[2]s}}
+spec:
+  capacity: {storage: %[3]s}
+  accessModes: [%[5]s]
+  persistentVolumeReclaimPolicy: Delete
+  csi: {driver: %[2]s, volumeHandle: %[4]s}
+`, v.name, driver, claimSize, v.dataset, v.access)
+}
+
+// staticClaim binds a claim to the dataset by a PersistentVolume of its own.
+func (d dataset) staticClaim(t *testing.T, access corev1.PersistentVolumeAccessMode) claim {
+	t.Helper()
+	c := class{}.claim().like("volumeName: " + create(t, staticVolume{unique("static"), d.name, access})[0].name)
+	c.access = access
+	return create(t, c)[0]
+}
+
+// parentByHand makes a filesystem with these options of zfs create, and returns the parameter that puts a class's volumes there.
+func (p pool) parentByHand(t *testing.T, options string) (parent dataset, parameter string) {
+	t.Helper()
+	parent = p.newDataset(t, "byhand")
+	server.sh(t, "zfs create %s %s", options, parent.zfsName())
+	return parent, "parent: " + parent.path
+}
+
+// child reserves a name for a Dataset directly below.
+func (d dataset) child(t *testing.T, name string) dataset {
+	return d.pool.datasetAt(t, name, d.path+"/"+name)
+}

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -80,4 +81,20 @@ func (d dataset) fsid(t *testing.T) string {
 	}
 	require.FailNow(t, d.dir()+" is not exported with an fsid")
 	return ""
+}
+
+// mountWith mounts the share with further options.
+func (d dataset) mountWith(t *testing.T, options string) mount {
+	t.Helper()
+	m, err := tryMountAs(t, d.ready(t).Status.NFS[0], "nfs", "retry=0,"+options)
+	require.NoError(t, err)
+	return m
+}
+
+// holdLock takes an exclusive flock on a file, and keeps it until release is called or the test ends.
+func (n node) holdLock(t *testing.T, file string) (release func()) {
+	t.Helper()
+	release = n.background(t, fmt.Sprintf("exec 3>>%s; flock 3; exec sleep 900", file))
+	n.await(t, "held", "flock --nonblock %s true || echo held", file)
+	return release
 }

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -25,6 +26,10 @@ type pod struct {
 	hostDir string
 	// command, if set, runs in place of idling.
 	command []string
+	// security, if set, has the entries of its securityContext. subPath applies to each claim.
+	security, subPath string
+	// ownNetwork gives it a network namespace of its own.
+	ownNetwork bool
 }
 
 func podOn(n node, claims ...claim) pod { return pod{name: unique("pod"), on: n, claims: claims} }
@@ -42,7 +47,7 @@ func (p pod) manifest() string {
 		if c.raw {
 			raw, security = append(raw, fmt.Sprintf("{name: %s, devicePath: %s}", c.name, c.path())), ""
 		} else {
-			mounts = append(mounts, fmt.Sprintf("{name: %s, mountPath: %s}", c.name, c.path()))
+			mounts = append(mounts, fmt.Sprintf("{name: %s, mountPath: %s, subPath: %q}", c.name, c.path(), p.subPath))
 		}
 	}
 	if p.hostDir != "" {
@@ -55,14 +60,20 @@ kind: Pod
 metadata: {name: %s, namespace: %s}
 spec:
   nodeSelector: {kubernetes.io/hostname: %s}
-  hostNetwork: true
+  hostNetwork: %t
   automountServiceAccountToken: false
   terminationGracePeriodSeconds: 2
   tolerations: [{key: node.kubernetes.io/unreachable, operator: Exists}]
   securityContext: {%s}
   volumes: [%s]
   containers: [{name: main, image: %q, command: %s, volumeMounts: [%s], volumeDevices: [%s]}]
-`, p.name, tenant, p.on, security, strings.Join(volumes, ", "), vmlab.BusyboxImage, yamlList(p.command...), strings.Join(mounts, ", "), strings.Join(raw, ", "))
+`, p.name, tenant, p.on, !p.ownNetwork, cmp.Or(p.security, security), strings.Join(volumes, ", "), vmlab.BusyboxImage, yamlList(p.command...), strings.Join(mounts, ", "), strings.Join(raw, ", "))
+}
+
+// asRoot has no fsGroup.
+func (p pod) asRoot() pod {
+	p.security = "runAsUser: 0"
+	return p
 }
 
 func startPods(t testing.TB, pods ...pod) []pod {

@@ -39,7 +39,7 @@ func TestPromotionAfterTheLossOfANode(t *testing.T) {
 	share.removeLater(t)
 	t.Cleanup(func() { deleteClaims(t, heir) })
 	plugin(t, "promote", r.name, tenant+"/"+original.name, "--claim", tenant+"/"+heir.name)
-	plugin(t, "promote", r.name, secret.name, "--as", share.name)
+	plugin(t, "promote", r.name, secret.name, "--name", share.name)
 	assert.Equal(t, replicated, startPod(t, client, heir).read(t))
 	assert.Equal(t, onShare, share.mount(t).file().read(t))
 	place{on: client, path: share.dir() + "/new"}.roundTrip(t)
@@ -64,6 +64,6 @@ func TestPromotionOfACopyThatInheritsAKey(t *testing.T) {
 
 	misplaced.apply(t, "source: {copy: {name: %s/copies/%s}}", vault.zfsName(), d.name)
 	misplaced.refused(t, v1alpha1.ReasonSourceNotReady, "cannot leave")
-	plugin(t, "promote", r.name, d.name, "--as", heir.name)
+	plugin(t, "promote", r.name, d.name, "--name", heir.name)
 	assert.Equal(t, sum, heir.mount(t).file().read(t))
 }

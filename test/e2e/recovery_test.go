@@ -74,14 +74,14 @@ func TestRecoveryUnderAnotherName(t *testing.T) {
 	d.delete(t)
 
 	other := p.newDataset(t, "other")
-	plugin(t, "undelete", d.name, "--as", other.name, "--pool", p.name)
+	plugin(t, "undelete", d.name, "--name", other.name, "--pool", p.name)
 	assert.Equal(t, sum, other.file().read(t))
 	other.awaitProperty(t, "zfs-operator.io:claim", "-")
 	names := other.snapshots(t)
 	require.Len(t, names, 1)
 	retained := p.readyDataset(t, "retained", "")
 	retained.delete(t)
-	_, err := tryPlugin(t, "", "restore", other.name+"@"+names[0], "--as", retained.name)
+	_, err := tryPlugin(t, "", "restore", other.name+"@"+names[0], "--name", retained.name)
 	assert.ErrorContains(t, err, "has the data of an earlier")
 	snap.delete(t)
 	other.awaitNoSnapshot(t)
@@ -104,6 +104,10 @@ func TestRecoveryOfALostCluster(t *testing.T) {
 	sums, lun, mounted := read(pod.write), export.login(t), share.mount(t)
 	onLUN, onShare, id, fsid := lun.write(t), mounted.file().write(t), export.identity(t), share.fsid(t)
 
+	task := p.task(t, "Clear")
+	task.succeeds(t, "cleared")
+	server.await(t, "listed", `[ "$(zfs get -H -o source zfs-operator.io:tasks %s)" != local ] || echo listed`, p.name)
+
 	require.NoError(t, lab.ResetControlPlane(t.Context()))
 	require.NoError(t, lab.Install(t.Context()))
 	needCSI(t)
@@ -118,13 +122,17 @@ func TestRecoveryOfALostCluster(t *testing.T) {
 	for _, c := range claims[:4] {
 		c.bound(t)
 	}
+	applyAll(t, claims[4])
+	awaitWarning(t, claims[4].name, "kubectl zfs recover "+tenant+"/"+claims[4].name, "zfs-operator.io/new-volume=true")
 	ownerless := plugin(t, "recover")
 	assert.True(t, strings.Contains(ownerless, claims[4].name) && !strings.Contains(ownerless, claims[1].name), ownerless)
-	plugin(t, "recover", "--all")
-	applyAll(t, claims[4])
+	plugin(t, "recover", tenant+"/"+claims[4].name)
 	startPods(t, pods...)
 	assert.Equal(t, sums, read(pod.read))
 
+	task.apply(t, "pool: %s, action: Clear", p.name)
+	task.succeeds(t, "not run again")
+	assert.Len(t, p.history(t, "zpool clear"), 1)
 	assert.Equal(t, id, export.identity(t))
 	assert.Equal(t, id.serial, lun.serial(t))
 	assert.Equal(t, onLUN, lun.read(t))

@@ -65,7 +65,7 @@ func TestSmokeSnapshots(t *testing.T) {
 	assert.Equal(t, transactions[0], transactions[1], "one run is atomic")
 
 	restored := pool.newDataset(t, "restored")
-	plugin(t, "restore", d.name+"@"+foreign, "--as", restored.name)
+	plugin(t, "restore", d.name+"@"+foreign, "--name", restored.name)
 	assert.Equal(t, old, restored.file().read(t))
 	startTask(t, "action: Rollback, dataset: %s, snapshot: %q", d.name, held).ends(t, v1alpha1.TaskFailed, foreign, "clone")
 
@@ -85,7 +85,7 @@ func TestSmokeSnapshots(t *testing.T) {
 		return p.Status.Trash.Count == 1 && strings.Contains(item.BlockedBy, foreign)
 	})
 	again := pool.newDataset(t, "again")
-	plugin(t, "undelete", d.name, "--as", again.name, "--pool", pool.name)
+	plugin(t, "undelete", d.name, "--name", again.name, "--pool", pool.name)
 	assert.Equal(t, old, again.file().read(t))
 	assert.Equal(t, []string{held, foreign, kept}, again.snapshots(t))
 	// The clean-up destroys the clone with its origin.

@@ -29,18 +29,23 @@ func TestSuspendedPoolLeavesTheOtherWorking(t *testing.T) {
 	doomed := p.readyDataset(t, "doomed", "deletionPolicy: Delete")
 	doomedGUID := doomed.get(t).Status.GUID
 
+	d.apply(t, openShare)
+	stuck, working := d.mount(t), other.readyDataset(t, "working", openShare).mount(t).file().startWriter(t)
 	revive := once(func() {
 		only.replug(t)
 		server.sh(t, "zpool clear %s", p.name)
 	})
 	t.Cleanup(revive)
 	suspend(t, p, only)
+	// More than the NFS server has threads.
+	client.sh(t, "for n in $(seq 40); do dd if=/dev/zero of=%s/$n count=1 conv=fsync </dev/null >/dev/null 2>&1 & done", stuck.dir)
+	working.finish(t)
 	obj := p.notReady(t, v1alpha1.ReasonPoolSuspended, only.Serial)
 	assert.Equal(t, "SUSPENDED", obj.Status.Health)
 	assert.False(t, holds(obj, v1alpha1.Healthy))
 
 	// zfs list leaves a suspended pool's datasets out, which must not pass for their loss.
-	d.apply(t, "properties: {atime: off}")
+	d.apply(t, "properties: {atime: off}, %s", openShare)
 	seen := d.await(t, "not Ready", func(d *v1alpha1.Dataset) bool { return !holds(d, v1alpha1.Ready) })
 	assert.Contains(t, []v1alpha1.Reason{v1alpha1.ReasonPoolSuspended, v1alpha1.ReasonPoolNotReady}, seen.Status.Summary)
 

@@ -7,7 +7,9 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,7 +19,7 @@ import (
 )
 
 // lastRelease is the commit to upgrade from, unless UPGRADE_FROM names another.
-const lastRelease = "d5646c8"
+const lastRelease = "14af895"
 
 func checkOut(t *testing.T, commit string) string {
 	t.Helper()
@@ -48,8 +50,19 @@ func TestUpgradeWhileClientsWrite(t *testing.T) {
 	sum := deleted.file().write(t)
 	deleted.delete(t)
 	deleted.trashed(t)
+	// The old release let these inherit.
+	parent, _ := p.parentByHand(t, "-o sharenfs=ro=@198.51.100.0/24 -o sync=standard")
+	inheritsShare, inheritsSync := parent.child(t, "share"), parent.child(t, "lun")
+	inheritsShare.apply(t, "")
+	inheritsSync.apply(t, smallVolume)
+	inheritsSync.readyExport(t, "initiators: []")
+	inheritsShare.ready(t)
+	server.sh(t, "zfs snapshot %s@old", share.zfsName())
+
 	identities := func() []string {
-		return []string{served(t), server.sh(t, `zfs list -Hr -o name,guid,mountpoint %s
+		// What the upgrade adds and takes away.
+		changed := regexp.MustCompile(`(?m)^(\S+/\.zfs/snapshot|` + inheritsShare.dir() + `)\s.*\n`)
+		return []string{changed.ReplaceAllString(served(t)+"\n", ""), server.sh(t, `zfs list -Hr -o name,guid,mountpoint %s
 			cat /sys/kernel/config/target/core/*/*/wwn/vpd_unit_serial /sys/kernel/config/nvmet/subsystems/*/namespaces/*/device_uuid`, p.name)}
 	}
 	before, id := identities(), lun.identity(t)
@@ -70,6 +83,10 @@ func TestUpgradeWhileClientsWrite(t *testing.T) {
 	assert.Equal(t, before, identities())
 	assert.Equal(t, id, lun.identity(t))
 
+	inheritsShare.awaitProperty(t, "sharenfs", "off")
+	inheritsSync.awaitProperty(t, "sync", "always")
+	client.await(t, "sample", "ls %s/.zfs/snapshot/old", path.Dir(writers[0].path))
+	assert.Empty(t, client.sh(t, "iscsiadm --mode iface | grep zfs-operator || true"))
 	deleted.apply(t, "")
 	deleted.ready(t)
 	assert.Equal(t, sum, deleted.file().read(t), "what the old release put in the trash")

@@ -59,29 +59,12 @@ func TestVolumeReadOnlyOnTwoNodes(t *testing.T) {
 	}
 }
 
-// staticVolume is a PersistentVolume that asks the provisioner to delete it, which a careless administrator might write.
-type staticVolume struct{ name, dataset string }
-
-func (v staticVolume) String() string { return "persistentvolume/" + v.name }
-
-func (v staticVolume) manifest() string {
-	return fmt.Sprintf(`apiVersion: v1
-kind: PersistentVolume
-metadata: {name: %[1]s, annotations: {pv.kubernetes.io/provisioned-by: %[2]s}}
-spec:
-  capacity: {storage: %[3]s}
-  accessModes: [ReadWriteOnce]
-  persistentVolumeReclaimPolicy: Delete
-  csi: {driver: %[2]s, volumeHandle: %[4]s}
-`, v.name, driver, claimSize, v.dataset)
-}
-
 func TestVolumeStaticIsMountedAndNeverDeleted(t *testing.T) {
 	t.Parallel()
 	needCSI(t)
-	d := sharedPool(t).readyDataset(t, "static", "deletionPolicy: Delete")
+	d := sharedPool(t).readyDataset(t, "static", "deletionPolicy: Delete, owner: {uid: 1000}")
 	before := server.sh(t, "head -c 4096 /dev/urandom >%[1]s/sample; md5sum <%[1]s/sample", d.dir())
-	volume := create(t, staticVolume{unique("static"), d.name})[0]
+	volume := create(t, staticVolume{unique("static"), d.name, corev1.ReadWriteOnce})[0]
 	c := createClaims(t, class{}.claim().like("volumeName: "+volume.name))[0]
 	user := startPod(t, client, c)
 	assert.Equal(t, []string{before}, user.read(t))

@@ -134,5 +134,6 @@ spec:
           {{- include "zfs-operator.sidecar" (list . "snapshotter") | nindent 10 }}
           args:
             {{- include "zfs-operator.controllerFlags" . | nindent 12 }}
+            - --extra-create-metadata
           volumeMounts:
             - {name: csi, mountPath: /csi}

@@ -3,10 +3,12 @@ package controller
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 
 	spec "github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
@@ -45,28 +47,43 @@ func (s *service) grow(ctx context.Context, d *v1alpha1.Dataset, wanted *spec.Ca
 	if err != nil {
 		return nil, err
 	}
-	if growth := size - wantedSize(d); growth > 0 {
+	if d, err = s.settleModification(ctx, d); err != nil {
+		return nil, err
+	}
+	if growth := size - actualSize(d); growth > 0 && size != wantedSize(d) {
 		pool, err := find[v1alpha1.ZPool](ctx, s.client, d.Spec.Pool)
 		if err != nil {
 			return nil, err
 		}
-		// A zvol's spec cannot shrink again, so this is checked first. OutOfRange lets the claim be lowered.
+		// OutOfRange lets the claim be lowered.
 		if pool != nil && pool.Status.Capacity.Available != "" && available(pool) < growth {
 			return nil, status.Errorf(codes.OutOfRange, "the volume would grow by %s, and ZPool %s has %s available: ask for less, or free space in the pool and its trash",
 				quantity(growth), pool.Name, pool.Status.Capacity.Available)
 		}
-		before := d.DeepCopy()
-		setSize(d, size, isThick(d))
-		if err := s.client.Patch(ctx, d, client.MergeFrom(before)); err != nil {
-			return nil, apiError(err)
+		if err := s.resize(ctx, d, size); err != nil {
+			return nil, err
 		}
 	}
 	d, err = await(ctx, s, d, func(d *v1alpha1.Dataset) bool { return actualSize(d) >= size || holds(d, v1alpha1.Stalled) != nil })
-	if err == nil && actualSize(d) < size {
-		// Not final: the spec stands, and the agent keeps trying.
-		return nil, status.Errorf(codes.Unavailable, "Dataset %s cannot grow yet: %s", d.Name, obstacle(d))
+	if err != nil || actualSize(d) >= size {
+		return d, err
 	}
-	return d, err
+	if stalled := holds(d, v1alpha1.Stalled); stalled.Reason == string(v1alpha1.ReasonOutOfSpace) && actualSize(d) > 0 {
+		// Left in the spec, the refused size would be taken whenever there is room, though nobody wants it any more.
+		return nil, cmp.Or(s.resize(ctx, d, actualSize(d)), status.Error(codes.OutOfRange, stalled.Message))
+	}
+	// Not final: the spec stands, and the agent keeps trying.
+	return nil, status.Errorf(codes.Unavailable, "Dataset %s cannot grow yet: %s", d.Name, obstacle(d))
+}
+
+func (s *service) resize(ctx context.Context, d *v1alpha1.Dataset, size int64) error {
+	return s.edit(ctx, d, func() { setSize(d, size, isThick(d)) })
+}
+
+func (s *service) edit(ctx context.Context, d *v1alpha1.Dataset, change func()) error {
+	before := d.DeepCopy()
+	change()
+	return apiError(s.client.Patch(ctx, d, client.MergeFrom(before)))
 }
 
 // ControllerModifyVolume sets the properties that the request names. As CSI demands, the others stay as they are.
@@ -96,18 +113,53 @@ func (s *service) ControllerModifyVolume(ctx context.Context, req *spec.Controll
 	return &spec.ControllerModifyVolumeResponse{}, nil
 }
 
+// formerAnnotation holds a volume's properties from before a modification, until the agent has taken or refused that.
+const formerAnnotation = "zfs-operator.io/former-properties"
+
 func (s *service) modify(ctx context.Context, d *v1alpha1.Dataset, properties v1alpha1.Properties) error {
-	before := d.DeepCopy()
-	setProperties(d, properties)
-	if err := s.client.Patch(ctx, d, client.MergeFrom(before)); err != nil {
-		return apiError(err)
-	}
-	d, err := await(ctx, s, d, func(d *v1alpha1.Dataset) bool { return isSettled(d) || holds(d, v1alpha1.Stalled) != nil })
-	if err != nil || isSettled(d) {
+	d, err := s.settleModification(ctx, d)
+	if err != nil {
 		return err
 	}
-	// A refused property would block every later change, growth included.
-	undone := d.DeepCopy()
-	undone.Spec.Properties = before.Spec.Properties
-	return cmp.Or(apiError(s.client.Patch(ctx, undone, client.MergeFrom(d))), stallError(holds(d, v1alpha1.Stalled)))
+	former, err := json.Marshal(d.Spec.Properties)
+	if err != nil {
+		return err
+	}
+	if err := s.edit(ctx, d, func() {
+		metav1.SetMetaDataAnnotation(&d.ObjectMeta, formerAnnotation, string(former))
+		setProperties(d, properties)
+	}); err != nil {
+		return err
+	}
+	if d, err = awaitVerdict(ctx, s, d); err != nil {
+		return err
+	}
+	refusal := holds(d, v1alpha1.Stalled).DeepCopy()
+	if _, err = s.settleModification(ctx, d); err != nil || refusal == nil {
+		return err
+	}
+	return stallError(refusal)
+}
+
+func awaitVerdict(ctx context.Context, s *service, d *v1alpha1.Dataset) (*v1alpha1.Dataset, error) {
+	return await(ctx, s, d, func(d *v1alpha1.Dataset) bool { return isSettled(d) || holds(d, v1alpha1.Stalled) != nil })
+}
+
+// settleModification ends the last modification, also one whose call was cut short. A property that was refused
+// is taken back, since it would block every later change, growth included.
+func (s *service) settleModification(ctx context.Context, d *v1alpha1.Dataset) (*v1alpha1.Dataset, error) {
+	text, open := d.Annotations[formerAnnotation]
+	if !open {
+		return d, nil
+	}
+	d, err := awaitVerdict(ctx, s, d)
+	if err != nil {
+		return nil, err
+	}
+	return d, s.edit(ctx, d, func() {
+		delete(d.Annotations, formerAnnotation)
+		if former := (v1alpha1.Properties{}); !isSettled(d) && json.Unmarshal([]byte(text), &former) == nil {
+			d.Spec.Properties = former
+		}
+	})
 }

@@ -3,11 +3,13 @@ package controller
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	spec "github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
@@ -30,6 +32,11 @@ func (s *service) CreateVolume(ctx context.Context, req *spec.CreateVolumeReques
 		return nil, err
 	}
 	o.claim.StorageClass = *cmp.Or(pvc.Spec.StorageClassName, new(""))
+	// The provisioner names a volume after its claim's UID, and goes on asking for a claim that is gone.
+	if o.claim.Name != "" {
+		o.claimUID = types.UID(strings.TrimPrefix(claimUID.FindString(o.claim.VolumeName), "-"))
+	}
+	o.startAnew = pvc.UID == o.claimUID && strings.EqualFold(pvc.Annotations[newVolumeAnnotation], "true")
 	d, err := s.rebind(ctx, o)
 	if d == nil && err == nil {
 		d, err = s.provide(ctx, o)
@@ -72,14 +79,14 @@ func (s *service) provide(ctx context.Context, o order) (*v1alpha1.Dataset, erro
 		return nil, err
 	}
 	d, err = await(ctx, s, d, func(d *v1alpha1.Dataset) bool {
-		return d.DeletionTimestamp != nil || isSettled(d) || (holds(d, v1alpha1.Stalled) != nil && d.Status.GUID == "")
+		return d.DeletionTimestamp != nil || isUsable(d) || (holds(d, v1alpha1.Stalled) != nil && d.Status.GUID == "")
 	})
 	switch {
 	case err != nil:
 		return nil, err
 	case d.DeletionTimestamp != nil:
 		return nil, status.Errorf(codes.Aborted, "Dataset %s is being deleted", d.Name)
-	case !isSettled(d):
+	case !isUsable(d):
 		return nil, abandon(ctx, s, d)
 	}
 	return d, s.export(ctx, d)

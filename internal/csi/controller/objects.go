@@ -96,3 +96,8 @@ func holds(obj v1alpha1.Object, condition string) *metav1.Condition {
 func isSettled(obj v1alpha1.Object) bool {
 	return holds(obj, v1alpha1.Ready) != nil && holds(obj, v1alpha1.Stalled) == nil
 }
+
+// isUsable reports whether a volume can be given to its claim. Whatever else its status says is left does not hold that up.
+func isUsable(d *v1alpha1.Dataset) bool {
+	return isSettled(d) || (holds(d, v1alpha1.Ready) != nil && actualSize(d) >= wantedSize(d))
+}

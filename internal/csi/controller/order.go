@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
@@ -27,6 +28,9 @@ type order struct {
 	where *spec.TopologyRequirement
 	// snapshot is the DatasetSnapshot to start from. For a clone of the volume cloneOf it is a temporary one.
 	snapshot, cloneOf string
+	// claimUID is empty for a caller other than Kubernetes. startAnew says that it wants no volume that one of its name had.
+	claimUID  types.UID
+	startAnew bool
 }
 
 var printable = regexp.MustCompile(`^[ -~]{1,253}$`)
@@ -121,6 +125,7 @@ func (from origin) eligible(pools []candidate) ([]candidate, error) {
 // settle gives a draft its place.
 func (o order) settle(d *v1alpha1.Dataset, pool *v1alpha1.ZPool) (err error) {
 	d.ObjectMeta = routed(o.id, v1alpha1.NodeLabelValue(pool.Spec.NodeName))
+	o.markUnbound(&d.ObjectMeta)
 	if o.cloneOf != "" {
 		metav1.SetMetaDataAnnotation(&d.ObjectMeta, cloneOfAnnotation, o.cloneOf)
 	}

@@ -9,36 +9,54 @@ import (
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/inspect"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
+// newVolumeAnnotation, set to "true" on a claim, gives it a new volume although one of its name is on the disks.
+const newVolumeAnnotation = "zfs-operator.io/new-volume"
+
 // stray is a volume of the order's claim that no PersistentVolume owns.
 type stray struct {
 	v1alpha1.FoundDataset
 	pool *v1alpha1.ZPool
-	// id is the name that its Dataset has or had.
-	id string
+	// id is the name that its Dataset has or had, and known says that it has one.
+	id    string
+	known bool
 }
 
 // rebind returns the volume that an earlier claim of the order's name had, once it is usable, or nil if there is certainly none.
+// Unless the class says rebind, such a volume only keeps the claim waiting: its application must not start on an empty one.
 // The volume keeps its Dataset's name, and so its identity. Whatever goes wrong, it is never deleted.
 func (s *service) rebind(ctx context.Context, o order) (*v1alpha1.Dataset, error) {
-	if !o.rebind || o.claim.Name == "" {
+	// A claim that names a VolumeSnapshot asks for that data, and no later.
+	if o.claim.Name == "" || o.startAnew || (o.snapshot != "" && o.cloneOf == "") {
 		return nil, nil
+	}
+	pools, err := s.poolsToSearch(ctx, o)
+	if len(pools) == 0 {
+		return nil, err
 	}
 	// An earlier request has found none.
 	if d, err := find[v1alpha1.Dataset](ctx, s.server, o.id); d != nil || err != nil {
 		return nil, err
 	}
-	strays, err := s.strays(ctx, o)
-	if err == nil {
+	strays, err := s.strays(ctx, o, pools)
+	if err == nil && (o.rebind || len(strays) > 0) {
 		err = s.checkStillWanted(ctx, o)
 	}
 	if err != nil || len(strays) == 0 {
 		return nil, err
+	}
+	if !o.rebind {
+		claim := o.claim.Namespace + "/" + o.claim.Name
+		return nil, status.Errorf(codes.FailedPrecondition,
+			"%s/%s has the data of an earlier claim of this name, and no PersistentVolume: take it up with `kubectl zfs recover %s`, "+
+				"or start empty with `kubectl annotate pvc --namespace %s %s %s=true`",
+			strays[0].pool.Name, strays[0].Path, claim, o.claim.Namespace, o.claim.Name, newVolumeAnnotation)
 	}
 	if len(strays) > 1 {
 		var names []string
@@ -55,10 +73,10 @@ func (s *service) rebind(ctx context.Context, o order) (*v1alpha1.Dataset, error
 	if d, err = ensure(ctx, s, d); err != nil {
 		return nil, err
 	}
-	if d, err = await(ctx, s, d, func(d *v1alpha1.Dataset) bool { return isSettled(d) || holds(d, v1alpha1.Stalled) != nil }); err != nil {
+	if d, err = await(ctx, s, d, func(d *v1alpha1.Dataset) bool { return isUsable(d) || holds(d, v1alpha1.Stalled) != nil }); err != nil {
 		return nil, err
 	}
-	if !isSettled(d) {
+	if !isUsable(d) {
 		return nil, stallError(holds(d, v1alpha1.Stalled))
 	}
 	if wantedSize(d) < o.size.GetRequiredBytes() {
@@ -95,32 +113,56 @@ func (s *service) checkStillWanted(ctx context.Context, o order) error {
 	return nil
 }
 
-// strays asks every pool that the class allows. One that cannot answer may have the volume, so then the claim waits.
-func (s *service) strays(ctx context.Context, o order) (strays []stray, _ error) {
+// poolsToSearch returns the class's pools that may have a stray of the order's claim. Under rebind that is all.
+// Otherwise it goes by the cache, so that an ordinary claim costs no search.
+func (s *service) poolsToSearch(ctx context.Context, o order) ([]candidate, error) {
 	pools, err := s.candidates(ctx, o.class)
-	if err != nil {
-		return nil, err
+	if isFinal(err) && !o.rebind {
+		// Placing the volume says so, unless an earlier request has made it.
+		return nil, nil
 	}
+	if err != nil || o.rebind {
+		return pools, err
+	}
+	var datasets v1alpha1.DatasetList
+	if err := s.client.List(ctx, &datasets, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, apiError(err)
+	}
+	anyReady := slices.ContainsFunc(pools, candidate.isReady)
+	return slices.DeleteFunc(pools, func(pool candidate) bool {
+		// In a new cluster, the pools report one after the other.
+		unread := anyReady && pool.Status.GUID == "" && !meta.IsStatusConditionTrue(pool.Status.Conditions, v1alpha1.Stalled)
+		return !unread && pool.Status.OrphanedVolumes == 0 && !slices.ContainsFunc(datasets.Items, func(d v1alpha1.Dataset) bool {
+			claim := d.Spec.Claim
+			return claim != nil && d.Spec.Pool == pool.Name && d.Name != o.id && claim.Namespace == o.claim.Namespace && claim.Name == o.claim.Name &&
+				d.DeletionTimestamp == nil && !d.Spec.DeletionPolicy.Deletes()
+		})
+	}), nil
+}
+
+// strays asks each of the pools. One that cannot answer may have the volume, so then the claim waits.
+func (s *service) strays(ctx context.Context, o order, pools []candidate) (strays []stray, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, longestWait)
 	defer cancel()
 	for _, pool := range pools {
 		if !meta.IsStatusConditionTrue(pool.Status.Conditions, v1alpha1.Ready) {
 			return nil, status.Errorf(codes.FailedPrecondition,
-				"rebind cannot look for this claim's earlier volume in ZPool %s, which is not ready (%s)", pool.Name, obstacle(pool.ZPool))
+				"the driver cannot look for this claim's earlier volume in ZPool %s, which is not ready (%s)", pool.Name, obstacle(pool.ZPool))
 		}
 		found, err := inspect.Pool(ctx, s.server, pool.Name, v1alpha1.Query{Subject: v1alpha1.InspectVolumes, Claim: o.claim.Namespace + "/" + o.claim.Name})
 		if err != nil {
-			return nil, status.Errorf(codes.Unavailable, "rebind cannot look for this claim's earlier volume in ZPool %s: %v", pool.Name, err)
+			return nil, status.Errorf(codes.Unavailable, "the driver cannot look for this claim's earlier volume in ZPool %s: %v", pool.Name, err)
 		}
 		for _, volume := range found.Datasets {
 			id, marked := zfs.Owner(volume.Owner).Dataset()
 			if !marked || volume.Trash != nil {
 				continue
 			}
-			one := stray{volume, pool.ZPool, id}
-			if free, err := s.isOwnerless(ctx, one); err != nil {
+			one := stray{FoundDataset: volume, pool: pool.ZPool, id: id}
+			// A clone that is asked for again in the same cluster is to be made again. In a new one, the claim is the same as before.
+			if free, err := s.isOwnerless(ctx, &one); err != nil {
 				return nil, err
-			} else if free {
+			} else if free && (o.cloneOf == "" || !one.known) {
 				strays = append(strays, one)
 			}
 		}
@@ -129,11 +171,14 @@ func (s *service) strays(ctx context.Context, o order) (strays []stray, _ error)
 }
 
 // isOwnerless asks the API server, since a PersistentVolume that the cache missed would give the data to two claims.
-func (s *service) isOwnerless(ctx context.Context, one stray) (bool, error) {
+func (s *service) isOwnerless(ctx context.Context, one *stray) (bool, error) {
 	d, err := find[v1alpha1.Dataset](ctx, s.server, one.id)
-	switch {
+	switch one.known = d != nil; {
 	case err != nil:
 		return false, err
+	case d != nil && d.Annotations[unboundAnnotation] != "":
+		// No pod has ever had it.
+		return false, nil
 	case d != nil && d.DeletionTimestamp != nil:
 		return false, status.Errorf(codes.Aborted, "Dataset %s, which a claim of this name had, is being deleted", d.Name)
 	case d != nil && (d.Spec.Claim == nil || d.Spec.Pool != one.pool.Name || d.PathInPool() != one.Path),

@@ -3,6 +3,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	spec "github.com/container-storage-interface/spec/lib/go/csi"
@@ -52,7 +53,7 @@ func Setup(ctx context.Context, mgr manager.Manager, socketPath string) error {
 			return fmt.Errorf("watch %T: %w", obj, err)
 		}
 	}
-	return mgr.Add(s)
+	return errors.Join(s.setupBindings(ctx, mgr), mgr.Add(s))
 }
 
 // Start implements manager.Runnable.

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -8,6 +9,10 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
@@ -31,11 +36,36 @@ func (s *service) CreateSnapshot(ctx context.Context, req *spec.CreateSnapshotRe
 	}
 	defer leave()
 
+	if err := s.dropIfUnwanted(ctx, id, req.GetParameters()); err != nil {
+		return nil, err
+	}
 	snapshot, err := s.createSnapshot(ctx, id, req.GetSourceVolumeId())
 	if err != nil {
 		return nil, err
 	}
 	return &spec.CreateSnapshotResponse{Snapshot: describeSnapshot(snapshot)}, nil
+}
+
+// dropIfUnwanted gives up a snapshot that is not taken yet, and whose VolumeSnapshot is being deleted.
+// The sidecar keeps that until it gets the snapshot or a final error, and a full or missing pool gives neither.
+func (s *service) dropIfUnwanted(ctx context.Context, id string, parameters map[string]string) error {
+	key := client.ObjectKey{Namespace: parameters[sidecarPrefix+"volumesnapshot/namespace"], Name: parameters[sidecarPrefix+"volumesnapshot/name"]}
+	if key.Name == "" {
+		return nil
+	}
+	var wish metav1.PartialObjectMetadata
+	wish.SetGroupVersionKind(schema.GroupVersionKind{Group: "snapshot.storage.k8s.io", Version: "v1", Kind: "VolumeSnapshot"})
+	// If it cannot be read, the snapshot is taken.
+	if err := s.server.Get(ctx, key, &wish); !apierrors.IsNotFound(err) && wish.DeletionTimestamp == nil {
+		return nil
+	}
+	snapshot, err := find[v1alpha1.DatasetSnapshot](ctx, s.server, id)
+	if snapshot != nil && snapshot.Status.GUID != "" {
+		return nil
+	} else if snapshot != nil {
+		err = s.discard(ctx, snapshot)
+	}
+	return cmp.Or(err, status.Errorf(codes.FailedPrecondition, "VolumeSnapshot %s was deleted before it was taken", key))
 }
 
 func (s *service) createSnapshot(ctx context.Context, id, volume string) (*v1alpha1.DatasetSnapshot, error) {

@@ -50,6 +50,7 @@ func (s *service) cloneOrigin(ctx context.Context, o order) (origin, error) {
 	}
 	snapshot := newSnapshot(o.snapshot, source, v1alpha1.Delete)
 	metav1.SetMetaDataAnnotation(&snapshot.ObjectMeta, forCloneAnnotation, o.id)
+	o.markUnbound(&snapshot.ObjectMeta)
 	if snapshot, err = s.take(ctx, snapshot); err != nil {
 		return origin{}, err
 	}

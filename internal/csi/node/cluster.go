@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,56 +28,103 @@ const (
 
 // cluster is what a node asks of the API server. Every answer is live, never cached.
 type cluster interface {
-	// Unformatted reports whether the zvol with this GUID still carries the mark that allows formatting.
-	Unformatted(ctx context.Context, volume, guid string) (bool, error)
+	// Formatting tells how far the zvol with this GUID has come towards its first filesystem.
+	Formatting(ctx context.Context, volume, guid string) (formatting, error)
+	// MarkBlank notes that the zvol was found blank, and is about to be formatted.
+	MarkBlank(ctx context.Context, volume, guid string) error
 	// MarkFormatted returns once the agent has cleared that mark on disk.
 	MarkFormatted(ctx context.Context, volume, guid string) error
 	// Attached reports whether the VolumeAttachment with this UID exists.
 	Attached(ctx context.Context, volume, uid string) (bool, error)
 	// Leaving reports whether it is being deleted, or is gone.
 	Leaving(ctx context.Context, volume, uid string) (bool, error)
+	// Access returns what a node's attachment of the volume says, or nil if it has none.
+	Access(ctx context.Context, volume, node string) (*attach.Access, error)
+	// Warn tells of a step that has failed without withholding the volume, in an Event on its Dataset.
+	Warn(ctx context.Context, volume, reason string, cause error)
 }
+
+// formatting is a stage on a zvol's way to its first filesystem.
+type formatting int
+
+const (
+	// formatted is any zvol without the mark that allows formatting.
+	formatted formatting = iota
+	unformatted
+	// begun means that a node has found it blank, so that whatever it holds now is of that node's mkfs.
+	begun
+)
+
+// begunPrefix comes before the GUID in v1alpha1.FormattedAnnotation while the stage is begun.
+const begunPrefix = "begun-"
 
 type apiCluster struct{ client client.WithWatch }
 
-// newAPICluster makes a client that knows two kinds, and so needs no discovery.
+// newAPICluster makes a client that knows three kinds, and so needs no discovery.
 func newAPICluster(config *rest.Config) (apiCluster, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(v1alpha1.AddToScheme(scheme), storagev1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(v1alpha1.AddToScheme(scheme), storagev1.AddToScheme(scheme), corev1.AddToScheme(scheme)); err != nil {
 		return apiCluster{}, err
 	}
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(v1alpha1.GroupVersion.WithKind("Dataset"), meta.RESTScopeRoot)
 	mapper.Add(storagev1.SchemeGroupVersion.WithKind("VolumeAttachment"), meta.RESTScopeRoot)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("Event"), meta.RESTScopeNamespace)
 	c, err := client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper})
 	return apiCluster{c}, err
 }
 
-func (c apiCluster) Unformatted(ctx context.Context, volume, guid string) (bool, error) {
+func (c apiCluster) dataset(ctx context.Context, volume string) (*v1alpha1.Dataset, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	var dataset v1alpha1.Dataset
 	if err := c.client.Get(ctx, client.ObjectKey{Name: volume}, &dataset); err != nil {
-		return false, fmt.Errorf("read Dataset %s: %w", volume, err)
+		return nil, fmt.Errorf("read Dataset %s: %w", volume, err)
 	}
-	return unformatted(&dataset, guid)
+	return &dataset, nil
 }
 
-func unformatted(dataset *v1alpha1.Dataset, guid string) (bool, error) {
-	if guid == "" || dataset.Status.GUID != guid {
-		return false, fmt.Errorf("the zvol that was attached has the GUID %q, but Dataset %s has %q", guid, dataset.Name, dataset.Status.GUID)
+func (c apiCluster) Formatting(ctx context.Context, volume, guid string) (formatting, error) {
+	dataset, err := c.dataset(ctx, volume)
+	if err != nil {
+		return formatted, err
 	}
-	return dataset.Status.Unformatted, nil
+	return stageOf(dataset, guid)
+}
+
+func stageOf(dataset *v1alpha1.Dataset, guid string) (formatting, error) {
+	switch {
+	case guid == "" || dataset.Status.GUID != guid:
+		return formatted, fmt.Errorf("the zvol that was attached has the GUID %q, but Dataset %s has %q", guid, dataset.Name, dataset.Status.GUID)
+	case !dataset.Status.Unformatted:
+		return formatted, nil
+	case dataset.Annotations[v1alpha1.FormattedAnnotation] == begunPrefix+guid:
+		return begun, nil
+	}
+	return unformatted, nil
+}
+
+func (c apiCluster) MarkBlank(ctx context.Context, volume, guid string) error {
+	return c.annotate(ctx, volume, begunPrefix+guid)
+}
+
+func (c apiCluster) annotate(ctx context.Context, volume, value string) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	dataset := &v1alpha1.Dataset{ObjectMeta: metav1.ObjectMeta{Name: volume}}
+	patch := client.MergeFrom(dataset.DeepCopy())
+	metav1.SetMetaDataAnnotation(&dataset.ObjectMeta, v1alpha1.FormattedAnnotation, value)
+	if err := c.client.Patch(ctx, dataset, patch); err != nil {
+		return fmt.Errorf("note on Dataset %s how far it is formatted: %w", volume, err)
+	}
+	return nil
 }
 
 func (c apiCluster) MarkFormatted(ctx context.Context, volume, guid string) error {
 	ctx, cancel := context.WithTimeout(ctx, agentPatience)
 	defer cancel()
-	dataset := &v1alpha1.Dataset{ObjectMeta: metav1.ObjectMeta{Name: volume}}
-	patch := client.MergeFrom(dataset.DeepCopy())
-	metav1.SetMetaDataAnnotation(&dataset.ObjectMeta, v1alpha1.FormattedAnnotation, guid)
-	if err := c.client.Patch(ctx, dataset, patch); err != nil {
-		return fmt.Errorf("note on Dataset %s that it is formatted: %w", volume, err)
+	if err := c.annotate(ctx, volume, guid); err != nil {
+		return err
 	}
 	// Without a resource version, a watch begins with the present state.
 	watcher, err := c.client.Watch(ctx, &v1alpha1.DatasetList{}, client.MatchingFields{"metadata.name": volume})
@@ -88,7 +137,7 @@ func (c apiCluster) MarkFormatted(ctx context.Context, volume, guid string) erro
 		if !ok || event.Type == watch.Deleted {
 			break
 		}
-		if marked, err := unformatted(dataset, guid); !marked {
+		if stage, err := stageOf(dataset, guid); stage == formatted {
 			return err
 		}
 	}
@@ -103,6 +152,34 @@ func (c apiCluster) Attached(ctx context.Context, volume, uid string) (bool, err
 func (c apiCluster) Leaving(ctx context.Context, volume, uid string) (bool, error) {
 	va, err := c.attachment(ctx, volume, uid)
 	return va == nil || va.DeletionTimestamp != nil, err
+}
+
+func (c apiCluster) Access(ctx context.Context, volume, node string) (*attach.Access, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	var list storagev1.VolumeAttachmentList
+	err := c.client.List(ctx, &list, client.MatchingLabels{attach.DatasetLabel: v1alpha1.NodeLabelValue(volume)})
+	for _, va := range list.Items {
+		if access, err := attach.ParseAccess(va.Status.AttachmentMetadata); err == nil && va.Spec.NodeName == node {
+			return &access, nil
+		}
+	}
+	return nil, err
+}
+
+func (c apiCluster) Warn(ctx context.Context, volume, reason string, cause error) {
+	dataset, err := c.dataset(ctx, volume)
+	if err == nil {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		err = c.client.Create(ctx, &corev1.Event{
+			ObjectMeta:     metav1.ObjectMeta{GenerateName: volume + ".", Namespace: metav1.NamespaceDefault},
+			InvolvedObject: corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Dataset", Name: volume, UID: dataset.UID},
+			Type:           corev1.EventTypeWarning, Reason: reason, Message: cause.Error(),
+			Source: corev1.EventSource{Component: "zfs-operator.io/csi-node"}, Count: 1, FirstTimestamp: metav1.Now(), LastTimestamp: metav1.Now(),
+		})
+	}
+	logr.FromContextOrDiscard(ctx).Error(errors.Join(cause, err), "The volume is served all the same", "volume", volume, "reason", reason)
 }
 
 func (c apiCluster) attachment(ctx context.Context, volume, uid string) (*storagev1.VolumeAttachment, error) {

@@ -3,6 +3,8 @@ package node
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,9 +33,12 @@ const (
 
 // world is a node with one volume: its mounts, its device, its connection and the API server. It notes each step that changes something.
 type world struct {
-	t      *testing.T
-	server *Server
-	dir    string
+	begun, readOnly bool
+	groupErr        error
+	guarded         []netip.Addr
+	t               *testing.T
+	server          *Server
+	dir             string
 
 	access     attach.Access
 	capability *spec.VolumeCapability
@@ -74,6 +79,10 @@ func newWorld(t *testing.T, via v1alpha1.Protocol) *world {
 		records: host.Store[record]{Dir: w.path("records")}, cluster: w, mounter: w, devices: w,
 		initiators: map[v1alpha1.Protocol]initiator{v1alpha1.ISCSI: w},
 		patience:   patience{setUp: time.Minute, tearDown: time.Minute, growth: time.Millisecond, measurement: time.Minute},
+	}
+	w.server.guard.set = func(servers []netip.Addr) error {
+		w.guarded = servers
+		return nil
 	}
 	return w
 }
@@ -217,8 +226,40 @@ func (w *world) Flush(block.Device) error         { w.did("flush"); return nil }
 func (w *world) Drain(block.Device) error         { w.did("drain"); return w.drainErr }
 func (w *world) Size(block.Device) (int64, error) { return w.size, nil }
 
-func (w *world) Unformatted(context.Context, string, string) (bool, error) { return w.marked, w.apiErr }
-func (w *world) Attached(context.Context, string, string) (bool, error)    { return !w.detached, w.apiErr }
+func (w *world) Erase(block.Device) error { w.did("erase"); return nil }
+func (w *world) Isolate(string) error     { w.did("isolate"); return nil }
+
+func (w *world) SetReadOnly(_ block.Device, readOnly bool) error {
+	w.readOnly = readOnly
+	return nil
+}
+
+func (w *world) SetGroup(_ string, gid int) error {
+	w.did(fmt.Sprint("chgrp ", gid))
+	return w.groupErr
+}
+
+func (w *world) Formatting(context.Context, string, string) (formatting, error) {
+	switch {
+	case !w.marked:
+		return formatted, w.apiErr
+	case w.begun:
+		return begun, w.apiErr
+	}
+	return unformatted, w.apiErr
+}
+
+func (w *world) MarkBlank(context.Context, string, string) error {
+	w.begun = true
+	return nil
+}
+
+func (w *world) Access(context.Context, string, string) (*attach.Access, error) {
+	return &w.access, w.apiErr
+}
+func (w *world) Warn(_ context.Context, _, reason string, _ error) { w.did("warn " + reason) }
+
+func (w *world) Attached(context.Context, string, string) (bool, error) { return !w.detached, w.apiErr }
 
 func (w *world) Leaving(context.Context, string, string) (bool, error) {
 	return w.leaving || w.detached, w.apiErr

@@ -13,7 +13,7 @@ import (
 
 // ensureFilesystem returns the filesystem on a zvol, once no node can format that zvol again. fresh tells that it was just made.
 func (s *Server) ensureFilesystem(ctx context.Context, r *record, d block.Device) (f block.Filesystem, fresh bool, err error) {
-	marked, err := s.cluster.Unformatted(ctx, r.Volume, r.Access.GUID)
+	stage, err := s.cluster.Formatting(ctx, r.Volume, r.Access.GUID)
 	if err != nil {
 		return "", false, err
 	}
@@ -21,11 +21,22 @@ func (s *Server) ensureFilesystem(ctx context.Context, r *record, d block.Device
 	if err != nil {
 		return "", false, fmt.Errorf("%s is neither formatted nor mounted, because probing it failed: %w", r.Volume, err)
 	}
+	marked := stage != formatted
+	if stage == begun && !r.Access.ReadOnly && (content.Unfinished || content.Signature == "") {
+		// It holds only what a mkfs has left that was cut short, since no pod gets it before the mark is cleared.
+		if err := s.devices.Erase(d); err != nil {
+			return "", false, err
+		}
+		content = block.Content{Blank: true}
+	}
 	if why := refusal(r, content, marked); why != "" {
 		return "", false, status.Errorf(codes.FailedPrecondition, "%s (%s) %s", r.Volume, d.Path(), why)
 	}
 	f = cmp.Or(block.Filesystem(content.Signature), r.Filesystem, block.Ext4)
 	if content.Blank {
+		if err := s.cluster.MarkBlank(ctx, r.Volume, r.Access.GUID); err != nil {
+			return "", false, err
+		}
 		if err := s.devices.Format(ctx, d, f); err != nil {
 			return "", false, err
 		}
@@ -47,7 +58,7 @@ func refusal(r *record, content block.Content, marked bool) string {
 	found := block.Filesystem(content.Signature)
 	switch {
 	case content.Unfinished, marked && found == "" && !content.Blank:
-		return "holds a half-made filesystem or other data, and is not formatted again: if no pod has used it yet, delete the claim and create it anew"
+		return "holds a half-made filesystem or other data that the driver did not write, and is not formatted: if no pod has used it yet, delete the claim and create it anew"
 	case found == "" && !marked:
 		return "has no recognisable filesystem, and is never formatted because it is not a new, empty volume: " +
 			"repair it with fsck, restore a snapshot, or format it yourself"

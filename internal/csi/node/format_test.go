@@ -44,7 +44,7 @@ func TestVolumeIsLeftUntouched(t *testing.T) {
 }
 
 func TestMarkOfAnotherZvolCountsForNothing(t *testing.T) {
-	marked, err := unformatted(&v1alpha1.Dataset{Status: v1alpha1.DatasetStatus{GUID: "8", Unformatted: true}}, "7")
+	stage, err := stageOf(&v1alpha1.Dataset{Status: v1alpha1.DatasetStatus{GUID: "8", Unformatted: true}}, "7")
 	require.Error(t, err)
-	require.False(t, marked)
+	require.Equal(t, formatted, stage)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/tools"
 	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/mounts"
 )
 
 // mountTable is the only way by which we learn what is mounted: looking at a mountpoint can hang or fail.
@@ -60,6 +61,10 @@ type mounter interface {
 	Mount(ctx context.Context, fsType, source, path string, options mountOptions) error
 	// Bind honours the options that belong to a mount, and ignores those that belong to its filesystem.
 	Bind(source, path string, options mountOptions) error
+	// Isolate keeps what is later mounted inside a bind mount's source from appearing in it.
+	Isolate(path string) error
+	// SetGroup gives the files at a path to a group, unless its top directory shows that this has been done.
+	SetGroup(path string, gid int) error
 	Unmount(ctx context.Context, path string, kind unmountKind) error
 	// Sync returns nil once the filesystem's server has taken or refused all that was dirty.
 	Sync(ctx context.Context, path string) error
@@ -113,6 +118,8 @@ func (h hostMounter) Bind(source, path string, options mountOptions) error {
 	}
 	return nil
 }
+
+func (hostMounter) Isolate(path string) error { return mounts.Isolate(path) }
 
 // bindFlags adds the wanted options to those that a bind mount has inherited. It never lifts a restriction.
 func bindFlags(inherited, wanted mountOptions) (flags uintptr) {

@@ -30,7 +30,13 @@ func (s *Server) NodePublishVolume(ctx context.Context, request *spec.NodePublis
 		if err != nil {
 			return err
 		}
-		return s.publish(ctx, r, target{resolve(request.GetTargetPath()), request.GetReadonly() || want.Options.readOnly()}, alone)
+		t := target{resolve(request.GetTargetPath()), request.GetReadonly() || want.Options.readOnly()}
+		if !t.ReadOnly {
+			if err := s.applyGroup(ctx, r, want.Access.Static, request.GetVolumeCapability().GetMount().GetVolumeMountGroup()); err != nil {
+				return err
+			}
+		}
+		return s.publish(ctx, r, t, alone)
 	})
 	if err != nil {
 		return nil, err
@@ -48,6 +54,13 @@ func (s *Server) publish(ctx context.Context, r *record, t target, alone bool) e
 		return status.Errorf(codes.FailedPrecondition, "%s is not mounted at %s", r.Volume, r.Mountpoint)
 	}
 	if m := table.at(t.Path); m != nil {
+		// A record that was written again after damage has no targets.
+		if !slices.ContainsFunc(r.Targets, func(other target) bool { return other.Path == t.Path }) && sameSource(m, staged) {
+			r.Targets = append(r.Targets, target{t.Path, splitOptions(m.Options).readOnly()})
+			if err := s.records.Put(r.Volume, *r); err != nil {
+				return err
+			}
+		}
 		if !slices.Contains(r.Targets, t) || !sameSource(m, staged) && !r.remoteZvol() {
 			return status.Errorf(codes.AlreadyExists, "something else, or %s with other options, is mounted at %s", r.Volume, t.Path)
 		}

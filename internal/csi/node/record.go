@@ -54,6 +54,8 @@ func resolve(path string) string {
 
 func (r *record) remoteZvol() bool { return r.Access.Volume && r.Access.Via != v1alpha1.Local }
 
+func (r *record) isReadOnlyDevice() bool { return r.Raw && r.Options.readOnly() }
+
 // published returns the targets that are mounted.
 func (r *record) published(table mountTable) []target {
 	return slices.DeleteFunc(slices.Clone(r.Targets), func(t target) bool { return table.at(t.Path) == nil })

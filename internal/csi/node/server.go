@@ -19,6 +19,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/iscsi"
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/nvme"
 	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/kernel"
 )
 
 // initiator brings a zvol's device to this node over one protocol.
@@ -34,6 +35,8 @@ type initiator interface {
 type devices interface {
 	Probe(context.Context, block.Device) (block.Content, error)
 	Format(context.Context, block.Device, block.Filesystem) error
+	Erase(block.Device) error
+	SetReadOnly(block.Device, bool) error
 	Flush(block.Device) error
 	Grow(ctx context.Context, d block.Device, f block.Filesystem, mountpoint string) error
 	Size(block.Device) (int64, error)
@@ -57,7 +60,8 @@ type Server struct {
 	initiators map[v1alpha1.Protocol]initiator
 	patience   patience
 
-	busy csi.Busy
+	guard guard
+	busy  csi.Busy
 	// measuring holds a *measurement for each attachment that is being measured.
 	measuring sync.Map
 }
@@ -70,17 +74,20 @@ func New(nodeName, recordDir string, config *rest.Config) (*Server, error) {
 	}
 	run := &host.Exec{}
 	return &Server{
-		nodeName: nodeName,
-		records:  host.Store[record]{Dir: recordDir},
-		cluster:  api,
-		mounter:  hostMounter{run},
-		devices:  block.Devices{Run: run},
-		initiators: map[v1alpha1.Protocol]initiator{
-			v1alpha1.Local: localZvols{}, v1alpha1.ISCSI: iscsi.New(run), v1alpha1.NVMeTCP: nvme.New(run),
-		},
+		nodeName:   nodeName,
+		records:    host.Store[record]{Dir: recordDir},
+		cluster:    api,
+		mounter:    hostMounter{run},
+		devices:    block.Devices{Run: run},
+		guard:      guard{set: kernel.GuardNFS},
+		initiators: newInitiators(run),
 		// The kubelet allows a call two minutes.
 		patience: patience{setUp: 110 * time.Second, tearDown: 45 * time.Second, growth: 30 * time.Second, measurement: 10 * time.Second},
 	}, nil
+}
+
+func newInitiators(run host.Runner) map[v1alpha1.Protocol]initiator {
+	return map[v1alpha1.Protocol]initiator{v1alpha1.Local: localZvols{}, v1alpha1.ISCSI: iscsi.New(run), v1alpha1.NVMeTCP: nvme.New(run)}
 }
 
 // NodeGetInfo implements the node service.
@@ -100,6 +107,8 @@ func (*Server) NodeGetCapabilities(context.Context, *spec.NodeGetCapabilitiesReq
 		spec.NodeServiceCapability_RPC_GET_VOLUME_STATS,
 		spec.NodeServiceCapability_RPC_GET_VOLUME_HEALTH,
 		spec.NodeServiceCapability_RPC_SINGLE_NODE_MULTI_WRITER,
+		// Or the kubelet would apply fsGroup itself, to static volumes too.
+		spec.NodeServiceCapability_RPC_VOLUME_MOUNT_GROUP,
 		volumeConditionCapability,
 	} {
 		response.Capabilities = append(response.Capabilities, &spec.NodeServiceCapability{

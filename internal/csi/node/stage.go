@@ -14,6 +14,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/block"
+	"github.com/zfs-operator/zfs-operator/internal/host"
 )
 
 // NodeStageVolume implements the node service.
@@ -28,7 +29,8 @@ func (s *Server) NodeStageVolume(ctx context.Context, request *spec.NodeStageVol
 			return err
 		}
 		// The attempt that mounted it may have ended before it grew the filesystem.
-		return s.growStaged(ctx, r)
+		s.warnUnlessGrown(ctx, r, s.growStaged(ctx, r))
+		return nil
 	})
 	if err != nil {
 		return nil, err
@@ -39,6 +41,10 @@ func (s *Server) NodeStageVolume(ctx context.Context, request *spec.NodeStageVol
 // stage leaves exactly one mount of the volume, through the wanted attachment. kept tells that it was already there.
 func (s *Server) stage(ctx context.Context, want *record) (r *record, kept bool, err error) {
 	old, err := s.records.Get(want.Volume)
+	if errors.Is(err, host.ErrDamaged) {
+		// If what is mounted is not what is wanted, that is torn down as usual.
+		old, err = want, s.records.Put(want.Volume, *want)
+	}
 	if err != nil {
 		return nil, false, err
 	}
@@ -133,6 +139,12 @@ func (s *Server) bindDataset(r *record) error {
 	if err := s.mounter.Bind(r.Access.Path, r.Mountpoint, r.Options); err != nil {
 		return err
 	}
+	if r.Access.Static {
+		// Or its pods would come to see the children that are mounted later.
+		if err := s.mounter.Isolate(r.Mountpoint); err != nil {
+			return err
+		}
+	}
 	// It may have been unmounted in between, and a pod would then write to the directory beneath.
 	return s.proveDataset(r, r.Mountpoint)
 }
@@ -146,6 +158,9 @@ func (s *Server) proveDataset(r *record, path string) error {
 }
 
 func (s *Server) mountNFS(ctx context.Context, r *record) error {
+	if err := s.keepGuard(); err != nil {
+		s.cluster.Warn(ctx, r.Volume, "NotGuarded", err)
+	}
 	var failures error
 	for _, server := range r.Access.Servers {
 		err := s.mounter.Mount(ctx, "nfs", net.JoinHostPort(server, r.Access.Path), r.Mountpoint, r.Options.forNFS())
@@ -166,6 +181,10 @@ func (s *Server) mountZvol(ctx context.Context, r *record) error {
 	if err != nil {
 		return err
 	}
+	// A zvol on its own node keeps this flag from one attachment to the next.
+	if err := s.devices.SetReadOnly(d, r.isReadOnlyDevice()); err != nil {
+		return err
+	}
 	if r.Raw {
 		// This also shows the agent that a local zvol is in use.
 		return s.whileAttached(ctx, r, func() error { return s.mounter.Bind(d.Path(), r.Mountpoint, nil) })
@@ -184,7 +203,14 @@ func (s *Server) mountZvol(ctx context.Context, r *record) error {
 	if err != nil || fresh || r.Options.readOnly() {
 		return err
 	}
-	return s.devices.Grow(ctx, d, filesystem, r.Mountpoint)
+	s.warnUnlessGrown(ctx, r, s.devices.Grow(ctx, d, filesystem, r.Mountpoint))
+	return nil
+}
+
+func (s *Server) warnUnlessGrown(ctx context.Context, r *record, err error) {
+	if err != nil {
+		s.cluster.Warn(ctx, r.Volume, "NotGrown", fmt.Errorf("the filesystem may be smaller than its volume until it is next mounted: %w", err))
+	}
 }
 
 // whileAttached guards the mounting of a zvol on its own node, where no target stands in the way. The agent

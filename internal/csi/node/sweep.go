@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/block"
+	"github.com/zfs-operator/zfs-operator/internal/csi/node/iscsi"
 )
 
 const sweepInterval = 10 * time.Second
@@ -19,7 +21,24 @@ const sweepInterval = 10 * time.Second
 // The kubelet also forgets a volume whose staging was cut short, if its pod is then deleted.
 // The API server is asked only about volumes that are cut off or that no pod has.
 func (s *Server) Sweep(ctx context.Context) {
+	if err := s.secureStaged(); err != nil {
+		logr.FromContextOrDiscard(ctx).Error(err, "Not every staged volume is protected as it should be")
+	}
 	wait.UntilWithContext(ctx, s.sweep, sweepInterval)
+}
+
+// secureStaged repeats for the volumes that an earlier process has staged what it may have left undone.
+func (s *Server) secureStaged() error {
+	records, err := s.records.List()
+	for _, r := range records {
+		if r.isReadOnlyDevice() && s.link(&r) == block.Up {
+			err = errors.Join(err, s.setReadOnly(&r, true))
+		}
+		if r.Access.Via == v1alpha1.ISCSI && s.link(&r) != block.Absent {
+			err = errors.Join(err, iscsi.HideIface("/", r.Access))
+		}
+	}
+	return err
 }
 
 func (s *Server) sweep(ctx context.Context) {
@@ -28,6 +47,8 @@ func (s *Server) sweep(ctx context.Context) {
 	if err != nil {
 		log.Error(err, "Not every staged volume's record can be read")
 	}
+	// Staging has reported a failure.
+	_ = s.keepGuard()
 	var mountpoints []string
 	for _, r := range records {
 		mountpoints = append(mountpoints, r.Mountpoint)

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 
 	spec "github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc/codes"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/block"
+	"github.com/zfs-operator/zfs-operator/internal/host"
 )
 
 // NodeUnstageVolume implements the node service.
@@ -18,11 +20,15 @@ func (s *Server) NodeUnstageVolume(ctx context.Context, request *spec.NodeUnstag
 		return nil, err
 	}
 	err := s.exclusively(ctx, volume, s.patience.tearDown, func(ctx context.Context) error {
+		mountpoint := stagedMountpoint(request.GetStagingTargetPath())
 		r, err := s.records.Get(volume)
+		if errors.Is(err, host.ErrDamaged) {
+			r, err = s.recordFromAttachment(ctx, volume, mountpoint)
+		}
 		if err != nil {
 			return err
 		}
-		if mountpoint := stagedMountpoint(request.GetStagingTargetPath()); r == nil || r.Mountpoint != mountpoint {
+		if r == nil || r.Mountpoint != mountpoint {
 			return s.clearMountpoint(ctx, mountpoint, writeOut)
 		}
 		return s.tearDown(ctx, r)
@@ -31,6 +37,18 @@ func (s *Server) NodeUnstageVolume(ctx context.Context, request *spec.NodeUnstag
 		return nil, err
 	}
 	return &spec.NodeUnstageVolumeResponse{}, nil
+}
+
+// recordFromAttachment stands in for a damaged record, with enough to unstage. Without an attachment it drops the record.
+func (s *Server) recordFromAttachment(ctx context.Context, volume, mountpoint string) (*record, error) {
+	access, err := s.cluster.Access(ctx, volume, s.nodeName)
+	if err != nil {
+		return nil, err
+	}
+	if access == nil {
+		return nil, s.records.Delete(volume)
+	}
+	return &record{Volume: volume, Access: *access, Mountpoint: mountpoint}, nil
 }
 
 // tearDown undoes as much of staging as was done. It gives up unwritten data only if the attachment no longer exists.
@@ -60,6 +78,12 @@ func (s *Server) tearDown(ctx context.Context, r *record) error {
 	}
 	if err := s.clearMountpoint(ctx, r.Mountpoint, kind); err != nil {
 		return err
+	}
+	if r.isReadOnlyDevice() && !r.remoteZvol() {
+		// A target could not serve it otherwise.
+		if err := s.setReadOnly(r, false); err != nil {
+			return err
+		}
 	}
 	if r.remoteZvol() && kind != abandon {
 		if err := s.drainAndDisconnect(ctx, r); err != nil {
@@ -107,4 +131,16 @@ func (s *Server) drainAndDisconnect(ctx context.Context, r *record) error {
 		}
 	}
 	return initiator.Disconnect(ctx, r.Access)
+}
+
+// setReadOnly does nothing if the volume has no device on this node.
+func (s *Server) setReadOnly(r *record, readOnly bool) error {
+	d, err := s.initiators[r.Access.Via].Find(r.Access)
+	if err == nil {
+		err = s.devices.SetReadOnly(d, readOnly)
+	}
+	if errors.Is(err, block.ErrNoDevice) {
+		return nil
+	}
+	return err
 }

@@ -2,6 +2,7 @@ package iscsi
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -54,7 +55,7 @@ func (t *tree) setACL(acl string, want Target) {
 		t.askAuthentication(acl, true)
 	}
 	t.makeLUN(mapping, lun)
-	t.Set(mapping, "write_protect", digit(want.ReadOnly))
+	t.Set(mapping, "write_protect", digit(want.ReadOnly || slices.Contains(want.Readers, path.Base(acl))))
 	if want.CHAP != nil {
 		t.setCredentials(acl, *want.CHAP)
 		return
@@ -122,7 +123,11 @@ func (t *tree) removeACL(acl string) {
 func (t *tree) connected(name string) []string {
 	var initiators []string
 	for _, acl := range t.List(path.Join(groupDir(name), "acls")) {
-		if loggedIn(t.Get(acl, "info")) {
+		info := t.Get(acl, "info")
+		if info != "" && !strings.Contains(info, "Session State: ") && !strings.Contains(info, "No active iSCSI Session") {
+			t.Fail(fmt.Errorf("this kernel describes the session of %s in a way that is not understood", path.Base(acl)))
+		}
+		if loggedIn(info) {
 			initiators = append(initiators, path.Base(acl))
 		}
 	}

@@ -27,6 +27,8 @@ const (
 type backstore struct {
 	dir     string
 	enabled bool
+	// garbled says that the kernel describes it in words that we do not know.
+	garbled bool
 	// owner and target are from the alias.
 	owner, target string
 	serial        string
@@ -59,8 +61,12 @@ func (t *tree) findBackstore(owner string) backstore {
 }
 
 func (t *tree) readBackstore(dir string) backstore {
-	b := backstore{dir: dir, enabled: t.Get(dir, "enable") == "1", device: parseDevice(t.Get(dir, "info"))}
-	b.serial = strings.TrimPrefix(t.Get(dir, serialAttribute), "T10 VPD Unit Serial Number: ")
+	b := backstore{dir: dir, enabled: t.Get(dir, "enable") == "1"}
+	var hasDevice, hasSerial bool
+	b.device, hasDevice = parseDevice(t.Get(dir, "info"))
+	b.serial, hasSerial = strings.CutPrefix(t.Get(dir, serialAttribute), "T10 VPD Unit Serial Number: ")
+	// Taken for a backstore that does not fit, one of ours would be made again, which ends its sessions.
+	b.garbled = b.enabled && (!hasDevice || !hasSerial)
 	owner, target, _ := strings.Cut(t.Get(dir, "alias"), " ")
 	if strings.HasPrefix(path.Base(dir), backstorePrefix) && validName(target) {
 		b.owner, b.target = owner, target
@@ -68,17 +74,20 @@ func (t *tree) readBackstore(dir string) backstore {
 	return b
 }
 
-var infoPattern = regexp.MustCompile(`readonly: (\d+)\s+Major: (\d+) Minor: (\d+)`)
+var (
+	readOnlyPattern = regexp.MustCompile(`\breadonly: (\d+)`)
+	numberPattern   = regexp.MustCompile(`\bMajor: (\d+) Minor: (\d+)`)
+)
 
-// parseDevice reads from a backstore's info which device it holds. That is zero if it holds no block device.
-func parseDevice(info string) serve.BlockDevice {
-	match := infoPattern.FindStringSubmatch(info)
-	if match == nil {
-		return serve.BlockDevice{}
+// parseDevice reads from a backstore's info which block device it holds, if it says so. Kernels differ in the other fields.
+func parseDevice(info string) (_ serve.BlockDevice, ok bool) {
+	readOnly, number := readOnlyPattern.FindStringSubmatch(info), numberPattern.FindStringSubmatch(info)
+	if readOnly == nil || number == nil {
+		return serve.BlockDevice{}, false
 	}
-	major, _ := strconv.ParseUint(match[2], 10, 32) // the kernel prints 32 bits at most
-	minor, _ := strconv.ParseUint(match[3], 10, 32)
-	return serve.BlockDevice{Number: serve.DeviceNumber{Major: uint32(major), Minor: uint32(minor)}, ReadOnly: match[1] != "0"}
+	major, _ := strconv.ParseUint(number[1], 10, 32) // the kernel prints 32 bits at most
+	minor, _ := strconv.ParseUint(number[2], 10, 32)
+	return serve.BlockDevice{Number: serve.DeviceNumber{Major: uint32(major), Minor: uint32(minor)}, ReadOnly: readOnly[1] != "0"}, true
 }
 
 // fits reports whether the backstore can serve the target without being made again.

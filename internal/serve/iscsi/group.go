@@ -83,6 +83,8 @@ func (t *tree) buildTarget(store string, want Target) {
 	t.Mkdir(targetDir(want.Name))
 	t.Mkdir(group)
 	t.Set(group, "attrib/generate_node_acls", "0")
+	// Discovery then lists the target only to those whom it admits.
+	t.Set(group, "attrib/demo_mode_discovery", "0")
 	t.makeLUN(lunDir(want), store)
 	t.setACLs(want)
 	t.setPortals(want)

@@ -82,8 +82,15 @@ func TestReadARecordedTarget(t *testing.T) {
 }
 
 func TestParseDevice(t *testing.T) {
-	assert.Equal(t, serve.BlockDevice{Number: serve.DeviceNumber{Major: 230, Minor: 16}, ReadOnly: true}, parseDevice(fixture("backstore-info-read-only")))
-	assert.Zero(t, parseDevice(fixture("backstore-info-new")))
+	info := fixture("backstore-info-read-only")
+	// Newer kernels have a field more.
+	for _, text := range []string{info, strings.Replace(info, "readonly: 1", "readonly: 1  exclusive: 1", 1)} {
+		device, ok := parseDevice(text)
+		assert.True(t, ok)
+		assert.Equal(t, serve.BlockDevice{Number: serve.DeviceNumber{Major: 230, Minor: 16}, ReadOnly: true}, device)
+	}
+	_, ok := parseDevice(fixture("backstore-info-new"))
+	assert.False(t, ok)
 }
 
 func TestWWNDigitsAreThoseThatAnInitiatorSaw(t *testing.T) {

@@ -4,6 +4,7 @@ package iscsi
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -58,6 +59,9 @@ func (s *Server) Serve(ctx context.Context, want Target) error {
 
 func (s *Server) apply(t *tree, want Target, device serve.BlockDevice) error {
 	b := t.findBackstore(want.Owner)
+	if b.garbled {
+		t.Fail(fmt.Errorf("this kernel describes %s in a way that is not understood, so its target is left as it is", b.dir))
+	}
 	fits := b.fits(want, device)
 	if !fits && device.ReadOnly && !want.ReadOnly {
 		t.Fail(serve.Refuse(serve.Invalid, "the zvol %s is read-only: export it read-only too, or turn its readonly property off", want.Dataset))

@@ -272,7 +272,8 @@ func TestAReadOnlyZvol(t *testing.T) {
 
 	f.devices[a.Device], a.ReadOnly = writable, false
 	require.NoError(t, s.Serve(t.Context(), a))
-	assert.Equal(t, writable, parseDevice(f.value(backstoreDir("a"), "info")))
+	device, _ := parseDevice(f.value(backstoreDir("a"), "info"))
+	assert.Equal(t, writable, device)
 }
 
 func TestADamagedRecordStopsNothingElse(t *testing.T) {
@@ -306,4 +307,14 @@ func TestModules(t *testing.T) {
 	f.runErr, f.commands, f.noConfigfs = nil, nil, true
 	require.NoError(t, s.Serve(t.Context(), disk("a")))
 	assert.Equal(t, []string{"modprobe " + names, "mount -t configfs configfs /sys/kernel/config"}, f.commands)
+}
+
+func TestTextThatIsNotUnderstoodTearsNothingDown(t *testing.T) {
+	a := disk("a", one)
+	f, s, _ := serving(t, a)
+	info := f.entries[backstoreDir("a")+"/info"]
+	info.value = "Status: ACTIVATED in words of the future"
+	f.entries[backstoreDir("a")+"/info"] = info
+	require.ErrorContains(t, s.Serve(t.Context(), a), "not understood")
+	assert.Equal(t, "1", f.value(groupDir(a.Name), "enable"))
 }

@@ -31,6 +31,8 @@ type Target struct {
 	Addresses []netip.Addr `json:"addresses"`
 	// Initiators are the names that are admitted, in any letter case. With none, nobody is.
 	Initiators []string `json:"initiators,omitempty"`
+	// Readers are those of them, in lower case, whose writes are refused.
+	Readers []string `json:"readers,omitempty"`
 	// CHAP, if set, is asked of every login. A session that is already open stays open when it changes.
 	CHAP     *CHAP `json:"chap,omitempty"`
 	ReadOnly bool  `json:"readOnly,omitempty"`

@@ -36,7 +36,12 @@ func diff(e Export, live []rule) (missing, surplus []rule) {
 
 // grants reports whether a rule of etab, which spells out the defaults, means what we wrote.
 func (r rule) grants(want rule) bool {
-	defaults := []string{"nocrossmnt", "hide", "secure", "no_all_squash", "anonuid=65534", "anongid=65534", "sec=sys"}
+	defaults := []string{"no_all_squash", "anonuid=65534", "anongid=65534", "sec=sys"}
+	for _, choice := range [][2]string{{"crossmnt", "nocrossmnt"}, {"nohide", "hide"}, {"insecure", "secure"}} {
+		if !want.has(choice[0]) {
+			defaults = append(defaults, choice[1])
+		}
+	}
 	return !slices.ContainsFunc(slices.Concat(want.options, defaults), func(option string) bool { return !r.has(option) })
 }
 

@@ -2,6 +2,8 @@ package nfs
 
 import (
 	"cmp"
+	"fmt"
+	"hash/crc32"
 	"net/netip"
 	"path"
 	"regexp"
@@ -25,6 +27,60 @@ type Export struct {
 	FSID string `json:"fsid"`
 	// Clients may overlap: the most specific network wins. With none, nobody is admitted.
 	Clients []Client `json:"clients,omitempty"`
+
+	// snapshotsOf is set in what withSnapshots derives: it is the path of the export whose snapshots these are.
+	snapshotsOf string
+}
+
+// childMark is in no object's name.
+const childMark = "+"
+
+// ChildOwner names the export of a child dataset that is shown as a part of its owner's share.
+func ChildOwner(owner, guid string) string { return owner + childMark + guid }
+
+// IsChild reports whether the export has a ChildOwner.
+func (e Export) IsChild() bool { return strings.Contains(e.Owner, childMark) }
+
+// PartOf reports whether the export is the owner's, or that of one of its children.
+func (e Export) PartOf(owner string) bool {
+	return e.Owner == owner || strings.HasPrefix(e.Owner, owner+childMark)
+}
+
+// withSnapshots adds to each export one of its .zfs/snapshot. Each snapshot is a mount, which a client enters only with
+// crossmnt; on the share itself that would open every child dataset too.
+func withSnapshots(exports []Export) []Export {
+	all := slices.Clone(exports)
+	for _, e := range exports {
+		// With a UUID here, mountd would not know the handles of the snapshots. The number only keeps exportfs quiet.
+		number := 1<<30 | crc32.ChecksumIEEE([]byte(e.Path))>>2
+		all = append(all, Export{Path: e.Path + "/.zfs/snapshot", FSID: fmt.Sprint(number), Clients: e.Clients, snapshotsOf: e.Path})
+	}
+	return all
+}
+
+// Match returns the client whose rule holds for all of a network: the most specific one that covers it.
+func Match(clients []Client, network netip.Prefix) (best Client, ok bool) {
+	for _, c := range clients {
+		if c.Network.Bits() <= network.Bits() && c.Network.Contains(network.Addr()) && (!ok || c.Network.Bits() > best.Network.Bits()) {
+			best, ok = c, true
+		}
+	}
+	return best, ok
+}
+
+// intersect returns the clients that may do what both lists allow. They keep the file handles that they have.
+func intersect(have, allowed []Client) (both []Client) {
+	for _, c := range slices.Concat(have, allowed) {
+		was, admitted := Match(have, c.Network)
+		limit, wanted := Match(allowed, c.Network)
+		if admitted && wanted && !slices.ContainsFunc(both, func(other Client) bool { return other.Network == c.Network }) {
+			both = append(both, Client{
+				Network: c.Network, FSID: was.FSID,
+				ReadOnly: was.ReadOnly || limit.ReadOnly, RootSquash: was.RootSquash || limit.RootSquash, Insecure: was.Insecure && limit.Insecure,
+			})
+		}
+	}
+	return both
 }
 
 // Client admits one address or network.
@@ -32,6 +88,8 @@ type Client struct {
 	Network    netip.Prefix `json:"network"`
 	ReadOnly   bool         `json:"readOnly"`
 	RootSquash bool         `json:"rootSquash"`
+	// Insecure admits ports above 1023 too.
+	Insecure bool `json:"insecure,omitempty"`
 	// FSID, if set, is this client's instead of the export's. Handles that it got under another are stale.
 	FSID string `json:"fsid,omitempty"`
 }
@@ -87,6 +145,9 @@ func (e Export) normalized() (Export, error) {
 		}
 		if client.FSID != "" && !uuidPattern.MatchString(client.FSID) {
 			return e, serve.Refuse(serve.Invalid, "the fsid %q is not a UUID", client.FSID)
+		}
+		if client.FSID == e.FSID {
+			client.FSID = ""
 		}
 		client.Network = canonical(client.Network)
 		if slices.ContainsFunc(clients, func(other Client) bool { return other.Network == client.Network }) {

@@ -103,12 +103,15 @@ func TestRender(t *testing.T) {
 	e := share("a", "0.0.0.0/0 ro", "2001:db8::/64", "192.0.2.12/32")
 	e.Path, e.Dataset, e.Clients[2].RootSquash = `/tank/my "#1"`, "tank/my 1", false
 	rest := ",sync,no_subtree_check,mountpoint,fsid=" + e.FSID + ")"
+	const snapshots = ",sync,no_subtree_check,crossmnt,fsid=1311292864,nohide)"
 	assert.Equal(t,
 		header+`/tank/my\040\042\0431\042`+
 			" 192.0.2.12(rw,no_root_squash"+rest+
 			" 0.0.0.0/0.0.0.0(ro,root_squash"+rest+
 			" 2001:db8::/64(rw,root_squash"+rest+
-			` # a tank/my\0401`+"\n",
+			` # a tank/my\0401`+"\n"+
+			`/tank/my\040\042\0431\042/.zfs/snapshot`+
+			" 192.0.2.12(ro,no_root_squash"+snapshots+" 0.0.0.0/0.0.0.0(ro,root_squash"+snapshots+" 2001:db8::/64(ro,root_squash"+snapshots+"\n",
 		render([]Export{share("nobody"), mustNormalize(t, e)}))
 	assert.Empty(t, render([]Export{share("nobody")}))
 }
@@ -122,8 +125,8 @@ func TestAnyAcceptedExportIsOneLineThatReadsBack(t *testing.T) {
 		e = mustNormalize(t, e)
 
 		file := render([]Export{e})
-		require.Equal(t, 2, strings.Count(file, "\n"))
-		require.Equal(t, table{e.Path: e.rules()}, parseTable(file))
+		require.Equal(t, 3, strings.Count(file, "\n"))
+		require.Equal(t, table{e.Path: e.rules(), e.Path + "/.zfs/snapshot": withSnapshots([]Export{e})[1].rules()}, parseTable(file))
 		require.Equal(t, []Export{e}, parseOwn(file))
 	})
 }

@@ -18,7 +18,7 @@ func (s *Server) writeOwnFile(ctx context.Context, foreign foreignExports) error
 	}
 	// These go first, since only the old file tells that they were ours.
 	dropped := parseTable(old)
-	for _, e := range s.records.all() {
+	for _, e := range withSnapshots(s.records.inForce()) {
 		if len(e.Clients) > 0 {
 			delete(dropped, e.Path)
 		}
@@ -71,9 +71,9 @@ func (s *Server) compare(foreign foreignExports, exports []Export) (missing, sur
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, e := range exports {
+	for _, e := range withSnapshots(exports) {
 		add, remove := diff(e, live[e.Path])
-		if foreign.exporter(e.Path) != "" {
+		if foreign.exporter(e.Path) != "" || foreign.exporter(e.snapshotsOf) != "" {
 			// On a path that somebody else exports too, only our fsid marks a rule as ours.
 			add, remove = nil, slices.DeleteFunc(remove, func(r rule) bool { return e.FSID == "" || r.fsid() != e.FSID })
 		}

@@ -73,12 +73,14 @@ func (h *fakeHost) mount(exports ...Export) {
 	h.write(mountsFile, h.read(mountsFile)+lines.String())
 }
 
-// admitted lists etab as "path client access".
+// admitted lists etab as "path client access". It leaves out the rules for snapshots.
 func (h *fakeHost) admitted() []string {
 	var lines []string
 	for _, rules := range parseTable(h.read(etabFile)) {
 		for _, r := range rules {
-			lines = append(lines, r.path+" "+r.client+" "+r.options[0])
+			if !strings.HasSuffix(r.path, "/.zfs/snapshot") {
+				lines = append(lines, r.path+" "+r.client+" "+r.options[0])
+			}
 		}
 	}
 	slices.Sort(lines)

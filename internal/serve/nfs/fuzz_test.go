@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// FuzzExport checks that an accepted export makes one line, which reads back as that export and no more.
+// FuzzExport checks that an accepted export makes one line and one for its snapshots, which read back as that export and no more.
 func FuzzExport(f *testing.F) {
 	for _, path := range []string{"/tank/media", `/tank/a "b" #c`, "/tank/größe", "/tank/x *(rw)", "/tank/a\n/ *(rw)", `/tank/\040`, "/tank/../etc"} {
 		f.Add("media", "tank/my media", path, "192.0.2.0/24")
@@ -19,13 +19,13 @@ func FuzzExport(f *testing.F) {
 		if err != nil {
 			return
 		}
-		e, err := Export{owner, dataset, path, "0f0e0d0c-0b0a-4908-8706-050403020100", []Client{{Network: network, RootSquash: true}}}.normalized()
+		e, err := Export{Owner: owner, Dataset: dataset, Path: path, FSID: "0f0e0d0c-0b0a-4908-8706-050403020100", Clients: []Client{{Network: network, RootSquash: true}}}.normalized()
 		if err != nil {
 			return
 		}
 		file := render([]Export{e})
-		assert.Equal(t, 2, strings.Count(file, "\n"), file)
-		assert.Equal(t, table{path: e.rules()}, parseTable(file))
+		assert.Equal(t, 3, strings.Count(file, "\n"), file)
+		assert.Equal(t, table{path: e.rules(), path + "/.zfs/snapshot": withSnapshots([]Export{e})[1].rules()}, parseTable(file))
 		assert.Equal(t, []Export{e}, parseOwn(file))
 	})
 }
@@ -37,7 +37,7 @@ func FuzzExportsFile(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file string) {
 		assert.NotContains(t, parseTable(file), "")
 		for _, e := range parseOwn(file) {
-			assert.Contains(t, file, strings.TrimPrefix(render([]Export{e}), header))
+			assert.Contains(t, file, e.line())
 		}
 	})
 }

@@ -110,15 +110,12 @@ func parseOwn(file string) []Export {
 			for _, r := range rules {
 				network, _ := clientNetwork(r.client) // normalized refuses the zero value
 				e.Path, e.FSID = r.path, r.fsid()
-				e.Clients = append(e.Clients, Client{Network: network, ReadOnly: r.has("ro"), RootSquash: r.has("root_squash"), FSID: r.fsid()})
-			}
-			for i := range e.Clients {
-				if e.Clients[i].FSID == e.FSID {
-					e.Clients[i].FSID = ""
-				}
+				e.Clients = append(e.Clients, Client{
+					Network: network, ReadOnly: r.has("ro"), RootSquash: r.has("root_squash"), Insecure: r.has("insecure"), FSID: r.fsid(),
+				})
 			}
 		}
-		if e, err := e.normalized(); err == nil && render([]Export{e}) == header+line {
+		if e, err := e.normalized(); err == nil && len(e.Clients) > 0 && e.line() == line {
 			exports = append(exports, e)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 func TestWhatExportfsMadeOfOurFileNeedsNoChange(t *testing.T) {
 	exports := parseOwn(fixture("own.exports"))
 	require.Len(t, exports, 2)
-	assert.Equal(t, fixture("own.exports"), render(exports))
+	assert.Equal(t, fixture("own.exports"), header+exports[0].line()+exports[1].line())
 	// In the second, another export has made exportfs list 192.0.2.12 under its host's name.
 	for _, etab := range []string{"etab", "etab-host-name"} {
 		for _, e := range exports {

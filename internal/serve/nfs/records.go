@@ -17,8 +17,10 @@ type records struct {
 
 	mu      sync.Mutex
 	byOwner map[string]Export
-	file    *string // what render makes of byOwner, until that changes
-	damage  error   // about the records that could not be read
+	// sidelined has the owners whose exports are out of force for now.
+	sidelined map[string]bool
+	file      *string // what render makes of byOwner, until that changes
+	damage    error   // about the records that could not be read
 }
 
 // load must come before the other methods.
@@ -35,7 +37,7 @@ func (r *records) load() error {
 	}
 	var saved []Export
 	saved, r.damage = r.store.List()
-	r.byOwner = map[string]Export{}
+	r.byOwner, r.sidelined = map[string]Export{}, map[string]bool{}
 	paths := map[string]bool{}
 	for _, e := range slices.Concat(saved, recovered) {
 		_, known := r.byOwner[e.Owner]
@@ -58,6 +60,31 @@ func (r *records) all() []Export {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Collect(maps.Values(r.byOwner))
+}
+
+// inForce returns the exports, of which those that are sidelined have no clients.
+func (r *records) inForce() []Export {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.inForceLocked()
+}
+
+func (r *records) inForceLocked() []Export {
+	exports := slices.Collect(maps.Values(r.byOwner))
+	for i, e := range exports {
+		if r.sidelined[e.Owner] {
+			exports[i].Clients = nil
+		}
+	}
+	return exports
+}
+
+func (r *records) sideline(owner string, aside bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.sidelined[owner] != aside {
+		r.sidelined[owner], r.file = aside, nil
+	}
 }
 
 func (r *records) put(e Export) error {
@@ -98,6 +125,7 @@ func (r *records) delete(owner string) error {
 	}
 	if _, ok := r.byOwner[owner]; ok {
 		delete(r.byOwner, owner)
+		delete(r.sidelined, owner)
 		r.file = nil
 	}
 	return nil
@@ -107,7 +135,7 @@ func (r *records) rendered() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.file == nil {
-		r.file = new(render(slices.Collect(maps.Values(r.byOwner))))
+		r.file = new(render(r.inForceLocked()))
 	}
 	return *r.file
 }

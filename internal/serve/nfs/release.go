@@ -19,25 +19,20 @@ const (
 	flushFile  = "/proc/net/rpc/nfsd.export/flush"
 )
 
-// revoke drops the locks, open files and delegations on a withdrawn export. A client that has been cut off cannot
-// give them back, and they would keep the dataset busy. Before Linux 6.9 the kernel drops only the locks.
-func (s *Server) revoke(e Export, foreign foreignExports) error {
-	mounts, err := s.mounts.read()
-	if err != nil {
-		return err
-	}
-	// The kernel acts on whichever filesystem is at the path.
-	if !s.running() || mounts.Require(e.Dataset, e.Path) != nil || foreign.exporter(e.Path) != "" {
-		return nil
-	}
-	control, err := os.OpenFile(filepath.Join(s.root, unlockFile), os.O_WRONLY, 0)
+// revoke drops everybody's locks, open files and delegations on the filesystem at a path.
+// Before Linux 6.9 the kernel drops only the locks of NFSv3.
+func (s *Server) revoke(path string) error { return s.control(unlockFile, escape(path)) }
+
+// control writes a line to a file of the kernel's NFS server, if that has it.
+func (s *Server) control(name, line string) error {
+	file, err := os.OpenFile(filepath.Join(s.root, name), os.O_WRONLY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	_, err = control.WriteString(escape(e.Path) + "\n")
-	return errors.Join(err, control.Close())
+	_, err = file.WriteString(line + "\n")
+	return errors.Join(err, file.Close())
 }
 
 // Release empties the kernel's cache of exports, which keeps a filesystem busy long after its last client has left.

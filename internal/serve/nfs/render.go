@@ -12,7 +12,7 @@ const header = "# Written by zfs-operator, which undoes any change made here.\n"
 
 // render returns our exports file, which is empty if nobody is admitted anywhere.
 func render(exports []Export) string {
-	exports = slices.SortedFunc(slices.Values(exports), func(a, b Export) int { return cmp.Compare(a.Path, b.Path) })
+	exports = slices.SortedFunc(slices.Values(withSnapshots(exports)), func(a, b Export) int { return cmp.Compare(a.Path, b.Path) })
 	var file strings.Builder
 	for _, e := range exports {
 		// A path without clients would be open to everyone.
@@ -22,13 +22,20 @@ func render(exports []Export) string {
 		if file.Len() == 0 {
 			file.WriteString(header)
 		}
-		file.WriteString(escape(e.Path))
-		for _, r := range e.rules() {
-			fmt.Fprintf(&file, " %s(%s)", r.client, strings.Join(r.options, ","))
-		}
-		fmt.Fprintf(&file, " # %s %s\n", escape(e.Owner), escape(e.Dataset))
+		file.WriteString(e.line())
 	}
 	return file.String()
+}
+
+func (e Export) line() string {
+	line := escape(e.Path)
+	for _, r := range e.rules() {
+		line += fmt.Sprintf(" %s(%s)", r.client, strings.Join(r.options, ","))
+	}
+	if e.snapshotsOf == "" {
+		line += fmt.Sprintf(" # %s %s", escape(e.Owner), escape(e.Dataset))
+	}
+	return line + "\n"
 }
 
 // rules returns one rule for each client, in the same order.
@@ -36,17 +43,26 @@ func (e Export) rules() []rule {
 	rules := make([]rule, len(e.Clients))
 	for i, client := range e.Clients {
 		access, root := "rw", "no_root_squash"
-		if client.ReadOnly {
+		if client.ReadOnly || e.snapshotsOf != "" {
 			access = "ro"
 		}
 		if client.RootSquash {
 			root = "root_squash"
 		}
-		rules[i] = rule{
-			path:    e.Path,
-			client:  clientName(client.Network),
-			options: []string{access, root, "sync", "no_subtree_check", "mountpoint", "fsid=" + cmp.Or(client.FSID, e.FSID)},
+		options := []string{access, root, "sync", "no_subtree_check"}
+		if e.snapshotsOf == "" {
+			options = append(options, "mountpoint", "fsid="+cmp.Or(client.FSID, e.FSID))
+		} else {
+			options = append(options, "crossmnt", "fsid="+e.FSID)
 		}
+		if e.snapshotsOf != "" || e.IsChild() {
+			// NFSv3 enters a mount only with this.
+			options = append(options, "nohide")
+		}
+		if client.Insecure {
+			options = append(options, "insecure")
+		}
+		rules[i] = rule{path: e.Path, client: clientName(client.Network), options: options}
 	}
 	return rules
 }

@@ -4,10 +4,13 @@ package nfs
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/kernel"
 	"github.com/zfs-operator/zfs-operator/internal/serve"
 )
 
@@ -32,6 +35,11 @@ type Server struct {
 	etab    parsedFile[table]
 	mounts  parsedFile[serve.MountTable]
 	foreign foreignFiles
+	// evicted has, by owner, the clients for which everybody else's locks were last freed.
+	evicted map[string][]Client
+
+	addresses host.Store[[]netip.Addr]
+	filter    func([]netip.Addr) error
 }
 
 // New returns a Server that saves its exports in the directory nfs under stateDir.
@@ -40,14 +48,17 @@ func New(run host.Runner, stateDir string) *Server { return newAt("/", run, stat
 func newAt(root string, run host.Runner, stateDir string) *Server {
 	own := filepath.Join(root, ownFile)
 	return &Server{
-		run:      run,
-		root:     root,
-		lookPath: exec.LookPath,
-		records:  records{store: host.Store[Export]{Dir: filepath.Join(stateDir, "nfs")}, own: own},
-		own:      parsedFile[string]{path: own, parse: func(text string) string { return text }},
-		etab:     parsedFile[table]{path: filepath.Join(root, etabFile), parse: parseTable},
-		mounts:   parsedFile[serve.MountTable]{path: filepath.Join(root, mountsFile), parse: serve.ParseMounts},
-		foreign:  foreignFiles{root: root},
+		run:       run,
+		root:      root,
+		lookPath:  exec.LookPath,
+		records:   records{store: host.Store[Export]{Dir: filepath.Join(stateDir, "nfs")}, own: own},
+		own:       parsedFile[string]{path: own, parse: func(text string) string { return text }},
+		etab:      parsedFile[table]{path: filepath.Join(root, etabFile), parse: parseTable},
+		mounts:    parsedFile[serve.MountTable]{path: filepath.Join(root, mountsFile), parse: serve.ParseMounts},
+		foreign:   foreignFiles{root: root},
+		evicted:   map[string][]Client{},
+		addresses: host.Store[[]netip.Addr]{Dir: stateDir},
+		filter:    kernel.ConfineNFS,
 	}
 }
 
@@ -62,20 +73,70 @@ func (s *Server) Serve(ctx context.Context, e Export) error {
 		return err
 	}
 	return s.change(ctx, func(foreign foreignExports) error {
+		// A child that gets a share of its own leaves that of its parent.
+		for _, other := range s.records.all() {
+			if other.IsChild() && other.Path == e.Path && other.Owner != e.Owner && !e.IsChild() {
+				if err := s.withdraw(ctx, foreign, other); err != nil {
+					return err
+				}
+			}
+		}
 		if err := s.admit(e, foreign); err != nil {
 			return err
 		}
-		if err := s.records.put(e); err != nil {
-			return err
-		}
-		if err := s.writeOwnFile(ctx, foreign); err != nil {
-			return err
-		}
+		s.records.sideline(e.Owner, false)
 		// Rules go before the start, so that a server that fails to start keeps no dropped client in etab.
-		if err := s.converge(ctx, foreign, e); err != nil || len(e.Clients) == 0 {
+		if err := s.enforce(ctx, foreign, e); err != nil || len(e.Clients) == 0 {
 			return err
 		}
 		return s.start(ctx)
+	})
+}
+
+// enforce saves an export, and then makes the server's table and its clients' locks agree with it.
+func (s *Server) enforce(ctx context.Context, foreign foreignExports, e Export) error {
+	if err := s.records.put(e); err != nil {
+		return err
+	}
+	if err := s.apply(ctx, foreign, e.Owner); err != nil {
+		return err
+	}
+	return s.evict(e, foreign)
+}
+
+// apply puts the owner's record in force.
+func (s *Server) apply(ctx context.Context, foreign foreignExports, owner string) error {
+	if err := s.writeOwnFile(ctx, foreign); err != nil {
+		return err
+	}
+	return s.converge(ctx, foreign, slices.DeleteFunc(s.records.inForce(), func(e Export) bool { return e.Owner != owner })...)
+}
+
+// Restrict takes from the owner's export, and those of its children, whatever these clients are not allowed.
+// It admits nobody anew, and so needs no dataset.
+func (s *Server) Restrict(ctx context.Context, owner string, allowed []Client) error {
+	return s.changeEach(ctx, owner, func(foreign foreignExports, e Export) (err error) {
+		e.Clients = intersect(e.Clients, allowed)
+		if e, err = e.normalized(); err != nil {
+			return err
+		}
+		return s.enforce(ctx, foreign, e)
+	})
+}
+
+// changeEach runs work on the owner's export and on those of its children.
+func (s *Server) changeEach(ctx context.Context, owner string, work func(foreignExports, Export) error) error {
+	owned := func() []Export {
+		return slices.DeleteFunc(s.records.all(), func(e Export) bool { return !e.PartOf(owner) })
+	}
+	if err := s.records.load(); err != nil || len(owned()) == 0 {
+		return err
+	}
+	return s.change(ctx, func(foreign foreignExports) (err error) {
+		for _, e := range owned() {
+			err = errors.Join(err, work(foreign, e))
+		}
+		return err
 	})
 }
 
@@ -111,32 +172,23 @@ func (s *Server) admit(e Export, foreign foreignExports) error {
 	return err
 }
 
-// Withdraw cuts off the owner's clients and forgets its export, if it has one. The dataset need not be mounted.
+// Withdraw cuts off the owner's clients and forgets its export, with those of its children. The dataset need not be mounted.
 func (s *Server) Withdraw(ctx context.Context, owner string) error {
-	if e, err := s.Saved(owner); err != nil {
+	err := s.changeEach(ctx, owner, func(foreign foreignExports, e Export) error { return s.withdraw(ctx, foreign, e) })
+	if err != nil || s.records.damage == nil {
 		return err
-	} else if e == nil && s.records.damage == nil {
-		return nil
 	}
-	return s.change(ctx, func(foreign foreignExports) error {
-		if e, ok := s.records.get(owner); ok {
-			// Saved first, so that a reboot from here on admits nobody.
-			e.Clients = nil
-			if err := s.records.put(e); err != nil {
-				return err
-			}
-			if err := s.writeOwnFile(ctx, foreign); err != nil {
-				return err
-			}
-			if err := s.converge(ctx, foreign, e); err != nil {
-				return err
-			}
-			if err := s.revoke(e, foreign); err != nil {
-				return err
-			}
-		}
-		return s.records.delete(owner)
-	})
+	return s.change(ctx, func(foreignExports) error { return s.records.delete(owner) })
+}
+
+func (s *Server) withdraw(ctx context.Context, foreign foreignExports, e Export) error {
+	// Saved first, so that a reboot from here on admits nobody.
+	e.Clients = nil
+	if err := s.enforce(ctx, foreign, e); err != nil {
+		return err
+	}
+	delete(s.evicted, e.Owner)
+	return s.records.delete(e.Owner)
 }
 
 // Saved returns the owner's export, or nil if it has none. After an interrupted Withdraw it has no clients.
@@ -167,12 +219,12 @@ func (s *Server) Restore(ctx context.Context) error {
 		switch {
 		case err != nil:
 		case s.running():
-			err = s.converge(ctx, foreign, s.records.all()...)
+			err = s.converge(ctx, foreign, s.records.inForce()...)
 		case s.records.rendered() != "":
 			// The unit reads every exports file as it starts.
 			err = s.systemctl(ctx, "start", "--no-block")
 		}
-		return errors.Join(err, s.records.damage)
+		return errors.Join(err, s.restoreAddresses(foreign), s.records.damage)
 	})
 }
 

@@ -46,8 +46,8 @@ func TestAnEditAddsBeforeItRemoves(t *testing.T) {
 	h, s := serving(t, share("a", "192.0.2.0/24", "2001:db8::1/128"))
 	require.NoError(t, s.Serve(t.Context(), share("a", "192.0.0.0/16", "2001:db8::1/128 ro")))
 	assert.Equal(t, []string{
-		"exportfs -- [2001:db8::1]:/tank/a 192.0.0.0/16:/tank/a",
-		"exportfs -u -- 192.0.2.0/24:/tank/a",
+		"exportfs -- [2001:db8::1]:/tank/a 192.0.0.0/16:/tank/a 192.0.0.0/16:/tank/a/.zfs/snapshot",
+		"exportfs -u -- 192.0.2.0/24:/tank/a 192.0.2.0/24:/tank/a/.zfs/snapshot",
 	}, h.commands)
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/serve"
 )
 
@@ -18,7 +19,7 @@ func (s *Server) FreePort(ctx context.Context, owner string, avoid []uint16) (ui
 	err := s.turns.Do(ctx, owner, func() error {
 		t := newTree(ctx, s.m)
 		saved, err := s.records.Get(owner)
-		if err != nil {
+		if host.UnlessDamaged(err) != nil {
 			return err
 		}
 		if saved != nil && slices.ContainsFunc(portDirs(saved.Port), func(dir string) bool { return t.Exists(portLink(dir, saved.NQN)) }) {

@@ -5,6 +5,8 @@ import (
 	"strings"
 )
 
+const modules = "fruit streams_xattr shadow_copy2"
+
 func yesNo(b bool) string {
 	if b {
 		return "yes"
@@ -13,7 +15,7 @@ func yesNo(b bool) string {
 }
 
 // render writes every parameter of every share, because a running smbd keeps the old value of one that is left out.
-func render(records []record) string {
+func render(records []record, others []refusal) string {
 	var out strings.Builder
 	out.WriteString("# Written by the zfs-operator agent, which puts back any edit.\n")
 	for _, r := range records {
@@ -23,12 +25,21 @@ func render(records []record) string {
 				writers = append(writers, u.Name)
 			}
 		}
+		encoding, mangling, stack := "private", "illegal", modules
+		if r.NativeNames {
+			encoding, mangling, stack = "native", "no", "catia "+modules
+		}
 		fmt.Fprintf(&out, "[%s]\n", r.Name)
+		// A Samba before 4.18 complains of this parameter, so it is left out until it has had a value.
+		if r.Confined {
+			fmt.Fprintf(&out, "\tserver addresses = %s\n", strings.Join(r.Addresses, " "))
+		}
 		for _, parameter := range [][2]string{
-			{"path", r.Path},
+			{"path", r.root()},
 			{"available", yesNo(!r.Retired)},
 			{"guest ok", "no"},
 			{"valid users", strings.Join(all, " ")},
+			{"invalid users", ""},
 			{"admin users", ""},
 			{"read only", "yes"},
 			{"write list", strings.Join(writers, " ")},
@@ -36,19 +47,30 @@ func render(records []record) string {
 			{"force group", nameForID(groupPrefix, r.GID)},
 			{"inherit permissions", "yes"},
 			{"map archive", "no"},
-			{"oplocks", yesNo(!r.AlsoNFS)},
-			{"level2 oplocks", yesNo(!r.AlsoNFS)},
+			{"oplocks", yesNo(r.Cached)},
+			{"level2 oplocks", yesNo(r.Cached)},
 			{"strict sync", "yes"},
 			{"sync always", yesNo(!r.SyncOnRequest)},
 			// macOS settles on Apple's extensions at the first share that it opens, so all have them.
-			{"vfs objects", strings.Join(modules, " ")},
+			{"vfs objects", stack},
+			{"fruit:encoding", encoding},
+			{"mangled names", mangling},
+			// The host's defaults must not refuse a name, nor must the module refuse ._NAME, which every copy of a Mac's folder has.
+			{"veto files", ""},
+			{"fruit:veto_appledouble", "no"},
 			{"fruit:metadata", "stream"},
 			{"fruit:time machine", yesNo(r.TimeMachine)},
-			{"shadow:mountpoint", r.Path},
+			{"shadow:mountpoint", r.root()},
 			{"shadow:snapdir", versionsDir(r.Owner)},
 			{"shadow:sort", "desc"},
 		} {
 			fmt.Fprintf(&out, "\t%s = %s\n", parameter[0], parameter[1])
+		}
+	}
+	for _, other := range others {
+		fmt.Fprintf(&out, "[%s]\n\tinvalid users = %s\n", other.section, other.invalidUsers)
+		if other.section == ipcShare {
+			out.WriteString("\tpath = /tmp\n")
 		}
 	}
 	// What somebody writes below the include line must not become part of our last share.

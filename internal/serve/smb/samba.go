@@ -22,9 +22,7 @@ const (
 )
 
 var (
-	modules     = []string{"fruit", "streams_xattr", "shadow_copy2"}
 	includeLine = regexp.MustCompile(`(?mi)^\s*include\s*=\s*` + regexp.QuoteMeta(ownFile) + `\s*$`)
-	sectionLine = regexp.MustCompile(`(?m)^\[(.+)\]$`)
 )
 
 func (s *Server) has(patterns ...string) bool {
@@ -48,6 +46,29 @@ func (s *Server) Check(context.Context) error {
 	return nil
 }
 
+// CanConfine reports whether Samba can serve a share on some of its addresses only, as it can from 4.18 on.
+func (s *Server) CanConfine(ctx context.Context) (bool, error) {
+	_, err := s.run.Run(ctx, host.Command{Name: "testparm", Args: []string{"--suppress-prompt", "--parameter-name=server addresses", os.DevNull}})
+	if _, refused := errors.AsType[*host.ExitError](err); refused {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Connected returns the machines that have the share open.
+func (s *Server) Connected(ctx context.Context, share Share) (machines []string, _ error) {
+	if !s.running() {
+		return nil, nil
+	}
+	out, err := s.run.Run(ctx, host.Command{Name: "smbstatus", Args: []string{"--shares"}})
+	// The columns are the share, the process and the machine.
+	row := regexp.MustCompile(`(?mi)^` + regexp.QuoteMeta(share.Name) + ` +\d+ +(\S+) +[A-Z][a-z]{2} `)
+	for _, m := range row.FindAllStringSubmatch(string(out), -1) {
+		machines = append(machines, m[1])
+	}
+	return slices.Compact(slices.Sorted(slices.Values(machines))), err
+}
+
 // link adds our line to the host's configuration. It appends, so that the file keeps its owner, label and links.
 func (s *Server) link() error {
 	path := filepath.Join(s.root, mainFile)
@@ -64,24 +85,16 @@ func (s *Server) link() error {
 	return errors.Join(err, file.Sync(), file.Close())
 }
 
-// checkNameIsFree asks Samba, which follows every include.
 func (s *Server) checkNameIsFree(ctx context.Context, name string) error {
-	out, err := s.run.Run(ctx, host.Command{Name: "testparm", Args: []string{"--suppress-prompt"}})
-	if exit, ok := errors.AsType[*host.ExitError](err); ok {
-		return serve.Refuse(serve.Unavailable, "the node's Samba refuses its configuration (%s): correct %s", exit.Stderr, mainFile)
-	}
-	for _, section := range sectionLine.FindAllStringSubmatch(string(out), -1) {
-		if strings.EqualFold(section[1], name) && !s.wrote(name) {
-			return serve.Refuse(serve.Conflict, "the node's Samba already has a share %s, which is left alone: choose another in spec.smb.name", section[1])
+	// A file that smb.conf includes may have changed.
+	s.theirs.text = nil
+	sections, err := s.theirSections(ctx)
+	for _, section := range sections {
+		if strings.EqualFold(section.name, name) {
+			return serve.Refuse(serve.Conflict, "the node's Samba already has a share %s, which is left alone: choose another in spec.smb.name", section.name)
 		}
 	}
 	return err
-}
-
-// wrote reports whether our file has the share, as it still does when the records were lost.
-func (s *Server) wrote(name string) bool {
-	text, _ := os.ReadFile(filepath.Join(s.root, ownFile))
-	return strings.Contains(strings.ToLower(string(text)), "\n["+strings.ToLower(name)+"]\n")
 }
 
 func (s *Server) running() bool {

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/go-logr/logr"
+
 	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/serve"
 )
@@ -23,6 +25,8 @@ type record struct {
 	Share
 	// Stale says that connections under wider rules may still be open.
 	Stale bool `json:"stale,omitempty"`
+	// Confined says that the share has had Addresses.
+	Confined bool `json:"confined,omitempty"`
 	// Retired is a share on its way out. A connected smbd never forgets one, so it is first made unavailable.
 	Retired bool `json:"retired,omitempty"`
 }
@@ -43,6 +47,7 @@ type Server struct {
 	settled   map[string]Share
 	passwords map[string]string
 	reloaded  bool
+	theirs    hostConfig
 }
 
 // New returns a Server that saves its shares in the directory smb under stateDir.
@@ -74,9 +79,16 @@ func (s *Server) Serve(ctx context.Context, share Share) error {
 		if err != nil {
 			return err
 		}
+		old, known := s.get(share.Owner)
 		if err := mounts.Require(share.Dataset, share.Path); err != nil {
+			if known && old.Hides {
+				// Its view would make ZFS take the dataset for mounted.
+				return errors.Join(err, s.publish(ctx))
+			}
 			return err
 		}
+		// Changing back would cut the clients off once more.
+		share.Hides = share.Hides || old.Hides
 		if reflect.DeepEqual(s.settled[share.Owner], share) {
 			err = s.publish(ctx)
 		} else {
@@ -108,17 +120,52 @@ func (s *Server) converge(ctx context.Context, share Share) error {
 		}
 		old = record{Share: share}
 	}
-	r := record{Share: share, Stale: old.Stale || share.narrows(old.Share)}
+	r := record{Share: share, Stale: old.Stale || share.narrows(old.Share), Confined: old.Confined || len(share.Addresses) > 0}
 	if err := errors.Join(s.put(r), os.MkdirAll(filepath.Join(s.root, versionsDir(share.Owner)), 0o755)); err != nil {
 		return err
 	}
 	if err := s.setPasswords(ctx, share); err != nil {
 		return err
 	}
+	return s.settle(ctx, r)
+}
+
+// settle enforces a saved record, and then notes that no connection under wider rules is left.
+func (s *Server) settle(ctx context.Context, r record) error {
 	if err := s.enforce(ctx, r); err != nil || !r.Stale {
 		return err
 	}
-	return s.put(record{Share: share})
+	r.Stale = false
+	return s.put(r)
+}
+
+// Restrict takes from the owner's share whatever allow does not leave to each user. It needs no dataset and no password.
+func (s *Server) Restrict(ctx context.Context, owner string, allow func(name string) (admitted, readOnly bool)) error {
+	if _, ok := s.get(owner); !ok {
+		return nil
+	}
+	return s.inTurn(ctx, func() error {
+		r, _ := s.get(owner)
+		old := r.Share
+		r.Users = nil
+		for _, u := range old.Users {
+			if admitted, readOnly := allow(u.Name); admitted {
+				u.ReadOnly = u.ReadOnly || readOnly
+				r.Users = append(r.Users, u)
+			}
+		}
+		if len(r.Users) == 0 || r.Retired {
+			return s.withdraw(ctx, owner)
+		}
+		if r.Stale = r.Stale || r.narrows(old); !r.Stale {
+			return nil
+		}
+		delete(s.settled, owner)
+		if err := s.put(r); err != nil {
+			return err
+		}
+		return s.settle(ctx, r)
+	})
 }
 
 func (s *Server) admit(ctx context.Context, share Share) error {
@@ -128,9 +175,6 @@ func (s *Server) admit(ctx context.Context, share Share) error {
 		}
 		if strings.EqualFold(other.Name, share.Name) {
 			return serve.Refuse(serve.Conflict, "Dataset %s already has the share %s: choose another in spec.smb.name", other.Owner, other.Name)
-		}
-		if err := cmp.Or(share.checkAround(other.Share), other.checkAround(share)); err != nil {
-			return err
 		}
 	}
 	return s.checkNameIsFree(ctx, share.Name)
@@ -172,6 +216,10 @@ func (s *Server) withdraw(ctx context.Context, owner string) error {
 			return err
 		}
 	}
+	mounts, err := s.mounts()
+	if err := cmp.Or(err, r.keepView(mounts)); err != nil {
+		return err
+	}
 	if err := errors.Join(s.SetVersions(Share{Owner: owner}, nil), s.delete(owner)); err != nil || !installed {
 		return err
 	}
@@ -198,21 +246,32 @@ func (s *Server) publish(ctx context.Context) error {
 		return err
 	}
 	records := s.all()
+	var viewErr error
 	for i := range records {
 		r := &records[i]
-		r.Retired = r.Retired || mounts.Require(r.Dataset, r.Path) != nil
+		err := r.keepView(mounts)
+		r.Retired, viewErr = r.Retired || err != nil || mounts.Require(r.Dataset, r.Path) != nil, errors.Join(viewErr, err)
 	}
-	written, writeErr := host.WriteFile(filepath.Join(s.root, ownFile), []byte(render(records)), 0o644)
-	var includeErr error
+	var includeErr, othersErr error
 	if slices.ContainsFunc(records, func(r record) bool { return !r.Retired }) {
 		includeErr = s.link()
 	}
+	var others []refusal
+	if len(records) > 0 {
+		// While the host's configuration is broken, what it last was counts.
+		_, othersErr = s.theirSections(ctx)
+		others = keepOurUsersOut(s.theirs.sections)
+	}
+	written, writeErr := host.WriteFile(filepath.Join(s.root, ownFile), []byte(render(records, others)), 0o644)
+	if othersErr != nil {
+		logr.FromContextOrDiscard(ctx).Info("cannot read the host's own shares", "cause", othersErr.Error())
+	}
 	if s.reloaded = s.reloaded && !written; s.reloaded || writeErr != nil || includeErr != nil {
-		return errors.Join(writeErr, includeErr)
+		return errors.Join(writeErr, includeErr, viewErr)
 	}
 	err = s.tell(ctx, "reload-config")
 	s.reloaded = err == nil
-	return err
+	return errors.Join(err, viewErr)
 }
 
 func (s *Server) mounts() (serve.MountTable, error) {

@@ -65,7 +65,7 @@ func (m *machine) Run(_ context.Context, c host.Command) ([]byte, error) {
 	var out string
 	switch c.Name + " " + c.Args[0] {
 	case "testparm --suppress-prompt":
-		out = m.read(mainFile) + m.read(ownFile)
+		out = m.read(c.Args[1])
 	case "pdbedit --list":
 		for name, full := range m.users {
 			out += name + ":1:" + full + "\n"
@@ -101,7 +101,7 @@ func TestLifeOfAShare(t *testing.T) {
 	m := newMachine(t)
 	s := m.start()
 	require.NoError(t, s.Serve(t.Context(), media(alice, bob)))
-	assert.Contains(t, m.read(ownFile), "valid users = alice bob\n\tadmin users = \n\tread only = yes\n\twrite list = alice\n\tforce user = zfs-user-1000\n")
+	assert.Contains(t, m.read(ownFile), "valid users = alice bob\n\tinvalid users = \n\tadmin users = \n\tread only = yes\n\twrite list = alice\n\tforce user = zfs-user-1000\n")
 	assert.True(t, strings.HasPrefix(m.read(mainFile), theirConfiguration))
 	assert.NotContains(t, m.read(ownFile)+m.read("state/smb/media.json")+fmt.Sprint(m.changes), alice.Password)
 
@@ -146,15 +146,34 @@ func TestAnEmptyDirectoryIsNeverServedAfterAReboot(t *testing.T) {
 	assert.Contains(t, m.read(ownFile), "available = no")
 }
 
-func TestAShareInsideAnotherIsNotBypassed(t *testing.T) {
+func TestOurUsersAreKeptOutOfSharesThatDoNotNameThem(t *testing.T) {
 	m := newMachine(t)
-	m.mount("2 1 0:9 / /tank/media rw - zfs tank/media rw\n3 2 0:10 / /tank/media/private rw - zfs tank/media/private rw\n")
-	s, inner := m.start(), Share{Owner: "private", Dataset: "tank/media/private", Path: "/tank/media/private", Name: "Private", Users: []User{alice}}
+	m.put(mainFile, "[global]\n\tinvalid users = root\n[homes]\n\tvalid users = %S\n[open]\n\tinvalid users = eve\n[team]\n\tvalid users = alice\n")
+	require.NoError(t, m.start().Serve(t.Context(), media(alice)))
+	assert.Contains(t, m.read(ownFile), "[homes]\n\tinvalid users = root +zfs-group-61000\n[open]\n\tinvalid users = eve +zfs-group-61000\n"+
+		"[team]\n\tinvalid users = root\n[global]\n\tinvalid users = root +zfs-group-61000\n[IPC$]\n\tinvalid users = root\n")
+}
+
+func TestRestrictNeedsNoMountAndAdmitsNobody(t *testing.T) {
+	m := newMachine(t)
+	s := m.start()
 	require.NoError(t, s.Serve(t.Context(), media(alice, bob)))
-	assert.ErrorContains(t, s.Serve(t.Context(), inner), "lets bob do more")
-	require.NoError(t, s.Serve(t.Context(), media(alice)))
-	require.NoError(t, s.Serve(t.Context(), inner))
-	assert.ErrorContains(t, s.Serve(t.Context(), media(alice, bob)), "lets bob do more")
+	m.mount("")
+	require.NoError(t, s.Restrict(t.Context(), "media", func(name string) (bool, bool) { return name != bob.Name, true }))
+	assert.Equal(t, []User{{Name: alice.Name, ReadOnly: true}}, s.Shares()[0].Users)
+	assert.Contains(t, m.changes, "smbcontrol smbd close-share Media")
+
+	require.NoError(t, s.Restrict(t.Context(), "media", func(string) (bool, bool) { return false, false }))
+	assert.Empty(t, s.Shares(), "to Samba, a share without users admits everybody")
+}
+
+func TestPrivateNamesAreFound(t *testing.T) {
+	m := newMachine(t)
+	m.put("/data/a/12:30.jpg", "")
+	assert.False(t, MayHavePrivateNames(m.root+"/data"))
+	m.put("/data/a/12\uf02230.jpg", "")
+	assert.True(t, MayHavePrivateNames(m.root+"/data"))
+	assert.True(t, MayHavePrivateNames(m.root+"/unreadable"))
 }
 
 func TestAShareIsWithdrawnWithoutSambasConfiguration(t *testing.T) {

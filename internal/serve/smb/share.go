@@ -32,10 +32,23 @@ type Share struct {
 	UID         uint32 `json:"uid,omitempty"`
 	GID         uint32 `json:"gid,omitempty"`
 	TimeMachine bool   `json:"timeMachine,omitempty"`
-	// AlsoNFS keeps clients from caching what an NFS client may change.
-	AlsoNFS bool `json:"alsoNFS,omitempty"`
+	// Cached lets clients cache files, and so miss what is written in any other way.
+	Cached bool `json:"cached,omitempty"`
+	// NativeNames stores the characters that Windows forbids as themselves, and not as the private ones that clients send for them.
+	NativeNames bool `json:"nativeNames,omitempty"`
+	// Addresses, if there are any, are the only ones on which the share is served.
+	Addresses []string `json:"addresses,omitempty"`
+	// Hides says that something is mounted inside the share that it must not show. It then shows only Children.
+	Hides    bool    `json:"hides,omitempty"`
+	Children []Child `json:"children,omitempty"`
 	// SyncOnRequest lets a write be answered before it is on disk.
 	SyncOnRequest bool `json:"syncOnRequest,omitempty"`
+}
+
+// Child is a dataset that is mounted inside a share, and shown there.
+type Child struct {
+	Dataset string `json:"dataset"`
+	Path    string `json:"path"`
 }
 
 // User is somebody who may use a share.
@@ -89,20 +102,6 @@ func (s Share) validate() error {
 	return serve.CheckOwner(s.Owner)
 }
 
-// checkAround refuses to let the share's users do more in a share inside it than that allows: Samba crosses mountpoints.
-func (s Share) checkAround(inner Share) error {
-	if !strings.HasPrefix(inner.Path, s.Path+"/") {
-		return nil
-	}
-	for _, u := range s.Users {
-		if !slices.ContainsFunc(inner.Users, func(v User) bool { return v.Name == u.Name && (u.ReadOnly || !v.ReadOnly) }) {
-			return serve.Refuse(serve.Conflict, "Dataset %[1]s is mounted inside the share of %[2]s, which lets %[3]s do more there than %[1]s allows: "+
-				"give it a mountpoint outside %[4]s, or give %[3]s the same rights in both", inner.Owner, s.Owner, u.Name, s.Path)
-		}
-	}
-	return nil
-}
-
 // Admits reports whether the share has a user of this name.
 func (s Share) Admits(name string) bool {
 	return slices.ContainsFunc(s.Users, func(u User) bool { return u.Name == name })
@@ -110,7 +109,7 @@ func (s Share) Admits(name string) bool {
 
 // narrows reports whether a connection that was made to the old share could do what this one forbids.
 func (s Share) narrows(old Share) bool {
-	return s.UID != old.UID || s.GID != old.GID || s.AlsoNFS != old.AlsoNFS || slices.ContainsFunc(old.Users, func(was User) bool {
+	return s.UID != old.UID || s.GID != old.GID || (old.Cached && !s.Cached) || s.Hides != old.Hides || slices.ContainsFunc(old.Users, func(was User) bool {
 		return !slices.ContainsFunc(s.Users, func(u User) bool { return u.Name == was.Name && u.UID == was.UID && (was.ReadOnly || !u.ReadOnly) })
 	})
 }

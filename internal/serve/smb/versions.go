@@ -19,9 +19,11 @@ type Version struct {
 
 // versionsDir holds a link to each snapshot, named by its time. Samba finds snapshots only by names of one such format,
 // and this way it finds them whoever took them.
-func versionsDir(owner string) string {
+func versionsDir(owner string) string { return filepath.Dir(ownFile) + "/versions/" + ownerHash(owner) }
+
+func ownerHash(owner string) string {
 	sum := sha256.Sum256([]byte(owner))
-	return fmt.Sprintf("%s/versions/%x", filepath.Dir(ownFile), sum[:8])
+	return fmt.Sprintf("%x", sum[:8])
 }
 
 // SetVersions makes these the share's Previous Versions. Of those that were taken within one second, the last counts.

@@ -94,8 +94,9 @@ spec:
                   whose Dataset object is gone.
                 type: boolean
               claim:
-                description: The claim that the CSI driver made this Dataset for.
-                  The driver deletes no Dataset without it. Immutable.
+                description: |-
+                  The claim that the CSI driver made this Dataset for. The driver deletes no Dataset without it.
+                  The names follow the PersistentVolume's binding, and protocol and format are immutable.
                 properties:
                   accessMode:
                     description: The widest access mode that the claim asked for.
@@ -154,8 +155,9 @@ spec:
                 - volumeName
                 type: object
                 x-kubernetes-validations:
-                - message: claim is immutable
-                  rule: self == oldSelf
+                - message: claim is immutable in its protocol and format
+                  rule: self.protocol == oldSelf.protocol && (has(self.format) &&
+                    self.format) == (has(oldSelf.format) && oldSelf.format)
               deletionPolicy:
                 description: |-
                   What deleting the object does. Retain (the default) withdraws the share and keeps the data.
@@ -200,15 +202,23 @@ spec:
                   rule: '!has(self.previousSecretName) || self.previousSecretName
                     != self.secretName'
               nfs:
-                description: Shares the filesystem by NFS. Its children are not part
-                  of the share.
+                description: Shares the filesystem by NFS, with its snapshots in .zfs/snapshot.
                 properties:
+                  children:
+                    description: Shows the child datasets too, except claims' volumes
+                      and those with a share or key of their own.
+                    type: boolean
                   clients:
                     description: The clients that are admitted. An empty list admits
                       nobody.
                     items:
                       description: NFSClient admits one address or network.
                       properties:
+                        insecure:
+                          description: |-
+                            Admits requests from ports above 1023 too, as media players and machines behind NAT send them.
+                            Any user of such a client can then act under any user id.
+                          type: boolean
                         network:
                           description: An IPv4 or IPv6 address, or a network such
                             as 192.0.2.0/24.
@@ -296,6 +306,10 @@ spec:
                 description: Shares the filesystem by SMB, with its snapshots as Previous
                   Versions. It may be shared by NFS too.
                 properties:
+                  children:
+                    description: Shows the child datasets too, except claims' volumes
+                      and those with a share or key of their own.
+                    type: boolean
                   name:
                     description: The share's name. The default is the object's.
                     maxLength: 80
@@ -422,14 +436,12 @@ spec:
                         '2097152', '4194304', '8388608', '16777216'] || string(self).matches('^(?i)((1|2|4|8|16|32|64|128|256|512)k|(1|2|4|8|16)m)i?b?$')
                   size:
                     description: The size, rounded up to whole blocks. It can grow
-                      while in use, and never shrink.
+                      while in use, and never shrink. A growth that was refused for
+                      lack of space can be taken back.
                     maxLength: 32
                     pattern: ^([1-9][0-9]*([.][0-9]+)?|0[.]0*[1-9][0-9]*)([KMGTP]i|[kMGTP])?$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: 'a zvol cannot shrink: that would cut off its data'
-                      rule: '!isQuantity(string(self)) || !isQuantity(string(oldSelf))
-                        || !quantity(string(self)).isLessThan(quantity(string(oldSelf)))'
                     - message: write a number of bytes, or a size such as 500Gi (binary)
                         or 500G (decimal)
                       rule: isQuantity(string(self))
@@ -705,6 +717,11 @@ spec:
         - message: 'path is immutable: make a new Dataset and copy the data'
           rule: '(has(self.spec.path) ? self.spec.path : self.metadata.name) == (has(oldSelf.spec.path)
             ? oldSelf.spec.path : self.metadata.name)'
+        - message: 'a zvol cannot shrink: that would cut off its data'
+          rule: '!has(self.spec.volume) || !has(oldSelf.spec.volume) || !isQuantity(string(self.spec.volume.size))
+            || !isQuantity(string(oldSelf.spec.volume.size)) || !quantity(string(self.spec.volume.size)).isLessThan(quantity(string(oldSelf.spec.volume.size)))
+            || (has(oldSelf.status) && has(oldSelf.status.summary) && oldSelf.status.summary
+            == ''OutOfSpace'')'
     served: true
     storage: true
     subresources:

@@ -73,8 +73,8 @@ spec:
             properties:
               addresses:
                 description: |-
-                  IP addresses of this node on which targets listen, and which statuses give to clients.
-                  The default is the Node's InternalIP.
+                  IP addresses of this node on which shares and targets are served, and which statuses give to clients.
+                  Without them, targets listen on the Node's InternalIP, and shares on every address.
                 items:
                   maxLength: 45
                   type: string
@@ -180,6 +180,14 @@ spec:
                 description: How many of them are Blank.
                 format: int32
                 type: integer
+              claimDirectories:
+                description: The directories that hold NFS claims' volumes. A pod's
+                  inline nfs volume is refused if it leads there.
+                items:
+                  maxLength: 1024
+                  type: string
+                maxItems: 64
+                type: array
               conditions:
                 description: |-
                   Ready: it exists and is usable. Stalled: a person must act, and the message says how.
@@ -405,7 +413,8 @@ spec:
                       description: Whether the host has what the protocol needs.
                       type: boolean
                     message:
-                      description: What to install, if it has not.
+                      description: What to install, if it has not. Otherwise, why
+                        its shares answer outside spec.addresses, if they do.
                       type: string
                     name:
                       description: nfs, smb, iscsi or nvme-tcp.

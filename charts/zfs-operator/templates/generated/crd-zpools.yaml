@@ -589,6 +589,12 @@ spec:
                   -1 until the operator has seen the object.
                 format: int64
                 type: integer
+              orphanedVolumes:
+                description: The number of claims' volumes in the pool that have no
+                  Dataset, as after the loss of a cluster. kubectl zfs recover lists
+                  them.
+                format: int32
+                type: integer
               plan:
                 description: What waits for approval, or is approved and not yet done.
                 properties:

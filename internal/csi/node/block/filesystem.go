@@ -3,7 +3,10 @@ package block
 import (
 	"context"
 	"errors"
+	"io"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/tools"
 	"github.com/zfs-operator/zfs-operator/internal/host"
@@ -18,7 +21,7 @@ const (
 	XFS  Filesystem = "xfs"
 )
 
-// writeTimeout outlasts a server's reboot, because a mkfs that is cut short cannot be repeated.
+// writeTimeout outlasts a server's reboot.
 const writeTimeout = time.Hour
 
 // Supported reports whether we make, mount and grow this filesystem.
@@ -32,6 +35,35 @@ func (ds Devices) Format(ctx context.Context, d Device, f Filesystem) error {
 		args = []string{"-q", "-b", "4096", "-m", "0", "-E", "nodiscard,lazy_itable_init=1,lazy_journal_init=1"}
 	}
 	return ds.change(ctx, d, "mkfs."+string(f), append(args, d.Path())...)
+}
+
+// Erase zeroes the edges of a device, where mkfs and Probe look for what it holds.
+func (Devices) Erase(d Device) error {
+	f, err := d.open(unix.O_WRONLY | unix.O_EXCL)
+	if err != nil {
+		return err
+	}
+	size, err := f.Seek(0, io.SeekEnd)
+	zeros := make([]byte, min(size, edgeSize))
+	for _, offset := range []int64{0, size - int64(len(zeros))} {
+		if err == nil {
+			_, err = f.WriteAt(zeros, offset)
+		}
+	}
+	return errors.Join(err, f.Sync(), f.Close())
+}
+
+// SetReadOnly makes this node's kernel refuse writes to a device, or take them again. A read-only mount of its node would not.
+func (Devices) SetReadOnly(d Device, readOnly bool) error {
+	f, err := d.open(0)
+	if err != nil {
+		return err
+	}
+	var flag int
+	if readOnly {
+		flag = 1
+	}
+	return errors.Join(unix.IoctlSetPointerInt(int(f.Fd()), unix.BLKROSET, flag), f.Close())
 }
 
 // Flush makes what was written to a device survive a power cut of its server.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,12 +19,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/host"
 )
 
-// Exit codes of iscsiadm. It calls the name of an iface that does not exist an invalid argument.
-const (
-	exitInvalid       = 7
-	exitSessionExists = 15
-	exitNoObjects     = 21
-)
+// exitSessionExists is an exit code of iscsiadm.
+const exitSessionExists = 15
 
 // portalGroup is the tag of every target of ours. Without a tag, ifaces would share one node record.
 const portalGroup = ",1"
@@ -47,14 +42,16 @@ var nodeSettings = []string{
 
 // Initiator logs in and out. The kernel and open-iscsi hold all its state.
 type Initiator struct {
-	run       host.Runner
-	sys, proc string
+	run             host.Runner
+	root, sys, proc string
 	// records keeps our edits apart: iscsiadm walks all records, and fails when one vanishes meanwhile.
 	records sync.Mutex
 }
 
 // New returns the Initiator of this host.
-func New(run host.Runner) *Initiator { return &Initiator{run: run, sys: "/sys", proc: "/proc"} }
+func New(run host.Runner) *Initiator {
+	return &Initiator{run: run, root: "/", sys: "/sys", proc: "/proc"}
+}
 
 func ifaceName(a attach.Access) string { return "zfs-operator-" + a.ID }
 
@@ -68,7 +65,8 @@ func (i *Initiator) Connect(ctx context.Context, a attach.Access) (block.Device,
 	return block.Await(ctx, func() (block.Device, error) { return i.Find(a) })
 }
 
-func (i *Initiator) login(ctx context.Context, a attach.Access) error {
+func (i *Initiator) login(ctx context.Context, a attach.Access) (err error) {
+	defer func() { err = errors.Join(err, i.locked(func() error { return HideIface(i.root, a) })) }()
 	if err := i.makeIface(ctx, a); err != nil {
 		return err
 	}
@@ -110,7 +108,7 @@ func (i *Initiator) loginAt(ctx context.Context, a attach.Access, portal string)
 	return nil
 }
 
-// Disconnect logs out, which fails any queued I/O, and removes the iface with its node records.
+// Disconnect logs out, which fails any queued I/O, and removes the node records.
 // Logging out is the only way to end a recovery early: the kernel refuses to change the timeout of a failed session.
 func (i *Initiator) Disconnect(ctx context.Context, a attach.Access) error {
 	var failures error
@@ -122,11 +120,7 @@ func (i *Initiator) Disconnect(ctx context.Context, a attach.Access) error {
 	if i.Link(a) != block.Absent {
 		return errors.Join(fmt.Errorf("the session with %s has not ended", a.Target), failures)
 	}
-	_, err := i.edit(ctx, a, []string{"-m", "iface", "-I", ifaceName(a)}, "-o", "delete")
-	if code := tools.ExitCode(err); code == exitInvalid || code == exitNoObjects || errors.Is(err, exec.ErrNotFound) {
-		return nil
-	}
-	return err
+	return i.locked(func() error { return errors.Join(HideIface(i.root, a), removeNodeRecords(i.root, a)) })
 }
 
 // startDaemon has systemd start iscsid, which then outlives this pod.
@@ -141,10 +135,18 @@ func (i *Initiator) startDaemon(ctx context.Context) error {
 	return nil
 }
 
-func (i *Initiator) edit(ctx context.Context, a attach.Access, record []string, args ...string) ([]byte, error) {
+func (i *Initiator) edit(ctx context.Context, a attach.Access, record []string, args ...string) (out []byte, err error) {
+	err = i.locked(func() error {
+		out, err = i.iscsiadm(ctx, a, slices.Concat(record, args)...)
+		return err
+	})
+	return out, err
+}
+
+func (i *Initiator) locked(edit func() error) error {
 	i.records.Lock()
 	defer i.records.Unlock()
-	return i.iscsiadm(ctx, a, slices.Concat(record, args)...)
+	return edit()
 }
 
 func (i *Initiator) iscsiadm(ctx context.Context, a attach.Access, args ...string) ([]byte, error) {

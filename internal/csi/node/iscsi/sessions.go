@@ -11,11 +11,11 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/block"
 )
 
-// sessions returns the attachment's directories in sysfs. Its initiator name tells them from all others.
+// sessions returns the attachment's directories in sysfs. Somebody else's session may have got its initiator name by a discovery.
 func (i *Initiator) sessions(a attach.Access) []string {
 	var ours []string
 	for _, dir := range block.Glob(i.sys, "class/iscsi_session/session*") {
-		if block.Attribute(dir, "initiatorname") == attach.InitiatorName(a.ID) {
+		if block.Attribute(dir, "initiatorname") == attach.InitiatorName(a.ID) && block.Attribute(dir, "targetname") == a.Target {
 			ours = append(ours, dir)
 		}
 	}

@@ -1,0 +1,49 @@
+package node
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+)
+
+// guard keeps this node's pods from reaching, under the node's address, the NFS servers that admit the node.
+type guard struct {
+	set func(servers []netip.Addr) error
+	mu  sync.Mutex
+	// servers are those that the kernel has been told, once known is set.
+	servers []netip.Addr
+	known   bool
+}
+
+// keepGuard makes the guard cover the servers of all staged volumes.
+func (s *Server) keepGuard() error {
+	g := &s.guard
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	records, err := s.records.List()
+	var servers []netip.Addr
+	if err != nil {
+		// The record that cannot be read may need any of them.
+		servers = slices.Clone(g.servers)
+	}
+	for _, r := range records {
+		for _, text := range r.Access.Servers {
+			if address, err := netip.ParseAddr(text); err == nil && r.Access.Via == v1alpha1.NFS {
+				servers = append(servers, address.Unmap())
+			}
+		}
+	}
+	slices.SortFunc(servers, netip.Addr.Compare)
+	if servers = slices.Compact(servers); g.known && slices.Equal(servers, g.servers) {
+		return nil
+	}
+	// A kernel without nftables has no rules to remove.
+	if err := g.set(servers); err != nil && len(servers) > 0 {
+		return fmt.Errorf("pods on node %s can reach the NFS server under the node's address: %w", s.nodeName, err)
+	}
+	g.servers, g.known = servers, true
+	return nil
+}
