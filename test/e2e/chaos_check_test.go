@@ -143,7 +143,7 @@ func (c *chaos) checkState() error {
 	}
 	return errors.Join(
 		c.ledger.update(slices.Concat(earlier, holdings), asked, cl.owners(c.pool)),
-		cl.checkDatasets(c.pool, holdings), cl.checkServed(c.pool), cl.checkAttached(server), cl.checkAttached(client), c.checkPool(holdings),
+		cl.checkDatasets(c.pool, c.byHand, holdings), cl.checkServed(c.pool, c.byHand), cl.checkAttached(server), cl.checkAttached(client), c.checkPool(holdings),
 	)
 }
 
@@ -194,10 +194,10 @@ func (l ledger) update(holdings []held, asked time.Time, owners map[zfs.Owner]bo
 	return err
 }
 
-func (cl *claimed) checkDatasets(p pool, holdings []held) (err error) {
+func (cl *claimed) checkDatasets(p pool, byHand string, holdings []held) (err error) {
 	owners := cl.owners(p)
 	for _, h := range holdings {
-		if !owners[h.owner] && !h.isParent && (!h.inTrash() || h.mounted == "yes") {
+		if !owners[h.owner] && !h.isParent && h.name != byHand && (!h.inTrash() || h.mounted == "yes") {
 			err = errors.Join(err, fmt.Errorf("the dataset %s has leaked", h.name))
 		}
 	}
@@ -227,11 +227,11 @@ func (cl *claimed) hasTarget(name string) bool {
 }
 
 // checkServed relies on every share and target of the run being for one client.
-func (cl *claimed) checkServed(p pool) error {
-	out, err := server.try(`cut -f1 /var/lib/nfs/etab | grep '^/%s/' | sed 's/$/ 1/'
+func (cl *claimed) checkServed(p pool, byHand string) error {
+	out, err := server.try(`cut -f1 /var/lib/nfs/etab | grep '^/%s/' | grep -vx /%s | sed 's/$/ 1/'
 		for target in %s/iqn.* /sys/kernel/config/nvmet/subsystems/*; do
 			[ ! -e "$target" ] || echo "${target##*/} $(ls -d $target/tpgt_*/acls/* $target/allowed_hosts/* 2>/dev/null | wc -l)"
-		done`, p.name, targetsDir)
+		done`, p.name, byHand, targetsDir)
 	admitted := map[string]bool{}
 	for line := range strings.Lines(out) {
 		name, count, _ := strings.Cut(strings.TrimSpace(line), " ")
@@ -239,6 +239,7 @@ func (cl *claimed) checkServed(p pool) error {
 			err = errors.Join(err, fmt.Errorf("%w: %s admits two writers", errHopeless, name))
 		}
 		admitted[name] = true
+		name = strings.TrimSuffix(name, "/.zfs/snapshot")
 		if !cl.hasTarget(name) && !slices.ContainsFunc(cl.datasets.Items, func(d v1alpha1.Dataset) bool { return d.Status.Mountpoint == name }) {
 			err = errors.Join(err, fmt.Errorf("the export %s has leaked", name))
 		}

@@ -45,6 +45,7 @@ type transient struct {
 type churn struct {
 	pool    pool
 	classes []class
+	key     keySecret
 	live    []*transient
 	deleted []part
 }
@@ -57,6 +58,18 @@ func (c *churn) share(*rand.Rand) *transient {
 		return []part{
 			partOf(d.object, "deletionPolicy: Delete, properties: {quota: %dM, atime: %s}, %s", 32+edits, []string{"on", "off"}[edits%2], openShare),
 			partOf(snapshot, "deletionPolicy: Delete"),
+		}
+	}}
+}
+
+// family is an encrypted share and its child, which the share shows after every other edit.
+func (c *churn) family(*rand.Rand) *transient {
+	d := c.pool.datasetNamed(unique("family"))
+	child := c.pool.datasetNamed(d.name + "-child")
+	return &transient{kind: "an encrypted share with a child", parts: func(edits int) []part {
+		return []part{
+			partOf(d.object, "deletionPolicy: Delete, %s, nfs: {children: %t, clients: [{network: 192.0.2.0/24}]}", c.key.field(), edits%2 == 0),
+			partOf(child.object, "deletionPolicy: Delete, path: %s/child", d.name),
 		}
 	}}
 }
@@ -92,7 +105,7 @@ func (c *churn) volume(r *rand.Rand) *transient {
 // step makes a new transient, and edits or deletes each of the others. It says what it did.
 func (c *churn) step(t *testing.T, r *rand.Rand) string {
 	t.Helper()
-	fresh := []func(*rand.Rand) *transient{c.share, c.lun, c.volume}[r.IntN(3)](r)
+	fresh := []func(*rand.Rand) *transient{c.share, c.family, c.lun, c.volume}[r.IntN(4)](r)
 	done, apply := []string{"creating " + fresh.kind}, fresh.parts(0)
 	var remove []part
 	c.live = slices.DeleteFunc(c.live, func(old *transient) bool {

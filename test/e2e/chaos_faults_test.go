@@ -26,7 +26,7 @@ type fault struct {
 }
 
 var (
-	agentKilled  = fault{"the agent is killed", 4, func(c *chaos, t *testing.T) { c.kill(t, "agent", "agen[t] --node-name", server) }}
+	agentKilled  = fault{"the agent is killed", 3, func(c *chaos, t *testing.T) { c.kill(t, "agent", "agen[t] --node-name", server) }}
 	clientCutOff = fault{"the client is cut off from the storage", 2, func(c *chaos, t *testing.T) { c.partition(t, client, "dport 445-8515") }}
 )
 
@@ -36,12 +36,14 @@ var faults = []fault{
 		c.kill(t, "manager", "manage[r] --namespace", node(awaitManager(t).Spec.NodeName))
 	}},
 	{"the node plugins are killed", 2, func(c *chaos, t *testing.T) { c.kill(t, "csi-node", "csi-nod[e] --node-name", server, client) }},
-	{"the API server is away", 2, (*chaos).stopAPI},
+	{"the API server is away", 1, (*chaos).stopAPI},
 	{"the server is cut off from the API", 1, func(c *chaos, t *testing.T) { c.partition(t, server, "dport 443") }},
 	clientCutOff,
 	{"disks are pulled and returned", 2, (*chaos).pullDisks},
 	{"a disk is overwritten", 2, (*chaos).corrupt},
 	{"the pool is full", 1, (*chaos).fill},
+	{"a volume is full", 1, (*chaos).fillVolume},
+	{"the client reboots", 1, (*chaos).rebootClient},
 	{"the power is cut", 1, (*chaos).cutPower},
 	{"the power is cut, and disks change names", 1, (*chaos).renameDisks},
 }
@@ -162,6 +164,25 @@ func (c *chaos) fill(t *testing.T) {
 	c.pause(15*time.Second, 30*time.Second)
 	free()
 	server.sh(t, "rm -f /%s/rest", c.pool.name)
+}
+
+func (c *chaos) fillVolume(t *testing.T) {
+	p := c.pods[c.rand.IntN(len(c.pods))]
+	filler := p.claims[c.rand.IntN(len(p.claims))].path() + "/filler"
+	out := p.sh(t, "dd if=/dev/urandom of=%s bs=1M conv=fsync 2>&1 || true", filler)
+	require.Regexp(t, "No space left|[Qq]uota exceeded", out)
+	c.pause(5*time.Second, 15*time.Second)
+	p.sh(t, "rm %s", filler)
+}
+
+func (c *chaos) rebootClient(t *testing.T) {
+	c.pause(0, 4*time.Second)
+	c.stopHost()
+	client.reboot(t)
+	for _, m := range c.mounts {
+		client.await(t, "", "%s", m.command)
+	}
+	c.stopHost = c.writers[2].start()
 }
 
 func (c *chaos) cutPower(t *testing.T) {

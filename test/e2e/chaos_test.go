@@ -14,10 +14,19 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
 
 // chaosRetention is longer than most rounds, so that the checks see trash both wait and go.
 const chaosRetention = 2 * time.Minute
+
+// oddParents are properties that people leave on a dataset, and that must not reach what is made below it.
+var oddParents = []string{
+	"-o sharenfs=ro=@198.51.100.0/24 -o sync=disabled -o volmode=none",
+	"-o readonly=on -o sync=standard -o snapdir=visible",
+	"-o canmount=off -o mountpoint=/srv/e2e-chaos -o volmode=dev -o sharenfs=on",
+}
 
 // chaos is one seeded run: clients write and objects change, while fault follows fault.
 type chaos struct {
@@ -27,8 +36,14 @@ type chaos struct {
 	members, bystanders []disk
 	untouched           map[string]string
 	writers             []recorder
-	churn               churn
-	ledger              ledger
+	// byHand is the parent of the claims, which has no object. Its properties follow the seed.
+	byHand string
+	// pods are those of the writers, and mounts the shares to which the client itself writes until stopHost is called.
+	pods     []pod
+	mounts   []mount
+	stopHost func()
+	churn    churn
+	ledger   ledger
 
 	faults, powerCuts, violations int
 	writes                        int64
@@ -104,16 +119,28 @@ func (c *chaos) setUp(t *testing.T) {
 	c.pool = settledPool(t, "chaos", fmt.Sprintf("%s, trashRetention: %s", vdevGroups(vdevGroup("data", "type: raidz2", c.members...)), chaosRetention))
 
 	// Thick, since ext4 does not outlive a write that a full pool refuses.
-	classes := create(t, mapped(allProtocols, c.pool.thickClass)...)
+	odd := oddParents[c.rand.IntN(len(oddParents))]
+	t.Logf("the parent of the claims has %s", odd)
+	parent, below := c.pool.parentByHand(t, odd)
+	c.byHand = parent.zfsName()
+	classes := create(t, mapped(allProtocols, func(via v1alpha1.Protocol) class { return c.pool.thickClass(via).with(below) })...)
 	claims := createClaims(t, mapped(classes, func(c class) claim { return c.claim().sized("256Mi") })...)
-	overNFS, overSMB := c.pool.readyDataset(t, "nfs", openShare), c.pool.readyDataset(t, "smb", smbShare(t, "", alice))
+	key := newHexKey(t)
+	overNFS, overSMB := c.pool.readyDataset(t, "nfs", openShare+", "+key.field()), c.pool.readyDataset(t, "smb", smbShare(t, "", alice))
+	for _, share := range []dataset{overNFS, overSMB} {
+		child := share.child(t, "child")
+		child.apply(t, "")
+		child.ready(t)
+	}
+	c.pods, c.mounts = []pod{podOn(server, claims[0]), podOn(client, claims[1:]...)}, []mount{overNFS.mount(t), alice.mount(t, overSMB)}
 	program := buildRecords(t)
 	c.writers = []recorder{
-		recordInPod(t, program, podOn(server, claims[0])),
-		recordInPod(t, program, podOn(client, claims[1:]...)),
-		recordOnHost(t, program, client, overNFS.mount(t).dir, alice.mount(t, overSMB).dir),
+		recordInPod(t, program, c.pods[0]),
+		recordInPod(t, program, c.pods[1]),
+		recordOnHost(t, program, client, c.mounts[0].dir, c.mounts[1].dir),
 	}
-	c.churn = churn{pool: c.pool, classes: classes}
+	c.stopHost = c.writers[2].start()
+	c.churn = churn{pool: c.pool, classes: classes, key: key}
 	t.Cleanup(func() { c.churn.deleteAll(t) })
 }
 

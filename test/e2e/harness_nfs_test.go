@@ -21,6 +21,8 @@ const nfsFlush = "/proc/net/rpc/nfsd.export/flush"
 type mount struct {
 	dir     string
 	unmount func()
+	// command mounts it, as after a reboot.
+	command string
 }
 
 func tryMount(t testing.TB, source string) (mount, error) {
@@ -30,8 +32,9 @@ func tryMount(t testing.TB, source string) (mount, error) {
 func tryMountAs(t testing.TB, source, kind, options string) (mount, error) {
 	dir := "/mnt/" + unique(kind)
 	unmount := client.later(t, `if grep -q ' %[1]s ' /proc/mounts; then umount %[1]s || umount -fl %[1]s; fi; rmdir %[1]s`, dir)
-	_, err := client.try("mkdir -p %[1]s; timeout 90 mount -t %[2]s -o %[3]s %[4]s %[1]s", dir, kind, quote(options), quote(source))
-	return mount{dir, unmount}, err
+	command := fmt.Sprintf("mkdir -p %[1]s; timeout 90 mount -t %[2]s -o %[3]s %[4]s %[1]s", dir, kind, quote(options), quote(source))
+	_, err := client.try("%s", command)
+	return mount{dir, unmount, command}, err
 }
 
 // mount mounts what the status says to.

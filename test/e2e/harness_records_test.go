@@ -23,6 +23,8 @@ type recorder struct {
 	dirs []string
 	// run gives the program another verb.
 	run func(verb string) (string, error)
+	// start is nil in a pod, which the kubelet starts.
+	start func() (stop func())
 }
 
 func buildRecords(t *testing.T) string {
@@ -39,8 +41,11 @@ func recordOnHost(t *testing.T, program string, n node, dirs ...string) recorder
 	t.Helper()
 	program = n.upload(t, program)
 	line := fmt.Sprintf("%s %%s %s %s", program, path.Dir(program), strings.Join(dirs, " "))
-	n.background(t, "exec "+fmt.Sprintf(line, "write"))
-	return recorder{dirs, func(verb string) (string, error) { return n.try(line, verb) }}
+	return recorder{
+		dirs:  dirs,
+		run:   func(verb string) (string, error) { return n.try(line, verb) },
+		start: func() func() { return n.background(t, "exec "+fmt.Sprintf(line, "write")) },
+	}
 }
 
 func recordInPod(t *testing.T, program string, p pod) recorder {
@@ -49,7 +54,7 @@ func recordInPod(t *testing.T, program string, p pod) recorder {
 	p.hostDir, p.command = path.Dir(p.on.upload(t, program)), append([]string{"/host/program", "write", "/host"}, dirs...)
 	p.on.sh(t, "chmod 777 %s; sync", p.hostDir)
 	startPods(t, p)
-	return recorder{dirs, func(verb string) (string, error) {
+	return recorder{dirs: dirs, run: func(verb string) (string, error) {
 		// These are the pod's own mounts, at a fraction of the cost of kubectl exec.
 		return p.on.try("root=/proc/$(pgrep -xf %s)/root; %s/program %s %[2]s $root%[4]s",
 			quote(strings.Join(p.command, " ")), p.hostDir, verb, strings.Join(dirs, " $root"))
