@@ -33,7 +33,7 @@ func TestKustomizeGivesWhatTheChartGives(t *testing.T) {
 	delete(kustomized, "Namespace/zfs-operator")
 	// Kustomize does not know that these are cluster-scoped. The server ignores their namespace.
 	for _, kind := range []string{"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"} {
-		for _, name := range []string{"/zfs-operator-agent", "/zfs-operator-agent-scope", "/zfs-operator-csi-node"} {
+		for _, name := range []string{"/zfs-operator-agent", "/zfs-operator-agent-scope", "/zfs-operator-claims", "/zfs-operator-csi-node"} {
 			require.Contains(t, kustomized, kind+name)
 			kustomized[kind+name].SetNamespace("")
 		}

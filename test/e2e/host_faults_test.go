@@ -87,7 +87,7 @@ func TestHostWhoseClockJumpsPrunesNothing(t *testing.T) {
 	d := readyPool(t, "clock", newDisks(t, 1)[0], "").readyDataset(t, "clock", "")
 	policy := newPolicy(t)
 	kubectl(t, "label", d.String(), "e2e.test/policy="+policy.name)
-	policy.apply(t, "datasets: {matchLabels: {e2e.test/policy: "+policy.name+"}}, keep: {daily: 1}")
+	policy.apply(t, "datasets: {matchLabels: {e2e.test/policy: %s}}, keep: {daily: 1}", policy.name)
 	const count = "zfs list -H -t snapshot %s | wc -l"
 	server.await(t, "1", count, d.zfsName())
 

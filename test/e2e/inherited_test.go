@@ -87,7 +87,7 @@ func TestInheritedMarkLetsNoPolicyTakeADataset(t *testing.T) {
 	lost.refused(t, v1alpha1.ReasonNotOwned)
 	policy := newPolicy(t)
 	kubectl(t, "label", ours.String(), lost.String(), "e2e.test/policy="+policy.name)
-	policy.apply(t, "datasets: {matchLabels: {e2e.test/policy: "+policy.name+"}}, keep: {hourly: 1}")
+	policy.apply(t, "datasets: {matchLabels: {e2e.test/policy: %s}}, keep: {hourly: 1}", policy.name)
 	server.await(t, "1", "zfs list -H -t snapshot %s | wc -l", ours.zfsName())
 	assert.Empty(t, lost.snapshots(t))
 }

@@ -15,8 +15,8 @@ import (
 // databases are where builds of open-iscsi keep their records, one file each.
 var databases = []string{"etc/iscsi", "var/lib/iscsi"}
 
-// HideIface removes an attachment's iface, which only its login needs. Anybody's discovery binds what it finds to every
-// iface that there is. iscsiadm would refuse while there is a session, and take the node records along.
+// HideIface removes an attachment's iface, which only login and logout need. Anybody's discovery binds what it finds to
+// every iface that there is. iscsiadm would refuse while there is a session, and take the node records along.
 func HideIface(root string, a attach.Access) (err error) {
 	for _, database := range databases {
 		err = errors.Join(err, host.RemoveFile(filepath.Join(root, database, "ifaces", ifaceName(a))))

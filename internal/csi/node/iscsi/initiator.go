@@ -113,14 +113,15 @@ func (i *Initiator) loginAt(ctx context.Context, a attach.Access, portal string)
 func (i *Initiator) Disconnect(ctx context.Context, a attach.Access) error {
 	var failures error
 	for _, session := range i.sessions(a) {
-		failures = errors.Join(failures, i.startDaemon(ctx))
+		failures = errors.Join(failures, i.startDaemon(ctx), i.makeIface(ctx, a))
 		_, err := i.iscsiadm(ctx, a, "-m", "session", "-r", strings.TrimPrefix(filepath.Base(session), "session"), "--logout")
 		failures = errors.Join(failures, err)
 	}
+	hidden := i.locked(func() error { return HideIface(i.root, a) })
 	if i.Link(a) != block.Absent {
-		return errors.Join(fmt.Errorf("the session with %s has not ended", a.Target), failures)
+		return errors.Join(fmt.Errorf("the session with %s has not ended", a.Target), failures, hidden)
 	}
-	return i.locked(func() error { return errors.Join(HideIface(i.root, a), removeNodeRecords(i.root, a)) })
+	return errors.Join(hidden, i.locked(func() error { return removeNodeRecords(i.root, a) }))
 }
 
 // startDaemon has systemd start iscsid, which then outlives this pod.
