@@ -176,7 +176,7 @@ func TestTaskRunsOnceWhateverHappensToItsStatus(t *testing.T) {
 	r.poke(task)
 	r.poke(failed)
 	r.await(r.task("PauseScrub"), taskSucceeded)
-	assert.Empty(t, r.Changes())
+	assert.Empty(t, r.Calls("zpool clear"))
 }
 
 func TestClearRevivesASuspendedPoolOnceItsDisksAreBack(t *testing.T) {

@@ -62,7 +62,7 @@ func TestExportWritesThroughUnlessSyncIsChosen(t *testing.T) {
 	for _, name := range []string{"inherits", "plain", "chosen"} {
 		r.await(r.export(name, name, admits), available)
 	}
-	assert.NotContains(t, r.onDisk("scratch/lun").Local, "sync")
+	assert.Equal(t, "always", r.onDisk("scratch/lun").Local["sync"])
 	assert.Equal(t, "always", r.onDisk("plain").Local["sync"])
 	assert.Equal(t, "standard", r.onDisk("chosen").Local["sync"])
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent"
+	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
@@ -116,7 +117,7 @@ func (p *pass) exportChildren(ctx context.Context, n nest, share nfs.Export) err
 			errs = append(errs, p.Node.NFS.Withdraw(ctx, e.Owner))
 		}
 	}
-	return errors.Join(append(errs, err)...)
+	return errors.Join(append(errs, host.UnlessDamaged(err))...)
 }
 
 func (p *pass) showsChildrenByNFS() bool {

@@ -29,21 +29,22 @@ func TestGrantTo(t *testing.T) {
 		want                 attach.Grant
 		refused              string
 	}{
-		"local at home":         {claim: local, modes: rwo, node: "home", want: attach.Grant{Via: local}},
-		"local elsewhere":       {claim: local, modes: rwo, node: "away", refused: "local volume on node home"},
-		"NFS at home":           {claim: nfs, modes: rwx, node: "home", want: attach.Grant{Via: local, MultiNode: true}},
-		"NFS for readers":       {claim: nfs, modes: rox, node: "away", want: attach.Grant{Via: nfs, MultiNode: true, ReadOnly: true}},
-		"zvol at home":          {claim: iscsi, export: iscsi, zvol: true, modes: rwo, node: "home", want: attach.Grant{Via: local}},
-		"shared zvol at home":   {claim: nvme, export: nvme, zvol: true, raw: true, modes: rwx, node: "home", want: attach.Grant{Via: nvme, MultiNode: true}},
-		"ext4 for many writers": {export: iscsi, zvol: true, modes: rwx, node: "away", want: attach.Grant{Via: iscsi}},
-		"a writer and readers":  {claim: iscsi, export: iscsi, zvol: true, modes: append(rwo, rox...), node: "away", want: attach.Grant{Via: iscsi}},
-		"static filesystem":     {modes: rwo, node: "away", want: attach.Grant{Via: nfs}},
-		"static, local only":    {asked: "Local", modes: rwo, node: "away", refused: "run the pod there"},
-		"static zvol at home":   {zvol: true, modes: rwo, node: "home", want: attach.Grant{Via: local}},
-		"exported at home":      {export: nvme, zvol: true, modes: rwo, node: "home", want: attach.Grant{Via: nvme}},
-		"exported, local only":  {export: iscsi, asked: local, zvol: true, modes: rwo, node: "home", refused: "cannot be used directly"},
-		"not exported":          {zvol: true, modes: rwo, node: "away", refused: "no ZVolExport"},
-		"misspelt protocol":     {asked: "locl", modes: rwo, node: "away", refused: "served by nfs"},
+		"local at home":          {claim: local, modes: rwo, node: "home", want: attach.Grant{Via: local}},
+		"local elsewhere":        {claim: local, modes: rwo, node: "away", refused: "local volume on node home"},
+		"NFS at home":            {claim: nfs, modes: rwx, node: "home", want: attach.Grant{Via: nfs, MultiNode: true}},
+		"one NFS writer at home": {claim: nfs, modes: rwo, node: "home", want: attach.Grant{Via: local}},
+		"NFS for readers":        {claim: nfs, modes: rox, node: "away", want: attach.Grant{Via: nfs, MultiNode: true, ReadOnly: true}},
+		"zvol at home":           {claim: iscsi, export: iscsi, zvol: true, modes: rwo, node: "home", want: attach.Grant{Via: local}},
+		"shared zvol at home":    {claim: nvme, export: nvme, zvol: true, raw: true, modes: rwx, node: "home", want: attach.Grant{Via: nvme, MultiNode: true, Block: true}},
+		"ext4 for many writers":  {export: iscsi, zvol: true, modes: rwx, node: "away", want: attach.Grant{Via: iscsi}},
+		"a writer and readers":   {claim: iscsi, export: iscsi, zvol: true, modes: append(rwo, rox...), node: "away", want: attach.Grant{Via: iscsi}},
+		"static filesystem":      {modes: rwo, node: "away", want: attach.Grant{Via: nfs}},
+		"static, local only":     {asked: "Local", modes: rwo, node: "away", refused: "run the pod there"},
+		"static zvol at home":    {zvol: true, modes: rwo, node: "home", want: attach.Grant{Via: local}},
+		"exported at home":       {export: nvme, zvol: true, modes: rwo, node: "home", want: attach.Grant{Via: nvme}},
+		"exported, local only":   {export: iscsi, asked: local, zvol: true, modes: rwo, node: "home", refused: "cannot be used directly"},
+		"not exported":           {zvol: true, modes: rwo, node: "away", refused: "no ZVolExport"},
+		"misspelt protocol":      {asked: "locl", modes: rwo, node: "away", refused: "served by nfs"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			v := volume{

@@ -38,7 +38,11 @@ func Setup(mgr ctrl.Manager, a *agent.Agent) error {
 	needsChanged := builder.WithPredicates(predicate.Funcs{
 		CreateFunc: func(e event.CreateEvent) bool { return len(secrets(e.Object)) > 0 },
 		DeleteFunc: func(e event.DeleteEvent) bool { return len(secrets(e.Object)) > 0 },
-		UpdateFunc: func(e event.UpdateEvent) bool { return !slices.Equal(secrets(e.ObjectOld), secrets(e.ObjectNew)) },
+		UpdateFunc: func(e event.UpdateEvent) bool {
+			_, was := e.ObjectOld.(v1alpha1.Encryptable).Encryption()
+			_, now := e.ObjectNew.(v1alpha1.Encryptable).Encryption()
+			return *was != *now || !slices.Equal(secrets(e.ObjectOld), secrets(e.ObjectNew))
+		},
 	})
 	if err := setupUnloading(mgr, a); err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/attach"
+	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
@@ -38,7 +39,7 @@ func (s iscsiProtocol) list() (targets []target, err error) {
 	for _, one := range saved {
 		targets = append(targets, fromISCSI(one))
 	}
-	return targets, err
+	return targets, host.UnlessDamaged(err)
 }
 
 func (s iscsiProtocol) plan(ctx context.Context, p *pass, want wanted) (plan, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/attach"
+	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nvme"
 	"github.com/zfs-operator/zfs-operator/internal/storage"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
@@ -38,7 +39,7 @@ func (s nvmeProtocol) list() (targets []target, err error) {
 	for _, one := range saved {
 		targets = append(targets, fromNVMe(one))
 	}
-	return targets, err
+	return targets, host.UnlessDamaged(err)
 }
 
 func (s nvmeProtocol) plan(ctx context.Context, p *pass, want wanted) (plan, error) {
@@ -102,7 +103,7 @@ func storedPort(zvol *zfs.Dataset) (port uint16, ok bool) {
 // freePort avoids the ports of the zvols that are not served now, those in the trash too.
 func (s nvmeProtocol) freePort(ctx context.Context, p *pass) (uint16, error) {
 	records, err := p.Node.Pools.List()
-	if err != nil {
+	if host.UnlessDamaged(err) != nil {
 		return 0, err
 	}
 	pools := p.Node.Catalog.Pools()

@@ -40,7 +40,6 @@ type Host struct {
 	intercept      Interceptor
 	version        string
 	slowResilvers  bool
-	lastGUID       uint64
 	module         module
 	pools          []*pool
 	disks, pulled  []disks.Disk

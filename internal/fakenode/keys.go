@@ -96,10 +96,13 @@ func (h *Host) simulateWithKeys(c host.Command) (string, error) {
 	}
 	format := assign(map[string]string{}, c.Args)["keyformat"]
 	switch {
-	case (verb == "load-key" || verb == "change-key") && (d == nil || d.key == nil):
+	case (verb == "load-key" || verb == "unload-key") && (d == nil || d.key == nil), verb == "change-key" && k == nil:
 		return "", Refusal(fmt.Sprintf("Key load error: '%s' is not an encryption root.", name))
 	case verb == "load-key":
 		return "", k.load(name, c)
+	case verb == "unload-key":
+		k.loaded = false
+		return "", nil
 	case k != nil && !k.loaded && (verb == "mount" || verb == "change-key" || (verb == "create" && format == "")):
 		return "", Refusal(fmt.Sprintf("cannot %s '%s': encryption key not loaded", verb, name))
 	case verb == "change-key":

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/stretchr/testify/require"
 
@@ -102,9 +103,11 @@ func (h *Host) simulate(name string, args []string) (string, error) {
 	return h.zfs(args[0], a)
 }
 
-func (h *Host) newGUID() string {
-	h.lastGUID++
-	return strconv.FormatUint(1e19+h.lastGUID, 10)
+// lastGUID is shared by all hosts, whose agents meet in one API server.
+var lastGUID atomic.Uint64
+
+func (*Host) newGUID() string {
+	return strconv.FormatUint(1e19+lastGUID.Add(1), 10)
 }
 
 func (h *Host) unknown(command string) error {

@@ -14,12 +14,17 @@ import (
 // ErrDamaged is a record that was read whole, and makes no sense.
 var ErrDamaged = errors.New("damaged")
 
-// UnlessDamaged is for a caller that can write a damaged record again from what it knows. Any other failure stays one.
-func UnlessDamaged(err error) error {
-	if errors.Is(err, ErrDamaged) {
-		return nil
+// UnlessDamaged is for a caller that can do without a damaged record, which its owner writes again.
+// Any other failure stays one, also if it is joined to that.
+func UnlessDamaged(err error) (rest error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, one := range joined.Unwrap() {
+			rest = errors.Join(rest, UnlessDamaged(one))
+		}
+	} else if !errors.Is(err, ErrDamaged) {
+		rest = err
 	}
-	return err
+	return rest
 }
 
 // Store keeps records on the host, one JSON file each, readable by root only.
@@ -92,7 +97,7 @@ func readRecord[T any](path string) (*T, error) {
 	}
 	var record T
 	if err := json.Unmarshal(data, &record); err != nil {
-		return nil, fmt.Errorf("%s is %w: %w", path, ErrDamaged, err)
+		return nil, fmt.Errorf("%s is %w: %s", path, ErrDamaged, err.Error())
 	}
 	return &record, nil
 }

@@ -1,6 +1,9 @@
 package host
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -72,4 +75,10 @@ func TestFilesArePrivateAndReplacedOnlyWhenTheyDiffer(t *testing.T) {
 		assert.True(t, os.SameFile(first, after("one")), name)
 		assert.False(t, os.SameFile(first, after("two")), name)
 	}
+}
+
+func TestOnlyDamageIsPassedOver(t *testing.T) {
+	damaged := fmt.Errorf("a.json is %w", ErrDamaged)
+	require.NoError(t, UnlessDamaged(errors.Join(damaged, damaged)))
+	require.ErrorIs(t, UnlessDamaged(errors.Join(damaged, fs.ErrPermission)), fs.ErrPermission)
 }

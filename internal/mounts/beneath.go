@@ -43,7 +43,9 @@ func Isolate(dir string) error {
 func Seal(mountpoint string, dirs []string, sealed bool) error {
 	// A copy of the one mount, which is in no mount table and ends with its descriptor.
 	tree, err := unix.OpenTree(unix.AT_FDCWD, mountpoint, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
 		return &fs.PathError{Op: "look beneath the mounts in", Path: mountpoint, Err: err}
 	}
 	defer func() { _ = unix.Close(tree) }()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nvme"
@@ -27,7 +28,7 @@ func (n *Node) OffersOf(pool string) (Offers, error) {
 	targets, iscsiErr := n.ISCSI.List()
 	subsystems, nvmeErr := n.NVMe.List()
 	all := Offers{shares, n.SMB.Shares(), targets, subsystems}
-	return all.matching(func(dataset string) bool { return zfs.PoolOf(dataset) == pool }), errors.Join(nfsErr, iscsiErr, nvmeErr)
+	return all.matching(func(dataset string) bool { return zfs.PoolOf(dataset) == pool }), host.UnlessDamaged(errors.Join(nfsErr, iscsiErr, nvmeErr))
 }
 
 // Session is an initiator that is logged in to an owner's target or subsystem.

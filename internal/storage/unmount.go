@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -55,6 +56,7 @@ func (n *Node) leaveParentsShares(ctx context.Context, datasets []*zfs.Dataset) 
 		names = append(names, d.Name)
 	}
 	exports, err := n.NFS.List()
+	err = host.UnlessDamaged(err)
 	for _, e := range exports {
 		if e.IsChild() && slices.Contains(names, e.Dataset) {
 			err = errors.Join(err, n.NFS.Withdraw(ctx, e.Owner))

@@ -29,7 +29,7 @@ func TestChildrenOfAShare(t *testing.T) {
 	server.await(t, "sealed", "grep -q byhand /var/lib/zfs-operator/sealed/%s.json && echo sealed", top.name)
 
 	const look = `cd %s; for dir in byhand films keyed own; do [ ! -e $dir/inside ] || echo $dir; done`
-	const write = `cd %s; for dir in byhand films keyed own; do ! touch $dir/new 2>/dev/null || echo $dir; done; touch new`
+	const write = `cd %s; for dir in byhand films keyed own; do ! touch $dir/new 2>/dev/null || echo $dir; done; rm -f new; touch new`
 	byNFS, bySMB := top.mountWith(t, "noac,lookupcache=none"), alice.mount(t, top)
 	user := startPods(t, podOn(server, top.staticClaim(t, corev1.ReadWriteOnce)).asRoot())[0]
 	for _, script := range []string{look, write} {

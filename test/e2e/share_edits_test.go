@@ -129,8 +129,10 @@ func TestShareTakesOrdinaryNames(t *testing.T) {
 			"$(printf 'cafe\314\201.jpg')" 'why?.txt' 'a "b" <c> *|.txt' 'dot.' 'space '; do echo "$name" >"$name"; done`, tree)
 	byNFS, bySMB := d.mount(t), alice.mount(t, d)
 	client.sh(t, "cp -r %[1]s %[2]s/nfs; cp -r %[1]s %[3]s/smb", tree, byNFS.dir, bySMB.dir)
-	for _, copied := range []string{byNFS.dir + "/nfs", byNFS.dir + "/smb", bySMB.dir + "/nfs", bySMB.dir + "/smb"} {
-		assert.Empty(t, client.sh(t, "diff -r %s %s 2>&1 || true", tree, copied), copied)
+	// SMB has no name that ends in a dot or a space. A client's stand-ins for those are the same only to SMB clients.
+	const across = "-x 'dot*' -x 'space*' "
+	for _, copied := range []string{byNFS.dir + "/nfs", bySMB.dir + "/smb", across + byNFS.dir + "/smb", across + bySMB.dir + "/nfs"} {
+		assert.Empty(t, client.sh(t, "diff -r %s %s 2>&1 || true", copied, tree), copied)
 	}
 	out := client.tempDir(t, "/var/tmp")
 	alice.smbclient(t, d.get(t).Status.SMB[0], fmt.Sprintf("recurse; prompt; mkdir c; cd c; lcd %s; mput Library; mput aux.c; lcd %s; mget *", tree, out))

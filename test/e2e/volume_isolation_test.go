@@ -73,9 +73,12 @@ func TestVolumeIsOutOfReachOfOtherPods(t *testing.T) {
 	neighbour := podOn(client).asRoot()
 	neighbour.ownNetwork = true
 	startPods(t, neighbour)
-	const connect = "nc -w 5 -p %d %s 2049 </dev/null 2>/dev/null && echo open || echo refused"
-	assert.Equal(t, "refused", neighbour.sh(t, connect, 700, ip))
-	assert.Equal(t, "open", neighbour.sh(t, connect, 7000, ip))
+	// The pod's own nc cannot choose its port, so the node's Python runs in the pod's network.
+	const connect = `pid=$(lsns --noheadings --output PID %s | head -1)
+		nsenter --target $pid --net python3 -c 'import socket; socket.create_connection(("%s", 2049), 20, ("", %d))' 2>&1 && echo open || true`
+	network := neighbour.sh(t, "stat -Lc %%i /proc/self/ns/net")
+	assert.Contains(t, client.sh(t, connect, network, ip, 700), "Connection refused")
+	assert.Equal(t, "open", client.sh(t, connect, network, ip, 7000))
 
 	inline := func(host, path string) error {
 		_, err := tryKubectl(fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata: {name: inline}\n"+
@@ -121,7 +124,7 @@ func TestVolumeMeetsNobodyElsesDiscovery(t *testing.T) {
 func TestVolumeOfAGuestIsNotActivatedByTheHost(t *testing.T) {
 	t.Parallel()
 	needClient(t)
-	d := sharedPool(t).readyDataset(t, "guest", smallVolume)
+	d := sharedPool(t).readyDataset(t, "guest", "volume: {size: 32Mi, sparse: true}")
 	byHand := d.pool.newDataset(t, "host")
 	group := unique("vg")
 	server.later(t, "vgchange --activate n %s", group+"-host")

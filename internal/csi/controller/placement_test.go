@@ -25,7 +25,7 @@ func poolOn(node string, room v1alpha1.Usage, ready metav1.ConditionStatus) cand
 	pool := &v1alpha1.ZPool{ObjectMeta: metav1.ObjectMeta{Name: node}, Spec: v1alpha1.ZPoolSpec{
 		NodeName: node, PoolSettings: v1alpha1.PoolSettings{Vdevs: []v1alpha1.VdevGroup{{Name: "data", Type: "mirror", Devices: []string{"a", "b"}}}},
 	}}
-	pool.Status.Capacity.Available = room
+	pool.Status.GUID, pool.Status.Capacity.Available = "1", room
 	pool.Status.Conditions = []metav1.Condition{{Type: v1alpha1.Ready, Status: ready, Reason: "Test", LastTransitionTime: metav1.Now()}}
 	return candidate{ZPool: pool, topology: on(node)[0].GetSegments()}
 }

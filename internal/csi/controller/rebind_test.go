@@ -97,7 +97,7 @@ func TestRebind(t *testing.T) {
 	require.NoError(t, f.client.Status().Update(ctx, pool))
 	testenv.Eventually(t, func(c *assert.CollectT) {
 		_, err := f.CreateVolume(ctx, request(fmt.Sprint("third", attempts.Add(1)), class+"nfs", gi))
-		assert.ErrorContains(c, err, "rebind cannot look")
+		assert.ErrorContains(c, err, "cannot look for this claim's earlier volume")
 	})
 }
 

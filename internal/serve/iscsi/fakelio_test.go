@@ -41,7 +41,7 @@ var born = map[string][]string{
 		"attrib/block_size=512", "attrib/emulate_tpu=0",
 	},
 	targetPattern: {"fabric_statistics/"},
-	groupPattern:  {"acls/", "lun/", "np/", "attrib/", "enable=0", "attrib/authentication=1", "attrib/generate_node_acls=0"},
+	groupPattern:  {"acls/", "lun/", "np/", "attrib/", "enable=0", "attrib/authentication=1", "attrib/generate_node_acls=0", "attrib/demo_mode_discovery=1"},
 	portalPattern: nil,
 	lunPattern:    {"statistics/"},
 	aclPattern: {

@@ -89,7 +89,7 @@ func TestParseDevice(t *testing.T) {
 		assert.True(t, ok)
 		assert.Equal(t, serve.BlockDevice{Number: serve.DeviceNumber{Major: 230, Minor: 16}, ReadOnly: true}, device)
 	}
-	_, ok := parseDevice(fixture("backstore-info-new"))
+	_, ok := parseDevice("Status: ACTIVATED")
 	assert.False(t, ok)
 }
 

@@ -34,7 +34,7 @@ type fakeHost struct {
 
 func newFakeHost(t require.TestingT, root string) *fakeHost {
 	h := &fakeHost{t: t, root: root, mounts: 1, aroundCommand: func() {}}
-	h.write(mountsFile, "1 0 8:1 / / rw - ext4 /dev/sda rw\n")
+	h.unmountAll()
 	h.write(threadsFile, "16\n")
 	return h
 }
@@ -180,3 +180,5 @@ func (h *fakeHost) writeEtab(live table) {
 	}
 	h.write(etabFile, etab.String())
 }
+
+func (h *fakeHost) unmountAll() { h.write(mountsFile, "1 0 8:1 / / rw - ext4 /dev/sda rw\n") }

@@ -9,13 +9,13 @@ import (
 
 func TestRestrictNeedsNoMountAndAdmitsNobody(t *testing.T) {
 	h, s := serving(t, share("a", "192.0.2.0/24", "192.0.2.7/32 ro", "2001:db8::/64"))
-	h.mount()
+	h.unmountAll()
 	require.NoError(t, s.Restrict(t.Context(), "a", share("a", "192.0.2.0/25", "198.51.100.0/24", "::/0 ro").Clients))
 	assert.Equal(t, []string{"/tank/a 192.0.2.0/25 rw", "/tank/a 192.0.2.7 ro", "/tank/a 2001:db8::/64 ro"}, h.admitted())
 }
 
 func TestWithdrawTakesChildrenAndSnapshotsAlong(t *testing.T) {
-	parent, child := share("a", "192.0.2.0/24"), share("a/b", "192.0.2.0/24")
+	parent, child := share("a", "192.0.2.0/24"), share("b", "192.0.2.0/24")
 	child.Owner = ChildOwner("a", "7")
 	h, s := serving(t, parent, child)
 	require.NoError(t, s.Withdraw(t.Context(), "a"))
@@ -25,12 +25,13 @@ func TestWithdrawTakesChildrenAndSnapshotsAlong(t *testing.T) {
 func TestSidelineRefusesOnlyClientsThatHaveAnotherExport(t *testing.T) {
 	alone, shared, working := share("alone", "198.51.100.0/24"), share("shared", "192.0.2.7/32"), share("working", "192.0.2.0/24")
 	h, s := serving(t, alone, shared, working)
+	h.unmountAll()
 	h.mount(working)
 	require.NoError(t, s.Sideline(t.Context(), "alone"))
 	require.NoError(t, s.Sideline(t.Context(), "shared"))
 	assert.Equal(t, []string{"/tank/alone 198.51.100.0/24 rw", "/tank/working 192.0.2.0/24 rw"}, h.admitted())
 
-	h.mount(working, shared)
+	h.mount(shared)
 	require.NoError(t, s.Serve(t.Context(), shared))
 	assert.Contains(t, h.admitted(), "/tank/shared 192.0.2.7 rw")
 }

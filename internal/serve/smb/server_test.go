@@ -151,7 +151,8 @@ func TestOurUsersAreKeptOutOfSharesThatDoNotNameThem(t *testing.T) {
 	m.put(mainFile, "[global]\n\tinvalid users = root\n[homes]\n\tvalid users = %S\n[open]\n\tinvalid users = eve\n[team]\n\tvalid users = alice\n")
 	require.NoError(t, m.start().Serve(t.Context(), media(alice)))
 	assert.Contains(t, m.read(ownFile), "[homes]\n\tinvalid users = root +zfs-group-61000\n[open]\n\tinvalid users = eve +zfs-group-61000\n"+
-		"[team]\n\tinvalid users = root\n[global]\n\tinvalid users = root +zfs-group-61000\n[IPC$]\n\tinvalid users = root\n")
+		"[team]\n\tinvalid users = root\n[global]\n\tinvalid users = root +zfs-group-61000\n")
+	assert.Contains(t, m.read(ownFile), "[IPC$]\n\tinvalid users = root\n")
 }
 
 func TestRestrictNeedsNoMountAndAdmitsNobody(t *testing.T) {
