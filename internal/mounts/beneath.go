@@ -21,7 +21,7 @@ const immutable = 0x10
 // BindAlone mounts the filesystem at source on a directory too, without what is or will be mounted inside it.
 // It follows no link in the directory's path, whose end may lie in what clients write.
 func BindAlone(source, dir string) error {
-	if real, err := filepath.EvalSymlinks(dir); err != nil || real != dir {
+	if resolved, err := filepath.EvalSymlinks(dir); err != nil || resolved != dir {
 		return cmp.Or(err, fmt.Errorf("%s leads through a symbolic link", dir))
 	}
 	if err := unix.Mount(source, dir, "", unix.MS_BIND, ""); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"path"
 	"strings"
 
@@ -101,10 +102,13 @@ func (n *Node) sendSnapshot(ctx context.Context, s *zfs.Snapshot, from, to strin
 			err = n.ZFS.Set(ctx, to, trash.Hidden(d))
 		}
 	}
-	if err != nil || len(s.Local) == 0 {
+	// A snapshot takes user properties only, though it reports a zvol's size as its own.
+	own := maps.Clone(s.Local)
+	maps.DeleteFunc(own, func(name, _ string) bool { return !strings.Contains(name, ":") })
+	if err != nil || len(own) == 0 {
 		return err
 	}
-	return n.ZFS.Set(ctx, to+"@"+s.Short(), s.Local)
+	return n.ZFS.Set(ctx, to+"@"+s.Short(), own)
 }
 
 // ownProperties returns what can be set of a dataset's own. Its refquota is left to its spec, since the data may exceed it.

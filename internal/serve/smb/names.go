@@ -14,7 +14,7 @@ const mostNames = 50_000
 func MayHavePrivateNames(dir string) bool {
 	isPrivate := func(r rune) bool { return r >= 0xf001 && r <= 0xf029 }
 	left := mostNames
-	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	return filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if left--; err != nil || left < 0 || strings.ContainsFunc(entry.Name(), isPrivate) {
 			return fs.ErrInvalid
 		}
