@@ -62,6 +62,12 @@ func (r *rig) awaitHeld(s *corev1.Secret, held bool) {
 	r.until(s, func(c *assert.CollectT) { assert.Equal(c, held, slices.Contains(s.Finalizers, v1alpha1.KeyFinalizer)) })
 }
 
+// awaitNeeded returns once so many pools have noted on the Secret that their data needs it.
+func (r *rig) awaitNeeded(s *corev1.Secret, pools int) {
+	r.t.Helper()
+	r.until(s, func(c *assert.CollectT) { assert.Len(c, s.Annotations, pools) })
+}
+
 // awaitPasses returns once a pass over the shared Dataset has begun and ended.
 func (r *rig) awaitPasses(d *v1alpha1.Dataset) {
 	before := len(r.Calls("nfs serve " + d.Name))
@@ -219,6 +225,7 @@ func TestEditedSecretRekeysOnlyByItsOwnApproval(t *testing.T) {
 	r.tank()
 	s := r.keySecret("key", "passphrase", firstKey)
 	d := r.readyDataset("safe", r.encryptedBy("key")+", "+shared)
+	r.awaitNeeded(s, 1)
 	r.setPassphrase(s, secondKey)
 	assert.Contains(t, r.await(d, atRisk), "the next reboot will lock "+poolName+"/safe")
 	assert.Equal(t, v1alpha1.KeyAtRisk, d.Status.Encryption.Key)
@@ -254,7 +261,7 @@ func TestEditedSecretRekeysOnlyByItsOwnApproval(t *testing.T) {
 func TestSecretIsHeldUntilItsLastUserHasGone(t *testing.T) {
 	r := newRig(t)
 	other := newRigOn(t, r.env)
-	r.tank()
+	pool := r.tank()
 	other.tank()
 	s := r.keySecret("key", "passphrase", firstKey)
 	here, there := r.readyDataset("safe", r.encryptedBy("key")), other.readyDataset("safe", r.encryptedBy("key"))
@@ -274,6 +281,11 @@ func TestSecretIsHeldUntilItsLastUserHasGone(t *testing.T) {
 	r.remove(&v1alpha1.Dataset{ObjectMeta: metav1.ObjectMeta{Name: r.nodeName + "-new"}})
 	other.patch(there, "spec: {"+r.encryptedBy("spare")+"}")
 	other.await(there, available)
+	// The retained data is its last user.
+	r.awaitNeeded(s, 1)
+	r.awaitHeld(s, true)
+	r.whileStopped(func() { r.ByHand("zfs destroy POOL/safe") })
+	r.poke(pool)
 	r.awaitGone(s)
 	assert.Empty(t, other.Calls("zfs change-key"))
 }
@@ -295,7 +307,8 @@ func TestDatasetThatOutlivesItsRootsObjectIsStillUnlocked(t *testing.T) {
 	r.await(child, atRisk)
 	assert.Nil(t, child.Status.Plan)
 	r.remove(child)
-	r.awaitHeld(s, false)
+	r.until(s, func(c *assert.CollectT) { assert.True(c, r.onDisk("safe").Locked) })
+	r.awaitHeld(s, true)
 }
 
 func TestUndeleteOfLockedTrash(t *testing.T) {
@@ -306,7 +319,7 @@ func TestUndeleteOfLockedTrash(t *testing.T) {
 	d := r.readyDataset("safe", spec)
 	guid := d.Status.GUID
 	r.remove(d)
-	r.awaitHeld(s, false)
+	r.awaitNeeded(s, 1)
 	r.whileStopped(r.UnloadKeys)
 	assert.Equal(t, guid, r.readyDataset("safe", spec).Status.GUID)
 	assert.True(t, r.onDisk("safe").Mounted)
@@ -367,6 +380,7 @@ func TestApprovedRekeyResumesAfterAFailure(t *testing.T) {
 	r.tank()
 	s := r.keySecret("key", "passphrase", firstKey)
 	d := r.readyDataset("safe", r.encryptedBy("key"))
+	r.awaitNeeded(s, 1)
 	r.setPassphrase(s, secondKey)
 	r.await(d, atRisk)
 	r.Fail("zfs change-key", fakenode.Refusal("Key change error: pool is read-only"))

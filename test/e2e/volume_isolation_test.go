@@ -124,11 +124,11 @@ func TestVolumeMeetsNobodyElsesDiscovery(t *testing.T) {
 func TestVolumeOfAGuestIsNotActivatedByTheHost(t *testing.T) {
 	t.Parallel()
 	needClient(t)
-	d := sharedPool(t).readyDataset(t, "guest", "volume: {size: 32Mi, sparse: true}")
+	d := sharedPool(t).readyDataset(t, "guest", "volume: {size: 128Mi, sparse: true}")
 	byHand := d.pool.newDataset(t, "host")
 	group := unique("vg")
 	server.later(t, "vgchange --activate n %s", group+"-host")
-	server.sh(t, "zfs create -s -V 32M %s; udevadm wait %s", byHand.zfsName(), byHand.device())
+	server.sh(t, "zfs create -s -V 128M %s; udevadm wait %s", byHand.zfsName(), byHand.device())
 	for device, name := range map[string]string{d.device(): group, byHand.device(): group + "-host"} {
 		server.sh(t, "vgcreate %[1]s %[2]s; lvcreate --activate n --zero n --size 8M --name lv %[1]s", name, device)
 	}

@@ -20,7 +20,10 @@ func startBusyEverywhere(t *testing.T, p pool) ([]claim, []busyPod) {
 	// These read back differently from how they are typed.
 	classes[0], classes[2] = classes[0].with("zfs/xattr: sa, zfs/recordsize: 1M"), classes[2].with("blockSize: 128K")
 	claims := createClaims(t, mapped(create(t, classes...), class.claim)...)
-	return claims, startBusyPods(t, podOn(server, claims[0]), podOn(client, claims[1:]...))
+	local, remote := podOn(server, claims[0]), podOn(client, claims[1:]...)
+	// The release that the upgrade starts from needs a user id for which the server has no account.
+	remote.security = "runAsUser: 1717, runAsGroup: 1717, fsGroup: 2000"
+	return claims, startBusyPods(t, local, remote)
 }
 
 func TestVolumesAcrossARestartOfOurPods(t *testing.T) {

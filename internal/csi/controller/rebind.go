@@ -45,7 +45,8 @@ func (s *service) rebind(ctx context.Context, o order) (*v1alpha1.Dataset, error
 		return nil, err
 	}
 	strays, err := s.strays(ctx, o, pools)
-	if err == nil && (o.rebind || len(strays) > 0) {
+	if err == nil {
+		// Also without a stray, since kubectl zfs recover may just have given it a PersistentVolume.
 		err = s.checkStillWanted(ctx, o)
 	}
 	if err != nil || len(strays) == 0 {
