@@ -30,10 +30,20 @@ func BindAlone(source, dir string) error {
 	return Isolate(dir)
 }
 
-// Isolate keeps a bind mount from getting the mounts that are later made inside its source.
+// Isolate keeps a fresh bind mount from getting the mounts that are later made inside its source.
+// To make it private is not enough: its copies in other namespaces, such as udev's, would still get them, and then
+// outlast it and keep the dataset busy. So a clone takes its place, whose copies follow that clone alone.
 func Isolate(dir string) error {
-	if err := unix.Mount("", dir, "", unix.MS_PRIVATE, ""); err != nil {
-		return errors.Join(fmt.Errorf("make %s private: %w", dir, err), unix.Unmount(dir, unix.MNT_DETACH))
+	tree, err := -1, unix.Mount("", dir, "", unix.MS_PRIVATE, "")
+	if err == nil {
+		tree, err = unix.OpenTree(unix.AT_FDCWD, dir, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
+		defer func() { _ = unix.Close(tree) }()
+	}
+	if err = errors.Join(err, unix.Unmount(dir, unix.MNT_DETACH)); err == nil {
+		err = unix.MoveMount(tree, "", unix.AT_FDCWD, dir, unix.MOVE_MOUNT_F_EMPTY_PATH)
+	}
+	if err != nil {
+		return &fs.PathError{Op: "isolate the mount on", Path: dir, Err: err}
 	}
 	return nil
 }
