@@ -63,12 +63,13 @@ func TestVolumeStaticIsMountedAndNeverDeleted(t *testing.T) {
 	t.Parallel()
 	needCSI(t)
 	d := sharedPool(t).readyDataset(t, "static", "deletionPolicy: Delete, owner: {uid: 1000}")
-	before := server.sh(t, "head -c 4096 /dev/urandom >%[1]s/sample; md5sum <%[1]s/sample", d.dir())
+	before := server.sh(t, "head -c 4096 /dev/urandom >%[1]s/sample; chown 1000:0 %[1]s/sample; chmod 600 %[1]s/sample; md5sum <%[1]s/sample", d.dir())
 	volume := create(t, staticVolume{unique("static"), d.name, corev1.ReadWriteOnce})[0]
 	c := createClaims(t, class{}.claim().like("volumeName: "+volume.name))[0]
 	user := startPod(t, client, c)
 	assert.Equal(t, []string{before}, user.read(t))
 	sums := user.write(t)
+	assert.Equal(t, "600 0", server.sh(t, "stat -c '%%a %%g' %s/sample", d.dir()), "despite the pod's fsGroup")
 
 	deleteAll(t, user)
 	awaitDetached(t, c)
