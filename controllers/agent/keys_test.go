@@ -62,10 +62,10 @@ func (r *rig) awaitHeld(s *corev1.Secret, held bool) {
 	r.until(s, func(c *assert.CollectT) { assert.Equal(c, held, slices.Contains(s.Finalizers, v1alpha1.KeyFinalizer)) })
 }
 
-// awaitNeeded returns once so many pools have noted on the Secret that their data needs it.
-func (r *rig) awaitNeeded(s *corev1.Secret, pools int) {
+// awaitNeeded returns once exactly one pool has noted on the Secret that its data needs it.
+func (r *rig) awaitNeeded(s *corev1.Secret) {
 	r.t.Helper()
-	r.until(s, func(c *assert.CollectT) { assert.Len(c, s.Annotations, pools) })
+	r.until(s, func(c *assert.CollectT) { assert.Len(c, s.Annotations, 1) })
 }
 
 // awaitPasses returns once a pass over the shared Dataset has begun and ended.
@@ -225,7 +225,7 @@ func TestEditedSecretRekeysOnlyByItsOwnApproval(t *testing.T) {
 	r.tank()
 	s := r.keySecret("key", "passphrase", firstKey)
 	d := r.readyDataset("safe", r.encryptedBy("key")+", "+shared)
-	r.awaitNeeded(s, 1)
+	r.awaitNeeded(s)
 	r.setPassphrase(s, secondKey)
 	assert.Contains(t, r.await(d, atRisk), "the next reboot will lock "+poolName+"/safe")
 	assert.Equal(t, v1alpha1.KeyAtRisk, d.Status.Encryption.Key)
@@ -282,7 +282,7 @@ func TestSecretIsHeldUntilItsLastUserHasGone(t *testing.T) {
 	other.patch(there, "spec: {"+r.encryptedBy("spare")+"}")
 	other.await(there, available)
 	// The retained data is its last user.
-	r.awaitNeeded(s, 1)
+	r.awaitNeeded(s)
 	r.awaitHeld(s, true)
 	r.whileStopped(func() { r.ByHand("zfs destroy POOL/safe") })
 	r.poke(pool)
@@ -319,7 +319,7 @@ func TestUndeleteOfLockedTrash(t *testing.T) {
 	d := r.readyDataset("safe", spec)
 	guid := d.Status.GUID
 	r.remove(d)
-	r.awaitNeeded(s, 1)
+	r.awaitNeeded(s)
 	r.whileStopped(r.UnloadKeys)
 	assert.Equal(t, guid, r.readyDataset("safe", spec).Status.GUID)
 	assert.True(t, r.onDisk("safe").Mounted)
@@ -380,7 +380,7 @@ func TestApprovedRekeyResumesAfterAFailure(t *testing.T) {
 	r.tank()
 	s := r.keySecret("key", "passphrase", firstKey)
 	d := r.readyDataset("safe", r.encryptedBy("key"))
-	r.awaitNeeded(s, 1)
+	r.awaitNeeded(s)
 	r.setPassphrase(s, secondKey)
 	r.await(d, atRisk)
 	r.Fail("zfs change-key", fakenode.Refusal("Key change error: pool is read-only"))
