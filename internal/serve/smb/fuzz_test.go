@@ -16,13 +16,13 @@ func FuzzShare(f *testing.F) {
 	f.Add("a", "a]\n[global", "/a", "alice")
 	f.Add("a", "a", "/a\nguest ok = yes", "alice")
 	f.Add("a", "a", "/a", "alice @wheel")
-	lines := strings.Count(render([]record{{Share: plain}}, nil), "\n")
+	lines := strings.Count(render([]record{{Share: plain}}, ""), "\n")
 	f.Fuzz(func(t *testing.T, owner, name, path, user string) {
 		share := Share{Owner: owner, Name: name, Path: path, Users: []User{{Name: user, Password: "secret"}}}
 		if share.validate() != nil {
 			return
 		}
-		conf := render([]record{{Share: share}}, nil)
+		conf := render([]record{{Share: share}}, "")
 		assert.Equal(t, lines, strings.Count(conf, "\n"), conf)
 		assert.Equal(t, 2, strings.Count(conf, "\n["), conf)
 		assert.NotRegexp(t, `[%"\\\r\x00]`, conf)

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-logr/logr"
+
 	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/serve"
 )
@@ -77,6 +79,22 @@ func parseSections(out string) (sections []section) {
 
 // refusal is whom a section that is not ours is to refuse.
 type refusal struct{ section, invalidUsers string }
+
+// refusals returns the text that keeps our users out of the host's shares.
+// While the host's configuration cannot be read, the text in our file stays, so that a share can still be withdrawn.
+func (s *Server) refusals(ctx context.Context) (string, error) {
+	sections, err := s.theirSections(ctx)
+	if err == nil {
+		return renderRefusals(keepOurUsersOut(sections)), nil
+	}
+	logr.FromContextOrDiscard(ctx).Info("cannot read the host's own shares", "cause", err.Error())
+	text, err := os.ReadFile(filepath.Join(s.root, ownFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	_, saved, _ := strings.Cut(string(text), refusalsHeader)
+	return strings.TrimSuffix(saved, trailer), nil
+}
 
 // keepOurUsersOut adds the group of the accounts that we made to the invalid users of every share that would admit
 // them without naming them. In the global section that covers the shares of the registry, of users, and those yet to come.

@@ -15,7 +15,7 @@ func yesNo(b bool) string {
 }
 
 // render writes every parameter of every share, because a running smbd keeps the old value of one that is left out.
-func render(records []record, others []refusal) string {
+func render(records []record, refusals string) string {
 	var out strings.Builder
 	out.WriteString("# Written by the zfs-operator agent, which puts back any edit.\n")
 	for _, r := range records {
@@ -67,12 +67,22 @@ func render(records []record, others []refusal) string {
 			fmt.Fprintf(&out, "\t%s = %s\n", parameter[0], parameter[1])
 		}
 	}
-	for _, other := range others {
-		fmt.Fprintf(&out, "[%s]\n\tinvalid users = %s\n", other.section, other.invalidUsers)
-		if other.section == ipcShare {
+	return out.String() + refusalsHeader + refusals + trailer
+}
+
+// trailer ends our file, so that what somebody writes below the include line does not become part of our last share.
+const trailer = "[global]\n"
+
+// refusalsHeader starts the part of our file that is about other people's sections.
+const refusalsHeader = "# The host's own shares do not admit the accounts that the agent made.\n"
+
+func renderRefusals(refusals []refusal) string {
+	var out strings.Builder
+	for _, r := range refusals {
+		fmt.Fprintf(&out, "[%s]\n\tinvalid users = %s\n", r.section, r.invalidUsers)
+		if r.section == ipcShare {
 			out.WriteString("\tpath = /tmp\n")
 		}
 	}
-	// What somebody writes below the include line must not become part of our last share.
-	return out.String() + "[global]\n"
+	return out.String()
 }

@@ -14,8 +14,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/go-logr/logr"
-
 	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/serve"
 )
@@ -252,20 +250,17 @@ func (s *Server) publish(ctx context.Context) error {
 		err := r.keepView(mounts)
 		r.Retired, viewErr = r.Retired || err != nil || mounts.Require(r.Dataset, r.Path) != nil, errors.Join(viewErr, err)
 	}
-	var includeErr, othersErr error
+	var includeErr error
 	if slices.ContainsFunc(records, func(r record) bool { return !r.Retired }) {
 		includeErr = s.link()
 	}
-	var others []refusal
+	var refusals string
 	if len(records) > 0 {
-		// While the host's configuration is broken, what it last was counts.
-		_, othersErr = s.theirSections(ctx)
-		others = keepOurUsersOut(s.theirs.sections)
+		if refusals, err = s.refusals(ctx); err != nil {
+			return err
+		}
 	}
-	written, writeErr := host.WriteFile(filepath.Join(s.root, ownFile), []byte(render(records, others)), 0o644)
-	if othersErr != nil {
-		logr.FromContextOrDiscard(ctx).Info("cannot read the host's own shares", "cause", othersErr.Error())
-	}
+	written, writeErr := host.WriteFile(filepath.Join(s.root, ownFile), []byte(render(records, refusals)), 0o644)
 	if s.reloaded = s.reloaded && !written; s.reloaded || writeErr != nil || includeErr != nil {
 		return errors.Join(writeErr, includeErr, viewErr)
 	}

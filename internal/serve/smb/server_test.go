@@ -65,7 +65,9 @@ func (m *machine) Run(_ context.Context, c host.Command) ([]byte, error) {
 	var out string
 	switch c.Name + " " + c.Args[0] {
 	case "testparm --suppress-prompt":
-		out = m.read(c.Args[1])
+		if out = m.read(c.Args[1]); strings.Contains(out, "[unclosed") {
+			return nil, &host.ExitError{Code: 1, Stderr: "Error loading services."}
+		}
 	case "pdbedit --list":
 		for name, full := range m.users {
 			out += name + ":1:" + full + "\n"
@@ -120,6 +122,17 @@ func TestLifeOfAShare(t *testing.T) {
 	assert.NotContains(t, m.read(ownFile), "Media")
 	assert.Equal(t, map[string]string{"carol": "Carol"}, m.users)
 	assert.Equal(t, 1, strings.Count(m.read(mainFile), ownFile))
+}
+
+func TestOurUsersStayOutOfTheHostsSharesWhileItsConfigurationIsBroken(t *testing.T) {
+	m := newMachine(t)
+	require.NoError(t, m.start().Serve(t.Context(), media(alice, bob)))
+	m.put(mainFile, m.read(mainFile)+"[unclosed\n")
+
+	onlyAlice := func(name string) (admitted, readOnly bool) { return name == alice.Name, false }
+	require.NoError(t, m.start().Restrict(t.Context(), "media", onlyAlice))
+	assert.Contains(t, m.read(ownFile), "valid users = alice\n")
+	assert.Equal(t, 1, strings.Count(m.read(ownFile), "[public]\n\tinvalid users = +"+nameForID(groupPrefix, DefaultID)))
 }
 
 func TestADroppedUserIsCutOffAfterACrashAtAnyStep(t *testing.T) {
