@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nvme"
@@ -23,12 +22,13 @@ type Offers struct {
 }
 
 // OffersOf returns what is on record for a pool, which need not be imported.
+// A damaged record is an error until its owner has written it again, since it may be of any pool.
 func (n *Node) OffersOf(pool string) (Offers, error) {
 	shares, nfsErr := n.NFS.List()
 	targets, iscsiErr := n.ISCSI.List()
 	subsystems, nvmeErr := n.NVMe.List()
 	all := Offers{shares, n.SMB.Shares(), targets, subsystems}
-	return all.matching(func(dataset string) bool { return zfs.PoolOf(dataset) == pool }), host.UnlessDamaged(errors.Join(nfsErr, iscsiErr, nvmeErr))
+	return all.matching(func(dataset string) bool { return zfs.PoolOf(dataset) == pool }), errors.Join(nfsErr, iscsiErr, nvmeErr)
 }
 
 // Session is an initiator that is logged in to an owner's target or subsystem.
