@@ -45,7 +45,7 @@ test: unit smoke ## Run unit, then smoke
 
 e2e: ## Run the end-to-end tests but the slow scenarios, or those that match RUN=regexp; KEEP=1 leaves the lab up
 	@$(if $(E2E_KUBECONFIG),,hack/lab prepare)
-	@$(LAB_DOWN) $(TOOLS) $(E2E) -timeout 8h -run '$(value RUN)' $(if $(value RUN),,-skip '^TestScenario(Petabyte|HPCBricks|Home)')
+	@$(LAB_DOWN) $(TOOLS) $(E2E) -parallel 4 -timeout 8h -run '$(value RUN)' $(if $(value RUN),,-skip '^TestScenario(Petabyte|HPCBricks|Home)')
 
 scenarios: ## Bring up the large samples on their hardware, of up to 92 disks; KEEP=1 leaves the lab up
 	@hack/lab prepare
