@@ -15,18 +15,18 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/zfs-operator/zfs-operator/controllers/agent"
-	"github.com/zfs-operator/zfs-operator/controllers/dataset"
-	"github.com/zfs-operator/zfs-operator/controllers/datasetsnapshot"
-	"github.com/zfs-operator/zfs-operator/controllers/diskhealth"
-	"github.com/zfs-operator/zfs-operator/controllers/keys"
-	"github.com/zfs-operator/zfs-operator/controllers/metrics"
-	"github.com/zfs-operator/zfs-operator/controllers/replication"
-	"github.com/zfs-operator/zfs-operator/controllers/snapshotpolicy"
-	"github.com/zfs-operator/zfs-operator/controllers/znode"
-	"github.com/zfs-operator/zfs-operator/controllers/zpool"
-	"github.com/zfs-operator/zfs-operator/controllers/ztask"
-	"github.com/zfs-operator/zfs-operator/controllers/zvolexport"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/dataset"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/datasetsnapshot"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/diskhealth"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/keys"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/metrics"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/replication"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/snapshotpolicy"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/znode"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/zpool"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/ztask"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/zvolexport"
 	"github.com/zfs-operator/zfs-operator/internal/boot"
 	"github.com/zfs-operator/zfs-operator/internal/host"
 	repl "github.com/zfs-operator/zfs-operator/internal/replication"
@@ -39,7 +39,7 @@ const serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
 const shutdownPatience = 170 * time.Second
 
 func agentCommand() *cobra.Command {
-	var options agent.Options
+	var options base.Options
 	var listen addresses
 	cmd := &cobra.Command{
 		Use:   "agent",
@@ -76,7 +76,7 @@ func agentCommand() *cobra.Command {
 	return cmd
 }
 
-func runAgent(ctx context.Context, options agent.Options, listen addresses) error {
+func runAgent(ctx context.Context, options base.Options, listen addresses) error {
 	config, err := enterHost()
 	if err != nil {
 		return err
@@ -95,7 +95,7 @@ func runAgent(ctx context.Context, options agent.Options, listen addresses) erro
 		return err
 	}
 	options.Replication.PublicKey = identity.PublicKey()
-	a := agent.New(mgr, options, node)
+	a := base.New(mgr, options, node)
 	err = errors.Join(
 		znode.Setup(mgr, a), zpool.Setup(mgr, a), dataset.Setup(ctx, mgr, a), datasetsnapshot.Setup(mgr, a), zvolexport.Setup(ctx, mgr, a),
 		ztask.Setup(mgr, a), diskhealth.Setup(mgr, a), snapshotpolicy.Setup(mgr, a), metrics.SetupAgent(a),

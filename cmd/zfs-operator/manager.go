@@ -16,11 +16,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/controllers/grant"
-	"github.com/zfs-operator/zfs-operator/controllers/metrics"
-	"github.com/zfs-operator/zfs-operator/controllers/route"
-	"github.com/zfs-operator/zfs-operator/controllers/selection"
-	"github.com/zfs-operator/zfs-operator/controllers/zpoolset"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/metrics"
+	"github.com/zfs-operator/zfs-operator/controllers/manager/attachments"
+	"github.com/zfs-operator/zfs-operator/controllers/manager/routing"
+	"github.com/zfs-operator/zfs-operator/controllers/manager/selection"
+	"github.com/zfs-operator/zfs-operator/controllers/manager/zpoolset"
 	"github.com/zfs-operator/zfs-operator/internal/csi/controller"
 )
 
@@ -36,8 +36,8 @@ func managerCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			caching := route.CacheOptions(namespace)
-			caching.ByObject[&corev1.Pod{}] = cache.ByObject{Transform: grant.TrimPod}
+			caching := routing.CacheOptions(namespace)
+			caching.ByObject[&corev1.Pod{}] = cache.ByObject{Transform: attachments.TrimPod}
 			mgr, err := newManager(config, listen, ctrl.Options{
 				Cache:          caching,
 				LeaderElection: true, LeaderElectionID: "zfs-operator-manager", LeaderElectionNamespace: namespace,
@@ -48,7 +48,7 @@ func managerCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			err = errors.Join(route.Setup(mgr, namespace), zpoolset.Setup(mgr), selection.Setup(mgr), metrics.SetupManager(mgr), grant.Setup(cmd.Context(), mgr),
+			err = errors.Join(routing.Setup(mgr, namespace), zpoolset.Setup(mgr), selection.Setup(mgr), metrics.SetupManager(mgr), attachments.Setup(cmd.Context(), mgr),
 				controller.Setup(cmd.Context(), mgr, strings.TrimPrefix(csiEndpoint, "unix://")))
 			if err != nil {
 				return err

@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/controllers/grant"
+	"github.com/zfs-operator/zfs-operator/controllers/manager/attachments"
 	"github.com/zfs-operator/zfs-operator/internal/attach"
 	"github.com/zfs-operator/zfs-operator/internal/testenv"
 )
@@ -47,7 +47,7 @@ func newFixture(t *testing.T, name string) *fixture {
 
 	socket := filepath.Join(t.TempDir(), "s")
 	env.Run(t, testenv.Manager{Config: env.AsManager(t), Setup: func(mgr ctrl.Manager) error {
-		return errors.Join(Setup(t.Context(), mgr, socket), grant.Setup(t.Context(), mgr))
+		return errors.Join(Setup(t.Context(), mgr, socket), attachments.Setup(t.Context(), mgr))
 	}})
 	env.Run(t, testenv.Manager{Setup: standIn})
 	conn, err := grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))

@@ -1,0 +1,77 @@
+package dataset
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path"
+	"strings"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/internal/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/props"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// claimMarks record whose volume a new dataset is, and whether a node may format it.
+func (p *pass) claimMarks() zfs.Properties {
+	claim := p.obj.Spec.Claim
+	marks := base.ClaimMarks(claim)
+	if claim != nil && claim.Format && p.obj.Spec.Volume != nil && p.obj.Spec.Source == nil {
+		marks[zfs.MarkUnformatted] = "true"
+	}
+	return marks
+}
+
+// recordClaim follows a volume that has passed to a new claim or PersistentVolume.
+func (p *pass) recordClaim(ctx context.Context, d *zfs.Dataset, _ wanted) (*zfs.Dataset, error) {
+	if p.obj.Spec.Claim == nil && p.obj.Spec.Source != nil && base.ClaimOf(d) != nil {
+		return p.forgetClaim(ctx, d)
+	}
+	marks := base.ClaimMarks(p.obj.Spec.Claim)
+	if maps.DeleteFunc(marks, func(name, value string) bool { return d.Local[name] == value }); len(marks) == 0 {
+		return d, nil
+	}
+	return p.Node.Mark(ctx, d, marks)
+}
+
+// forgetClaim keeps a volume that was brought back as a plain Dataset from going to its old claim again.
+func (p *pass) forgetClaim(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+	// The mark by which a volume is known goes last, so that this resumes.
+	for _, mark := range []string{zfs.MarkClaim, zfs.MarkProtocol, zfs.MarkClaimUse, zfs.MarkUnformatted, zfs.MarkVolume} {
+		if err := p.Node.ZFS.Inherit(ctx, d.Name, mark); err != nil {
+			return d, err
+		}
+	}
+	return p.Node.Catalog.Again(ctx, d)
+}
+
+// ensureClaimMountpoint gives a claim's filesystem a mountpoint if it would inherit none that it can have, since pods and NFS need one.
+func (p *pass) ensureClaimMountpoint(ctx context.Context, properties props.Wanted) error {
+	if p.obj.Spec.Claim == nil {
+		return nil
+	}
+	own, current := path.Join(mounts.VolumesDir, p.obj.Name), p.obj.Status.Mountpoint
+	// Once it has one that stays, so that it never moves under a pod.
+	if strings.HasSuffix(current, own) {
+		return properties.Add("mountpoint", current)
+	}
+	mountpoint, err := p.Node.Mountpoint(ctx, p.name, properties.Values)
+	if err != nil || (path.IsAbs(mountpoint) && (current != "" || p.Node.Mounts.ReadOnlyAround(mountpoint) == nil)) {
+		return err
+	}
+	altRoot, err := p.Node.ZFS.AltRoot(ctx, zfs.PoolOf(p.name))
+	return cmp.Or(err, properties.Add("mountpoint", altRoot+own))
+}
+
+// clearUnformatted takes a node's word that it has formatted this very zvol. The node mounts only once the status agrees.
+func (p *pass) clearUnformatted(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+	if d.Local[zfs.MarkUnformatted] == "" || p.obj.Annotations[v1alpha1.FormattedAnnotation] != d.GUID {
+		return d, nil
+	}
+	if err := p.Node.ZFS.Inherit(ctx, d.Name, zfs.MarkUnformatted); err != nil {
+		return d, err
+	}
+	return p.Node.Catalog.Again(ctx, d)
+}

@@ -1,0 +1,120 @@
+package dataset
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/keys"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// finalize returns nil once the deletion policy has been carried out.
+func (p *pass) finalize(ctx context.Context) error {
+	if v1alpha1.IsPaused(p.obj) {
+		return outcome.Paused("the Dataset is being deleted")
+	}
+	deletes, err := p.Deletes(ctx, p.obj, p.obj.Spec.DeletionPolicy, "datasets")
+	if err != nil {
+		return err
+	}
+	if err := p.awaitDetach(ctx); err != nil {
+		return err
+	}
+	if err := keys.Outlive(ctx, p.Agent, p.obj); err != nil {
+		return err
+	}
+	if deletes {
+		if err := p.trash(ctx); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(p.withdrawShare(ctx), p.Node.Seal(p.obj.Name, nil), p.releaseKey(ctx), p.Node.Creations.Delete(p.obj.Name))
+}
+
+// awaitDetach keeps a volume served for as long as a node has it, under either policy.
+func (p *pass) awaitDetach(ctx context.Context) error {
+	all, err := p.Attachments(ctx, p.obj.Name)
+	if err != nil || len(all) == 0 {
+		return err
+	}
+	if terminating, err := p.CRDTerminating(ctx, "datasets"); terminating || err != nil {
+		return err
+	}
+	if p.pool != nil {
+		err = p.syncAndAnswer(ctx)
+	} else {
+		err = p.withoutPool(ctx)
+	}
+	return cmp.Or(err, error(outcome.Stall(v1alpha1.ReasonBusy, fmt.Sprintf(
+		"it is still attached to node %s: delete the pods that use it", all[0].NodeName()))))
+}
+
+func (p *pass) trash(ctx context.Context) error {
+	if p.name == "" {
+		// It never had a dataset that we know of, and its ZPool is gone.
+		return nil
+	}
+	if err := p.finishCreation(ctx); err != nil {
+		return err
+	}
+	d, err := p.Node.Catalog.Reread(ctx, p.name)
+	if err != nil {
+		return fmt.Errorf("deletionPolicy is Delete, which needs the pool (Retain does not): %w", err)
+	}
+	if !p.isOurs(d) {
+		return p.checkPoolOfAbsent(ctx)
+	}
+	if err := p.checkExports(ctx); err != nil {
+		return err
+	}
+	end, err := p.parents.family.begin(step{name: p.name, leaving: true})
+	if err != nil {
+		return err
+	}
+	defer end()
+	if err := p.Node.Trash.CheckChildren(ctx, d); err != nil {
+		return err
+	}
+	if err := p.withdrawShare(ctx); err != nil {
+		return err
+	}
+	// Without its ZPool the default applies. A new ZPool then holds the trash for its own retention.
+	retention := (&v1alpha1.ZPool{}).Retention()
+	if p.pool != nil {
+		retention = p.pool.Retention()
+	}
+	return p.Node.Unmounting(ctx, func() error { return p.Node.Trash.Put(ctx, d, retention) }, d)
+}
+
+// checkPoolOfAbsent keeps another pool of the same name from passing for proof that the dataset is gone.
+func (p *pass) checkPoolOfAbsent(ctx context.Context) error {
+	root, err := p.Node.Catalog.Get(ctx, zfs.PoolOf(p.name))
+	if err == nil && root.Owner() != zfs.PoolOwner(p.obj.Spec.Pool) {
+		return outcome.Stall(v1alpha1.ReasonPoolNotReady, fmt.Sprintf(
+			"the imported pool %s is not that of ZPool %s: import the right one, or set deletionPolicy: Retain", root.Name, p.obj.Spec.Pool))
+	}
+	return err
+}
+
+func (p *pass) checkExports(ctx context.Context) error {
+	var exports v1alpha1.ZVolExportList
+	if err := p.Client.List(ctx, &exports, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	for i := range exports.Items {
+		export := &exports.Items[i]
+		if export.Spec.Dataset != p.obj.Name {
+			continue
+		}
+		if export.DeletionTimestamp != nil {
+			return outcome.Wait(v1alpha1.ReasonBusy, fmt.Sprintf("ZVolExport %s is being withdrawn", export.Name))
+		}
+		return outcome.Stall(v1alpha1.ReasonBusy, fmt.Sprintf("ZVolExport %s still serves it: delete that first", export.Name))
+	}
+	return nil
+}

@@ -1,0 +1,56 @@
+package dataset
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+const modeBits = 0o7777
+
+// setOwner changes the top directory only.
+func (p *pass) setOwner(ctx context.Context, d *zfs.Dataset) error {
+	owner := p.obj.Spec.Owner
+	if owner == nil || !d.Mounted || d.Mountpoint == "legacy" {
+		return nil
+	}
+	var have unix.Stat_t
+	if err := unix.Lstat(d.Mountpoint, &have); err != nil {
+		return p.unlessUnmounted(ctx, d, fmt.Errorf("stat %s: %w", d.Mountpoint, err))
+	}
+	uid, gid, mode := int(have.Uid), int(have.Gid), uint64(have.Mode&modeBits)
+	if owner.UID != nil {
+		uid = int(*owner.UID)
+	}
+	if owner.GID != nil {
+		gid = int(*owner.GID)
+	}
+	if owner.Mode != "" {
+		mode, _ = strconv.ParseUint(owner.Mode, 8, 12) // the CRD admits only octal modes
+	}
+	if uid == int(have.Uid) && gid == int(have.Gid) && mode == uint64(have.Mode&modeBits) {
+		return nil
+	}
+	return p.chown(ctx, d, uid, gid, uint32(mode))
+}
+
+func (p *pass) chown(ctx context.Context, d *zfs.Dataset, uid, gid int, mode uint32) error {
+	if !mounts.IsMounted(d.Name) {
+		return p.unlessUnmounted(ctx, d, fmt.Errorf("%s is not mounted", d.Name))
+	}
+	err := errors.Join(unix.Lchown(d.Mountpoint, uid, gid), unix.Chmod(d.Mountpoint, mode))
+	if err == nil {
+		return nil
+	}
+	return errors.Join(err, outcome.Stall(v1alpha1.ReasonFailed, fmt.Sprintf(
+		"cannot set the owner and mode of %s, as happens with readonly=on or aclmode=restricted: %q", d.Mountpoint, err)).After(base.HostRecheck))
+}

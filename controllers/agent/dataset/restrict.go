@@ -1,0 +1,101 @@
+package dataset
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// restrict takes away the access that the object no longer gives, in a pass that could not serve a share as it is wanted.
+// That needs neither the pool nor the dataset, so it never waits for them.
+func (p *pass) restrict(ctx context.Context, cause error) error {
+	if v1alpha1.IsPaused(p.obj) || errors.Is(cause, zfs.ErrChanging) || apierrors.IsConflict(cause) {
+		return nil
+	}
+	var nfsErr, smbErr error
+	if p.offered == nil {
+		nfsErr = p.restrictNFS(ctx, cause)
+	}
+	if !p.sharedBySMB {
+		smbErr = p.restrictSMB(ctx)
+	}
+	return errors.Join(nfsErr, smbErr)
+}
+
+func (p *pass) restrictNFS(ctx context.Context, cause error) error {
+	saved, err := p.Node.NFS.Saved(p.obj.Name)
+	if saved == nil {
+		return err
+	}
+	if !p.wantsNFS() {
+		return p.dropUnwantedNFS(ctx)
+	}
+	// The entries that are sound count.
+	listed, _ := nfsClients(p.obj.Spec.NFS)
+	if err := p.Node.NFS.Restrict(ctx, p.obj.Name, p.attachedClients(listed, saved.FSID, saved)); err != nil {
+		return err
+	}
+	if p.restricted = true; !p.isOutOfReach(cause) {
+		return nil
+	}
+	// Threads of the server may get stuck at any time.
+	p.RecheckIn(base.HostRecheck)
+	return p.Node.NFS.Sideline(ctx, p.obj.Name)
+}
+
+// isOutOfReach reports whether the data stays away until a person acts, and not merely while the node starts.
+func (p *pass) isOutOfReach(cause error) bool {
+	problem := base.Classify(cause)
+	if problem != nil && problem.Stalled && (problem.Reason == v1alpha1.ReasonKeyNotLoaded || problem.Reason == v1alpha1.ReasonPoolSuspended) {
+		return true
+	}
+	if p.pool == nil || outcome.IsReady(p.pool) || outcome.Get(p.pool, v1alpha1.Stalled) == nil {
+		return false
+	}
+	// The ZPool's status may be from before the pool came back.
+	return p.Node.ZFS.Check(p.pool.ZFSName()) != nil || p.pool.Status.Encryption.Key == v1alpha1.KeyLocked
+}
+
+func (p *pass) restrictSMB(ctx context.Context) error {
+	spec := p.obj.Spec.SMB
+	if spec == nil {
+		p.obj.Status.SMB = nil
+		return p.Node.SMB.Withdraw(ctx, p.obj.Name)
+	}
+	// A Secret that is missing drops nobody.
+	secret, err := p.Secret(ctx, spec.SecretName, "")
+	return p.Node.SMB.Restrict(ctx, p.obj.Name, func(name string) (admitted, readOnly bool) {
+		at := slices.IndexFunc(spec.Users, func(u v1alpha1.SMBUser) bool { return strings.EqualFold(u.Name, name) })
+		known := err != nil || slices.ContainsFunc(slices.Collect(maps.Keys(secret.Data)), func(key string) bool { return strings.EqualFold(key, name) })
+		return known && (at >= 0 || len(spec.Users) == 0), spec.ReadOnly || (at >= 0 && spec.Users[at].ReadOnly)
+	})
+}
+
+// awaitRollback keeps the shares withdrawn while a task rolls the dataset back.
+func (p *pass) awaitRollback(ctx context.Context) error {
+	var tasks v1alpha1.ZTaskList
+	if err := p.Client.List(ctx, &tasks, client.MatchingFields{byRollback: p.obj.Name}, client.UnsafeDisableDeepCopy); err != nil || len(tasks.Items) == 0 {
+		return err
+	}
+	return cmp.Or(p.withdrawShare(ctx), error(outcome.Wait(v1alpha1.ReasonBusy, "ZTask "+tasks.Items[0].Name+" is rolling it back")))
+}
+
+// rollingBack returns the name of the Dataset that a task is rolling back at this moment, if it is.
+func rollingBack(o client.Object) []string {
+	task := o.(*v1alpha1.ZTask)
+	if plan := task.Status.Plan; task.Spec.Action.Normal() != v1alpha1.ActionRollback || task.Status.Phase != v1alpha1.TaskRunning || plan == nil || plan.ID != "" || v1alpha1.IsPaused(task) {
+		return nil
+	}
+	return []string{task.Spec.Dataset}
+}

@@ -1,0 +1,240 @@
+// Package datasetsnapshot takes and holds the snapshots of the agent's node.
+package datasetsnapshot
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+type reconciler struct {
+	*base.Agent
+}
+
+// Setup adds the reconciler to the agent's manager.
+// A held snapshot cannot drift, so one that is Ready is read again only when its Dataset goes or its pool changes.
+func Setup(mgr ctrl.Manager, a *base.Agent) error {
+	snapshots := func(ctx context.Context, match func(*v1alpha1.DatasetSnapshot) bool) []ctrl.Request {
+		return base.Requests(ctx, a, &v1alpha1.DatasetSnapshotList{}, match)
+	}
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.DatasetSnapshot{}, builder.WithPredicates(base.NotOwnWrite)).
+		Watches(&v1alpha1.Dataset{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
+			d := o.(*v1alpha1.Dataset)
+			return snapshots(ctx, func(s *v1alpha1.DatasetSnapshot) bool {
+				moved := d.DeletionTimestamp != nil || !strings.HasPrefix(s.Status.ZFSName, d.Status.ZFSName+"@")
+				return s.Spec.Dataset == d.Name && (moved || !outcome.IsReady(s))
+			})
+		})).
+		Watches(&v1alpha1.ZPool{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
+			return snapshots(ctx, func(s *v1alpha1.DatasetSnapshot) bool { return s.Status.Pool == o.GetName() })
+		}), builder.WithPredicates(base.PoolReadinessChanged)).
+		WithOptions(base.ControllerOptions()).
+		Complete(reconciler{a})
+}
+
+func (r reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	obj, err := base.Lookup[v1alpha1.DatasetSnapshot](ctx, r.Client, req.Name)
+	if obj == nil {
+		return ctrl.Result{}, err
+	}
+	p := &pass{Pass: r.Begin(obj), obj: obj, owner: zfs.SnapshotOwner(obj.Name)}
+	if p.dataset, err = base.Lookup[v1alpha1.Dataset](ctx, r.Client, obj.Spec.Dataset); err != nil {
+		return ctrl.Result{}, err
+	}
+	switch {
+	case obj.DeletionTimestamp != nil && base.IsHeld(obj):
+		return p.FinishDeletion(ctx, p.finalize(ctx))
+	case obj.DeletionTimestamp != nil || (p.dataset == nil && obj.Status.GUID == ""):
+		// The manager reports a missing Dataset.
+		return ctrl.Result{}, nil
+	}
+	return p.Finish(ctx, p.sync(ctx))
+}
+
+type pass struct {
+	*base.Pass
+	obj   *v1alpha1.DatasetSnapshot
+	owner zfs.Owner
+	// dataset is nil once it has been deleted.
+	dataset *v1alpha1.Dataset
+}
+
+func (p *pass) sync(ctx context.Context) error {
+	if err := p.Hold(ctx, p.obj); err != nil {
+		return err
+	}
+	defer p.keepNames()()
+	d, snapshot, err := p.find(ctx)
+	if err != nil {
+		return err
+	}
+	paused, existing := v1alpha1.IsPaused(p.obj), p.obj.Spec.Existing
+	switch {
+	case snapshot == nil && p.obj.Status.GUID != "":
+		return outcome.Stall(v1alpha1.ReasonSnapshotMissing, fmt.Sprintf(
+			"%s was destroyed or renamed by hand, and is not taken again: rename it back, or delete this DatasetSnapshot", p.obj.Status.ZFSName))
+	case snapshot == nil && existing != "":
+		return outcome.Stall(v1alpha1.ReasonSnapshotMissing, fmt.Sprintf(
+			"%s has no snapshot %s: `kubectl zfs snapshots %s` lists them", d.Name, existing, p.obj.Spec.Dataset))
+	case snapshot == nil && paused:
+		return outcome.Paused("the snapshot is not taken")
+	case snapshot == nil:
+		if snapshot, err = p.take(ctx, d); err != nil {
+			return err
+		}
+	case existing == "" && (snapshot.Owner() != p.owner || snapshot.Doomed):
+		return outcome.Stall(v1alpha1.ReasonNotOwned, fmt.Sprintf(
+			"%s exists, and is somebody else's or only kept for its clones: choose another name", snapshot.Name))
+	}
+	if (snapshot.Holds == 0 || p.obj.Status.GUID == "") && !paused {
+		if err := p.Node.ZFS.Hold(ctx, snapshot.Name, p.tag()); err != nil {
+			return err
+		}
+	}
+	p.describe(d, snapshot)
+	return nil
+}
+
+// keepNames keeps the snapshot's dataset from moving to the trash, or back, until the pass is done with it.
+func (p *pass) keepNames() (release func()) {
+	name := p.obj.Status.ZFSName
+	if name == "" && p.dataset != nil {
+		name = p.dataset.Status.ZFSName
+	}
+	return p.Node.Catalog.KeepNames(zfs.PoolOf(name))
+}
+
+// tag names the object's hold. Several objects may hold one existing snapshot.
+func (p *pass) tag() string {
+	if p.obj.Spec.Existing == "" {
+		return zfs.HoldTag
+	}
+	return zfs.HoldTag + "/" + v1alpha1.NodeLabelValue(p.obj.Name)
+}
+
+// find returns the snapshot and its dataset, or if it was never taken, the dataset alone.
+func (p *pass) find(ctx context.Context) (*zfs.Dataset, *zfs.Snapshot, error) {
+	if p.obj.Status.GUID != "" {
+		return p.Node.FindSnapshot(ctx, base.SnapshotRef(p.obj))
+	}
+	notReady := outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf("Dataset %s is not ready: see its status", p.obj.Spec.Dataset))
+	if p.dataset == nil || p.dataset.Status.GUID == "" {
+		return nil, nil, notReady
+	}
+	d, err := p.Node.Catalog.Get(ctx, p.dataset.Status.ZFSName)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !d.Is(zfs.DatasetOwner(p.dataset.Name), p.dataset.Status.GUID) {
+		return nil, nil, notReady
+	}
+	snapshot, err := p.Node.ZFS.GetSnapshot(ctx, d.Name+"@"+cmp.Or(p.obj.Spec.Existing, p.obj.Name))
+	return d, snapshot, err
+}
+
+func (p *pass) take(ctx context.Context, d *zfs.Dataset) (*zfs.Snapshot, error) {
+	name := d.Name + "@" + p.obj.Name
+	if len(name) > zfs.MaxNameLength {
+		return nil, outcome.Stall(v1alpha1.ReasonInvalidName, fmt.Sprintf(
+			"with its dataset's the name has %d bytes, and ZFS allows %d: choose a shorter one", len(name), zfs.MaxNameLength))
+	}
+	if p.dataset.DeletionTimestamp != nil {
+		return nil, outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf("Dataset %s is being deleted", p.dataset.Name))
+	}
+	// A snapshot does not keep its filesystem's quota.
+	marks := zfs.Properties{zfs.MarkObject: string(p.owner), zfs.MarkRestoreBytes: strconv.FormatInt(d.RefQuota(), 10)}
+	if err := p.Node.ZFS.TakeSnapshot(ctx, name, marks); err != nil {
+		return nil, err
+	}
+	snapshot, err := p.Node.ZFS.GetSnapshot(ctx, name)
+	if err == nil && snapshot == nil {
+		err = zfs.ErrChanging
+	}
+	return snapshot, err
+}
+
+func (p *pass) describe(d *zfs.Dataset, snapshot *zfs.Snapshot) {
+	status := &p.obj.Status
+	quota, err := strconv.ParseInt(snapshot.Local[zfs.MarkRestoreBytes], 10, 64)
+	if err != nil {
+		// Somebody else took it.
+		quota = max(d.RefQuota(), snapshot.Referenced)
+	}
+	status.ZFSName, status.GUID, status.CreationTime = snapshot.Name, snapshot.GUID, new(metav1.NewTime(snapshot.Created))
+	status.Volume, status.BlockBytes, status.RestoreBytes = d.Volume, d.BlockSize, cmp.Or(snapshot.VolSize, quota, snapshot.Referenced)
+	if status.Pool == "" {
+		status.Pool = p.dataset.Spec.Pool
+	}
+}
+
+func (p *pass) finalize(ctx context.Context) error {
+	if v1alpha1.IsPaused(p.obj) {
+		return outcome.Paused("the DatasetSnapshot is being deleted")
+	}
+	if deletes, err := p.Deletes(ctx, p.obj, p.obj.Spec.DeletionPolicy, "datasetsnapshots"); err != nil || !deletes {
+		return err
+	}
+	if p.obj.Status.GUID == "" && (p.dataset == nil || p.dataset.Status.GUID == "") {
+		for _, pool := range p.Node.Catalog.Pools() {
+			if found, err := p.dropUnreported(ctx, pool); found || err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	defer p.keepNames()()
+	_, snapshot, err := p.find(ctx)
+	if problem := outcome.AsProblem(err); problem != nil && problem.Reason == v1alpha1.ReasonDatasetNotReady {
+		// Its dataset is no longer there to be searched by name.
+		_, err = p.dropUnreported(ctx, zfs.PoolOf(p.dataset.Status.ZFSName))
+	}
+	if err != nil || snapshot == nil {
+		return err
+	}
+	return p.drop(ctx, snapshot)
+}
+
+func (p *pass) drop(ctx context.Context, snapshot *zfs.Snapshot) error {
+	switch {
+	case p.obj.Spec.Existing != "":
+		return p.Node.ZFS.Release(ctx, snapshot.Name, p.tag())
+	case snapshot.Owner() != p.owner:
+		return nil
+	}
+	// In this order the release is what destroys it, and a crash between the two leaves it held.
+	if err := p.Node.ZFS.Doom(ctx, snapshot.Name); err != nil || snapshot.Holds == 0 {
+		return err
+	}
+	return p.Node.ZFS.Release(ctx, snapshot.Name, p.tag())
+}
+
+// dropUnreported looks for a snapshot that was taken just before a crash, of a Dataset that has since been deleted.
+func (p *pass) dropUnreported(ctx context.Context, pool string) (found bool, _ error) {
+	defer p.Node.Catalog.KeepNames(pool)()
+	owner := zfs.DatasetOwner(p.obj.Spec.Dataset)
+	datasets, err := p.Node.Catalog.Select(ctx, pool, func(d *zfs.Dataset) bool { return d.Owner() == owner })
+	for _, d := range datasets {
+		snapshot, err := p.Node.ZFS.GetSnapshot(ctx, d.Name+"@"+cmp.Or(p.obj.Spec.Existing, p.obj.Name))
+		if err != nil {
+			return false, err
+		}
+		if snapshot != nil {
+			return true, p.drop(ctx, snapshot)
+		}
+	}
+	return false, err
+}

@@ -1,0 +1,131 @@
+package diskhealth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"time"
+
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/internal/smart"
+	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// stint is how long one pass asks disks, one at a time, before it reports and looks at the inventory again.
+const stint = 30 * time.Second
+
+type monitor struct{ *base.Agent }
+
+func (m monitor) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+	znode, err := base.Lookup[v1alpha1.ZNode](ctx, m.Client, m.NodeName)
+	if znode == nil {
+		return ctrl.Result{}, err
+	}
+	inv, err := m.Node.Disks.Scan(ctx)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	settings, _ := Parse(znode.Spec.SMART) // the ZNode's own pass reports a bad schedule
+	book := &m.Node.Health
+	before := Complaints(book.Entries(), smart.Failing, smart.Worn)
+	book.List(inv)
+	wait, started := settings.interval, time.Now()
+	var news bool
+	for _, was := range book.Entries() {
+		e := settings.count(was, time.Now())
+		switch {
+		case settings.interval == 0 || !smart.Applies(e.Disk) || m.Node.SMART.Check() != nil:
+			e = smart.Entry{Disk: e.Disk}
+		case time.Since(started) < stint && !settings.nextReading(e, time.Now()).After(time.Now()):
+			if e, err = m.ask(ctx, e, settings, v1alpha1.IsPaused(znode)); err != nil {
+				return ctrl.Result{}, err
+			}
+			fallthrough
+		default:
+			wait = min(wait, max(time.Until(settings.nextReading(e, time.Now())), time.Second))
+		}
+		book.Put(e)
+		news = news || !reflect.DeepEqual(Describe(was), Describe(e))
+	}
+	if !slices.Equal(before, Complaints(book.Entries(), smart.Failing, smart.Worn)) {
+		// The pools have something to say too.
+		m.Node.Publish(storage.Change{Kind: storage.DisksChanged})
+	} else if news {
+		m.Node.Publish(storage.Change{Kind: storage.HealthChanged})
+	}
+	return ctrl.Result{RequeueAfter: wait}, book.Save()
+}
+
+// ask reads a disk, and starts a self-test that is due. It fails only when ctx ends.
+func (m monitor) ask(ctx context.Context, e smart.Entry, settings Settings, paused bool) (smart.Entry, error) {
+	// Making a pool is slow enough as it is.
+	if err := m.Node.Disks.BetweenClaims(ctx, func() error { return nil }); err != nil {
+		return e, err
+	}
+	reading, err := m.Node.SMART.Read(ctx, e.Disk)
+	e.Asked, e.Asleep = time.Now(), errors.Is(err, smart.ErrAsleep)
+	switch {
+	case ctx.Err() != nil:
+		return e, ctx.Err()
+	case e.Asleep && e.Verdict != "":
+		return e, nil
+	case e.Asleep:
+		reading = smart.Reading{Verdict: smart.Unknown, Reason: "has been asleep whenever it was asked"}
+	case err != nil:
+		reading = smart.Reading{Verdict: smart.Unknown, Reason: "cannot be asked: " + err.Error()}
+	}
+	// A disk that stops answering has not got better.
+	if reading.Verdict != smart.Unknown || !e.Worrying() {
+		e.Reading = reading
+	}
+	test, due := settings.nextTest(e, e.Asked)
+	if test == "" || due.After(e.Asked) || reading.Verdict == smart.Unknown || reading.Testing || paused || m.isScanning(ctx, e.Disk.ID) {
+		return e, nil
+	}
+	if err := m.Node.SMART.Start(ctx, e.Disk, test); errors.Is(err, smart.ErrAsleep) {
+		return e, nil
+	} else if err != nil {
+		e.SelfTest = err.Error()
+	} else {
+		e.SelfTest, e.Testing = smart.Running, true
+	}
+	e.Tested[test] = e.Asked
+	if _, counted := e.Tested[smart.Short]; counted {
+		e.Tested[smart.Short] = e.Asked
+	}
+	return e, nil
+}
+
+// isScanning keeps a self-test from slowing down a resilver or scrub of the disk's pool.
+func (m monitor) isScanning(ctx context.Context, id string) bool {
+	return len(base.Requests(ctx, m.Agent, &v1alpha1.ZPoolList{}, func(p *v1alpha1.ZPool) bool {
+		return p.Status.Scan.State == string(zfs.ScanRunning) &&
+			slices.ContainsFunc(v1alpha1.Members(p.Status.Vdevs), func(member v1alpha1.MemberStatus) bool { return member.ID == id })
+	})) > 0
+}
+
+// Describe gives what a ZNode's status holds of an entry, or nil if the disk has not been asked.
+func Describe(e smart.Entry) *v1alpha1.DiskHealth {
+	if e.Verdict == "" {
+		return nil
+	}
+	return &v1alpha1.DiskHealth{
+		Verdict: v1alpha1.SMARTVerdict(e.Verdict), Reason: e.Reason, Reallocated: e.Reallocated, Pending: e.Pending, Wear: e.Wear, SelfTest: e.SelfTest,
+	}
+}
+
+// Complaints has a sentence for each of the entries that has one of these verdicts.
+func Complaints(entries []smart.Entry, verdicts ...smart.Verdict) (sentences []string) {
+	for _, e := range entries {
+		if slices.Contains(verdicts, e.Verdict) {
+			sentences = append(sentences, v1alpha1.DiskLabel(cmp.Or(e.Disk.Serial, e.Disk.ID), e.Disk.Bay)+" "+e.Reason)
+		}
+	}
+	return sentences
+}

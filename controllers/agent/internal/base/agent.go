@@ -1,0 +1,138 @@
+// Package base holds what the reconcilers on a storage node share.
+package base
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/events"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/storage"
+)
+
+// Options say which node an agent is for.
+type Options struct {
+	NodeName string
+	// Namespace is the operator's, which holds the Secrets and Leases.
+	Namespace string
+	// Resync is the longest time between two looks at anything.
+	Resync time.Duration
+	// MaxDatasets is the number of ZFS datasets on the node from which no more are made, or 0 for no limit.
+	MaxDatasets int
+	// Replication is how the agents of other nodes reach this one.
+	Replication v1alpha1.ReplicationEndpoint
+}
+
+// CacheOptions keep everything that is not this node's out of the agent's memory.
+func (o Options) CacheOptions() cache.Options {
+	routed := cache.ByObject{Label: labels.SelectorFromSet(labels.Set{v1alpha1.NodeLabel: v1alpha1.NodeLabelValue(o.NodeName)})}
+	named := cache.ByObject{Field: fields.OneTermEqualSelector("metadata.name", o.NodeName)}
+	return cache.Options{
+		DefaultTransform: cache.TransformStripManagedFields(),
+		ByObject: map[client.Object]cache.ByObject{
+			&v1alpha1.ZPool{}:             routed,
+			&v1alpha1.Dataset{}:           routed,
+			&v1alpha1.ZVolExport{}:        routed,
+			&v1alpha1.DatasetSnapshot{}:   routed,
+			&v1alpha1.ZTask{}:             routed,
+			&storagev1.VolumeAttachment{}: routed,
+			&v1alpha1.ZNode{}:             named,
+			&corev1.Node{}:                named,
+			&corev1.Secret{}: {
+				Namespaces: map[string]cache.Config{o.Namespace: {}},
+				Field:      fields.OneTermNotEqualSelector("type", "helm.sh/release.v1"),
+			},
+		},
+	}
+}
+
+// Agent is one node's storage and its way to the API.
+type Agent struct {
+	Options
+	Node *storage.Node
+	// Client reads from the cache. Live asks the API server, for when "absent" must be certain.
+	Client client.Client
+	Live   client.Reader
+	events events.EventRecorder
+}
+
+// New returns the Agent for a manager that was made with the options' CacheOptions.
+func New(mgr ctrl.Manager, options Options, node *storage.Node) *Agent {
+	return &Agent{
+		Options: options, Node: node,
+		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("zfs-operator.io/agent"),
+	}
+}
+
+// Lookup returns the named object, or nil if the reader has none.
+func Lookup[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, reader client.Reader, name string) (P, error) {
+	obj := P(new(T))
+	if err := reader.Get(ctx, client.ObjectKey{Name: name}, obj); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return obj, nil
+}
+
+// Addresses returns where the node serves: at least one address, or an error.
+func (a *Agent) Addresses(ctx context.Context) ([]string, error) {
+	znode, err := Lookup[v1alpha1.ZNode](ctx, a.Client, a.NodeName)
+	if err != nil {
+		return nil, err
+	}
+	if znode == nil || len(znode.Status.Addresses) == 0 {
+		return nil, outcome.Wait(v1alpha1.ReasonBadAddress, "ZNode "+a.NodeName+" has no address to serve on yet: see its status")
+	}
+	return znode.Status.Addresses, nil
+}
+
+// OnlyAddresses returns those of Addresses to which shares are confined, which is none unless the ZNode's spec names some.
+func (a *Agent) OnlyAddresses(ctx context.Context) ([]string, error) {
+	znode, err := Lookup[v1alpha1.ZNode](ctx, a.Client, a.NodeName)
+	if znode == nil {
+		return nil, err
+	}
+	return znode.OnlyAddresses(), nil
+}
+
+// Hold adds our finalizer. It overwrites obj, so it comes before any change to the status.
+func (a *Agent) Hold(ctx context.Context, obj client.Object) error {
+	return a.patchFinalizers(ctx, obj, controllerutil.AddFinalizer)
+}
+
+// Release removes our finalizer.
+func (a *Agent) Release(ctx context.Context, obj client.Object) error {
+	return client.IgnoreNotFound(a.patchFinalizers(ctx, obj, controllerutil.RemoveFinalizer))
+}
+
+// IsHeld reports whether the object has our finalizer.
+func IsHeld(obj client.Object) bool { return controllerutil.ContainsFinalizer(obj, v1alpha1.Finalizer) }
+
+func (a *Agent) patchFinalizers(ctx context.Context, obj client.Object, edit func(client.Object, string) bool) error {
+	before := obj.DeepCopyObject().(client.Object)
+	if !edit(obj, v1alpha1.Finalizer) {
+		return nil
+	}
+	return a.Client.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
+
+// Precedes decides between two objects that want the same thing: the older wins, and within one second the first by name.
+func Precedes(a, b metav1.Object) bool {
+	if order := a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time); order != 0 {
+		return order < 0
+	}
+	return a.GetName() < b.GetName()
+}

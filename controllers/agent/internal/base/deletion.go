@@ -1,0 +1,37 @@
+package base
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// Deletes reports whether the deletion of an object of this resource is to take its data along.
+func (a *Agent) Deletes(ctx context.Context, obj client.Object, policy v1alpha1.DeletionPolicy, resource string) (bool, error) {
+	if !policy.Deletes() {
+		return false, nil
+	}
+	// A stale cache must not outvote a change to Retain, or a finalizer released by hand.
+	live := obj.DeepCopyObject().(client.Object)
+	if err := a.Live.Get(ctx, client.ObjectKeyFromObject(obj), live); client.IgnoreNotFound(err) != nil {
+		return false, err
+	} else if err != nil || live.GetResourceVersion() != obj.GetResourceVersion() {
+		return false, zfs.ErrChanging
+	}
+	terminating, err := a.CRDTerminating(ctx, resource)
+	return !terminating && err == nil, err
+}
+
+// CRDTerminating reports whether one of our CRDs is going. That deletes all its objects, and nobody means the data by it.
+func (a *Agent) CRDTerminating(ctx context.Context, resource string) (bool, error) {
+	var crd metav1.PartialObjectMetadata
+	crd.SetGroupVersionKind(schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"})
+	err := a.Live.Get(ctx, client.ObjectKey{Name: resource + "." + v1alpha1.GroupVersion.Group}, &crd)
+	return apierrors.IsNotFound(err) || crd.DeletionTimestamp != nil, client.IgnoreNotFound(err)
+}

@@ -1,0 +1,218 @@
+// Package keys loads, checks and rotates the keys of ZPools and Datasets, and keeps their Secrets from being deleted.
+package keys
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// CheckRoot refuses a dataset that exists without the key of its own that the object asks for.
+func CheckRoot(obj v1alpha1.Encryptable, d *zfs.Dataset) error {
+	switch spec, _ := obj.Encryption(); {
+	case spec == nil || d.IsEncryptionRoot():
+		return nil
+	case d.EncryptionRoot != "":
+		return outcome.Stall(v1alpha1.ReasonCannotEncrypt, fmt.Sprintf(
+			"%s exists and shares the key of %s: name the Secret on the object for that, and apply this one without spec.encryption", d.Name, d.EncryptionRoot))
+	}
+	return outcome.Stall(v1alpha1.ReasonCannotEncrypt, fmt.Sprintf(
+		"%s exists and is not encrypted, which ZFS cannot change: apply this object without spec.encryption, or copy the data to a new encrypted Dataset", d.Name))
+}
+
+// Keep unlocks the object's dataset d, rotates its key as the spec asks, and describes the key in the status.
+// The catalog then has the dataset as it is, and if that is locked there is an error.
+// The steps are all that need approval, unless the error is one that base.Classify does not know.
+func Keep(ctx context.Context, p *base.Pass, obj v1alpha1.Encryptable, d *zfs.Dataset) ([]base.Step, error) {
+	spec, status := obj.Encryption()
+	specErr := CheckRoot(obj, d)
+	if d.EncryptionRoot == "" {
+		*status = v1alpha1.EncryptionStatus{}
+		return nil, specErr
+	}
+	k, err := newKeeper(ctx, p, obj, d)
+	if err != nil {
+		return nil, err
+	}
+	defer k.describe(status)
+	if spec == nil || specErr != nil {
+		return nil, cmp.Or(k.follow(ctx), specErr)
+	}
+	return k.own(ctx, *spec)
+}
+
+// Await returns nil once a dataset that the object's is to be made from, or in, is unlocked.
+func Await(ctx context.Context, p *base.Pass, obj v1alpha1.Encryptable, other *zfs.Dataset) error {
+	if !other.Locked {
+		return nil
+	}
+	k, err := newKeeper(ctx, p, obj, other)
+	if err != nil {
+		return err
+	}
+	if err := k.follow(ctx); k.root.Locked {
+		return err
+	}
+	return nil
+}
+
+// keeper is one pass's look at one encryption root.
+type keeper struct {
+	*base.Pass
+	paused bool
+	root   *zfs.Dataset
+	// state is that of the key if it is loaded, or empty while that is not known.
+	state v1alpha1.KeyState
+}
+
+func newKeeper(ctx context.Context, p *base.Pass, obj v1alpha1.Encryptable, d *zfs.Dataset) (*keeper, error) {
+	root, err := p.Node.Catalog.Get(ctx, d.EncryptionRoot)
+	if err != nil {
+		return nil, err
+	}
+	if root == nil || !root.IsEncryptionRoot() || root.Locked != d.Locked {
+		// The two were read at different times.
+		return nil, cmp.Or(p.Node.RereadPool(ctx, zfs.PoolOf(d.Name)), zfs.ErrChanging)
+	}
+	return &keeper{Pass: p, paused: v1alpha1.IsPaused(obj), root: root}, nil
+}
+
+func (k *keeper) describe(status *v1alpha1.EncryptionStatus) {
+	switch {
+	case k.root.Locked:
+		status.Key = v1alpha1.KeyLocked
+	case k.state != "":
+		status.Key = k.state
+	case status.Key == "" || status.Key == v1alpha1.KeyLocked:
+		status.Key = v1alpha1.KeyLoaded
+	}
+	status.Root, status.Format, status.SecretName = k.root.Name, string(k.root.KeyFormat), k.lastFit()
+}
+
+// lastFit returns the name of the Secret that is on record with the root, or "".
+func (k *keeper) lastFit() string {
+	if name := k.root.Local[zfs.MarkKeySecret]; len(validation.IsDNS1123Subdomain(name)) == 0 {
+		return name
+	}
+	return ""
+}
+
+// follow sees to a key that the object's spec does not name. If no other object's does either, as when a clone
+// outlives its origin, it uses the Secret on record. It never changes the key.
+func (k *keeper) follow(ctx context.Context) error {
+	owner, err := k.owner(ctx)
+	switch {
+	case err != nil:
+		return err
+	case owner != "" && k.root.Locked:
+		return outcome.Wait(v1alpha1.ReasonKeyNotLoaded, fmt.Sprintf("the key of %s is not loaded: see %s", k.root.Name, owner))
+	case owner != "":
+		k.state = v1alpha1.KeyLoaded
+		return nil
+	}
+	if err := k.noticeUnlock(ctx); err != nil {
+		return err
+	}
+	switch {
+	case k.lastFit() == "" && k.root.Locked:
+		return outcome.Stall(v1alpha1.ReasonKeyNotLoaded, fmt.Sprintf(
+			"%s is encrypted and its key is not loaded: name its Secret in spec.encryption of its object, or run zfs load-key on the node",
+			k.root.Name)).After(base.HostRecheck)
+	case k.lastFit() == "":
+		k.state = v1alpha1.KeyUnmanaged
+		return nil
+	case k.paused:
+		return k.whilePaused()
+	}
+	s, fits, err := k.try(ctx, k.lastFit())
+	switch {
+	case err != nil:
+		return err
+	case fits:
+		return k.checkKept(s, "apply the object for "+k.root.Name+" again, with a copy of the Secret in spec.encryption")
+	}
+	return k.unfit(s.misfit(k.root), "restore the Secret, or apply the object for "+k.root.Name+" again with spec.encryption")
+}
+
+// owner returns the kind and name of the object whose spec names the root's key, or "".
+func (k *keeper) owner(ctx context.Context) (string, error) {
+	kind, name, _ := strings.Cut(string(k.root.Owner()), "/")
+	switch k.root.Owner() {
+	case zfs.PoolOwner(name):
+		pool, err := base.Lookup[v1alpha1.ZPool](ctx, k.Client, name)
+		if pool == nil || pool.Spec.Encryption == nil {
+			return "", err
+		}
+	case zfs.DatasetOwner(name):
+		d, err := base.Lookup[v1alpha1.Dataset](ctx, k.Client, name)
+		// In the trash a root has another path, and its object's name may have been used again.
+		if d == nil || d.Spec.Encryption == nil || zfs.PoolOf(k.root.Name)+"/"+d.PathInPool() != k.root.Name {
+			return "", err
+		}
+	default:
+		return "", nil
+	}
+	return kind + " " + name, nil
+}
+
+// noticeUnlock looks for a key that was loaded by hand, of which no event tells.
+func (k *keeper) noticeUnlock(ctx context.Context) (err error) {
+	if !k.root.Locked {
+		return nil
+	}
+	if k.root, err = k.Node.Catalog.Again(ctx, k.root); err != nil || k.root.Locked {
+		return err
+	}
+	return k.Node.RereadPool(ctx, zfs.PoolOf(k.root.Name))
+}
+
+func (k *keeper) whilePaused() error {
+	if k.root.Locked {
+		return outcome.Paused("the key of " + k.root.Name + " is not loaded")
+	}
+	return nil
+}
+
+// try reports whether a Secret's key fits, and loads it if the root is locked.
+func (k *keeper) try(ctx context.Context, name string) (s secret, fits bool, err error) {
+	if s, err = readSecret(ctx, k.Client, k.Namespace, name); err != nil || s.flaw != "" {
+		return s, false, err
+	}
+	if !k.root.Locked {
+		fits, err = k.Node.KeyFits(ctx, k.root, s.key)
+		return s, fits, err
+	}
+	if fits, err = k.Node.Unlock(ctx, k.root, s.key); fits && err == nil {
+		k.root, err = k.Node.Catalog.Again(ctx, k.root)
+	}
+	return s, fits, err
+}
+
+// checkKept warns of a Secret that fits, and that only our finalizer keeps.
+func (k *keeper) checkKept(s secret, fix string) error {
+	if s.object.DeletionTimestamp == nil {
+		k.state = v1alpha1.KeyLoaded
+		return nil
+	}
+	k.state = v1alpha1.KeyAtRisk
+	return outcome.Stall(v1alpha1.ReasonKeyAtRisk, fmt.Sprintf(
+		"Secret %s, which holds the key of %s, was deleted and stays only while it is in use: %s", s.name, k.root.Name, fix))
+}
+
+// unfit is the problem of a root that no Secret unlocks.
+func (k *keeper) unfit(cause, fix string) error {
+	if k.root.Locked {
+		return outcome.Stall(v1alpha1.ReasonKeyNotLoaded, fmt.Sprintf(
+			"%s is locked, and nothing in it is served: %s; %s", k.root.Name, cause, fix)).After(base.HostRecheck)
+	}
+	k.state = v1alpha1.KeyAtRisk
+	return outcome.Stall(v1alpha1.ReasonKeyAtRisk, fmt.Sprintf("the next reboot will lock %s: %s; %s", k.root.Name, cause, fix))
+}

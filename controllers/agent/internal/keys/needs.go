@@ -1,0 +1,80 @@
+package keys
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// needs maps a Secret's name to what needs its key in one pool, whether that has an object, is retained or is in the trash.
+type needs map[string][]string
+
+// needsOf returns the annotation by which a pool holds Secrets, and what it needs. It goes by the pool as last read.
+func needsOf(ctx context.Context, a *base.Agent, pool string) (annotation string, n needs, _ error) {
+	datasets, err := a.Node.Catalog.Select(ctx, pool, func(d *zfs.Dataset) bool {
+		return d.Name == pool || (d.IsEncryptionRoot() && d.Local[zfs.MarkKeySecret] != "")
+	})
+	if err != nil {
+		return "", nil, err
+	}
+	n = needs{}
+	for _, d := range datasets {
+		if name := d.Local[zfs.MarkKeySecret]; name != "" && d.IsEncryptionRoot() {
+			n[name] = append(n[name], d.Name)
+		}
+	}
+	// The root's GUID stays when the pool moves or is renamed.
+	return v1alpha1.KeyNeededPrefix + datasets[0].GUID, n, nil
+}
+
+// note writes what a pool needs on a Secret, in memory.
+func (n needs) note(s *corev1.Secret, annotation string) {
+	const most = 5
+	if roots := n[s.Name]; len(roots) == 0 {
+		delete(s.Annotations, annotation)
+	} else {
+		metav1.SetMetaDataAnnotation(&s.ObjectMeta, annotation, strings.Join(roots[:min(len(roots), most)], ", "))
+	}
+}
+
+// noteNeeds brings the Secrets' annotations for one pool up to date. A pool that cannot be read keeps what it holds.
+func noteNeeds(ctx context.Context, a *base.Agent, pool string, secrets []corev1.Secret) error {
+	annotation, n, err := needsOf(ctx, a, pool)
+	if err == nil && slices.ContainsFunc(secrets, func(s corev1.Secret) bool { return s.Annotations[annotation] != "" && len(n[s.Name]) == 0 }) {
+		// Only a fresh read, during which nothing is renamed, proves that the data is gone.
+		release := a.Node.Catalog.KeepNames(pool)
+		if err = a.Node.Catalog.Refresh(ctx, pool); err == nil {
+			annotation, n, err = needsOf(ctx, a, pool)
+		}
+		release()
+	}
+	if errors.Is(err, zfs.ErrNotImported) || errors.Is(err, zfs.ErrSuspended) {
+		return nil
+	}
+	for i := 0; i < len(secrets) && err == nil; i++ {
+		err = client.IgnoreNotFound(edit(ctx, a.Client, &secrets[i], func(s *corev1.Secret) { n.note(s, annotation) }))
+	}
+	return err
+}
+
+// Outlive makes sure that the key of an object which is about to go stays held by its data.
+func Outlive(ctx context.Context, a *base.Agent, obj v1alpha1.Encryptable) error {
+	_, status := obj.Encryption()
+	if status.SecretName == "" {
+		return nil
+	}
+	s, err := readSecret(ctx, a.Live, a.Namespace, status.SecretName)
+	if err != nil || s.object.UID == "" {
+		return err
+	}
+	return noteNeeds(ctx, a, zfs.PoolOf(status.Root), []corev1.Secret{*s.object})
+}

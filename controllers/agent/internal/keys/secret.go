@@ -1,0 +1,94 @@
+package keys
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// secret is what reading a key Secret gave.
+type secret struct {
+	name string
+	// flaw says why there is no key, without quoting the Secret's data.
+	flaw   string
+	key    zfs.Key
+	object *corev1.Secret
+}
+
+func readSecret(ctx context.Context, reader client.Reader, namespace, name string) (secret, error) {
+	s := secret{name: name, object: &corev1.Secret{}}
+	err := reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, s.object)
+	if apierrors.IsNotFound(err) {
+		s.flaw = fmt.Sprintf("there is no Secret %s in namespace %s", name, namespace)
+		return s, nil
+	} else if err != nil {
+		return s, err
+	}
+	passphrase, isPassphrase := s.object.Data[string(zfs.Passphrase)]
+	hex, isHex := s.object.Data[string(zfs.Hex)]
+	switch {
+	case isPassphrase && isHex:
+		s.flaw = fmt.Sprintf("Secret %s has both passphrase and hex, and may have only one", name)
+	case isPassphrase:
+		s.key, err = zfs.ParsePassphrase(string(passphrase))
+	case isHex:
+		s.key, err = zfs.ParseHex(string(hex))
+	default:
+		s.flaw = fmt.Sprintf("Secret %s has no entry named passphrase or hex", name)
+	}
+	if err != nil {
+		s.flaw = fmt.Sprintf("Secret %s holds no valid key (%v)", name, err)
+	}
+	return s, nil
+}
+
+// misfit says why the Secret, which has been tried, does not unlock the root.
+func (s secret) misfit(root *zfs.Dataset) string {
+	switch {
+	case s.flaw != "":
+		return s.flaw
+	case s.key.Suits(root.KeyFormat):
+		return fmt.Sprintf("the %s in Secret %s does not fit", s.key.Format(), s.name)
+	}
+	return fmt.Sprintf("Secret %s has the entry %s, and the key's format is %s", s.name, s.key.Format(), root.KeyFormat)
+}
+
+// secure reads a Secret whose key is about to be put in force, past the cache, and keeps it from being deleted.
+func secure(ctx context.Context, a *base.Agent, name string) (secret, error) {
+	s, err := readSecret(ctx, a.Live, a.Namespace, name)
+	switch {
+	case err != nil || s.flaw != "":
+		return s, err
+	case s.object.DeletionTimestamp != nil:
+		s.flaw = fmt.Sprintf("Secret %s is being deleted", name)
+		return s, nil
+	}
+	return s, hold(ctx, a.Client, s.object)
+}
+
+// ForNew returns the key for a pool or dataset that is about to be created, or nil if the object asks for none.
+// It adds the key's mark to the properties of the new encryption root.
+func ForNew(ctx context.Context, a *base.Agent, obj v1alpha1.Encryptable, properties zfs.Properties) (*zfs.Key, error) {
+	spec, _ := obj.Encryption()
+	if spec == nil {
+		return nil, nil
+	}
+	s, err := secure(ctx, a, spec.SecretName)
+	if err != nil {
+		return nil, err
+	}
+	if s.flaw != "" {
+		return nil, outcome.Stall(v1alpha1.ReasonBadSecret, fmt.Sprintf(
+			"%s, so nothing is created: spec.encryption needs a Secret in namespace %s with a passphrase or a hex key", s.flaw, a.Namespace))
+	}
+	properties[zfs.MarkKeySecret] = s.name
+	return &s.key, nil
+}

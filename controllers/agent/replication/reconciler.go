@@ -1,0 +1,169 @@
+// Package replication sends the Datasets of the agent's node to their copies, and receives those of other nodes.
+package replication
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	repl "github.com/zfs-operator/zfs-operator/internal/replication"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// A pass runs no command and never waits for a transfer: it starts or cancels a run, and reports what that has found.
+type reconciler struct {
+	*base.Agent
+	identity *repl.Identity
+	receiver *receiver
+	work     *background
+	queue    workqueue.TypedRateLimitingInterface[ctrl.Request]
+	jobs     map[string]*job
+}
+
+// Setup adds the reconciler to the agent's manager. The port is opened once the node has a Replication's target.
+func Setup(mgr ctrl.Manager, a *base.Agent, id *repl.Identity, port int) error {
+	r := &reconciler{Agent: a, identity: id, work: newBackground(), jobs: map[string]*job{}}
+	server, err := repl.NewServer(id, a.NodeName, gate{a}, func(err error) *repl.Failure { return (*repl.Failure)(troubleOf(err)) })
+	if err != nil {
+		return err
+	}
+	r.receiver = &receiver{Agent: a, server: server, port: port, work: r.work}
+
+	matching := func(match func(*v1alpha1.Replication, client.Object) bool) handler.EventHandler {
+		return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
+			return base.Requests(ctx, a, &v1alpha1.ReplicationList{}, func(obj *v1alpha1.Replication) bool { return match(obj, o) })
+		})
+	}
+	all := matching(func(*v1alpha1.Replication, client.Object) bool { return true })
+	options := base.ControllerOptions()
+	// The jobs and the listeners then need no lock.
+	options.MaxConcurrentReconciles = 1
+	return errors.Join(mgr.Add(manager.RunnableFunc(r.work.untilShutdown)), ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.Replication{}).
+		Watches(&v1alpha1.Dataset{}, handler.EnqueueRequestsFromMapFunc(selecting)).
+		Watches(&v1alpha1.ZPool{}, all).
+		Watches(&v1alpha1.ZNode{}, all, builder.WithPredicates(base.AddressesChanged)).
+		Watches(&corev1.Secret{}, matching(func(obj *v1alpha1.Replication, secret client.Object) bool {
+			return obj.Spec.Target.SSH != nil && obj.Spec.Target.SSH.SecretName == secret.GetName()
+		})).
+		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+			r.queue = queue
+			return nil
+		})).
+		WithOptions(options).
+		Complete(r))
+}
+
+func selecting(_ context.Context, dataset client.Object) (requests []ctrl.Request) {
+	for entry := range strings.SplitSeq(dataset.GetAnnotations()[v1alpha1.SelectedByAnnotation], ",") {
+		if name, ok := zfs.Owner(entry).Replication(); ok {
+			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Name: name}})
+		}
+	}
+	return requests
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	obj, err := base.Lookup[v1alpha1.Replication](ctx, r.Client, req.Name)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	if obj != nil && obj.DeletionTimestamp != nil {
+		obj = nil
+	}
+	receiveErr := r.receiver.follow(ctx, req.Name, obj)
+	recheck, err := r.send(ctx, req, obj)
+	if err := errors.Join(receiveErr, err); err != nil {
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{RequeueAfter: recheck}, nil
+}
+
+func (r *reconciler) send(ctx context.Context, req ctrl.Request, obj *v1alpha1.Replication) (recheck time.Duration, err error) {
+	j := r.jobs[req.Name]
+	if j != nil && (obj == nil || obj.UID != j.uid) {
+		if j.stop() {
+			// The run asks for a pass when it has ended.
+			return 0, nil
+		}
+		delete(r.jobs, req.Name)
+		j = nil
+	}
+	if obj == nil {
+		return 0, nil
+	}
+	p, err := r.plan(ctx, obj)
+	if err != nil {
+		return 0, err
+	}
+	if j == nil {
+		j = newJob(obj, r.Resync, func() { r.queue.Add(req) })
+		r.jobs[req.Name] = j
+	}
+	now := time.Now()
+	j.update(p, now)
+	if run := j.begin(r.work.ctx, p, now); run != nil {
+		log := ctrl.LoggerFrom(ctx)
+		r.work.start(func() { r.carryOut(ctrl.LoggerInto(run.ctx, log), run) })
+	}
+	if copies, news := j.news(p, now); news {
+		if err := r.Report(ctx, obj, base.Share{Copies: copies}); err != nil {
+			return 0, err
+		}
+		j.reported(copies, now)
+	}
+	return j.recheck(p, now), nil
+}
+
+func troubleOf(err error) *v1alpha1.Trouble {
+	failure, ok := errors.AsType[*repl.Failure](err)
+	if !ok {
+		return base.TroubleOf(err)
+	}
+	trouble := base.TroubleOf(errors.New(failure.Message))
+	trouble.Reason, trouble.Stalled = failure.Reason, failure.Stalled
+	return trouble
+}
+
+// background is what outlasts a pass. The agent's shutdown cancels it, and waits for it.
+type background struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	mu      sync.Mutex
+	running sync.WaitGroup
+}
+
+func newBackground() *background {
+	ctx, cancel := context.WithCancel(ctrl.LoggerInto(context.Background(), ctrl.Log.WithName("replication")))
+	return &background{ctx: ctx, cancel: cancel}
+}
+
+func (b *background) start(work func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.ctx.Err() == nil {
+		b.running.Go(work)
+	}
+}
+
+func (b *background) untilShutdown(ctx context.Context) error {
+	<-ctx.Done()
+	b.mu.Lock()
+	b.cancel()
+	b.mu.Unlock()
+	b.running.Wait()
+	return nil
+}

@@ -1,0 +1,118 @@
+// Package snapshotpolicy takes and prunes the scheduled snapshots of the agent's node.
+package snapshotpolicy
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/retention"
+)
+
+const (
+	// gatherDelay lets Datasets that are selected one after the other share a run.
+	gatherDelay = 3 * time.Second
+	// longestSleep bounds how late a clock that was set is noticed.
+	longestSleep = time.Hour
+)
+
+type reconciler struct{ *base.Agent }
+
+// Setup adds the reconciler to the agent's manager.
+func Setup(mgr ctrl.Manager, a *base.Agent) error {
+	type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
+	wake := func(ctx context.Context, q queue, match func(*v1alpha1.SnapshotPolicy) bool) {
+		for _, request := range base.Requests(ctx, a, &v1alpha1.SnapshotPolicyList{}, match) {
+			q.AddAfter(request, gatherDelay)
+		}
+	}
+	wakeFor := func(ctx context.Context, q queue, d client.Object) {
+		wake(ctx, q, func(p *v1alpha1.SnapshotPolicy) bool { return d.(*v1alpha1.Dataset).IsSelectedBy(p) })
+	}
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.SnapshotPolicy{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
+		Watches(&v1alpha1.Dataset{}, handler.Funcs{
+			CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { wakeFor(ctx, q, e.Object) },
+			UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
+				was, now := e.ObjectOld.(*v1alpha1.Dataset), e.ObjectNew.(*v1alpha1.Dataset)
+				if was.Status.GUID != now.Status.GUID || !maps.Equal(was.Annotations, now.Annotations) {
+					wakeFor(ctx, q, now)
+				}
+			},
+		}).
+		Watches(&v1alpha1.ZPool{}, handler.Funcs{
+			UpdateFunc: func(ctx context.Context, _ event.UpdateEvent, q queue) { wake(ctx, q, nil) },
+		}, builder.WithPredicates(base.PoolReadinessChanged)).
+		WithOptions(base.ControllerOptions()).
+		Complete(reconciler{a})
+}
+
+func (r reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	policy, err := base.Lookup[v1alpha1.SnapshotPolicy](ctx, r.Client, req.Name)
+	if policy == nil || policy.DeletionTimestamp != nil || v1alpha1.IsPaused(policy) {
+		return ctrl.Result{}, err
+	}
+	rule, err := retention.Parse(policy.Spec.Retention)
+	if err != nil {
+		// The manager reports it.
+		return ctrl.Result{}, nil
+	}
+	var datasets v1alpha1.DatasetList
+	if err := r.Client.List(ctx, &datasets, client.UnsafeDisableDeepCopy); err != nil {
+		return ctrl.Result{}, err
+	}
+	byPool := map[string][]*v1alpha1.Dataset{}
+	for i := range datasets.Items {
+		if d := &datasets.Items[i]; d.IsSelectedBy(policy) {
+			byPool[d.Spec.Pool] = append(byPool[d.Spec.Pool], d)
+		}
+	}
+	var share base.Share
+	var changed bool
+	// From before the runs, so that a period which begins during them is not missed.
+	next := rule.Next(time.Now())
+	again := next.Add(time.Second)
+	for _, pool := range slices.Sorted(maps.Keys(byPool)) {
+		var was v1alpha1.PolicyPoolStatus
+		if i := slices.IndexFunc(policy.Status.Pools, func(s v1alpha1.PolicyPoolStatus) bool { return s.Name == pool }); i >= 0 {
+			was = policy.Status.Pools[i]
+		}
+		status := v1alpha1.PolicyPoolStatus{Name: pool, LastSnapshot: was.LastSnapshot, Next: was.Next}
+		last, err := run{Agent: r.Agent, policy: policy, rule: rule}.inPool(ctx, pool, byPool[pool])
+		if !last.IsZero() {
+			status.LastSnapshot = new(metav1.NewTime(last))
+		}
+		if status.Trouble = base.TroubleOf(err); err != nil {
+			again = time.Now().Add(base.HostRecheck)
+		} else {
+			status.Next = new(metav1.NewTime(next))
+		}
+		share.Pools, changed = append(share.Pools, status), changed || !equality.Semantic.DeepEqual(was, status)
+	}
+	result := ctrl.Result{RequeueAfter: min(max(time.Until(again), time.Second), longestSleep)}
+	if !changed || ctx.Err() != nil {
+		return result, nil
+	}
+	if err := r.Report(ctx, policy, share); err != nil {
+		return ctrl.Result{}, err
+	}
+	return result, nil
+}
+
+func notReady(pool string) error {
+	return outcome.Wait(v1alpha1.ReasonPoolNotReady, "ZPool "+pool+" is not ready: see its status")
+}

@@ -1,0 +1,129 @@
+package znode
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/diskhealth"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/disks"
+	"github.com/zfs-operator/zfs-operator/internal/kernel"
+	"github.com/zfs-operator/zfs-operator/internal/smart"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// The most that a status holds.
+const (
+	maxDisks      = 1024
+	maxImportable = 128
+)
+
+func (p pass) observe(ctx context.Context) error {
+	status := &p.znode.Status
+	status.Protocols = []v1alpha1.ProtocolSupport{
+		confined(support("nfs", p.Node.NFS.Check(ctx)), func() error { return p.confineNFS(ctx) }),
+		confined(support("smb", p.Node.SMB.Check(ctx)), func() error { return p.checkSMBConfined(ctx) }),
+		support("iscsi", p.Node.ISCSI.Check(ctx)),
+		support("nvme-tcp", p.Node.NVMe.Check(ctx)),
+	}
+	status.ClaimDirectories = claimDirectories(p.Node)
+	status.Replication, status.SMARTMessage = p.Replication, support("", p.Node.SMART.Check()).Message
+	zfsErr := p.observeZFS(ctx)
+
+	// The disks are listed even without ZFS.
+	survey, err := p.Node.SurveyQuietly(ctx)
+	if survey.Disks != nil || err == nil {
+		p.describeDisks(survey.Disks)
+	}
+	if err == nil {
+		status.ImportablePools = nil
+		for _, pool := range survey.Importable[:min(len(survey.Importable), maxImportable)] {
+			status.ImportablePools = append(status.ImportablePools, v1alpha1.ImportablePool{Name: pool.Name, GUID: pool.GUID, State: pool.State, Message: pool.Message})
+		}
+	}
+	p.Usable = zfsErr == nil && err == nil
+	return cmp.Or(zfsErr, err)
+}
+
+func support(protocol string, err error) v1alpha1.ProtocolSupport {
+	if err != nil {
+		return v1alpha1.ProtocolSupport{Name: protocol, Message: err.Error()}
+	}
+	return v1alpha1.ProtocolSupport{Name: protocol, Available: true}
+}
+
+func (p pass) observeZFS(ctx context.Context) error {
+	status := &p.znode.Status
+	var versions zfs.Versions
+	err := p.Node.LoadZFS(ctx)
+	if err == nil {
+		versions, err = p.Node.ZFS.ReadVersions(ctx)
+	}
+	if err == nil {
+		status.HostID, err = p.Node.HostID()
+	}
+	status.ZFS = v1alpha1.ZFSVersions{Userland: string(versions.Userland), Module: string(versions.Module)}
+	if problem := base.Classify(err); problem != nil {
+		outcome.Set(p.znode, v1alpha1.Healthy, metav1.ConditionFalse, problem.Reason, problem.Message)
+		return err
+	} else if err != nil {
+		outcome.Set(p.znode, v1alpha1.Healthy, metav1.ConditionUnknown, v1alpha1.ReasonFailed, err.Error())
+		return err
+	}
+	next, lacks, err := kernel.NextKernelLacksZFS()
+	if !lacks {
+		next = ""
+	}
+	healthy, reason, message := health(versions, next)
+	if failing := diskhealth.Complaints(p.Node.Health.Entries(), smart.Failing); len(failing) > 0 && healthy == metav1.ConditionTrue {
+		healthy, reason, message = metav1.ConditionFalse, v1alpha1.ReasonDiskFailing, strings.Join(failing, ", ")+": replace it"
+	}
+	outcome.Set(p.znode, v1alpha1.Healthy, healthy, reason, message)
+	return err
+}
+
+// health takes the next kernel's release only if that has no ZFS module.
+func health(v zfs.Versions, kernelWithoutZFS string) (metav1.ConditionStatus, v1alpha1.Reason, string) {
+	switch {
+	case kernelWithoutZFS != "":
+		return metav1.ConditionFalse, v1alpha1.ReasonModuleMissing, fmt.Sprintf(
+			"the newest installed kernel, %s, has no ZFS module, so the pools will be gone after a reboot: install its headers and run dkms autoinstall -k %[1]s, or install its ZFS package", kernelWithoutZFS)
+	case release(v.Userland) != release(v.Module):
+		return metav1.ConditionFalse, v1alpha1.ReasonVersionMismatch, fmt.Sprintf(
+			"the ZFS commands are %s and the loaded module is %s, which can make commands fail: install matching packages and reboot", v.Userland, v.Module)
+	case v.Series() < zfs.V21 || v.Series() > zfs.V24:
+		return metav1.ConditionFalse, v1alpha1.ReasonVersionMismatch, fmt.Sprintf(
+			"OpenZFS %s is not supported: install %s to %s", v.Module, zfs.V21, zfs.V24)
+	}
+	return metav1.ConditionTrue, v1alpha1.ReasonHealthy, ""
+}
+
+// release drops the packager's suffix, in which the two halves often differ.
+func release(v zfs.Version) string {
+	upstream, _, _ := strings.Cut(string(v), "-")
+	return upstream
+}
+
+func (p pass) describeDisks(inv disks.Inventory) {
+	status := &p.znode.Status
+	status.Disks, status.DiskCount, status.BlankCount = nil, int32(len(inv)), 0
+	for _, d := range inv {
+		if d.State == disks.Blank {
+			status.BlankCount++
+		}
+		if len(status.Disks) < maxDisks {
+			status.Disks = append(status.Disks, v1alpha1.Disk{
+				ID: d.ID, Serial: d.Serial, WWN: d.WWN, Model: d.Model, Vendor: d.Vendor, Size: d.Size,
+				LogicalSectorSize: int32(d.LogicalSectorSize), PhysicalSectorSize: int32(d.PhysicalSectorSize),
+				Rotational: d.Rotational, Transport: d.Transport, Bay: d.Bay, Controller: d.Controller,
+				State: v1alpha1.DiskState(d.State), Reason: d.Reason, Pool: d.Pool, SMART: diskhealth.Describe(p.Node.Health.Of(d.ID)),
+			})
+		}
+	}
+}

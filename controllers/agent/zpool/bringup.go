@@ -1,0 +1,142 @@
+package zpool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// bringUp imports the pool, and creates it only if a search that succeeded shows that there never was one.
+func (p *pass) bringUp(ctx context.Context) error {
+	if v1alpha1.IsPaused(p.obj) {
+		return outcome.Paused("the pool is not imported")
+	}
+	p.Node.Catalog.Forget(p.name)
+	switch {
+	case p.record.Destroyed:
+		return outcome.Stall(v1alpha1.ReasonPoolMissing, "a ZTask has destroyed the pool, and it is not created again: delete this ZPool")
+	case p.record.Exported:
+		return outcome.Stall(v1alpha1.ReasonExported, "a ZTask has exported the pool: change spec.nodeName once its disks have moved, or apply a ZTask of action Import")
+	}
+	survey, err := p.Node.Survey(ctx)
+	if err != nil {
+		return err
+	}
+	found, err := p.recognise(ctx, survey)
+	if err != nil {
+		return err
+	}
+	if found == nil {
+		return p.create(ctx, survey.Disks)
+	}
+	if err := p.checkHostID(ctx); err != nil {
+		return err
+	}
+	if err := p.importPool(ctx, *found, survey.Candidates); err != nil {
+		return err
+	}
+	// Each Dataset reports its own mountpoint's trouble.
+	if err := p.Node.Mounts.MountAll(ctx, p.name); err != nil {
+		ctrl.LoggerFrom(ctx).Info("some datasets stay unmounted", "cause", err.Error())
+	}
+	return nil
+}
+
+// importPool forces an import only by plan. That is tied to when the other host last wrote, so an approval is void if it still does.
+func (p *pass) importPool(ctx context.Context, pool zfs.Importable, devices []string) error {
+	pool.AltRoot = p.record.AltRoot
+	err := p.Node.ZFS.Import(ctx, pool, devices)
+	refused, exited := errors.AsType[*host.ExitError](err)
+	if !exited || !errors.Is(err, zfs.ErrForeign) {
+		return importProblem(pool, err)
+	}
+	lastUse, _, _ := strings.Cut(refused.Stderr, " The pool can be imported")
+	p.RecheckIn(2 * base.HostRecheck)
+	return p.onceApproved(ctx, base.Step{
+		Description: "import the pool by force. That destroys it if the other host still uses its disks, so make sure that it cannot. ZFS says: " + lastUse,
+		Commands:    []string{zfs.ForceImportCommand(pool, devices)}, Binds: []string{"force import", p.NodeName, pool.GUID, lastUse},
+		Run: func(ctx context.Context) error {
+			return importProblem(pool, p.Node.ZFS.ForceImport(ctx, pool, devices))
+		},
+	}, v1alpha1.PlanCapacity{})
+}
+
+// recognise returns this object's pool among the importable ones, or nil if it is right to create it.
+func (p *pass) recognise(ctx context.Context, survey storage.Survey) (*zfs.Importable, error) {
+	if guid := p.knownGUID(); guid != "" {
+		found := survey.ByGUID(guid)
+		// Until it is taken over, the spec may well be what is wrong.
+		if isNew := p.obj.Status.GUID == "" && p.record.GUID == ""; isNew && found == nil {
+			return nil, outcome.Stall(v1alpha1.ReasonPoolMissing, fmt.Sprintf(
+				"no pool with the GUID %s can be imported on this node: see importablePools in the ZNode's status. If it is imported already, spec.poolName must be its name", guid))
+		} else if isNew && found.Name != p.name {
+			return nil, outcome.Stall(v1alpha1.ReasonCannotImport, fmt.Sprintf(
+				"the pool with the GUID %s is named %s: delete this ZPool, and apply it with spec.poolName: %[2]s", guid, found.Name))
+		}
+		if found == nil {
+			return nil, outcome.Stall(v1alpha1.ReasonPoolMissing, fmt.Sprintf(
+				"pool %s (GUID %s) is on none of this node's disks, and is not created again: attach its disks, or delete and apply this ZPool again to start empty", p.name, guid))
+		}
+		if found.Name != p.name {
+			return nil, outcome.Stall(v1alpha1.ReasonCannotImport, fmt.Sprintf(
+				"the pool has been renamed to %s: import it by hand with zpool import -N %s %s", found.Name, guid, p.name))
+		}
+		return found, nil
+	}
+	var namesakes []zfs.Importable
+	for _, pool := range survey.Importable {
+		if pool.Name == p.name {
+			namesakes = append(namesakes, pool)
+		}
+	}
+	if len(namesakes) == 0 {
+		return nil, nil
+	}
+	if len(namesakes) > 1 {
+		return nil, outcome.Stall(v1alpha1.ReasonCannotImport, fmt.Sprintf(
+			"this node's disks hold %d pools named %s (see the ZNode): name the right one in spec.import.guid", len(namesakes), p.name))
+	}
+	owner, err := p.inspect(ctx, namesakes[0], survey.Candidates)
+	if err != nil {
+		return nil, importProblem(namesakes[0], err)
+	}
+	if owner != p.owner {
+		return nil, notOurs(p.name, namesakes[0].GUID, owner)
+	}
+	return &namesakes[0], nil
+}
+
+func (p *pass) inspect(ctx context.Context, pool zfs.Importable, devices []string) (zfs.Owner, error) {
+	if owner, ok := p.owners.Load(pool.GUID); ok {
+		return owner.(zfs.Owner), nil
+	}
+	owner, err := p.Node.ZFS.ReadOwner(ctx, pool, devices)
+	if err == nil {
+		p.owners.Store(pool.GUID, owner)
+	}
+	return owner, err
+}
+
+func importProblem(pool zfs.Importable, err error) error {
+	refused, ok := errors.AsType[*host.ExitError](err)
+	if !ok {
+		return err
+	}
+	advice := "attach its disks, or export it on the host that has it"
+	if errors.Is(err, zfs.ErrForeign) {
+		advice = "export it on the host that last had it, or name it in spec.import.guid to get a plan that forces the import"
+	}
+	return outcome.Stall(v1alpha1.ReasonCannotImport, fmt.Sprintf(
+		"pool %s (GUID %s) is %s and cannot be imported: %s. ZFS says: %s %s",
+		pool.Name, pool.GUID, pool.State, advice, pool.Message, refused.Stderr)).After(2 * base.HostRecheck)
+}

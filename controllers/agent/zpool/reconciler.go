@@ -1,0 +1,251 @@
+// Package zpool creates or imports each pool of the agent's node, grows and repairs it, keeps its properties, and reports its health.
+package zpool
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/keys"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// These gather the events of one fault, or of disks being plugged in, into one pass.
+const (
+	faultDelay = 300 * time.Millisecond
+	plugDelay  = 3 * time.Second
+)
+
+// progressRecheck is how often to look at work that is waiting its turn. Not every end of a removal or widening posts an event.
+const progressRecheck = 10 * time.Second
+
+// resource is what kubectl calls a ZPool.
+const resource = "zpool"
+
+type reconciler struct {
+	*base.Agent
+	memory
+}
+
+// memory is what passes hand on to each other. Losing it costs only work done twice.
+type memory struct {
+	// owners has the mark of each pool that was inspected, by GUID, so that a foreign one is read only once.
+	owners sync.Map
+	// trims has, by a ZPool's UID, when the last trim that was started had been due.
+	trims    sync.Map
+	attempts attempts
+}
+
+// Setup adds the reconciler to the agent's manager.
+func Setup(mgr ctrl.Manager, a *base.Agent) error {
+	on := func(delay time.Duration, concerns func(storage.Change, *v1alpha1.ZPool) bool) source.Source {
+		return a.OnChange(delay, func(ctx context.Context, c storage.Change) []ctrl.Request {
+			return base.Requests(ctx, a, &v1alpha1.ZPoolList{}, func(p *v1alpha1.ZPool) bool { return concerns(c, p) })
+		})
+	}
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.ZPool{}, builder.WithPredicates(base.NotOwnWrite)).
+		WatchesRawSource(on(faultDelay, func(c storage.Change, p *v1alpha1.ZPool) bool {
+			// A failed import posts events of its own, which must not cause the next attempt.
+			refused := p.Status.Summary == v1alpha1.ReasonCannotImport || p.Status.Summary == v1alpha1.ReasonPlanWaiting
+			return p.ZFSName() == c.Pool && (!refused || a.Node.ZFS.Check(c.Pool) == nil)
+		})).
+		WatchesRawSource(on(plugDelay, func(c storage.Change, p *v1alpha1.ZPool) bool {
+			// An imported pool has its resync when its datasets have been read again.
+			return c.Kind == storage.DisksChanged && (!c.Resync || !outcome.IsReady(p))
+		})).
+		WatchesRawSource(recorded(a)).
+		// A claim's Dataset that goes under Retain leaves an orphan, of which no event of ZFS tells.
+		Watches(&v1alpha1.Dataset{}, handler.Funcs{DeleteFunc: func(_ context.Context, e event.DeleteEvent, q workqueue.TypedRateLimitingInterface[ctrl.Request]) {
+			if d := e.Object.(*v1alpha1.Dataset); d.Spec.Claim != nil && !d.Spec.DeletionPolicy.Deletes() {
+				q.Add(ctrl.Request{NamespacedName: client.ObjectKey{Name: d.Spec.Pool}})
+			}
+		}}).
+		Watches(&corev1.Secret{}, keys.UsersOf(a, &v1alpha1.ZPoolList{})).
+		WithOptions(base.ControllerOptions()).
+		Complete(&reconciler{Agent: a, memory: memory{attempts: attempts{recent: map[string]attempt{}}}})
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	defer r.Node.LockPool(req.Name)()
+	obj, err := base.Lookup[v1alpha1.ZPool](ctx, r.Client, req.Name)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	if obj == nil || obj.Spec.NodeName != r.NodeName {
+		return ctrl.Result{}, r.forgetIfMoved(ctx, req.Name)
+	}
+	p := &pass{Pass: r.Begin(obj), memory: &r.memory, obj: obj, name: obj.ZFSName(), owner: zfs.PoolOwner(obj.Name)}
+	if obj.DeletionTimestamp != nil {
+		return p.FinishDeletion(ctx, p.finalize(ctx))
+	}
+	return p.Finish(ctx, p.sync(ctx))
+}
+
+type pass struct {
+	*base.Pass
+	*memory
+	obj    *v1alpha1.ZPool
+	name   string
+	owner  zfs.Owner
+	record storage.PoolRecord
+}
+
+func (p *pass) sync(ctx context.Context) error {
+	if err := p.prepare(ctx); err != nil {
+		return err
+	}
+	pool, root, err := p.find(ctx)
+	if err != nil {
+		p.describeAbsence(err)
+		return err
+	}
+	p.Usable = true
+	inv, invErr := p.Node.Disks.Scan(ctx)
+	p.describe(pool, root, inv)
+	p.describeScan(pool)
+	orphanErr := p.countOrphans(ctx)
+	keySteps, keyErr := p.keepKey(ctx, root)
+	damageErr := p.describeDamage(ctx, pool)
+
+	// Each part goes on without the others, so that a bad edit does not stop the upkeep.
+	w, surveyErr := (*work)(nil), invErr
+	if invErr == nil {
+		w, surveyErr = p.survey(ctx, pool, root, inv)
+	}
+	if v1alpha1.IsPaused(p.obj) {
+		return cmp.Or(keyErr, p.onlyReport(ctx, w, root, surveyErr), damageErr)
+	}
+	// A full system disk must not keep a spare from coming in. The trash does depend on the record.
+	recordErr := p.remember(pool)
+	workErr := surveyErr
+	if surveyErr == nil {
+		workErr = p.act(ctx, w, p.plan(w, root, keySteps))
+	}
+	if recordErr == nil {
+		recordErr = p.expireTrash(ctx)
+	}
+	return cmp.Or(
+		p.unlessRekeying(keySteps, keyErr),
+		workErr,
+		p.applyProperties(ctx, pool, root),
+		p.mountRoot(ctx),
+		recordErr,
+		p.keepSchedules(ctx, pool, root),
+		damageErr,
+		orphanErr,
+		p.PlanProblem(p.obj.Status.Plan, resource),
+	)
+}
+
+func (p *pass) onlyReport(ctx context.Context, w *work, root *zfs.Dataset, surveyErr error) error {
+	items, err := p.Node.Trash.List(ctx, p.name)
+	if p.describeTrash(items); surveyErr != nil {
+		return surveyErr
+	}
+	p.plan(w, root, nil)
+	return cmp.Or(w.problem, err)
+}
+
+// finalize leaves the pool as it is, and only stops importing it. When the CRD goes the record stays,
+// so that after a new install a pool whose disks are away is not created again.
+func (p *pass) finalize(ctx context.Context) error {
+	if err := keys.Outlive(ctx, p.Agent, p.obj); err != nil {
+		return err
+	}
+	if terminating, err := p.CRDTerminating(ctx, "zpools"); terminating || err != nil {
+		return err
+	}
+	return p.Node.Pools.Delete(p.obj.Name)
+}
+
+func (p *pass) prepare(ctx context.Context) error {
+	if err := p.Hold(ctx, p.obj); err != nil {
+		return err
+	}
+	saved, err := p.Node.Pools.Get(p.obj.Name)
+	if p.record.Name = p.name; saved != nil && saved.Name == p.name {
+		p.record = *saved
+	}
+	if !errors.Is(err, host.ErrDamaged) {
+		return err
+	}
+	p.Warn(v1alpha1.ReasonRecordRebuilt, err.Error()+"; it is written again from this object")
+	p.record.GUID, p.record.Exported = p.obj.Status.GUID, p.obj.Status.Summary == v1alpha1.ReasonExported
+	return p.Node.Pools.Put(p.obj.Name, p.record)
+}
+
+// knownGUID is the GUID that the pool is known to have had, to the cluster, the host or the spec.
+func (p *pass) knownGUID() string {
+	return cmp.Or(p.obj.Status.GUID, p.record.GUID, p.obj.ImportGUID())
+}
+
+// find returns the pool and its root once it is imported and proved to be this object's.
+func (p *pass) find(ctx context.Context) (*zfs.Pool, *zfs.Dataset, error) {
+	if err := p.Node.LoadZFS(ctx); err != nil {
+		return nil, nil, err
+	}
+	if errors.Is(p.Node.ZFS.Check(p.name), zfs.ErrNotImported) {
+		if err := p.bringUp(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+	pool, err := p.Node.ZFS.ReadPool(ctx, p.name)
+	if errors.Is(err, zfs.ErrSuspended) {
+		return nil, nil, p.suspended(ctx)
+	} else if err != nil {
+		return nil, nil, err
+	}
+	root, err := p.Node.Catalog.Get(ctx, p.name)
+	if err == nil && root.Owner() != p.owner {
+		root, err = p.Node.Catalog.Made(ctx, p.name)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if root.Owner() != p.owner {
+		if root, err = p.takeOver(ctx, pool, root); err != nil {
+			return nil, nil, err
+		}
+	}
+	if known := p.knownGUID(); known != "" && known != pool.GUID {
+		return nil, nil, outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf(
+			"the imported pool %s has GUID %s, and this ZPool's has %s: export it, or delete and apply this ZPool again to accept it", p.name, pool.GUID, known))
+	}
+	return pool, root, p.checkEncrypted(root)
+}
+
+// describeAbsence keeps the status from showing the health of a pool that could not be read.
+func (p *pass) describeAbsence(err error) {
+	problem := base.Classify(err)
+	p.obj.Status.Health = ""
+	switch {
+	case problem == nil:
+		outcome.Set(p.obj, v1alpha1.Healthy, metav1.ConditionUnknown, v1alpha1.ReasonFailed, err.Error())
+	case problem.Reason == v1alpha1.ReasonPoolSuspended:
+		p.obj.Status.Health = "SUSPENDED"
+		fallthrough
+	case p.obj.Status.GUID != "":
+		outcome.Set(p.obj, v1alpha1.Healthy, metav1.ConditionFalse, problem.Reason, problem.Message)
+	default:
+		outcome.Remove(p.obj, v1alpha1.Healthy)
+	}
+}

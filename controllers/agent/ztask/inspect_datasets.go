@@ -1,0 +1,169 @@
+package ztask
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/vdevs"
+	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/props"
+	"github.com/zfs-operator/zfs-operator/internal/trash"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// mostProperties is what the API takes in one map.
+const mostProperties = 64
+
+func (p *pass) inspectVolumes(ctx context.Context, query v1alpha1.Query, found *v1alpha1.Findings) error {
+	if err := p.checkImported(ctx); err != nil {
+		return err
+	}
+	// Only we make volumes, so what the agent remembers is complete.
+	volumes, err := p.Node.Catalog.Select(ctx, p.name, func(d *zfs.Dataset) bool {
+		return d.Local[zfs.MarkVolume] != "" && (query.Claim == "" || d.Local[zfs.MarkClaim] == query.Claim)
+	})
+	if err != nil {
+		return err
+	}
+	return p.listDatasets(ctx, volumes, query, found)
+}
+
+func (p *pass) inspectDatasets(ctx context.Context, query v1alpha1.Query, found *v1alpha1.Findings) error {
+	read := func(name string) error { return p.readDatasets(ctx, name, query, found) }
+	if p.zpool != nil {
+		return cmp.Or(p.checkImported(ctx), read(p.name))
+	}
+	if err := p.Node.LoadZFS(ctx); err != nil {
+		return err
+	}
+	if query.Name == "" || strings.Contains(query.Name, "/") {
+		return refuse("give a pool's name or GUID in spec.inspect.name")
+	}
+	if p.name = query.Name; !errors.Is(p.Node.ZFS.Check(p.name), zfs.ErrNotImported) {
+		return read(p.name)
+	}
+	survey, err := p.Node.Survey(ctx)
+	if err != nil {
+		return err
+	}
+	matches := slices.DeleteFunc(survey.Importable, func(pool zfs.Importable) bool { return pool.Name != query.Name && pool.GUID != query.Name })
+	if len(matches) != 1 {
+		return refuse("node %s has no imported pool of that name, and %s that could be imported: take a name or GUID from importablePools in the ZNode's status",
+			p.NodeName, count(len(matches), "such pool"))
+	}
+	p.name = matches[0].Name
+	err = p.Node.ZFS.Peek(ctx, matches[0], survey.Candidates, read)
+	if exit, ok := errors.AsType[*host.ExitError](err); ok && errors.Is(err, zfs.ErrForeign) {
+		return refuse("pool %s was not exported by the host that had it (%s): export it there, or take it over with a ZPool whose spec.import.guid is %q, and ask again",
+			p.name, exit.Stderr, matches[0].GUID)
+	}
+	return err
+}
+
+// readDatasets takes the name that the pool is imported under, which may not be its own.
+func (p *pass) readDatasets(ctx context.Context, name string, query v1alpha1.Query, found *v1alpha1.Findings) error {
+	all, err := p.Node.ZFS.GetAll(ctx, name)
+	if err != nil {
+		return err
+	}
+	datasets := slices.SortedFunc(maps.Values(all), func(a, b *zfs.Dataset) int { return strings.Compare(a.Name, b.Name) })
+	if err := p.listDatasets(ctx, datasets, query, found); err != nil {
+		return err
+	}
+	for i := range found.Datasets {
+		d := &found.Datasets[i]
+		if d.Mountpoint == path.Join("/", name, d.Path) {
+			d.Mountpoint = path.Join("/", p.name, d.Path)
+		}
+	}
+	if query.After == "" {
+		found.Pool, err = p.describePool(ctx, name)
+	}
+	return err
+}
+
+func (p *pass) listDatasets(ctx context.Context, datasets []*zfs.Dataset, query v1alpha1.Query, found *v1alpha1.Findings) error {
+	versions, err := p.Node.ZFS.Versions(ctx)
+	key := func(d *zfs.Dataset) string { return "/" + d.Path() }
+	datasets = slices.DeleteFunc(datasets, func(d *zfs.Dataset) bool { return key(d) <= query.After })
+	found.Datasets, found.Next = paged(datasets, key, func(d *zfs.Dataset) v1alpha1.FoundDataset { return describeDataset(d, versions.Series()) })
+	return err
+}
+
+func describeDataset(d *zfs.Dataset, series zfs.Series) v1alpha1.FoundDataset {
+	found := v1alpha1.FoundDataset{
+		Path: d.Path(), GUID: d.GUID, Owner: string(d.Owner()), UsedBytes: d.Used, AvailableBytes: d.Available, Mountpoint: d.Mountpoint,
+		KeySecret: d.Local[zfs.MarkKeySecret], Claim: base.ClaimOf(d),
+	}
+	target, local := props.Filesystem, maps.Clone(d.Local)
+	maps.Copy(local, trash.Reservations(d))
+	if d.Volume {
+		target = props.Volume
+		found.Volume = &v1alpha1.FoundVolume{Bytes: d.VolSize, BlockBytes: d.BlockSize, Sparse: cmp.Or(local["refreservation"], "0") == "0"}
+		// It follows the zvol's size, unless a spec names it.
+		delete(local, "refreservation")
+	}
+	if item, ok := trash.AsItem(d); ok {
+		found.Trash = &v1alpha1.FoundTrash{From: item.From, Expires: metav1.NewTime(item.Expires)}
+		// The trash has set these.
+		delete(local, "canmount")
+		delete(local, "volmode")
+	}
+	if local["sharenfs"] != "off" {
+		found.ShareNFS = local["sharenfs"]
+	}
+	if d.IsEncryptionRoot() {
+		found.KeyFormat = string(d.KeyFormat)
+	}
+	found.Properties = asSpec(props.Nameable(local, target, series))
+	return found
+}
+
+func asSpec(values zfs.Properties) v1alpha1.Properties {
+	spec := v1alpha1.Properties{}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if len(spec) < mostProperties {
+			spec[name] = v1alpha1.StringValue(values[name])
+		}
+	}
+	return spec
+}
+
+func (p *pass) describePool(ctx context.Context, name string) (*v1alpha1.FoundPool, error) {
+	pool, err := p.Node.ZFS.ReadPool(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	versions, versionErr := p.Node.ZFS.Versions(ctx)
+	inv, err := p.Node.Disks.Scan(ctx)
+	if err := errors.Join(versionErr, err); err != nil {
+		return nil, err
+	}
+	found := &v1alpha1.FoundPool{
+		Name: p.name, GUID: pool.GUID, Properties: asSpec(props.Nameable(pool.Properties, props.Pool, versions.Series())),
+		Vdevs: vdevs.Describe(pool.Vdevs, inv, nil),
+	}
+	// A disk's name cannot stand for several members.
+	uses := map[string]int{}
+	for _, member := range v1alpha1.Members(found.Vdevs) {
+		uses[member.ID]++
+	}
+	for i, top := range pool.Vdevs {
+		for j, leaf := range top.Leaves() {
+			member := &found.Vdevs[i].Disks[j]
+			if _, partition := inv.Owning(leaf.Name); partition != nil && uses[member.ID] > 1 {
+				member.ID = partition.ID
+			}
+		}
+	}
+	return found, nil
+}

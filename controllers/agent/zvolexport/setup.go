@@ -1,0 +1,79 @@
+package zvolexport
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/internal/attach"
+)
+
+// byDataset indexes the cached exports.
+const byDataset = "dataset"
+
+// Setup adds the reconciler to the agent's manager.
+func Setup(ctx context.Context, mgr ctrl.Manager, a *base.Agent) error {
+	err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.ZVolExport{}, byDataset, func(o client.Object) []string {
+		return []string{datasetOf(o)}
+	})
+	if err != nil {
+		return err
+	}
+	exports := func(ctx context.Context, match func(*v1alpha1.ZVolExport) bool, options ...client.ListOption) []ctrl.Request {
+		return base.Requests(ctx, a, &v1alpha1.ZVolExportList{}, match, options...)
+	}
+	exportsOfDataset := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
+		return exports(ctx, nil, client.MatchingFields{byDataset: datasetOf(o)})
+	})
+	err = ctrl.NewControllerManagedBy(mgr).
+		Named("zvolexport").
+		// An export that waits for its rival gets a pass too.
+		Watches(&v1alpha1.ZVolExport{}, exportsOfDataset).
+		Watches(&v1alpha1.Dataset{}, exportsOfDataset).
+		// A direct mount's attachment counts too: the zvol cannot be served until that has gone.
+		Watches(&storagev1.VolumeAttachment{}, exportsOfDataset).
+		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
+			return exports(ctx, func(e *v1alpha1.ZVolExport) bool { return e.Spec.Auth != nil && e.Spec.Auth.SecretName == o.GetName() })
+		})).
+		Watches(&v1alpha1.ZNode{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {
+			return exports(ctx, nil)
+		}), builder.WithPredicates(base.AddressesChanged)).
+		WithOptions(base.ControllerOptions()).
+		Complete(reconciler{a})
+	if err != nil {
+		return err
+	}
+
+	dataset := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []ctrl.Request {
+		if name := datasetOf(o); name != "" {
+			return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: name}}}
+		}
+		return nil
+	})
+	return ctrl.NewControllerManagedBy(mgr).
+		Named("unexported").
+		Watches(&v1alpha1.ZVolExport{}, dataset).
+		Watches(&storagev1.VolumeAttachment{}, dataset).
+		WithOptions(base.ControllerOptions()).
+		Complete(reconcile.Func(reconciler{a}.reconcileUnexported))
+}
+
+// datasetOf returns the name of the Dataset that an object is about, or "".
+func datasetOf(o client.Object) string {
+	switch o := o.(type) {
+	case *v1alpha1.ZVolExport:
+		return o.Spec.Dataset
+	case *storagev1.VolumeAttachment:
+		grant, _ := attach.GrantOf(o)
+		return grant.Dataset
+	}
+	return o.GetName()
+}

@@ -1,0 +1,107 @@
+package routing
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+)
+
+// kind is a kind of object that is routed.
+type kind struct {
+	name   string
+	object func() v1alpha1.Object
+	list   func() client.ObjectList
+	// children are the kinds that take their node from this one.
+	children []*kind
+}
+
+var (
+	znodes = &kind{
+		name:   "ZNode",
+		object: func() v1alpha1.Object { return &v1alpha1.ZNode{} },
+		list:   func() client.ObjectList { return &v1alpha1.ZNodeList{} },
+	}
+	pools = &kind{
+		name:     "ZPool",
+		object:   func() v1alpha1.Object { return &v1alpha1.ZPool{} },
+		list:     func() client.ObjectList { return &v1alpha1.ZPoolList{} },
+		children: []*kind{datasets, snapshots, tasks},
+	}
+	datasets = &kind{
+		name:     "Dataset",
+		object:   func() v1alpha1.Object { return &v1alpha1.Dataset{} },
+		list:     func() client.ObjectList { return &v1alpha1.DatasetList{} },
+		children: []*kind{exports, snapshots, tasks},
+	}
+	exports = &kind{
+		name:   "ZVolExport",
+		object: func() v1alpha1.Object { return &v1alpha1.ZVolExport{} },
+		list:   func() client.ObjectList { return &v1alpha1.ZVolExportList{} },
+	}
+	snapshots = &kind{
+		name:   "DatasetSnapshot",
+		object: func() v1alpha1.Object { return &v1alpha1.DatasetSnapshot{} },
+		list:   func() client.ObjectList { return &v1alpha1.DatasetSnapshotList{} },
+	}
+	tasks = &kind{
+		name:   "ZTask",
+		object: func() v1alpha1.Object { return &v1alpha1.ZTask{} },
+		list:   func() client.ObjectList { return &v1alpha1.ZTaskList{} },
+	}
+	kinds = []*kind{znodes, pools, datasets, exports, snapshots, tasks}
+)
+
+// request names one object to route.
+type request struct {
+	kind *kind
+	name string
+}
+
+// key is how the index byParent knows the object.
+func (r request) key() string { return r.kind.name + "/" + r.name }
+
+const (
+	byNode   = "route.node"
+	byParent = "route.parent"
+)
+
+func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
+	for _, k := range kinds {
+		if err := indexer.IndexField(ctx, k.object(), byNode, func(o client.Object) []string { return []string{nodeLabel(o)} }); err != nil {
+			return err
+		}
+		if err := indexer.IndexField(ctx, k.object(), byParent, parentKeys); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func parentKeys(obj client.Object) []string {
+	switch o := obj.(type) {
+	case *v1alpha1.Dataset:
+		return []string{request{pools, o.Spec.Pool}.key()}
+	case *v1alpha1.ZVolExport:
+		return []string{request{datasets, o.Spec.Dataset}.key()}
+	case *v1alpha1.DatasetSnapshot:
+		return []string{request{datasets, o.Spec.Dataset}.key(), request{pools, o.Status.Pool}.key()}
+	case *v1alpha1.ZTask:
+		return []string{request{datasets, o.Spec.Dataset}.key(), request{pools, o.Spec.Pool}.key()}
+	}
+	return nil
+}
+
+func nodeLabel(obj metav1.Object) string { return obj.GetLabels()[v1alpha1.NodeLabel] }
+
+func isStorageNode(node metav1.Object) bool { return node.GetLabels()[v1alpha1.StorageLabel] == "true" }
+
+// nodeMetadata stands for a Node in reads and watches; whole Nodes are large.
+func nodeMetadata() *metav1.PartialObjectMetadata {
+	node := &metav1.PartialObjectMetadata{}
+	node.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Node"))
+	return node
+}
