@@ -13,24 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
+	crmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/zfs-operator/zfs-operator/controllers/agent/dataset"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/datasetsnapshot"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/diskhealth"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/keys"
+	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/metrics"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/replication"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/snapshotpolicy"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/znode"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/zpool"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/ztask"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/zvolexport"
-	"github.com/zfs-operator/zfs-operator/internal/boot"
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	repl "github.com/zfs-operator/zfs-operator/internal/replication"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/node"
+	"github.com/zfs-operator/zfs-operator/internal/node/boot"
 )
 
 const serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -39,7 +28,7 @@ const serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
 const shutdownPatience = 170 * time.Second
 
 func agentCommand() *cobra.Command {
-	var options base.Options
+	var options agent.Options
 	var listen addresses
 	cmd := &cobra.Command{
 		Use:   "agent",
@@ -70,55 +59,38 @@ func agentCommand() *cobra.Command {
 			} else if err != nil {
 				return err
 			}
-			return boot.RestoreOnce(cmd.Context(), storage.New(&host.Exec{}, boot.StateDir))
+			return boot.RestoreOnce(cmd.Context(), node.New(&host.Exec{}, boot.StateDir))
 		},
 	})
 	return cmd
 }
 
-func runAgent(ctx context.Context, options base.Options, listen addresses) error {
+func runAgent(ctx context.Context, options agent.Options, listen addresses) error {
 	config, err := enterHost()
 	if err != nil {
 		return err
 	}
-	node, err := takeNode(ctx)
+	n, err := takeNode(ctx)
 	if err != nil {
 		return err
 	}
-	spareMemory(node)
+	spareMemory(n)
 	mgr, err := newManager(config, listen, ctrl.Options{Cache: options.CacheOptions(), GracefulShutdownTimeout: new(shutdownPatience)})
 	if err != nil {
 		return err
 	}
-	identity, err := repl.LoadIdentity(boot.StateDir)
-	if err != nil {
-		return err
-	}
-	options.Replication.PublicKey = identity.PublicKey()
-	a := base.New(mgr, options, node)
-	err = errors.Join(
-		znode.Setup(mgr, a), zpool.Setup(mgr, a), dataset.Setup(ctx, mgr, a), datasetsnapshot.Setup(mgr, a), zvolexport.Setup(ctx, mgr, a),
-		ztask.Setup(mgr, a), diskhealth.Setup(mgr, a), snapshotpolicy.Setup(mgr, a), metrics.SetupAgent(a),
-		replication.Setup(mgr, a, identity, int(options.Replication.Port)),
-		mgr.Add(manager.RunnableFunc(a.KeepLease)),
-		keys.Setup(mgr, a),
-		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-			node.Watch(ctrl.LoggerInto(ctx, ctrl.Log), options.Resync)
-			return nil
-		})),
-	)
-	if err != nil {
+	if err := agent.Setup(ctx, mgr, options, n, crmetrics.Registry); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
 }
 
 // spareMemory trades processor time, of which an agent needs little, for memory that the ARC can use.
-func spareMemory(node *storage.Node) {
+func spareMemory(n *node.Node) {
 	debug.SetGCPercent(50)
-	node.Subscribe(func(c storage.Change) {
+	n.Subscribe(func(c node.Change) {
 		// The text of a whole pool's properties is many times what is kept of it.
-		if c.Kind == storage.PoolReread {
+		if c.Kind == node.PoolReread {
 			go debug.FreeOSMemory()
 		}
 	})
@@ -140,7 +112,7 @@ func enterHost() (*rest.Config, error) {
 }
 
 // takeNode waits for the boot unit, does its work if it has not run, and installs it for the next boot.
-func takeNode(ctx context.Context) (*storage.Node, error) {
+func takeNode(ctx context.Context) (*node.Node, error) {
 	log := ctrl.LoggerFrom(ctx)
 	err := wait.PollUntilContextCancel(ctx, 2*time.Second, true, func(context.Context) (bool, error) {
 		err := boot.Lock()
@@ -154,8 +126,8 @@ func takeNode(ctx context.Context) (*storage.Node, error) {
 		return nil, err
 	}
 	run := &host.Exec{Observe: metrics.ObserveCommand}
-	node := storage.New(run, boot.StateDir)
-	if err := errors.Join(boot.RestoreOnce(ctx, node), node.ZFS.EndInspections(ctx)); err != nil {
+	n := node.New(run, boot.StateDir)
+	if err := errors.Join(boot.RestoreOnce(ctx, n), n.ZFS.EndInspections(ctx)); err != nil {
 		// The objects' statuses will say more.
 		log.Info("not everything on record is served", "cause", err.Error())
 	}
@@ -163,5 +135,5 @@ func takeNode(ctx context.Context) (*storage.Node, error) {
 		// Pools still need their repairs, as when the system disk is full.
 		log.Error(err, "the boot unit or the udev rule is not installed: until the agent is restarted, a boot may serve nothing before the agent runs")
 	}
-	return node, nil
+	return n, nil
 }

@@ -17,10 +17,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
-	"github.com/zfs-operator/zfs-operator/internal/boot"
 	"github.com/zfs-operator/zfs-operator/internal/csi"
 	"github.com/zfs-operator/zfs-operator/internal/csi/node"
 	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/node/boot"
 )
 
 const stagedDir = boot.StateDir + "/staged"

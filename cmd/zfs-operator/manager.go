@@ -12,15 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	crmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/metrics"
-	"github.com/zfs-operator/zfs-operator/controllers/manager/attachments"
-	"github.com/zfs-operator/zfs-operator/controllers/manager/routing"
-	"github.com/zfs-operator/zfs-operator/controllers/manager/selection"
-	"github.com/zfs-operator/zfs-operator/controllers/manager/zpoolset"
+	"github.com/zfs-operator/zfs-operator/controllers/manager"
 	"github.com/zfs-operator/zfs-operator/internal/csi/controller"
 )
 
@@ -36,10 +32,8 @@ func managerCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			caching := routing.CacheOptions(namespace)
-			caching.ByObject[&corev1.Pod{}] = cache.ByObject{Transform: attachments.TrimPod}
 			mgr, err := newManager(config, listen, ctrl.Options{
-				Cache:          caching,
+				Cache:          manager.CacheOptions(namespace),
 				LeaderElection: true, LeaderElectionID: "zfs-operator-manager", LeaderElectionNamespace: namespace,
 				LeaderElectionReleaseOnCancel: true,
 				// Losing the lead ends the CSI service too, so a slow API server should not cause it.
@@ -48,7 +42,7 @@ func managerCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			err = errors.Join(routing.Setup(mgr, namespace), zpoolset.Setup(mgr), selection.Setup(mgr), metrics.SetupManager(mgr), attachments.Setup(cmd.Context(), mgr),
+			err = errors.Join(manager.Setup(cmd.Context(), mgr, namespace, crmetrics.Registry),
 				controller.Setup(cmd.Context(), mgr, strings.TrimPrefix(csiEndpoint, "unix://")))
 			if err != nil {
 				return err

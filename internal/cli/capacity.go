@@ -8,9 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zfs-operator/zfs-operator/internal/capacity"
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
-	"github.com/zfs-operator/zfs-operator/internal/units"
+	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
 )
 
 // These keep every sum within 64 bits.
@@ -78,7 +77,7 @@ func (a *app) showCapacity(o capacityOptions) error {
 
 func (a *app) printEstimates(disks int, size int64, estimates ...estimate) {
 	total := int64(disks) * size
-	a.out.Printf("%s of %s, %s in all\n\n", ui.Count(disks, "disk"), units.DecimalBytes(size), units.Bytes(total))
+	a.out.Printf("%s of %s, %s in all\n\n", ui.Count(disks, "disk"), capacity.FormatDecimal(size), capacity.Format(total))
 	table := ui.NewTable("LAYOUT", "SPARES", "USABLE", "DECIMAL", "OF THE DISKS", "SURVIVES")
 	for _, e := range estimates {
 		spares, survival := "", e.survival()
@@ -89,7 +88,7 @@ func (a *app) printEstimates(disks int, size int64, estimates ...estimate) {
 			survival = ui.Bad(survival)
 		}
 		share := int32(100*float64(e.UsableBytes)/float64(total) + 0.5)
-		table.Row(e.Layout, spares, ui.Bold(units.Bytes(e.UsableBytes)), units.DecimalBytes(e.UsableBytes), ui.Bar(share, 10, ui.Hint), survival)
+		table.Row(e.Layout, spares, ui.Bold(capacity.Format(e.UsableBytes)), capacity.FormatDecimal(e.UsableBytes), ui.Bar(share, 10, ui.Hint), survival)
 	}
 	a.out.Table(table)
 }
@@ -113,7 +112,7 @@ func parseDiskSize(text string) (int64, error) {
 	}
 	switch size := int64(value + 0.5); {
 	case err != nil || value > largestDisk:
-		return 0, fmt.Errorf("--size %s is above %s: give the size of one disk", text, units.Bytes(largestDisk))
+		return 0, fmt.Errorf("--size %s is above %s: give the size of one disk", text, capacity.Format(largestDisk))
 	case capacity.WholeDisk(size) < capacity.SmallestMember:
 		return 0, fmt.Errorf("--size %s is too small for ZFS: add a unit, as in 4TB", text)
 	default:

@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/zfs-operator/zfs-operator/api/inspect"
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/inspect"
 )
 
 func (a *app) bindKubeconfig(flags *pflag.FlagSet) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
-	"github.com/zfs-operator/zfs-operator/internal/units"
+	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
 )
 
 func (a *app) disksCommand() *cobra.Command {
@@ -107,7 +107,7 @@ func (a *app) printDisks(disks []diskReport, withNode bool) {
 			nodeName = d.NodeName
 		}
 		if d.State != diskGone {
-			size, kind = units.DecimalBytes(d.Size), strings.TrimSpace(d.Transport+" "+medium(d.Disk))
+			size, kind = capacity.FormatDecimal(d.Size), strings.TrimSpace(d.Transport+" "+medium(d.Disk))
 		}
 		if d.State == v1alpha1.DiskBlank {
 			blank++

@@ -16,7 +16,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
-	"github.com/zfs-operator/zfs-operator/internal/units"
+	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
 )
 
 const (
@@ -131,7 +131,7 @@ func bayCell(title string, d *diskReport) []string {
 	if runes := []rune(title); len(runes) > bayWidth {
 		title = "…" + string(runes[len(runes)-bayWidth+1:])
 	}
-	return []string{ui.Bold(title), status, ui.Faint(cmp.Or(d.Pool, units.DecimalBytes(d.Size)+" "+medium(d.Disk)))}
+	return []string{ui.Bold(title), status, ui.Faint(cmp.Or(d.Pool, capacity.FormatDecimal(d.Size)+" "+medium(d.Disk)))}
 }
 
 func temperature(d *diskReport) string {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
-	"github.com/zfs-operator/zfs-operator/internal/units"
+	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
 )
 
 // member is a disk of a pool, with its vdev.
@@ -121,7 +121,7 @@ func likeBlankDisks(node *v1alpha1.ZNode, model string) (like []v1alpha1.Disk, o
 		if matches, _ := path.Match(fold(cmp.Or(model, "*")), fold(d.Model)); !matches || verdictOf(&d) == v1alpha1.SMARTFailing {
 			continue
 		}
-		key := units.DecimalBytes(d.Size) + medium(d)
+		key := capacity.FormatDecimal(d.Size) + medium(d)
 		sets[key] = append(sets[key], d)
 		if set := sets[key]; len(set) > len(like) || len(set) == len(like) && d.Size > like[0].Size {
 			like = set
@@ -131,7 +131,7 @@ func likeBlankDisks(node *v1alpha1.ZNode, model string) (like []v1alpha1.Disk, o
 		if verdictOf(&d) == v1alpha1.SMARTFailing {
 			others = append(others, diskHandle(node, d)+" (failing)")
 		} else if !slices.ContainsFunc(like, func(taken v1alpha1.Disk) bool { return taken.ID == d.ID }) {
-			others = append(others, fmt.Sprintf("%s (%s %s)", diskHandle(node, d), units.DecimalBytes(d.Size), cmp.Or(d.Model, medium(d))))
+			others = append(others, fmt.Sprintf("%s (%s %s)", diskHandle(node, d), capacity.FormatDecimal(d.Size), cmp.Or(d.Model, medium(d))))
 		}
 	}
 	switch {

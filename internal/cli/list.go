@@ -13,7 +13,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
-	"github.com/zfs-operator/zfs-operator/internal/units"
+	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
 )
 
 func (a *app) listCommand() *cobra.Command {
@@ -86,7 +86,7 @@ func (a *app) showDatasets(ctx context.Context, poolName string, all bool) error
 func reportDataset(d *v1alpha1.Dataset, exports []v1alpha1.ZVolExport) datasetReport {
 	r := datasetReport{Pool: d.Spec.Pool, Path: d.PathInPool(), Dataset: d.Name, Used: d.Status.Used, Available: d.Status.Available, Trouble: trouble(d)}
 	if d.Status.VolumeBytes > 0 {
-		r.VolumeSize = units.Bytes(d.Status.VolumeBytes)
+		r.VolumeSize = capacity.Format(d.Status.VolumeBytes)
 	}
 	if claim := d.Spec.Claim; claim != nil {
 		r.Claim = claimName(claim.Namespace, claim.Name, claim.VolumeName)
@@ -143,7 +143,7 @@ func (a *app) addForeign(ctx context.Context, pools []v1alpha1.ZPool, reports []
 func reportForeign(pool string, d v1alpha1.FoundDataset) datasetReport {
 	r := datasetReport{
 		Pool: pool, Path: d.Path, Note: "not managed",
-		Used: v1alpha1.Usage(units.Bytes(d.UsedBytes)), Available: v1alpha1.Usage(units.Bytes(d.AvailableBytes)),
+		Used: v1alpha1.Usage(capacity.Format(d.UsedBytes)), Available: v1alpha1.Usage(capacity.Format(d.AvailableBytes)),
 	}
 	if d.Trash != nil {
 		r.Note = "in the trash; was " + d.Trash.From
@@ -151,7 +151,7 @@ func reportForeign(pool string, d v1alpha1.FoundDataset) datasetReport {
 		r.Note = "marked for " + d.Owner
 	}
 	if d.Volume != nil {
-		r.VolumeSize = units.Bytes(d.Volume.Bytes)
+		r.VolumeSize = capacity.Format(d.Volume.Bytes)
 	}
 	if d.Claim != nil {
 		r.Claim = claimName(d.Claim.Namespace, d.Claim.Name, d.Claim.VolumeName)

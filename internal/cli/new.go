@@ -16,9 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/capacity"
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
-	"github.com/zfs-operator/zfs-operator/internal/units"
+	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
 )
 
 type newOptions struct {
@@ -123,8 +122,8 @@ func newPool(node *v1alpha1.ZNode, o newOptions) (manifest, error) {
 		e.Layout += " and " + ui.Count(l.Spares, "spare")
 	}
 	comments := []string{
-		fmt.Sprintf("%s of %s, as %s.", tally(models), units.DecimalBytes(smallest), e.Layout),
-		fmt.Sprintf("%s usable; survives %s.", units.Bytes(e.UsableBytes), e.survival()),
+		fmt.Sprintf("%s of %s, as %s.", tally(models), capacity.FormatDecimal(smallest), e.Layout),
+		fmt.Sprintf("%s usable; survives %s.", capacity.Format(e.UsableBytes), e.survival()),
 		"Other layouts: " + commandLine("capacity", "--disks", fmt.Sprint(len(disks)), "--size", fmt.Sprint(smallest)),
 	}
 	if len(others) > 0 {

@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/attach"
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
-	"github.com/zfs-operator/zfs-operator/internal/units"
+	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
+	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
 )
 
 func (a *app) recoverCommand() *cobra.Command {
@@ -75,7 +75,7 @@ func (a *app) ownerless(ctx context.Context, pool string) ([]onDisk, error) {
 func (a *app) printOwnerless(volumes []onDisk, complete bool) {
 	table := ui.NewTable("CLAIM", "CLASS", "PROTOCOL", "SIZE", "USED", "NAME IN ZFS")
 	for _, d := range volumes {
-		table.Row(d.claimName(), d.Claim.StorageClass, string(d.Claim.Protocol), units.Bytes(d.Claim.Bytes), units.Bytes(d.UsedBytes), d.ZFSName)
+		table.Row(d.claimName(), d.Claim.StorageClass, string(d.Claim.Protocol), capacity.Format(d.Claim.Bytes), capacity.Format(d.UsedBytes), d.ZFSName)
 	}
 	if len(volumes) > 0 {
 		a.out.Table(table)

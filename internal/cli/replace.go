@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/units"
+	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
 )
 
 func (a *app) replaceCommand() *cobra.Command {
@@ -64,7 +64,7 @@ func (a *app) replacement(ctx context.Context, poolName, oldName, newName string
 		return spec, err
 	}
 	a.talk().Printf("Replacing %s (%s) by %s (%s).\n", old.label(), toned(old.State),
-		diskLabel(successor.Serial, successor.ID, successor.Bay), units.DecimalBytes(successor.Size))
+		diskLabel(successor.Serial, successor.ID, successor.Bay), capacity.FormatDecimal(successor.Size))
 	return v1alpha1.ZTaskSpec{Action: "Replace", Pool: pool.Name, Disk: old.handle(pool), NewDisk: diskHandle(node, successor)}, nil
 }
 
@@ -109,13 +109,13 @@ func onlyFittingDisk(node *v1alpha1.ZNode, least int64) (v1alpha1.Disk, error) {
 	switch len(fitting) {
 	case 0:
 		return v1alpha1.Disk{}, fmt.Errorf("%s has no sound blank disk of at least %s: add one, or see `%s` for why yours is not blank",
-			node.Name, units.DecimalBytes(least), commandLine("disks", node.Name))
+			node.Name, capacity.FormatDecimal(least), commandLine("disks", node.Name))
 	case 1:
 		return fitting[0], nil
 	}
 	var choices []string
 	for _, d := range fitting {
-		choices = append(choices, fmt.Sprintf("%s (%s)", diskLabel(diskHandle(node, d), "", d.Bay), units.DecimalBytes(d.Size)))
+		choices = append(choices, fmt.Sprintf("%s (%s)", diskLabel(diskHandle(node, d), "", d.Bay), capacity.FormatDecimal(d.Size)))
 	}
 	return v1alpha1.Disk{}, fmt.Errorf("several blank disks would fit, so name one as the third argument: %s", few(choices))
 }

@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/attach"
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
-	"github.com/zfs-operator/zfs-operator/internal/units"
+	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
+	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
 )
 
 func (a *app) snapshotsCommand() *cobra.Command {
@@ -43,7 +43,7 @@ func (a *app) snapshotsCommand() *cobra.Command {
 					if s.Held {
 						held = "held"
 					}
-					table.Row(s.Name, localTime(s.Created.Time), units.Bytes(s.UsedBytes), units.Bytes(s.ReferencedBytes), s.Owner, held)
+					table.Row(s.Name, localTime(s.Created.Time), capacity.Format(s.UsedBytes), capacity.Format(s.ReferencedBytes), s.Owner, held)
 				}
 				a.out.Table(table)
 			})

@@ -16,7 +16,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
-	"github.com/zfs-operator/zfs-operator/internal/units"
+	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
 )
 
 // onDisk is a dataset that may have no object.
@@ -101,7 +101,7 @@ func (a *app) trashCommand() *cobra.Command {
 			return errors.Join(err, a.show(listOf(items), func() {
 				table := ui.NewTable("POOL", "DATASET", "CLAIM", "USED", "EXPIRES", "NAME IN ZFS")
 				for _, d := range items {
-					table.Row(d.Pool, d.name(), d.claimName(), units.Bytes(d.UsedBytes), localTime(d.Trash.Expires.Time), d.ZFSName)
+					table.Row(d.Pool, d.name(), d.claimName(), capacity.Format(d.UsedBytes), localTime(d.Trash.Expires.Time), d.ZFSName)
 				}
 				if len(items) > 0 {
 					a.out.Table(table)

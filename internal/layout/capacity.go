@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/zfs-operator/zfs-operator/internal/capacity"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
+	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
 )
 
 func (s Shape) sized(member int64, ashift int) capacity.Vdev {

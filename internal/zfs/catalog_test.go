@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/zfs-operator/zfs-operator/internal/fakenode"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/fakenode"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 

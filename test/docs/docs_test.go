@@ -20,7 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/zfs-operator/zfs-operator/internal/testenv"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

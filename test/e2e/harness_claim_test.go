@@ -16,7 +16,7 @@ import (
 	crclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	csiattach "github.com/zfs-operator/zfs-operator/internal/attach"
+	csiattach "github.com/zfs-operator/zfs-operator/internal/csi/attach"
 )
 
 const (

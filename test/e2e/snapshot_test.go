@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/retention"
+	"github.com/zfs-operator/zfs-operator/internal/schedule/retention"
 )
 
 type snapshotPolicy struct {

@@ -25,8 +25,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
-	"github.com/zfs-operator/zfs-operator/internal/testenv"
+	"github.com/zfs-operator/zfs-operator/controllers/agent"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/testenv"
 )
 
 const (
@@ -140,7 +140,7 @@ func awaitRouted(b *testing.B, c client.Client) {
 
 // cachedByAgent counts the Datasets that one node's agent holds in memory.
 func cachedByAgent(b *testing.B, env *testenv.Env, node string) int {
-	options := base.Options{NodeName: node, Namespace: namespace}.CacheOptions()
+	options := agent.Options{NodeName: node, Namespace: namespace}.CacheOptions()
 	options.Scheme = env.Scheme
 	cached, err := cache.New(env.Config, options)
 	require.NoError(b, err)

@@ -13,8 +13,8 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
-	"github.com/zfs-operator/zfs-operator/internal/attach"
-	"github.com/zfs-operator/zfs-operator/internal/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
+	"github.com/zfs-operator/zfs-operator/internal/host/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )

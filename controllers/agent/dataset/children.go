@@ -13,9 +13,9 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/host/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -83,7 +83,7 @@ func (n nest) shown(children bool) []*zfs.Dataset {
 // seal keeps clients from writing into the directories beneath the mountpoints, where their files would be hidden.
 // It frees those that it no longer needs, which ZFS could not remove.
 func (p *pass) seal(n nest) error {
-	wanted := storage.Seals{}
+	wanted := node.Seals{}
 	for _, c := range n.inside {
 		if outer := n.around(c); n.isShown(outer, n.shown(p.obj.ShowsChildren())) {
 			wanted[outer.Mountpoint] = append(wanted[outer.Mountpoint], c.Mountpoint)

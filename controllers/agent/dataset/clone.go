@@ -7,8 +7,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/props"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/props"
 )
 
 // source returns the name of the snapshot to clone, or "" for a dataset that starts empty.

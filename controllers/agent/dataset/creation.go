@@ -8,7 +8,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -21,7 +21,7 @@ func (p *pass) recordCreation(want wanted, properties zfs.Properties, create fun
 	if want.zvol != nil && !want.zvol.Sparse {
 		marks["refreservation"] = "auto"
 	}
-	if err := p.Node.Creations.Put(p.obj.Name, storage.Creation{ObjectUID: string(p.obj.UID), Name: p.name, Marks: marks}); err != nil {
+	if err := p.Node.Creations.Put(p.obj.Name, node.Creation{ObjectUID: string(p.obj.UID), Name: p.name, Marks: marks}); err != nil {
 		return err
 	}
 	return errors.Join(create(), p.Node.Creations.Delete(p.obj.Name))

@@ -16,10 +16,10 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/keys"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/mounts"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
-	"github.com/zfs-operator/zfs-operator/internal/trash"
-	"github.com/zfs-operator/zfs-operator/internal/units"
+	"github.com/zfs-operator/zfs-operator/internal/host/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
+	"github.com/zfs-operator/zfs-operator/internal/node"
+	"github.com/zfs-operator/zfs-operator/internal/node/trash"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -74,7 +74,7 @@ func (p *pass) makeWayForKey(ctx context.Context, d *zfs.Dataset) error {
 	}
 	if d.Used > shortCopy {
 		copying := base.Step{
-			Description: fmt.Sprintf("Make %s anew with its key, copy the %s of its children there, and destroy their originals. They are not served meanwhile", d.Name, units.Bytes(d.Used)),
+			Description: fmt.Sprintf("Make %s anew with its key, copy the %s of its children there, and destroy their originals. They are not served meanwhile", d.Name, capacity.Format(d.Used)),
 			Binds:       []string{"encrypt", d.GUID},
 		}
 		if len(p.Review(&p.obj.Status.Plan, []base.Step{copying})) == 0 {
@@ -92,7 +92,7 @@ func (p *pass) makeWayForKey(ctx context.Context, d *zfs.Dataset) error {
 }
 
 // checkCanBeCopied returns what is served from the tree, if all of it will come back and nobody is using it.
-func (p *pass) checkCanBeCopied(ctx context.Context, tree []*zfs.Dataset) (offers storage.Offers, _ error) {
+func (p *pass) checkCanBeCopied(ctx context.Context, tree []*zfs.Dataset) (offers node.Offers, _ error) {
 	refuse := func(reason v1alpha1.Reason, format string, args ...any) error {
 		return outcome.Stall(reason, "its children were made first and must be copied to get its key, but "+fmt.Sprintf(format, args...)).After(base.HostRecheck)
 	}
@@ -104,7 +104,7 @@ func (p *pass) checkCanBeCopied(ctx context.Context, tree []*zfs.Dataset) (offer
 		}
 	}
 	if top := tree[0]; top.Available < top.Used {
-		return offers, refuse(v1alpha1.ReasonOutOfSpace, "that needs %s more: free space in the pool", units.Bytes(top.Used-top.Available))
+		return offers, refuse(v1alpha1.ReasonOutOfSpace, "that needs %s more: free space in the pool", capacity.Format(top.Used-top.Available))
 	}
 	snapshots, err := p.Node.ZFS.Snapshots(ctx, names...)
 	if err != nil {
@@ -198,7 +198,7 @@ func (p *pass) dropClearOriginals(ctx context.Context) error {
 	tree, err := p.tree(ctx, p.aside())
 	for _, d := range slices.Backward(tree) {
 		copied := p.Node.Catalog.Find(func(c *zfs.Dataset) bool {
-			return c.Local[zfs.MarkReplaces] == d.GUID && !storage.IsUnfinishedCopy(c.Name)
+			return c.Local[zfs.MarkReplaces] == d.GUID && !node.IsUnfinishedCopy(c.Name)
 		})
 		if err != nil || (copied == nil && !isPlaceholder(d)) {
 			break

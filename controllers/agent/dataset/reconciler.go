@@ -24,8 +24,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/keys"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/attach"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -134,8 +134,8 @@ func (r *reconciler) mountedAround(ctx context.Context, o client.Object) (reques
 }
 
 // afterReread is how drift is found: the passes compare with what was just read, and run no command of their own.
-func (r *reconciler) afterReread(ctx context.Context, c storage.Change) []ctrl.Request {
-	if c.Kind != storage.PoolReread {
+func (r *reconciler) afterReread(ctx context.Context, c node.Change) []ctrl.Request {
+	if c.Kind != node.PoolReread {
 		return nil
 	}
 	return base.Requests(ctx, r.Agent, &v1alpha1.DatasetList{}, func(d *v1alpha1.Dataset) bool {

@@ -14,8 +14,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/serve/smb"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -35,7 +35,7 @@ func (p *pass) shareBySMB(ctx context.Context, n nest) error {
 	}
 	share := smb.Share{
 		Owner: p.obj.Name, Dataset: d.Name, Path: d.Mountpoint, Name: p.obj.SMBName(), Users: users,
-		TimeMachine: spec.TimeMachine, SyncOnRequest: storage.SyncIsChosen(d), NativeNames: p.hasNativeNames(ctx, d),
+		TimeMachine: spec.TimeMachine, SyncOnRequest: node.SyncIsChosen(d), NativeNames: p.hasNativeNames(ctx, d),
 		// Time Machine needs leases, and nothing but itself writes to its backups.
 		Cached: spec.TimeMachine && p.obj.Spec.NFS == nil && len(p.attachments) == 0,
 	}

@@ -15,8 +15,8 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/serve/smb"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -37,8 +37,8 @@ func setupVersions(mgr ctrl.Manager, a *base.Agent) error {
 			}
 			return nil
 		}), builder.WithPredicates(shared)).
-		WatchesRawSource(a.OnChange(0, func(_ context.Context, c storage.Change) []ctrl.Request {
-			if c.Kind != storage.PoolReread {
+		WatchesRawSource(a.OnChange(0, func(_ context.Context, c node.Change) []ctrl.Request {
+			if c.Kind != node.PoolReread {
 				return nil
 			}
 			return request(c.Pool)
@@ -49,7 +49,7 @@ func setupVersions(mgr ctrl.Manager, a *base.Agent) error {
 		}))
 }
 
-func linkVersions(ctx context.Context, node *storage.Node, pool string) error {
+func linkVersions(ctx context.Context, node *node.Node, pool string) error {
 	var shares []smb.Share
 	var datasets []string
 	for _, share := range node.SMB.Shares() {

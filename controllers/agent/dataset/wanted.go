@@ -9,8 +9,8 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/props"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/props"
 )
 
 // wanted is the checked spec.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
-	"github.com/zfs-operator/zfs-operator/internal/smart"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/disks/smart"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -55,9 +55,9 @@ func (m monitor) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, er
 	}
 	if !slices.Equal(before, Complaints(book.Entries(), smart.Failing, smart.Worn)) {
 		// The pools have something to say too.
-		m.Node.Publish(storage.Change{Kind: storage.DisksChanged})
+		m.Node.Publish(node.Change{Kind: node.DisksChanged})
 	} else if news {
-		m.Node.Publish(storage.Change{Kind: storage.HealthChanged})
+		m.Node.Publish(node.Change{Kind: node.HealthChanged})
 	}
 	return ctrl.Result{RequeueAfter: wait}, book.Save()
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/disks/smart"
 	"github.com/zfs-operator/zfs-operator/internal/schedule"
-	"github.com/zfs-operator/zfs-operator/internal/smart"
 )
 
 const (

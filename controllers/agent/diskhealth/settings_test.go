@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/smart"
+	"github.com/zfs-operator/zfs-operator/internal/disks/smart"
 )
 
 func at(cron string) *v1alpha1.Schedule {

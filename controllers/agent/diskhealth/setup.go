@@ -13,7 +13,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 )
 
 // settleDelay lets a burst of disk events pass, and what is more urgent go first.
@@ -22,21 +22,21 @@ const settleDelay = 5 * time.Second
 // Setup adds the reconcilers to the agent's manager. Each has one request: the node.
 func Setup(mgr ctrl.Manager, a *base.Agent) error {
 	self := []ctrl.Request{{NamespacedName: client.ObjectKey{Name: a.NodeName}}}
-	node := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return self })
-	onDisks := func(_ context.Context, c storage.Change) []ctrl.Request {
-		if c.Kind != storage.DisksChanged {
+	ownZNode := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return self })
+	onDisks := func(_ context.Context, c node.Change) []ctrl.Request {
+		if c.Kind != node.DisksChanged {
 			return nil
 		}
 		return self
 	}
 	return errors.Join(
 		ctrl.NewControllerManagedBy(mgr).Named("smart").
-			Watches(&v1alpha1.ZNode{}, node, builder.WithPredicates(base.NotOwnWrite)).
+			Watches(&v1alpha1.ZNode{}, ownZNode, builder.WithPredicates(base.NotOwnWrite)).
 			WatchesRawSource(a.OnChange(settleDelay, onDisks)).
 			WithOptions(base.ControllerOptions()).
 			Complete(monitor{a}),
 		ctrl.NewControllerManagedBy(mgr).Named("lights").
-			Watches(&v1alpha1.ZNode{}, node).Watches(&v1alpha1.ZPool{}, node).Watches(&v1alpha1.ZTask{}, node).
+			Watches(&v1alpha1.ZNode{}, ownZNode).Watches(&v1alpha1.ZPool{}, ownZNode).Watches(&v1alpha1.ZTask{}, ownZNode).
 			WithOptions(base.ControllerOptions()).
 			Complete(lights{a}),
 	)

@@ -8,15 +8,16 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/zfs-operator/zfs-operator/controllers/internal/scrape"
 	"github.com/zfs-operator/zfs-operator/internal/host"
 )
 
 var (
 	commandsTotal = prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: prefix + "commands_total", Help: "Commands that the agent has run: ok, failed, timeout or stuck.",
+		Name: scrape.Prefix + "commands_total", Help: "Commands that the agent has run: ok, failed, timeout or stuck.",
 	}, []string{"command", "result"})
 	commandSeconds = prometheus.NewHistogramVec(prometheus.HistogramOpts{
-		Name: prefix + "command_duration_seconds", Help: "How long the agent's commands took.",
+		Name: scrape.Prefix + "command_duration_seconds", Help: "How long the agent's commands took.",
 		Buckets: []float64{0.01, 0.05, 0.25, 1, 5, 30, 120, 600},
 	}, []string{"command"})
 )

@@ -14,9 +14,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/zfs-operator/zfs-operator/controllers/internal/scrape"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
-	"github.com/zfs-operator/zfs-operator/internal/fakenode"
 	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/fakenode"
 )
 
 func TestSeries(t *testing.T) {
@@ -128,7 +129,7 @@ func TestCommandLabelsHoldNoArguments(t *testing.T) {
 }
 
 func repositoryFile(t *testing.T, path string) string {
-	text, err := os.ReadFile(filepath.Join("..", "..", path))
+	text, err := os.ReadFile(filepath.Join("..", "..", "..", path))
 	require.NoError(t, err)
 	return string(text)
 }
@@ -136,7 +137,7 @@ func repositoryFile(t *testing.T, path string) string {
 func TestAlertsDashboardAndManualAgreeWithTheCode(t *testing.T) {
 	ObserveCommand(host.Command{Name: "zfs"}, time.Second, nil)
 	all, manual := newRig(t).scrape(), repositoryFile(t, "docs/monitoring.md")
-	used := regexp.MustCompile(prefix+`(\w+)`).FindAllStringSubmatch(
+	used := regexp.MustCompile(scrape.Prefix+`(\w+)`).FindAllStringSubmatch(
 		repositoryFile(t, "charts/zfs-operator/files/alerts.yaml")+repositoryFile(t, "charts/zfs-operator/files/dashboard.json")+manual, -1)
 	require.NotEmpty(t, used)
 	for _, name := range used {

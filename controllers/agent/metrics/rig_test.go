@@ -20,10 +20,12 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/scrape"
+	managermetrics "github.com/zfs-operator/zfs-operator/controllers/manager/metrics"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
-	"github.com/zfs-operator/zfs-operator/internal/fakenode"
-	"github.com/zfs-operator/zfs-operator/internal/smart"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/disks/smart"
+	"github.com/zfs-operator/zfs-operator/internal/node"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/fakenode"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -65,7 +67,7 @@ type rig struct {
 	t        *testing.T
 	proc     string
 	cache    *fixedCache
-	node     *storage.Node
+	node     *node.Node
 	registry prometheus.Gatherers
 }
 
@@ -78,7 +80,7 @@ func newRig(t *testing.T) *rig {
 	r.put("arcstats", "1 1 0x01 9 9 5 6\nhits 4 1\nmisses 4 2\nc 4 3\nc_min 4 4\nc_max 4 5\nsize 4 6\nl2_hits 4 7\nl2_misses 4 8\nl2_asize 4 9\n")
 	r.put("diskstats", "8 16 sdb 1 0 2 3000 4 0 5 6000 0 7000 0\n")
 
-	r.node = storage.WithZFS(zfs.New(r, r.proc), t.TempDir())
+	r.node = node.WithZFS(zfs.New(r, r.proc), t.TempDir())
 	require.NoError(t, r.node.Catalog.Refresh(t.Context(), fakenode.Pool))
 	awake := disks.Disk{Device: disks.Device{ID: "d1", KernelName: "sdb"}, Serial: "D1", Bay: "e0s1", Rotational: true}
 	asleep := disks.Disk{Device: disks.Device{ID: "d2", KernelName: "sdc"}, Serial: "D2"}
@@ -90,8 +92,8 @@ func newRig(t *testing.T) *rig {
 	devices, err := blockdevice.NewFS(r.proc, r.proc)
 	require.NoError(t, err)
 	ofAgent, ofManager := prometheus.NewRegistry(), prometheus.NewRegistry()
-	require.NoError(t, node{&base.Agent{Options: base.Options{NodeName: "n1"}, Node: r.node, Client: r.cache}, devices}.register(ofAgent))
-	require.NoError(t, cluster{r.cache, func() time.Time { return time.Unix(7200, 0) }}.register(ofManager))
+	require.NoError(t, collector{&base.Agent{Options: base.Options{NodeName: "n1"}, Node: r.node, Client: r.cache}, devices}.register(ofAgent))
+	require.NoError(t, managermetrics.Setup(ofManager, r.cache, func() time.Time { return time.Unix(7200, 0) }))
 	r.registry = prometheus.Gatherers{ofAgent, ofManager}
 	r.ForgetCalls()
 	return r
@@ -109,7 +111,7 @@ func (r *rig) scrape() map[string][]string {
 	require.NoError(r.t, err)
 	all := map[string][]string{}
 	for _, family := range families {
-		name := strings.TrimPrefix(family.GetName(), prefix)
+		name := strings.TrimPrefix(family.GetName(), scrape.Prefix)
 		for _, m := range family.GetMetric() {
 			var line string
 			for _, label := range m.GetLabel() {

@@ -1,58 +1,36 @@
+// Package metrics tells Prometheus what the agent already knows of its node.
 package metrics
 
 import (
 	"errors"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/procfs/blockdevice"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	crmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/scrape"
 )
 
-// SetupAgent registers the metrics of the agent's node, each with the label node.
-func SetupAgent(a *base.Agent) error {
+// Setup registers the metrics of the agent's node, each with the label node.
+func Setup(registry prometheus.Registerer, a *base.Agent) error {
 	devices, err := blockdevice.NewDefaultFS()
 	if err != nil {
 		return err
 	}
-	return node{Agent: a, devices: devices}.register(crmetrics.Registry)
+	return collector{Agent: a, devices: devices}.register(registry)
 }
 
-// SetupManager registers the metrics that need a view of the whole cluster, or must outlast an agent.
-func SetupManager(mgr ctrl.Manager) error {
-	return cluster{cache: mgr.GetClient(), now: time.Now}.register(crmetrics.Registry)
-}
-
-type node struct {
+type collector struct {
 	*base.Agent
 	devices blockdevice.FS
 }
 
-func (n node) register(registry prometheus.Registerer) error {
+func (n collector) register(registry prometheus.Registerer) error {
 	registry = prometheus.WrapRegistererWith(prometheus.Labels{"node": n.NodeName}, registry)
-	return errors.Join(registry.Register(commandsTotal), registry.Register(commandSeconds), registry.Register(collector{
-		log: ctrl.Log.WithName("metrics"),
-		parts: []part{
-			{"pools", n.pools}, {"datasets", n.datasets}, {"disks", n.disks}, {"arc", n.arc},
-			{"shares", n.shares}, {"keys", n.keys}, {"plans", n.plans},
-		},
+	return errors.Join(registry.Register(commandsTotal), registry.Register(commandSeconds), registry.Register(scrape.Collector{
+		"pools": n.pools, "datasets": n.datasets, "disks": n.disks, "arc": n.arc, "shares": n.shares, "keys": n.keys, "plans": n.plans,
 	}))
-}
-
-type cluster struct {
-	cache client.Client
-	now   func() time.Time
-}
-
-func (c cluster) register(registry prometheus.Registerer) error {
-	return registry.Register(collector{
-		log:   ctrl.Log.WithName("metrics"),
-		parts: []part{{"agents", c.agents}, {"objects", c.objects}, {"replications", c.replications}, {"policies", c.policies}},
-	})
 }
 
 // shared spares a scrape the copying of thousands of objects, none of which it changes.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	repl "github.com/zfs-operator/zfs-operator/internal/replication"
+	repl "github.com/zfs-operator/zfs-operator/internal/transfer"
 )
 
 const (

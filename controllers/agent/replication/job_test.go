@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	repl "github.com/zfs-operator/zfs-operator/internal/replication"
+	repl "github.com/zfs-operator/zfs-operator/internal/transfer"
 )
 
 // rig is a job with one Dataset, "a", and an hourly schedule.

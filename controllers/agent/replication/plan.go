@@ -12,8 +12,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/retention"
 	"github.com/zfs-operator/zfs-operator/internal/schedule"
+	"github.com/zfs-operator/zfs-operator/internal/schedule/retention"
 )
 
 // plan is what the cached objects ask of this node for one Replication.

@@ -13,7 +13,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	repl "github.com/zfs-operator/zfs-operator/internal/replication"
+	repl "github.com/zfs-operator/zfs-operator/internal/transfer"
 )
 
 // receiver keeps the port open for as long as this node has a target.

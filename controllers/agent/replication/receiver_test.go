@@ -15,8 +15,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	repl "github.com/zfs-operator/zfs-operator/internal/replication"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/node"
+	repl "github.com/zfs-operator/zfs-operator/internal/transfer"
 )
 
 func replicationTo(pool string) *v1alpha1.Replication {
@@ -60,7 +60,7 @@ func TestTheGateGoesByTheObjects(t *testing.T) {
 	open := func(change func(objects)) (repl.Target, error) {
 		o := objects{replication: replicationTo("backup"), dataset: selectedDataset("a", "tank"), from: readyPool("tank", "sender"), to: readyPool("backup", "receiver")}
 		change(o)
-		target, admit, err := gate{&base.Agent{Options: base.Options{NodeName: "receiver"}, Live: o, Node: &storage.Node{}}}.Open(t.Context(), "sender", "r")
+		target, admit, err := gate{&base.Agent{Options: base.Options{NodeName: "receiver"}, Live: o, Node: &node.Node{}}}.Open(t.Context(), "sender", "r")
 		if err != nil {
 			return nil, err
 		}

@@ -19,7 +19,8 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
-	repl "github.com/zfs-operator/zfs-operator/internal/replication"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	repl "github.com/zfs-operator/zfs-operator/internal/transfer"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -120,7 +121,7 @@ func (r *reconciler) send(ctx context.Context, req ctrl.Request, obj *v1alpha1.R
 		r.work.start(func() { r.carryOut(ctrl.LoggerInto(run.ctx, log), run) })
 	}
 	if copies, news := j.news(p, now); news {
-		if err := r.Report(ctx, obj, base.Share{Copies: copies}); err != nil {
+		if err := outcome.ApplyNodeStatus(ctx, r.Client, r.NodeName, obj, outcome.NodeStatus{Copies: copies}); err != nil {
 			return 0, err
 		}
 		j.reported(copies, now)

@@ -20,7 +20,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/retention"
+	"github.com/zfs-operator/zfs-operator/internal/schedule/retention"
 )
 
 const (
@@ -81,7 +81,7 @@ func (r reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resul
 			byPool[d.Spec.Pool] = append(byPool[d.Spec.Pool], d)
 		}
 	}
-	var share base.Share
+	var share outcome.NodeStatus
 	var changed bool
 	// From before the runs, so that a period which begins during them is not missed.
 	next := rule.Next(time.Now())
@@ -107,7 +107,7 @@ func (r reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resul
 	if !changed || ctx.Err() != nil {
 		return result, nil
 	}
-	if err := r.Report(ctx, policy, share); err != nil {
+	if err := outcome.ApplyNodeStatus(ctx, r.Client, r.NodeName, policy, share); err != nil {
 		return ctrl.Result{}, err
 	}
 	return result, nil

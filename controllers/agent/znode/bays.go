@@ -9,14 +9,14 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 )
 
 const baysKey = "bays"
 
 // namedBays reads the ZNode at each scan, so that no pass depends on the ZNode's own having come first.
 type namedBays struct {
-	storage.Disks
+	node.Disks
 	agent *base.Agent
 }
 
@@ -46,7 +46,7 @@ func wantedBays(znode *v1alpha1.ZNode) disks.Bays {
 	return bays
 }
 
-func savedBays(node *storage.Node) (disks.Bays, error) {
+func savedBays(node *node.Node) (disks.Bays, error) {
 	saved, err := node.Bays.Get(baysKey)
 	if saved == nil {
 		return nil, host.UnlessDamaged(err)
@@ -67,6 +67,6 @@ func (p pass) adoptBays() error {
 	case v1alpha1.IsPaused(p.znode):
 		return outcome.Paused("spec.bays has changed")
 	}
-	defer p.Node.Publish(storage.Change{Kind: storage.DisksChanged})
+	defer p.Node.Publish(node.Change{Kind: node.DisksChanged})
 	return p.Node.Bays.Put(baysKey, bays)
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
-	"github.com/zfs-operator/zfs-operator/internal/kernel"
-	"github.com/zfs-operator/zfs-operator/internal/smart"
+	"github.com/zfs-operator/zfs-operator/internal/disks/smart"
+	"github.com/zfs-operator/zfs-operator/internal/host/kernel"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 

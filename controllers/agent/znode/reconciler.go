@@ -23,7 +23,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/diskhealth"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 )
 
 // settleDelay lets a burst of disk events pass, and a ZPool's pass, which is more urgent, go first.
@@ -43,8 +43,8 @@ func Setup(mgr ctrl.Manager, a *base.Agent) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ZNode{}, builder.WithPredicates(base.NotOwnWrite)).
 		Watches(&corev1.Node{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(addressChanged)).
-		WatchesRawSource(a.OnChange(settleDelay, func(ctx context.Context, c storage.Change) []ctrl.Request {
-			if c.Kind == storage.PoolReread {
+		WatchesRawSource(a.OnChange(settleDelay, func(ctx context.Context, c node.Change) []ctrl.Request {
+			if c.Kind == node.PoolReread {
 				return base.Requests(ctx, a, &v1alpha1.ZNodeList{}, func(n *v1alpha1.ZNode) bool {
 					return !slices.Equal(n.Status.ClaimDirectories, claimDirectories(a.Node))
 				})

@@ -9,7 +9,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/tuning"
+	"github.com/zfs-operator/zfs-operator/internal/node/tuning"
 )
 
 // tune needs the module to be loaded.

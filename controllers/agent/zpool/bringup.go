@@ -12,7 +12,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -72,7 +72,7 @@ func (p *pass) importPool(ctx context.Context, pool zfs.Importable, devices []st
 }
 
 // recognise returns this object's pool among the importable ones, or nil if it is right to create it.
-func (p *pass) recognise(ctx context.Context, survey storage.Survey) (*zfs.Importable, error) {
+func (p *pass) recognise(ctx context.Context, survey node.Survey) (*zfs.Importable, error) {
 	if guid := p.knownGUID(); guid != "" {
 		found := survey.ByGUID(guid)
 		// Until it is taken over, the spec may well be what is wrong.

@@ -24,7 +24,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/keys"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -56,21 +56,21 @@ type memory struct {
 
 // Setup adds the reconciler to the agent's manager.
 func Setup(mgr ctrl.Manager, a *base.Agent) error {
-	on := func(delay time.Duration, concerns func(storage.Change, *v1alpha1.ZPool) bool) source.Source {
-		return a.OnChange(delay, func(ctx context.Context, c storage.Change) []ctrl.Request {
+	on := func(delay time.Duration, concerns func(node.Change, *v1alpha1.ZPool) bool) source.Source {
+		return a.OnChange(delay, func(ctx context.Context, c node.Change) []ctrl.Request {
 			return base.Requests(ctx, a, &v1alpha1.ZPoolList{}, func(p *v1alpha1.ZPool) bool { return concerns(c, p) })
 		})
 	}
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ZPool{}, builder.WithPredicates(base.NotOwnWrite)).
-		WatchesRawSource(on(faultDelay, func(c storage.Change, p *v1alpha1.ZPool) bool {
+		WatchesRawSource(on(faultDelay, func(c node.Change, p *v1alpha1.ZPool) bool {
 			// A failed import posts events of its own, which must not cause the next attempt.
 			refused := p.Status.Summary == v1alpha1.ReasonCannotImport || p.Status.Summary == v1alpha1.ReasonPlanWaiting
 			return p.ZFSName() == c.Pool && (!refused || a.Node.ZFS.Check(c.Pool) == nil)
 		})).
-		WatchesRawSource(on(plugDelay, func(c storage.Change, p *v1alpha1.ZPool) bool {
+		WatchesRawSource(on(plugDelay, func(c node.Change, p *v1alpha1.ZPool) bool {
 			// An imported pool has its resync when its datasets have been read again.
-			return c.Kind == storage.DisksChanged && (!c.Resync || !outcome.IsReady(p))
+			return c.Kind == node.DisksChanged && (!c.Resync || !outcome.IsReady(p))
 		})).
 		WatchesRawSource(recorded(a)).
 		// A claim's Dataset that goes under Retain leaves an orphan, of which no event of ZFS tells.
@@ -106,7 +106,7 @@ type pass struct {
 	obj    *v1alpha1.ZPool
 	name   string
 	owner  zfs.Owner
-	record storage.PoolRecord
+	record node.PoolRecord
 }
 
 func (p *pass) sync(ctx context.Context) error {

@@ -17,7 +17,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/vdevs"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
-	"github.com/zfs-operator/zfs-operator/internal/smart"
+	"github.com/zfs-operator/zfs-operator/internal/disks/smart"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 

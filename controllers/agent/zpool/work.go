@@ -10,8 +10,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/vdevs"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
+	"github.com/zfs-operator/zfs-operator/internal/disks/smart"
 	"github.com/zfs-operator/zfs-operator/internal/layout"
-	"github.com/zfs-operator/zfs-operator/internal/smart"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 

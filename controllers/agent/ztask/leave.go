@@ -14,8 +14,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
 	"github.com/zfs-operator/zfs-operator/internal/layout"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
-	"github.com/zfs-operator/zfs-operator/internal/trash"
+	"github.com/zfs-operator/zfs-operator/internal/node"
+	"github.com/zfs-operator/zfs-operator/internal/node/trash"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -29,7 +29,7 @@ const (
 
 // departure is what differs between exporting a pool and destroying it.
 type departure struct {
-	flag func(*storage.PoolRecord) *bool
+	flag func(*node.PoolRecord) *bool
 	step func(pool *zfs.Pool, datasets []*zfs.Dataset) base.Step
 	run  func(zfs.Departure, context.Context) error
 	// happened tells, for a pool that is flagged and not imported, whether the command has run.
@@ -39,7 +39,7 @@ type departure struct {
 
 func (p *pass) export(ctx context.Context) (string, error) {
 	return p.depart(ctx, departure{
-		flag: func(r *storage.PoolRecord) *bool { return &r.Exported },
+		flag: func(r *node.PoolRecord) *bool { return &r.Exported },
 		step: func(pool *zfs.Pool, _ []*zfs.Dataset) base.Step {
 			return base.Step{
 				Description: fmt.Sprintf("Withdraw the shares and targets of pool %s, and export it. Its data is kept, and is out of reach until it is imported", p.name),
@@ -59,7 +59,7 @@ func (p *pass) export(ctx context.Context) (string, error) {
 
 func (p *pass) destroy(ctx context.Context) (string, error) {
 	return p.depart(ctx, departure{
-		flag:     func(r *storage.PoolRecord) *bool { return &r.Destroyed },
+		flag:     func(r *node.PoolRecord) *bool { return &r.Destroyed },
 		step:     p.destruction,
 		run:      zfs.Departure.Destroy,
 		happened: p.isDestroyed,
@@ -165,7 +165,7 @@ func (p *pass) setFlag(d departure, value bool) error {
 
 // leave sets the flag first, so that after a crash nothing imports the pool or makes it again.
 // If the pool stays, all is put back as it was.
-func (p *pass) leave(ctx context.Context, d departure, offers storage.Offers) error {
+func (p *pass) leave(ctx context.Context, d departure, offers node.Offers) error {
 	if err := p.setFlag(d, true); err != nil {
 		return err
 	}
@@ -177,18 +177,18 @@ func (p *pass) leave(ctx context.Context, d departure, offers storage.Offers) er
 	defer p.changed()
 	if gone {
 		p.Node.Disks.Invalidate()
-		p.Node.Publish(storage.Change{Kind: storage.DisksChanged})
+		p.Node.Publish(node.Change{Kind: node.DisksChanged})
 		return nil
 	}
 	undoErr := errors.Join(p.setFlag(d, false), p.Node.Mounts.MountAll(ctx, p.name), p.Node.Offer(ctx, offers))
-	p.Node.Publish(storage.Change{Kind: storage.PoolReread, Pool: p.name})
+	p.Node.Publish(node.Change{Kind: node.PoolReread, Pool: p.name})
 	if errors.Is(err, zfs.ErrBusy) {
 		return fail(v1alpha1.ReasonBusy, "something on the node is using the pool, which stays imported: %v", errors.Join(err, undoErr))
 	}
 	return errors.Join(err, undoErr)
 }
 
-func (p *pass) untilIdle(ctx context.Context, offers storage.Offers, command func() error) error {
+func (p *pass) untilIdle(ctx context.Context, offers node.Offers, command func() error) error {
 	tries := busyTries
 	if len(offers.Shares) > 0 {
 		tries = busyNFSTries

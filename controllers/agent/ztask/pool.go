@@ -9,7 +9,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -87,13 +87,13 @@ func (p *pass) whyAbsent() error {
 }
 
 // record returns what the host remembers of the pool, or would.
-func (p *pass) record() (storage.PoolRecord, error) {
+func (p *pass) record() (node.PoolRecord, error) {
 	saved, err := p.Node.Pools.Get(p.zpool.Name)
 	if saved == nil || saved.Name != p.name {
-		return storage.PoolRecord{Name: p.name, GUID: p.zpool.Status.GUID}, err
+		return node.PoolRecord{Name: p.name, GUID: p.zpool.Status.GUID}, err
 	}
 	return *saved, nil
 }
 
 // changed has the ZPool look again, since not every command causes an event.
-func (p *pass) changed() { p.Node.Publish(storage.Change{Kind: storage.PoolChanged, Pool: p.name}) }
+func (p *pass) changed() { p.Node.Publish(node.Change{Kind: node.PoolChanged, Pool: p.name}) }

@@ -13,8 +13,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/rewrite"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/rewrite"
 )
 
 // stint is how long one pass rewrites before it saves its place, and sees whether the task is paused or deleted.

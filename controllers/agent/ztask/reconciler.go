@@ -22,7 +22,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -89,9 +89,9 @@ func Setup(mgr ctrl.Manager, a *base.Agent) error {
 		Watches(&v1alpha1.Dataset{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
 			return unfinished(ctx, func(t *v1alpha1.ZTask) bool { return t.Spec.Dataset == o.GetName() })
 		})).
-		WatchesRawSource(a.OnChange(eventDelay, func(ctx context.Context, c storage.Change) []ctrl.Request {
+		WatchesRawSource(a.OnChange(eventDelay, func(ctx context.Context, c node.Change) []ctrl.Request {
 			return unfinished(ctx, func(t *v1alpha1.ZTask) bool {
-				if c.Kind == storage.DisksChanged {
+				if c.Kind == node.DisksChanged {
 					return t.Spec.Disk != "" || t.Status.Summary == v1alpha1.ReasonPoolSuspended
 				}
 				pool, _ := base.Lookup[v1alpha1.ZPool](ctx, a.Client, t.Spec.Pool) // without one, its arrival causes the pass
@@ -228,7 +228,7 @@ func (p *pass) begin() error {
 func running(message string) *outcome.Problem { return outcome.Wait(v1alpha1.ReasonRunning, message) }
 
 // approved is begin for steps that go through a plan. It returns those that may run now, or what they wait for.
-func (p *pass) approved(steps ...agent.Step) ([]base.Step, error) {
+func (p *pass) approved(steps ...base.Step) ([]base.Step, error) {
 	cleared := p.Review(&p.status.Plan, steps)
 	if plan := p.status.Plan; len(cleared) == 0 && (plan.ID != "" || plan.Steps[0].WaitingFor != "") {
 		return nil, p.PlanProblem(plan, "ztask")

@@ -10,7 +10,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -57,8 +57,8 @@ func (p *pass) rollback(ctx context.Context) (string, error) {
 	step.Description = p.withShareClients(ctx, offers, step.Description)
 	step.Run = func(ctx context.Context) error {
 		// The Dataset's pass serves the shares again once the task has ended.
-		defer p.Node.Publish(storage.Change{Kind: storage.PoolReread, Pool: p.name})
-		if err := p.Node.Withdraw(ctx, storage.Offers{Shares: offers.Shares, SMBShares: offers.SMBShares}); err != nil {
+		defer p.Node.Publish(node.Change{Kind: node.PoolReread, Pool: p.name})
+		if err := p.Node.Withdraw(ctx, node.Offers{Shares: offers.Shares, SMBShares: offers.SMBShares}); err != nil {
 			return err
 		}
 		if err := p.Node.ZFS.Rollback(ctx, target.Name); err != nil {
@@ -90,7 +90,7 @@ func rollingBack(d *zfs.Dataset, target *zfs.Snapshot, later []*zfs.Snapshot, wr
 	return step
 }
 
-func (p *pass) checkCanRollBack(ctx context.Context, obj *v1alpha1.Dataset, offers storage.Offers, later []*zfs.Snapshot) error {
+func (p *pass) checkCanRollBack(ctx context.Context, obj *v1alpha1.Dataset, offers node.Offers, later []*zfs.Snapshot) error {
 	if i := slices.IndexFunc(later, func(s *zfs.Snapshot) bool { return s.Holds > 0 || s.Cloned }); i >= 0 {
 		return refuse("the later snapshot %s has a hold or a clone: delete what needs it, or restore into a new Dataset", later[i].Short())
 	}

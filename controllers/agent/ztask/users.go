@@ -12,15 +12,15 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/attach"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
 const userRecheck = 10 * time.Second
 
 // checkUnused stalls while a volume of the pool is attached to a node, or an initiator is logged in to one of its zvols.
-func (p *pass) checkUnused(ctx context.Context, datasets []*zfs.Dataset, offers storage.Offers) error {
+func (p *pass) checkUnused(ctx context.Context, datasets []*zfs.Dataset, offers node.Offers) error {
 	var attachments storagev1.VolumeAttachmentList
 	if err := p.Live.List(ctx, &attachments, client.MatchingLabels{v1alpha1.NodeLabel: v1alpha1.NodeLabelValue(p.NodeName)}); err != nil {
 		return err
@@ -53,7 +53,7 @@ func (p *pass) checkUnused(ctx context.Context, datasets []*zfs.Dataset, offers 
 }
 
 // withShareClients puts before a step's description who loses a share by it. They come and go, so no approval is bound to them.
-func (p *pass) withShareClients(ctx context.Context, offers storage.Offers, description string) string {
+func (p *pass) withShareClients(ctx context.Context, offers node.Offers, description string) string {
 	if len(offers.Shares)+len(offers.SMBShares) == 0 {
 		return description
 	}

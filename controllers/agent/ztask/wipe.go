@@ -9,7 +9,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 )
 
 func (p *pass) wipe(ctx context.Context) (string, error) {
@@ -46,7 +46,7 @@ func (p *pass) wipe(ctx context.Context) (string, error) {
 		Description: fmt.Sprintf("WIPE %s (%s, %s), which %s. All that is on it is lost", label, disk.Model, size(dev.Size), dev.Reason),
 		Binds:       []string{"wipe", dev.Fingerprint()},
 		Run: func(ctx context.Context) error {
-			defer p.Node.Publish(storage.Change{Kind: storage.DisksChanged})
+			defer p.Node.Publish(node.Change{Kind: node.DisksChanged})
 			return p.Node.Disks.Wipe(ctx, *dev)
 		},
 	})

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -29,7 +29,7 @@ type protocol interface {
 	plan(ctx context.Context, p *pass, want wanted) (plan, error)
 }
 
-func protocolOf(node *storage.Node, name v1alpha1.Protocol) protocol {
+func protocolOf(node *node.Node, name v1alpha1.Protocol) protocol {
 	if name == v1alpha1.NVMeTCP {
 		return nvmeProtocol{node.NVMe}
 	}

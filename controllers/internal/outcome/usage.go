@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/units"
+	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
 )
 
 // Usage returns the figure to show for a number of bytes. It keeps the one shown until now
@@ -17,5 +17,5 @@ func Usage(shown v1alpha1.Usage, bytes int64) v1alpha1.Usage {
 			return shown
 		}
 	}
-	return v1alpha1.Usage(units.Bytes(bytes))
+	return v1alpha1.Usage(capacity.Format(bytes))
 }

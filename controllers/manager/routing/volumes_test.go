@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/attach"
-	"github.com/zfs-operator/zfs-operator/internal/testenv"
+	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/testenv"
 )
 
 func TestSnapshotOutlivesItsDataset(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
-	"github.com/zfs-operator/zfs-operator/internal/testenv"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -59,8 +59,7 @@ func TestAPolicySelectsAndSumsUp(t *testing.T) {
 
 	earlier := metav1.NewTime(time.Unix(1e9, 0))
 	for pool, at := range map[string]metav1.Time{"a": earlier, "b": metav1.Now()} {
-		a := &base.Agent{Options: base.Options{NodeName: "node-" + pool}, Client: env.Client}
-		require.NoError(t, a.Report(ctx, policy, base.Share{Pools: []v1alpha1.PolicyPoolStatus{{Name: pool, LastSnapshot: &at}}}))
+		require.NoError(t, outcome.ApplyNodeStatus(ctx, env.Client, "node-"+pool, policy, outcome.NodeStatus{Pools: []v1alpha1.PolicyPoolStatus{{Name: pool, LastSnapshot: &at}}}))
 	}
 	await(v1alpha1.ReasonAvailable, "media", "volume")
 	assert.True(t, earlier.Equal(policy.Status.LastSnapshot))

@@ -9,8 +9,8 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/retention"
 	"github.com/zfs-operator/zfs-operator/internal/schedule"
+	"github.com/zfs-operator/zfs-operator/internal/schedule/retention"
 )
 
 // tally gathers the parts of a status: the oldest time, and the problem that most needs attention.

@@ -19,7 +19,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/testenv"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

@@ -22,8 +22,8 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/manager/attachments"
-	"github.com/zfs-operator/zfs-operator/internal/attach"
-	"github.com/zfs-operator/zfs-operator/internal/testenv"
+	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/zfs-operator/zfs-operator/api/inspect"
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/inspect"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/tools"
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/host/mounts"
 )
 
 // mountTable is the only way by which we learn what is mounted: looking at a mountpoint can hang or fail.

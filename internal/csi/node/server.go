@@ -13,13 +13,13 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/attach"
 	"github.com/zfs-operator/zfs-operator/internal/csi"
+	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/block"
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/iscsi"
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/nvme"
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/kernel"
+	"github.com/zfs-operator/zfs-operator/internal/host/kernel"
 )
 
 // initiator brings a zvol's device to this node over one protocol.

@@ -4,7 +4,7 @@ import (
 	"embed"
 	"testing"
 
-	"github.com/zfs-operator/zfs-operator/internal/seeded"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/seeded"
 )
 
 func TestMain(m *testing.M) { seeded.Main(m, 100) }

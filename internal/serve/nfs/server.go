@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/kernel"
+	"github.com/zfs-operator/zfs-operator/internal/host/kernel"
 	"github.com/zfs-operator/zfs-operator/internal/serve"
 )
 

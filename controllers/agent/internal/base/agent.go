@@ -18,7 +18,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 )
 
 // Options say which node an agent is for.
@@ -60,7 +60,7 @@ func (o Options) CacheOptions() cache.Options {
 // Agent is one node's storage and its way to the API.
 type Agent struct {
 	Options
-	Node *storage.Node
+	Node *node.Node
 	// Client reads from the cache. Live asks the API server, for when "absent" must be certain.
 	Client client.Client
 	Live   client.Reader
@@ -68,7 +68,7 @@ type Agent struct {
 }
 
 // New returns the Agent for a manager that was made with the options' CacheOptions.
-func New(mgr ctrl.Manager, options Options, node *storage.Node) *Agent {
+func New(mgr ctrl.Manager, options Options, node *node.Node) *Agent {
 	return &Agent{
 		Options: options, Node: node,
 		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("zfs-operator.io/agent"),

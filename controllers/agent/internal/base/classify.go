@@ -8,12 +8,12 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/kernel"
-	"github.com/zfs-operator/zfs-operator/internal/mounts"
-	"github.com/zfs-operator/zfs-operator/internal/props"
+	"github.com/zfs-operator/zfs-operator/internal/host/kernel"
+	"github.com/zfs-operator/zfs-operator/internal/host/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/node/trash"
 	"github.com/zfs-operator/zfs-operator/internal/serve"
-	"github.com/zfs-operator/zfs-operator/internal/trash"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/props"
 )
 
 // HostRecheck is how soon to look again at what a person fixes on the host, where no event tells of it.
@@ -75,4 +75,15 @@ func Classify(err error) *outcome.Problem {
 func is[E error](err error) bool {
 	_, ok := errors.AsType[E](err)
 	return ok
+}
+
+// TroubleOf puts an error into the form that an outcome.NodeStatus holds. It is nil for nil.
+func TroubleOf(err error) *v1alpha1.Trouble {
+	if err == nil {
+		return nil
+	}
+	if problem := Classify(err); problem != nil {
+		return &v1alpha1.Trouble{Reason: problem.Reason, Message: outcome.Brief(problem.Message), Stalled: problem.Stalled}
+	}
+	return &v1alpha1.Trouble{Reason: v1alpha1.ReasonFailed, Message: outcome.Brief(err.Error())}
 }

@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/trash"
+	"github.com/zfs-operator/zfs-operator/internal/node/trash"
 )
 
 // ClockJumped reports whether the pruning of a pool's snapshots is to wait. After a jump of the clock they are

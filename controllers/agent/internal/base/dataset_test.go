@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/fakenode"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
-	"github.com/zfs-operator/zfs-operator/internal/testenv"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/fakenode"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/testenv"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -57,7 +57,7 @@ func TestFilesystemIsMadeSharedAndKept(t *testing.T) {
 func TestCreationCutShortByAPowerCutIsFinished(t *testing.T) {
 	r := newRig(t)
 	r.tank()
-	records := make(chan []storage.Creation, 1)
+	records := make(chan []node.Creation, 1)
 	r.Intercept(func(call string, run func() error) error {
 		if !strings.HasPrefix(call, "zfs create") {
 			return run()

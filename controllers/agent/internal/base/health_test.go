@@ -13,7 +13,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/diskhealth"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/testenv"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/testenv"
 )
 
 func (r *rig) setupHealth(mgr manager.Manager, a *base.Agent) error {

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/fakenode"
-	"github.com/zfs-operator/zfs-operator/internal/testenv"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/fakenode"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/testenv"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 

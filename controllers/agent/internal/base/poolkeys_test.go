@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/fakenode"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/fakenode"
 )
 
 func TestEncryptedPoolComesBackOnlyWithItsKey(t *testing.T) {

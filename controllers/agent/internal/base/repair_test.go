@@ -11,8 +11,8 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/fakenode"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/node"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/fakenode"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -25,7 +25,7 @@ func (r *rig) spared(more string) *v1alpha1.ZPool {
 	return pool
 }
 
-func (r *rig) disksChanged() { r.node.Publish(storage.Change{Kind: storage.DisksChanged}) }
+func (r *rig) disksChanged() { r.node.Publish(node.Change{Kind: node.DisksChanged}) }
 
 func TestAFailedDiskGetsOneSpareAndThenTheDiskInItsBay(t *testing.T) {
 	r := newRig(t)

@@ -31,9 +31,9 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/ztask"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/zvolexport"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/fakenode"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
-	"github.com/zfs-operator/zfs-operator/internal/testenv"
+	"github.com/zfs-operator/zfs-operator/internal/node"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/fakenode"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/testenv"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -54,7 +54,7 @@ type rig struct {
 	t        *testing.T
 	env      *testenv.Env
 	nodeName string
-	node     *storage.Node
+	node     *node.Node
 	stop     func()
 	// writes counts the agent's requests to change one of our objects.
 	writes atomic.Int32
@@ -180,7 +180,7 @@ func (r *rig) poke(obj client.Object) {
 // reread does at once what a command by hand causes after a few seconds.
 func (r *rig) reread() {
 	_ = r.node.Catalog.Refresh(r.t.Context(), poolName)
-	r.node.Publish(storage.Change{Kind: storage.PoolReread, Pool: poolName})
+	r.node.Publish(node.Change{Kind: node.PoolReread, Pool: poolName})
 }
 
 // state is the status of Ready, and whether the object is Stalled.

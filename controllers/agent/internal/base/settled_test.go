@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/zfs-operator/zfs-operator/internal/testenv"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/testenv"
 )
 
 func TestRestartedAgentChangesNothingAndWritesNoStatus(t *testing.T) {

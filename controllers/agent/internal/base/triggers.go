@@ -18,7 +18,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 )
 
 // ControllerOptions run several passes at once, so that one slow pool holds up no other, and cap the backoff.
@@ -30,9 +30,9 @@ func ControllerOptions() controller.Options {
 }
 
 // OnChange is a source of passes for changes on the node. Those within the delay share one pass.
-func (a *Agent) OnChange(delay time.Duration, affected func(context.Context, storage.Change) []ctrl.Request) source.Source {
+func (a *Agent) OnChange(delay time.Duration, affected func(context.Context, node.Change) []ctrl.Request) source.Source {
 	return source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
-		a.Node.Subscribe(func(c storage.Change) {
+		a.Node.Subscribe(func(c node.Change) {
 			for _, request := range affected(ctx, c) {
 				queue.AddAfter(request, delay)
 			}

@@ -7,36 +7,36 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 )
 
 func TestZNodeTunesTheModule(t *testing.T) {
 	r := newRig(t)
-	node := r.znode()
-	r.await(node, available)
-	r.patch(node, "spec: {arc: {max: 1Gi}, moduleParameters: {L2ARC_write_max: 201001001, l2arc_noprefetch: off}}")
-	r.await(node, available)
+	znode := r.znode()
+	r.await(znode, available)
+	r.patch(znode, "spec: {arc: {max: 1Gi}, moduleParameters: {L2ARC_write_max: 201001001, l2arc_noprefetch: off}}")
+	r.await(znode, available)
 	tuned := []string{"tune zfs_arc_max=1073741824", "tune l2arc_noprefetch=0", "tune l2arc_write_max=201001001"}
 	assert.Equal(t, tuned, r.Changes())
 
-	r.patch(node, "spec: {moduleParameters: {zfs_arc_min: 1}}")
-	assert.Contains(t, r.await(node, verdict{readyStalled, v1alpha1.ReasonInvalidParameter}), "spec.arc.min")
+	r.patch(znode, "spec: {moduleParameters: {zfs_arc_min: 1}}")
+	assert.Contains(t, r.await(znode, verdict{readyStalled, v1alpha1.ReasonInvalidParameter}), "spec.arc.min")
 
-	r.pause(node, true)
-	r.patch(node, "spec: {arc: null, moduleParameters: null}")
-	r.await(node, verdict{ready, v1alpha1.ReasonPaused})
+	r.pause(znode, true)
+	r.patch(znode, "spec: {arc: null, moduleParameters: null}")
+	r.await(znode, verdict{ready, v1alpha1.ReasonPaused})
 	assert.Equal(t, tuned, r.Changes())
 
-	r.pause(node, false)
-	r.await(node, available)
+	r.pause(znode, false)
+	r.await(znode, available)
 	assert.Equal(t, [2]int64{512, 8192}, r.ARC())
 	assert.Equal(t, "1", r.Parameter("l2arc_noprefetch"))
 }
 
 func TestZNodeNamesBays(t *testing.T) {
 	r := newRig(t)
-	node := r.znode()
-	r.await(node, available)
+	znode := r.znode()
+	r.await(znode, available)
 	bayOfD2 := func() string {
 		inv, err := r.node.Disks.Scan(t.Context())
 		assert.NoError(t, err)
@@ -46,25 +46,25 @@ func TestZNodeNamesBays(t *testing.T) {
 	}
 	var pool *v1alpha1.ZPool
 	r.whileStopped(func() {
-		r.patch(node, "spec: {bays: {left: port-D2, right: /dev/disk/by-path/port-D3}}")
+		r.patch(znode, "spec: {bays: {left: port-D2, right: /dev/disk/by-path/port-D3}}")
 		pool = r.zpool("tank", "vdevs: [{name: data, type: mirror, devices: [left, right]}]")
 	})
 	r.await(pool, available)
-	r.await(node, available)
+	r.await(znode, available)
 
-	r.patch(node, "spec: {bays: {top: port-D2}}")
-	assert.Contains(t, r.await(node, verdict{readyStalled, v1alpha1.ReasonInvalidBay}), "the same path")
+	r.patch(znode, "spec: {bays: {top: port-D2}}")
+	assert.Contains(t, r.await(znode, verdict{readyStalled, v1alpha1.ReasonInvalidBay}), "the same path")
 	assert.Equal(t, "left", bayOfD2())
 
-	r.pause(node, true)
-	r.patch(node, "spec: {bays: {left: null}}")
-	r.await(node, verdict{ready, v1alpha1.ReasonPaused})
+	r.pause(znode, true)
+	r.patch(znode, "spec: {bays: {left: null}}")
+	r.await(znode, verdict{ready, v1alpha1.ReasonPaused})
 	assert.Equal(t, "left", bayOfD2())
 
 	var told atomic.Bool
-	r.node.Subscribe(func(c storage.Change) { told.CompareAndSwap(false, c.Kind == storage.DisksChanged) })
-	r.pause(node, false)
-	r.await(node, available)
-	assert.Equal(t, "top", node.Status.Disks[3].Bay)
+	r.node.Subscribe(func(c node.Change) { told.CompareAndSwap(false, c.Kind == node.DisksChanged) })
+	r.pause(znode, false)
+	r.await(znode, available)
+	assert.Equal(t, "top", znode.Status.Disks[3].Bay)
 	assert.True(t, told.Load())
 }

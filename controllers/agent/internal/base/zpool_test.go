@@ -13,8 +13,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
-	"github.com/zfs-operator/zfs-operator/internal/fakenode"
-	"github.com/zfs-operator/zfs-operator/internal/testenv"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/fakenode"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/testenv"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 

@@ -15,10 +15,10 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/attach"
-	"github.com/zfs-operator/zfs-operator/internal/fakenode"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
-	"github.com/zfs-operator/zfs-operator/internal/testenv"
+	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
+	"github.com/zfs-operator/zfs-operator/internal/node"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/fakenode"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/testenv"
 )
 
 var (
@@ -97,7 +97,7 @@ func (r *rig) crashDuring(prefix string, effect bool, trigger func()) {
 	})
 }
 
-func (r *rig) poolRecord() storage.PoolRecord {
+func (r *rig) poolRecord() node.PoolRecord {
 	record, err := r.node.Pools.Get(r.nodeName + "-tank")
 	require.NoError(r.t, err)
 	return *record

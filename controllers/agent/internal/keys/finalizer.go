@@ -22,7 +22,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 )
 
 // conflictDelay is the pause after another agent was faster with a Secret.
@@ -50,8 +50,8 @@ func Setup(mgr ctrl.Manager, a *base.Agent) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("keys").
 		Watches(&corev1.Secret{}, all).
-		WatchesRawSource(a.OnChange(0, func(_ context.Context, c storage.Change) []ctrl.Request {
-			if c.Kind != storage.PoolReread {
+		WatchesRawSource(a.OnChange(0, func(_ context.Context, c node.Change) []ctrl.Request {
+			if c.Kind != node.PoolReread {
 				return nil
 			}
 			return request

@@ -13,9 +13,9 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
-	"github.com/zfs-operator/zfs-operator/internal/mounts"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
-	"github.com/zfs-operator/zfs-operator/internal/trash"
+	"github.com/zfs-operator/zfs-operator/internal/host/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/node"
+	"github.com/zfs-operator/zfs-operator/internal/node/trash"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -31,8 +31,8 @@ func setupUnloading(mgr ctrl.Manager, a *base.Agent) error {
 				q.Add(request(zfs.PoolOf(root))[0])
 			}
 		}}).
-		WatchesRawSource(a.OnChange(0, func(_ context.Context, c storage.Change) []ctrl.Request {
-			if c.Kind != storage.PoolReread {
+		WatchesRawSource(a.OnChange(0, func(_ context.Context, c node.Change) []ctrl.Request {
+			if c.Kind != node.PoolReread {
 				return nil
 			}
 			return request(c.Pool)

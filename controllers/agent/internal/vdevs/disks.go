@@ -10,7 +10,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
-	"github.com/zfs-operator/zfs-operator/internal/storage"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 )
 
 // Prepare turns the node's inventory into the one that a ZPool may choose from: with the disks
@@ -65,10 +65,10 @@ func namedDisks(pool *v1alpha1.ZPool, inv disks.Inventory) []*disks.Disk {
 	return named
 }
 
-func recordOf(a *base.Agent, obj *v1alpha1.ZPool) (storage.PoolRecord, error) {
+func recordOf(a *base.Agent, obj *v1alpha1.ZPool) (node.PoolRecord, error) {
 	saved, err := a.Node.Pools.Get(obj.Name)
 	if saved == nil || saved.Name != obj.ZFSName() {
-		return storage.PoolRecord{Name: obj.ZFSName()}, err
+		return node.PoolRecord{Name: obj.ZFSName()}, err
 	}
 	return *saved, err
 }

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zfs-operator/zfs-operator/internal/attach"
+	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/block"
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/tools"
 	"github.com/zfs-operator/zfs-operator/internal/host"

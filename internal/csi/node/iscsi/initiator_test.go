@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/zfs-operator/zfs-operator/internal/attach"
+	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/block"
 	"github.com/zfs-operator/zfs-operator/internal/host"
 )

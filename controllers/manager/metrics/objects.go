@@ -1,0 +1,49 @@
+package metrics
+
+import (
+	"context"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/scrape"
+)
+
+var (
+	agentUp       = scrape.Gauge("agent_up", "Whether a ZNode's agent is reporting.", "node")
+	objectReady   = scrape.Gauge("object_ready", "Whether an object is Ready.", "kind", "name", "node")
+	objectProblem = scrape.Gauge("object_problem", "1 for an object that is Stalled, or not Ready or not Healthy, with the reason.",
+		"kind", "name", "node", "condition", "reason")
+)
+
+// withoutAgent are the reasons that the manager gives a ZNode in place of its agent.
+var withoutAgent = []v1alpha1.Reason{v1alpha1.ReasonAgentDown, v1alpha1.ReasonNodeNotFound, v1alpha1.ReasonNodeNotLabelled}
+
+func (c cluster) agents(ctx context.Context, s *scrape.Samples) error {
+	return scrape.EachObject(ctx, c.cache, func(_ string, znode v1alpha1.Object) {
+		if ready := outcome.Get(znode, v1alpha1.Ready); ready != nil {
+			s.Add(agentUp, scrape.Bool(!slices.Contains(withoutAgent, v1alpha1.Reason(ready.Reason))), znode.GetName())
+		}
+	}, &v1alpha1.ZNodeList{})
+}
+
+// objects is the manager's, because an object whose pool or node is missing has no agent.
+func (c cluster) objects(ctx context.Context, s *scrape.Samples) error {
+	return scrape.EachObject(ctx, c.cache, func(kind string, obj v1alpha1.Object) {
+		// A task that has ended is history.
+		if task, ok := obj.(*v1alpha1.ZTask); ok && task.Finished() {
+			return
+		}
+		labels := []string{kind, obj.GetName(), obj.GetLabels()[v1alpha1.NodeLabel]}
+		s.Add(objectReady, scrape.Bool(outcome.IsReady(obj)), labels...)
+		for _, condition := range obj.Common().Conditions {
+			if (condition.Type == v1alpha1.Stalled) == (condition.Status == metav1.ConditionTrue) {
+				s.Add(objectProblem, 1, append(labels, condition.Type, condition.Reason)...)
+			}
+		}
+	},
+		&v1alpha1.ZNodeList{}, &v1alpha1.ZPoolList{}, &v1alpha1.ZPoolSetList{}, &v1alpha1.DatasetList{}, &v1alpha1.DatasetSnapshotList{},
+		&v1alpha1.ZVolExportList{}, &v1alpha1.ZTaskList{}, &v1alpha1.SnapshotPolicyList{}, &v1alpha1.ReplicationList{})
+}

@@ -1,0 +1,137 @@
+// Package boot serves what the host has on record after a reboot, with no help from Kubernetes.
+package boot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/zfs-operator/zfs-operator/internal/node"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// devicePatience allows for udev being busy with every disk and zvol of the node.
+const devicePatience = 2 * time.Minute
+
+// errNoKey is no failure: only the agent can get a key, and it then serves the zvol.
+var errNoKey = errors.New("its key is not loaded")
+
+// Restore imports, then mounts, and only then serves. What fails is left out, and the rest goes on.
+func Restore(ctx context.Context, n *node.Node) error {
+	records, err := n.Pools.List()
+	errs := []error{err, tune(ctx, n)}
+	if len(records) > 0 {
+		if err := n.LoadZFS(ctx); err != nil {
+			return err
+		}
+		pools, err := importAll(ctx, n, records)
+		errs = append(errs, err, n.Mounts.MountAll(ctx, pools...))
+	}
+	errs = append(errs, n.NFS.Restore(ctx), sidelineMissing(ctx, n), n.SMB.Restore(ctx))
+
+	targets, err := n.ISCSI.List()
+	errs = append(errs, err)
+	for _, target := range targets {
+		err := awaitZvol(ctx, n, target.Dataset, zfs.MarkSerial, target.Serial)
+		if err == nil {
+			err = n.ISCSI.Serve(ctx, target)
+		}
+		if err != nil && !errors.Is(err, errNoKey) {
+			errs = append(errs, fmt.Errorf("target %s: %w", target.Name, err))
+		}
+	}
+
+	subsystems, err := n.NVMe.List()
+	errs = append(errs, err)
+	for _, subsystem := range subsystems {
+		err := awaitZvol(ctx, n, subsystem.Dataset, zfs.MarkUUID, subsystem.UUID)
+		if err == nil {
+			err = n.NVMe.Serve(ctx, subsystem)
+		}
+		if err != nil && !errors.Is(err, errNoKey) {
+			errs = append(errs, fmt.Errorf("subsystem %s: %w", subsystem.NQN, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// sidelineMissing keeps the NFS shares of a pool that could not be imported from holding up the clients of the others.
+func sidelineMissing(ctx context.Context, n *node.Node) error {
+	exports, err := n.NFS.List()
+	for _, e := range exports {
+		if n.ZFS.Check(zfs.PoolOf(e.Dataset)) != nil {
+			err = errors.Join(err, n.NFS.Sideline(ctx, e.Owner))
+		}
+	}
+	return err
+}
+
+// tune comes first, because some parameters govern an import.
+func tune(ctx context.Context, n *node.Node) error {
+	settings, tuned, err := n.Tuning.Saved()
+	if !tuned {
+		return err
+	}
+	if err := n.LoadZFS(ctx); err != nil {
+		return err
+	}
+	return n.Tuning.Apply(settings)
+}
+
+// importAll returns the pools that are imported afterwards. The host's own units may have imported them already.
+func importAll(ctx context.Context, n *node.Node, records []node.PoolRecord) (imported []string, err error) {
+	var absent []node.PoolRecord
+	for _, record := range records {
+		if record.GUID == "" || record.Exported || record.Destroyed {
+			continue
+		}
+		switch pool, readErr := n.ZFS.ReadPool(ctx, record.Name); {
+		case errors.Is(readErr, zfs.ErrNotImported):
+			absent = append(absent, record)
+		case readErr != nil:
+			err = errors.Join(err, readErr)
+		case pool.GUID != record.GUID:
+			err = errors.Join(err, fmt.Errorf("the imported pool %s is not the one on record (GUID %s)", record.Name, record.GUID))
+		default:
+			imported = append(imported, record.Name)
+		}
+	}
+	if len(absent) == 0 {
+		return imported, err
+	}
+	survey, surveyErr := n.Survey(ctx)
+	if surveyErr != nil {
+		return imported, errors.Join(err, surveyErr)
+	}
+	for _, record := range absent {
+		found := survey.ByGUID(record.GUID)
+		if found == nil || found.Name != record.Name {
+			err = errors.Join(err, fmt.Errorf("pool %s (GUID %s) is not on this node's disks", record.Name, record.GUID))
+			continue
+		}
+		found.AltRoot = record.AltRoot
+		if importErr := n.ZFS.Import(ctx, *found, survey.Candidates); importErr != nil {
+			err = errors.Join(err, importErr)
+		} else {
+			imported = append(imported, record.Name)
+		}
+	}
+	return imported, err
+}
+
+// awaitZvol waits for the device of a zvol that must still have this identity in its mark.
+func awaitZvol(ctx context.Context, n *node.Node, name, mark, identity string) error {
+	zvol, err := n.Catalog.Get(ctx, name)
+	switch {
+	case err != nil:
+		return err
+	case zvol == nil || zvol.Local[mark] != identity:
+		return fmt.Errorf("%s is not the zvol that it served", name)
+	case zvol.Locked:
+		return errNoKey
+	case zvol.Hidden:
+		return fmt.Errorf("%s has no device: its volmode is none", name)
+	}
+	return n.WaitForDevice(ctx, name, devicePatience)
+}

@@ -1,0 +1,173 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"strings"
+
+	"github.com/zfs-operator/zfs-operator/internal/node/trash"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/props"
+)
+
+const (
+	// copyPrefix starts the name of a copy that is not yet whole.
+	copyPrefix = ".copy-"
+	// copySnapshot is the last snapshot of a copy, and holds the original as it was when it was hidden.
+	copySnapshot = "zfs-operator-copy"
+)
+
+// IsUnfinishedCopy reports whether CopyTo is still at work on the dataset of this name, or was cut short.
+func IsUnfinishedCopy(name string) bool { return strings.HasPrefix(path.Base(name), copyPrefix) }
+
+// CopyTo hides a dataset that is no longer served, and copies it with its snapshots and own properties to a name in
+// the same pool, where it gets the parent's key. The caller goes on with Trash.Revive. It can be repeated after a crash.
+func (n *Node) CopyTo(ctx context.Context, original *zfs.Dataset, name string) (*zfs.Dataset, error) {
+	offers, err := n.OffersOf(zfs.PoolOf(name))
+	if err != nil {
+		return nil, err
+	}
+	if err := n.Withdraw(ctx, offers.Of(name)); err != nil {
+		return nil, err
+	}
+	if original, err = n.Catalog.Again(ctx, original); err != nil {
+		return nil, err
+	}
+	if err := n.Unmounting(ctx, func() error { return n.Trash.Hide(ctx, original) }, original); err != nil {
+		return nil, err
+	}
+	if original, err = n.Catalog.Again(ctx, original); err != nil {
+		return nil, err
+	}
+	unfinished := path.Join(path.Dir(name), copyPrefix+original.GUID)
+	if err := n.sendSnapshots(ctx, original, unfinished); err != nil {
+		return nil, err
+	}
+	properties, err := n.ownProperties(ctx, original)
+	if err != nil {
+		return nil, err
+	}
+	properties[zfs.MarkReplaces] = original.GUID
+	if err := n.ZFS.Set(ctx, unfinished, properties); err != nil {
+		return nil, err
+	}
+	return n.Catalog.Rename(ctx, unfinished, name)
+}
+
+// sendSnapshots sends those that the copy does not have yet.
+func (n *Node) sendSnapshots(ctx context.Context, original *zfs.Dataset, to string) error {
+	last := original.Name + "@" + copySnapshot
+	if taken, err := n.ZFS.GetSnapshot(ctx, last); err != nil {
+		return err
+	} else if taken == nil {
+		if err := n.ZFS.TakeSnapshot(ctx, last, nil); err != nil {
+			return err
+		}
+	}
+	snapshots, err := n.ZFS.Snapshots(ctx, original.Name)
+	if err != nil {
+		return err
+	}
+	if partial, err := n.Catalog.Reread(ctx, to); err != nil {
+		return err
+	} else if partial != nil {
+		if err := n.ZFS.DropAnyPartial(ctx, to); err != nil {
+			return err
+		}
+	}
+	var from string
+	for _, s := range snapshots {
+		if err := n.sendSnapshot(ctx, s, from, to); err != nil {
+			return err
+		}
+		from = "@" + s.Short()
+	}
+	return nil
+}
+
+func (n *Node) sendSnapshot(ctx context.Context, s *zfs.Snapshot, from, to string) error {
+	arrived, err := n.ZFS.GetSnapshot(ctx, to+"@"+s.Short())
+	if err == nil && arrived == nil {
+		err = n.ZFS.Send(ctx, zfs.Stream{Dataset: s.Dataset(), Snapshot: s.Short(), From: from}, func(stream io.Reader) error {
+			return n.ZFS.Receive(ctx, to, s.Short(), stream)
+		})
+	}
+	if err == nil && from == "" {
+		// Mounted by a reboot, it would be changed by the first look, and take no further stream.
+		var d *zfs.Dataset
+		if d, err = n.Catalog.Made(ctx, to); err == nil {
+			err = n.ZFS.Set(ctx, to, trash.Hidden(d))
+		}
+	}
+	// A snapshot takes user properties only, though it reports a zvol's size as its own.
+	own := maps.Clone(s.Local)
+	maps.DeleteFunc(own, func(name, _ string) bool { return !strings.Contains(name, ":") })
+	if err != nil || len(own) == 0 {
+		return err
+	}
+	return n.ZFS.Set(ctx, to+"@"+s.Short(), own)
+}
+
+// ownProperties returns what can be set of a dataset's own. Its refquota is left to its spec, since the data may exceed it.
+func (n *Node) ownProperties(ctx context.Context, d *zfs.Dataset) (zfs.Properties, error) {
+	versions, err := n.ZFS.Versions(ctx)
+	target := props.Filesystem
+	if d.Volume {
+		target = props.Volume
+	}
+	own := props.Nameable(d.Local, target, versions.Series())
+	for name, value := range d.Local {
+		if strings.HasPrefix(name, zfs.MarkPrefix) || name == "sharenfs" || name == "sharesmb" {
+			own[name] = value
+		}
+	}
+	if props.IsManaged(d, "refquota") {
+		delete(own, "refquota")
+	}
+	return own, err
+}
+
+// DropOriginal destroys a dataset without children, once its copy is seen to have each of its snapshots and it has
+// nothing besides. Without a copy, it destroys only a dataset that has no snapshots.
+func (n *Node) DropOriginal(ctx context.Context, original, copied *zfs.Dataset) error {
+	if copied != nil {
+		if err := n.dropCopiedSnapshots(ctx, original, copied); err != nil {
+			return err
+		}
+	}
+	if err := n.ZFS.Destroy(ctx, original.Name); err != nil {
+		return err
+	}
+	if _, err := n.Catalog.Reread(ctx, original.Name); err != nil || copied == nil {
+		return err
+	}
+	return n.ZFS.DropSnapshots(ctx, copied.Name, []string{copySnapshot})
+}
+
+func (n *Node) dropCopiedSnapshots(ctx context.Context, original, copied *zfs.Dataset) error {
+	snapshots, err := n.ZFS.Snapshots(ctx, original.Name)
+	if err != nil || len(snapshots) == 0 {
+		return err
+	}
+	last := snapshots[len(snapshots)-1]
+	written, err := n.ZFS.WrittenSince(ctx, last)
+	if err != nil {
+		return err
+	}
+	// A stream is taken only on top of the one before it, so the last stands for all.
+	arrived, err := n.ZFS.GetSnapshot(ctx, copied.Name+"@"+last.Short())
+	if err != nil {
+		return err
+	}
+	if written > 0 || arrived == nil || arrived.GUID != last.GUID {
+		return fmt.Errorf("%s has data that its copy %s lacks, and is kept: compare the two, and destroy it by hand", original.Name, copied.Name)
+	}
+	var names []string
+	for _, s := range snapshots {
+		names = append(names, s.Short())
+	}
+	return n.ZFS.DropSnapshots(ctx, original.Name, names)
+}

@@ -1,0 +1,188 @@
+// Package node joins the parts of one storage node: its disks, pools, datasets and servers.
+// The agent's reconcilers and the boot unit both work through it.
+package node
+
+import (
+	"context"
+	"net/netip"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/zfs-operator/zfs-operator/internal/disks"
+	"github.com/zfs-operator/zfs-operator/internal/disks/smart"
+	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/host/kernel"
+	"github.com/zfs-operator/zfs-operator/internal/host/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/node/trash"
+	"github.com/zfs-operator/zfs-operator/internal/node/tuning"
+	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
+	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
+	"github.com/zfs-operator/zfs-operator/internal/serve/nvme"
+	"github.com/zfs-operator/zfs-operator/internal/serve/smb"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// Disks is the node's disk inventory.
+type Disks interface {
+	Scan(ctx context.Context) (disks.Inventory, error)
+	Invalidate()
+	Watch(ctx context.Context, changed func()) error
+	Claim(ctx context.Context, parts []disks.Part, use func() error) error
+	BetweenClaims(ctx context.Context, read func() error) error
+	Resume(ctx context.Context, inv disks.Inventory, owner string, ids []string) error
+	Wipe(ctx context.Context, device disks.Device) error
+}
+
+// NFS is the node's NFS server.
+type NFS interface {
+	Serve(ctx context.Context, export nfs.Export) error
+	Restrict(ctx context.Context, owner string, allowed []nfs.Client) error
+	Sideline(ctx context.Context, owner string) error
+	ReplacesGroups(ctx context.Context, uid uint32) (bool, error)
+	Confine(ctx context.Context, addresses []netip.Addr) (theirs string, _ error)
+	Connected(ctx context.Context, export nfs.Export) ([]string, error)
+	Withdraw(ctx context.Context, owner string) error
+	Saved(owner string) (*nfs.Export, error)
+	List() ([]nfs.Export, error)
+	Release(ctx context.Context) (wait time.Duration, _ error)
+	Restore(ctx context.Context) error
+	Check(ctx context.Context) error
+}
+
+// SMB is the node's Samba.
+type SMB interface {
+	Serve(ctx context.Context, share smb.Share) error
+	Restrict(ctx context.Context, owner string, allow func(name string) (admitted, readOnly bool)) error
+	Release(ctx context.Context, datasets []string) error
+	CanConfine(ctx context.Context) (bool, error)
+	Connected(ctx context.Context, share smb.Share) ([]string, error)
+	Withdraw(ctx context.Context, owner string) error
+	Shares() []smb.Share
+	SetVersions(share smb.Share, versions []smb.Version) error
+	Restore(ctx context.Context) error
+	Check(ctx context.Context) error
+}
+
+// ISCSI is the node's iSCSI server.
+type ISCSI interface {
+	Serve(ctx context.Context, target iscsi.Target) error
+	Drop(ctx context.Context, owner string, initiators []string) error
+	Withdraw(ctx context.Context, owner string) error
+	Saved(owner string) (*iscsi.Target, error)
+	List() ([]iscsi.Target, error)
+	Connected(owner string) ([]string, error)
+	Check(ctx context.Context) error
+}
+
+// NVMe is the node's NVMe/TCP server.
+type NVMe interface {
+	FreePort(ctx context.Context, owner string, avoid []uint16) (uint16, error)
+	Serve(ctx context.Context, subsystem nvme.Subsystem) error
+	Drop(ctx context.Context, owner string, hosts []string) error
+	Withdraw(ctx context.Context, owner string) error
+	Saved(owner string) (*nvme.Subsystem, error)
+	List() ([]nvme.Subsystem, error)
+	Connected(owner string) ([]string, error)
+	Check(ctx context.Context) error
+}
+
+// PoolRecord is what the host remembers of a ZPool, under the object's name.
+type PoolRecord struct {
+	Name string `json:"name"`
+	// GUID is empty until the pool exists.
+	GUID string `json:"guid,omitempty"`
+	// AltRoot is the one that somebody imported the pool with. Later imports keep it, so that no path moves.
+	AltRoot string `json:"altRoot,omitempty"`
+	// Creating holds the ids of the disks that zpool may have partitioned without taking them into the pool.
+	Creating []string `json:"creating,omitempty"`
+	// Exported and Destroyed say that a ZTask took the pool away, so that nothing imports it.
+	Exported  bool `json:"exported,omitempty"`
+	Destroyed bool `json:"destroyed,omitempty"`
+	// ObjectUID tells a new ZPool object from the one that the trash's hold was kept for.
+	ObjectUID string     `json:"objectUID,omitempty"`
+	TrashHold trash.Hold `json:"trashHold,omitzero"`
+}
+
+// Creation is what the host remembers, under the object's name, while a Dataset's dataset is being made.
+type Creation struct {
+	ObjectUID string         `json:"objectUID"`
+	Name      string         `json:"name"`
+	Marks     zfs.Properties `json:"marks"`
+}
+
+// Node is one storage node.
+type Node struct {
+	// StateDir holds the node's records.
+	StateDir string
+	ZFS      *zfs.Client
+	Catalog  *zfs.Catalog
+	Mounts   *mounts.Mounter
+	Trash    *trash.Bin
+	Pools    host.Store[PoolRecord]
+	Bays     host.Store[disks.Bays]
+	Tuning   *tuning.Tuner
+	Disks    Disks
+	NFS      NFS
+	SMB      SMB
+	ISCSI    ISCSI
+	NVMe     NVMe
+	// Creations is empty but for a moment, or after a power cut.
+	Creations host.Store[Creation]
+	// Sealed has, by Dataset, the directories beneath its children's mountpoints that were made immutable.
+	Sealed host.Store[Seals]
+
+	// Health has the disks as last listed, with what SMART last said of them.
+	Health smart.Book
+	SMART  smart.Client
+	Lights *disks.Lights
+	// LoadZFS loads the kernel module, or says why it cannot.
+	LoadZFS func(ctx context.Context) error
+	// HostID returns the id by which ZFS tells this host from others.
+	HostID func() (string, error)
+	// WaitForDevice waits until a zvol has its device.
+	WaitForDevice func(ctx context.Context, zvol string, patience time.Duration) error
+
+	subscribers subscribers
+	poolLocks   sync.Map
+	keyholes    sync.Map
+	lastSearch  atomic.Pointer[search]
+	// usedElsewhere has the GUIDs of filesystems that ZFS last found busy, though nothing in our mount namespace uses them.
+	usedElsewhere sync.Map
+}
+
+// New returns the node that this process runs on, with its records under stateDir.
+func New(run host.Runner, stateDir string) *Node {
+	n := WithZFS(zfs.New(run, zfs.KstatDir), stateDir)
+	n.Disks = disks.NewScanner(run).WithEnclosures(stateDir)
+	n.SMART, n.Lights = smart.Client{Run: run, Root: "/", LookPath: exec.LookPath}, disks.NewLights("/", stateDir)
+	n.Tuning = tuning.New(stateDir)
+	n.NFS = nfs.New(run, stateDir)
+	n.SMB = smb.New(run, stateDir)
+	n.ISCSI = iscsi.New(run, stateDir)
+	n.NVMe = nvme.New(run, stateDir)
+	n.LoadZFS = func(ctx context.Context) error { return kernel.LoadZFS(ctx, run) }
+	n.HostID = kernel.HostID
+	n.WaitForDevice = zfs.WaitForDevice
+	return n
+}
+
+// WithZFS returns a Node that has only the parts built on ZFS.
+func WithZFS(client *zfs.Client, stateDir string) *Node {
+	catalog := zfs.NewCatalog(client)
+	n := &Node{
+		StateDir: stateDir,
+		ZFS:      client,
+		Catalog:  catalog,
+		Mounts:   mounts.New(client, catalog),
+		Trash:    trash.New(client, catalog),
+		Pools:    host.Store[PoolRecord]{Dir: filepath.Join(stateDir, "pools")},
+		Bays:     host.Store[disks.Bays]{Dir: stateDir},
+	}
+	n.Creations.Dir = filepath.Join(stateDir, "creations")
+	n.Sealed.Dir = filepath.Join(stateDir, "sealed")
+	n.Health.Open(stateDir)
+	return n
+}

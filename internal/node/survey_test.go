@@ -1,0 +1,41 @@
+package node_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/fakenode"
+)
+
+func TestSurveyGoesOnPastASickPoolButNotPastAFailedSearch(t *testing.T) {
+	h, n := withPool(t, "zpool create away "+fakenode.Mirror("D2", "D3"), "zpool export away")
+	for _, sicken := range []func(){func() {}, func() { h.Fail("zpool status", host.ErrStuck) }, func() { h.SetState(pool, "SUSPENDED") }} {
+		sicken()
+		survey, err := n.Survey(t.Context())
+		require.NoError(t, err)
+		require.Len(t, survey.Importable, 1)
+		assert.Equal(t, "away", survey.ByGUID(survey.Importable[0].GUID).Name)
+	}
+	h.Fail("zpool import", fakenode.Refusal("out of memory"))
+	_, err := n.Survey(t.Context())
+	assert.ErrorContains(t, err, "out of memory")
+}
+
+func TestSurveyFindsAPoolThatAnInspectionLeftImported(t *testing.T) {
+	h, n := withPool(t, "zpool create away "+fakenode.Mirror("D2", "D3"), "zpool export away")
+	before, err := n.Survey(t.Context())
+	require.NoError(t, err)
+	h.Fail("zpool export", fakenode.Refusal("pool is busy"))
+	_, err = n.ZFS.ReadOwner(t.Context(), before.Importable[0], before.Candidates)
+	require.Error(t, err)
+	_, err = n.Survey(t.Context())
+	require.ErrorContains(t, err, "busy", "a search that cannot see the pool must not succeed")
+
+	h.Intercept(nil)
+	after, err := n.Survey(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, before.Importable, after.Importable)
+}

@@ -1,0 +1,248 @@
+package trash_test
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zfs-operator/zfs-operator/internal/node"
+	"github.com/zfs-operator/zfs-operator/internal/node/trash"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/fakenode"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+const (
+	pool  = fakenode.Pool
+	name  = pool + "/data"
+	owner = zfs.Owner("Dataset/data")
+	owned = "zfs create -o " + zfs.MarkObject + "=" + string(owner)
+)
+
+var errInjected = errors.New("injected")
+
+type rig struct {
+	*fakenode.Host
+	t    *testing.T
+	node *node.Node
+	// original is the dataset before anything happened to it.
+	original *zfs.Dataset
+}
+
+func newRig(t *testing.T, options string) *rig {
+	r := &rig{Host: fakenode.New(t), t: t}
+	r.ByHand("zpool create POOL "+fakenode.Mirror("D0", "D1"), owned+" "+options+" POOL/data")
+	r.node = r.Start()
+	r.original = r.onDisk()[0]
+	return r
+}
+
+// onDisk leaves out the pool's root.
+func (r *rig) onDisk() []*zfs.Dataset {
+	all, err := r.Start().Catalog.List(r.t.Context(), pool)
+	require.NoError(r.t, err)
+	return all[1:]
+}
+
+func (r *rig) put(name string) error {
+	d, err := r.node.Catalog.Reread(r.t.Context(), name)
+	if d == nil {
+		return err
+	}
+	return r.node.Trash.Put(r.t.Context(), d, time.Hour)
+}
+
+// undelete takes the steps of a Dataset that is applied again.
+func (r *rig) undelete() error {
+	d, err := r.node.Catalog.Get(r.t.Context(), name)
+	if err != nil {
+		return err
+	}
+	if d == nil {
+		item, err := r.node.Trash.Find(r.t.Context(), owner, name)
+		if err != nil {
+			return err
+		}
+		require.NotNil(r.t, item, "an empty dataset would be made, and the data would expire")
+		if d, err = r.node.Trash.Restore(r.t.Context(), item); err != nil {
+			return err
+		}
+	}
+	_, err = r.node.Trash.Revive(r.t.Context(), d)
+	return err
+}
+
+func (r *rig) expire(in time.Duration) []trash.Item {
+	left, err := r.node.Trash.Expire(r.t.Context(), pool, time.Now().Add(in))
+	require.NoError(r.t, err)
+	return left
+}
+
+// requireBack also proves that nothing is left to expire.
+func (r *rig) requireBack() {
+	require.NoError(r.t, r.undelete())
+	assert.Empty(r.t, r.expire(1000*time.Hour))
+	all := r.onDisk()
+	require.Len(r.t, all, 1)
+	d := all[0]
+	assert.Equal(r.t, []any{name, r.original.GUID, r.original.CanMount, false}, []any{d.Name, d.GUID, d.CanMount, d.Hidden})
+	assert.NotContains(r.t, d.Local, zfs.MarkExpires)
+	assert.NotContains(r.t, d.Local, zfs.MarkTrashedFrom)
+}
+
+// interruptEach fails each command of step in turn, before and after its effect, with and without a restart.
+func interruptEach(t *testing.T, prepare func(*rig), step func(*rig) error, check func(*rig)) {
+	for kind, options := range map[string]string{"filesystem": "", "zvol": "-V 16384"} {
+		clean := newRig(t, options)
+		prepare(clean)
+		clean.ForgetCalls()
+		require.NoError(t, step(clean))
+		commands := len(clean.Calls(""))
+		require.Positive(t, commands)
+		for i := range 4 * commands {
+			n, after, restart := i/4, i&1 != 0, i&2 != 0
+			t.Run(fmt.Sprintf("%s,command=%d,after=%t,restart=%t", kind, n, after, restart), func(t *testing.T) {
+				r := newRig(t, options)
+				prepare(r)
+				r.Intercept(func(_ string, run func() error) error {
+					if n--; n != -1 {
+						return run()
+					}
+					if after {
+						_ = run()
+					}
+					return errInjected
+				})
+				require.ErrorIs(t, step(r), errInjected)
+				if restart {
+					r.node = r.Start()
+				}
+				check(r)
+			})
+		}
+	}
+}
+
+func putIn(r *rig) { require.NoError(r.t, r.put(name)) }
+
+func TestInterruptedPutResumes(t *testing.T) {
+	interruptEach(t, func(*rig) {}, func(r *rig) error { return r.put(name) }, func(r *rig) {
+		putIn(r)
+		left := r.expire(30 * time.Minute)
+		require.Len(r.t, left, 1)
+		assert.Equal(r.t, "data", left[0].From)
+		assert.False(r.t, left[0].Mounted || left[0].Mountable())
+		assert.Equal(r.t, left[0].Volume, left[0].Hidden)
+		r.requireBack()
+	})
+}
+
+func TestInterruptedRestoreResumes(t *testing.T) {
+	interruptEach(t, putIn, (*rig).undelete, (*rig).requireBack)
+}
+
+func TestInterruptedExpiryResumes(t *testing.T) {
+	interruptEach(t, putIn, func(r *rig) error {
+		_, err := r.node.Trash.Expire(r.t.Context(), pool, time.Now().Add(2*time.Hour))
+		return err
+	}, func(r *rig) {
+		assert.Empty(r.t, r.expire(2*time.Hour))
+		assert.Empty(r.t, r.onDisk())
+	})
+}
+
+func TestFindNeedsNothingInMemory(t *testing.T) {
+	r := newRig(t, "")
+	putIn(r)
+	r.node.Catalog.Forget(pool)
+	item, err := r.node.Trash.Find(t.Context(), owner, name)
+	require.NoError(t, err)
+	assert.NotNil(t, item)
+
+	for owner, name := range map[zfs.Owner]string{"Dataset/other": name, owner: pool + "/other"} {
+		item, err = r.node.Trash.Find(t.Context(), owner, name)
+		require.NoError(t, err)
+		assert.Nil(t, item)
+	}
+}
+
+func TestExpirySparesWhatChangedSinceItWasRead(t *testing.T) {
+	for _, c := range []struct{ byHand, blockedBy string }{
+		{"zfs rename %s POOL/rescued", ""},
+		{"zfs inherit " + zfs.MarkExpires + " %s", ""},
+		{"zfs inherit " + zfs.MarkObject + " %s", ""},
+		{"zfs set " + zfs.MarkExpires + "=2999-01-01T00:00:00Z %s", ""},
+		{"zfs set " + zfs.MarkExpires + "=never %s", ""},
+		{"zfs snapshot %s@foreign", "@foreign"},
+		{"zfs create %s/child", "/child"},
+	} {
+		r := newRig(t, "")
+		putIn(r)
+		r.ByHand(fmt.Sprintf(c.byHand, r.onDisk()[0].Name))
+		left := r.expire(2 * time.Hour)
+		assert.Empty(t, r.Calls("zfs destroy"), c.byHand)
+		if c.blockedBy != "" {
+			require.Len(t, left, 1)
+			assert.Contains(t, left[0].BlockedBy, c.blockedBy)
+		}
+	}
+}
+
+func TestACopyOfTrashIsNotTrash(t *testing.T) {
+	r := newRig(t, "")
+	putIn(r)
+	r.ByHand("zfs create POOL/backup", fmt.Sprintf("%s -o %s=2000-01-01T00:00:00Z POOL/backup/%s", owned, zfs.MarkExpires, path.Base(r.onDisk()[0].Name)))
+	r.node = r.Start()
+	assert.Empty(t, r.expire(2*time.Hour))
+	assert.Len(t, r.onDisk(), 2)
+}
+
+func TestParentGoesOnlyAfterItsChildren(t *testing.T) {
+	r := newRig(t, "")
+	r.ByHand(owned + " POOL/data/child")
+	var children *trash.ChildrenError
+	require.ErrorAs(t, r.node.Trash.CheckChildren(t.Context(), r.original), &children)
+	assert.Equal(t, []string{name + "/child"}, children.Children)
+
+	require.NoError(t, r.put(name+"/child"))
+	require.NoError(t, r.node.Trash.CheckChildren(t.Context(), r.original))
+	putIn(r)
+	require.Len(t, r.expire(0), 2)
+	r.expire(2 * time.Hour)
+	assert.Empty(t, r.expire(2*time.Hour))
+	assert.Empty(t, r.onDisk())
+}
+
+func TestEmptyFollowsAnItemWhoseParentHasMoved(t *testing.T) {
+	r := newRig(t, "")
+	r.ByHand("zfs create -o " + zfs.MarkObject + "=Dataset/child POOL/data/child")
+	require.NoError(t, r.put(name+"/child"))
+	listed, err := r.node.Trash.List(t.Context(), pool)
+	require.NoError(t, err)
+	putIn(r)
+
+	blocked, err := r.node.Trash.Empty(t.Context(), listed)
+	require.NoError(t, err)
+	assert.Empty(t, blocked)
+	left := r.onDisk()
+	require.Len(t, left, 1)
+	assert.Equal(t, r.original.GUID, left[0].GUID)
+}
+
+func TestOneItemsTroubleKeepsNoOther(t *testing.T) {
+	r := newRig(t, "")
+	r.ByHand(owned + " POOL/second")
+	putIn(r)
+	require.NoError(t, r.put(pool+"/second"))
+	items := r.expire(0)
+	r.Fail("zfs destroy "+items[0].Name, errInjected)
+	left, err := r.node.Trash.Expire(t.Context(), pool, time.Now().Add(2*time.Hour))
+	require.ErrorIs(t, err, errInjected)
+	require.Len(t, left, 1)
+	assert.Contains(t, left[0].BlockedBy, "injected")
+	assert.Len(t, r.onDisk(), 1)
+}

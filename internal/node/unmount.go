@@ -1,0 +1,66 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/host/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// flushPatience covers the flushes of withdrawing one share.
+const flushPatience = 2 * time.Second
+
+// Unmounting runs a command that unmounts these datasets, or returns zfs.ErrBusy if it is too early to try.
+// ZFS flushes the NFS server's cache around each unmount, also one that fails. A few datasets that keep trying would
+// queue flushes faster than the kernel takes them, and so keep every share that is in that cache busy for good.
+func (n *Node) Unmounting(ctx context.Context, command func() error, datasets ...*zfs.Dataset) error {
+	first := slices.IndexFunc(datasets, func(d *zfs.Dataset) bool { return d.Mounted })
+	if first < 0 {
+		return command()
+	}
+	d := datasets[first]
+	inUse := func() bool { return slices.ContainsFunc(datasets, mounts.InUse) }
+	if err := n.leaveParentsShares(ctx, datasets); err != nil {
+		return err
+	}
+	wait, err := n.NFS.Release(ctx)
+	if err != nil {
+		return err
+	}
+	if _, unseen := n.usedElsewhere.Load(d.GUID); wait > 0 && (unseen || inUse()) {
+		if wait > flushPatience {
+			return fmt.Errorf("%s is %w, perhaps only until the NFS server has caught up with the latest changes", d.Name, zfs.ErrBusy)
+		}
+		if !sleep(ctx, wait) {
+			return ctx.Err()
+		}
+	}
+	err = command()
+	if errors.Is(err, zfs.ErrBusy) && !inUse() {
+		n.usedElsewhere.Store(d.GUID, true)
+	} else {
+		n.usedElsewhere.Delete(d.GUID)
+	}
+	return err
+}
+
+// leaveParentsShares ends the exports and bind mounts that keep the datasets busy without being a share of their own.
+func (n *Node) leaveParentsShares(ctx context.Context, datasets []*zfs.Dataset) error {
+	var names []string
+	for _, d := range datasets {
+		names = append(names, d.Name)
+	}
+	exports, err := n.NFS.List()
+	err = host.UnlessDamaged(err)
+	for _, e := range exports {
+		if e.IsChild() && slices.Contains(names, e.Dataset) {
+			err = errors.Join(err, n.NFS.Withdraw(ctx, e.Owner))
+		}
+	}
+	return errors.Join(err, n.SMB.Release(ctx, names))
+}

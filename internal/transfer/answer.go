@@ -1,0 +1,84 @@
+package transfer
+
+import (
+	"context"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+)
+
+// incoming is a stream whose reader can be woken.
+type incoming struct {
+	io.Reader
+	setDeadline func(time.Time) error
+}
+
+func (req request) valid() bool {
+	if !isName(req.Replication) || slices.ContainsFunc(req.Datasets, func(name string) bool { return !isName(name) }) {
+		return false
+	}
+	if req.Verb == verbState {
+		return len(req.Datasets) <= v1alpha1.MaxReplicated
+	}
+	return (req.Verb == verbReceive || req.Verb == verbAbort) && len(req.Datasets) == 1
+}
+
+func (s *Server) answer(ctx context.Context, node string, req request, stream incoming) (answer reply, err error) {
+	if !req.valid() {
+		return answer, stall(v1alpha1.ReasonFailed, "the receiver does not understand the request: run the same version on both nodes")
+	}
+	target, admit, err := s.gate.Open(ctx, node, req.Replication)
+	if err != nil {
+		return answer, err
+	}
+	if req.Verb == verbState {
+		answer.Copies, err = s.state(ctx, req, target, admit)
+		return answer, err
+	}
+	dataset := req.Datasets[0]
+	if err := admit(dataset); err != nil {
+		return answer, err
+	}
+	ctx, release, err := s.turns.take(ctx, copyKey{req.Replication, dataset})
+	if err != nil {
+		return answer, err
+	}
+	defer release()
+	if req.Verb == verbAbort {
+		return answer, target.Abort(ctx, dataset)
+	}
+	defer context.AfterFunc(ctx, func() { _ = stream.setDeadline(time.Now()) })()
+	answer.Receipt, err = target.Receive(ctx, dataset, req.Snapshot, stream)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return answer, err
+}
+
+func (s *Server) state(ctx context.Context, req request, target Target, admit func(string) error) (map[string]Copy, error) {
+	copies := map[string]Copy{}
+	var admitted []string
+	for _, dataset := range req.Datasets {
+		if err := admit(dataset); err != nil {
+			copies[dataset] = Copy{Refusal: s.describe(err)}
+			continue
+		}
+		// A token is only good once the receive that it is from has ended.
+		_, release, err := s.turns.take(ctx, copyKey{req.Replication, dataset})
+		if err != nil {
+			return nil, err
+		}
+		release()
+		admitted = append(admitted, dataset)
+	}
+	if len(admitted) == 0 {
+		return copies, nil
+	}
+	found, err := target.State(ctx, admitted)
+	for _, dataset := range admitted {
+		copies[dataset] = found[dataset]
+	}
+	return copies, err
+}

@@ -1,0 +1,133 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/host"
+)
+
+// Peer is the Target that another agent keeps.
+type Peer struct {
+	// Identity and From are this node's.
+	Identity *Identity
+	From     string
+
+	Replication string
+	// Node is the other agent's, and the rest is from its ZNode.
+	Node      string
+	Addresses []string
+	Endpoint  v1alpha1.ReplicationEndpoint
+
+	// silence is shorter in tests.
+	silence time.Duration
+}
+
+// State implements Target.
+func (p *Peer) State(ctx context.Context, datasets []string) (map[string]Copy, error) {
+	answer, err := p.call(ctx, request{Verb: verbState, Datasets: datasets}, nil)
+	return answer.Copies, err
+}
+
+// Receive implements Target.
+func (p *Peer) Receive(ctx context.Context, dataset, snapshot string, stream io.Reader) (Receipt, error) {
+	answer, err := p.call(ctx, request{Verb: verbReceive, Datasets: []string{dataset}, Snapshot: snapshot}, stream)
+	return answer.Receipt, err
+}
+
+// Abort implements Target.
+func (p *Peer) Abort(ctx context.Context, dataset string) error {
+	_, err := p.call(ctx, request{Verb: verbAbort, Datasets: []string{dataset}}, nil)
+	return err
+}
+
+func (p *Peer) call(ctx context.Context, req request, stream io.Reader) (reply, error) {
+	req.Replication = p.Replication
+	text, err := json.Marshal(req)
+	if err != nil {
+		return reply{}, err
+	}
+	conn, err := p.connect(ctx)
+	if err != nil {
+		return reply{}, err
+	}
+	hangUp := func() { _ = conn.under.Close() }
+	defer hangUp()
+	defer context.AfterFunc(ctx, hangUp)()
+	go func() {
+		// The reply, or the lack of one, tells how this went. It may come before the stream ends.
+		if _, err := conn.Write(text); err == nil && stream != nil {
+			_ = host.Pump(conn, stream)
+			_ = conn.CloseWrite()
+		}
+	}()
+	var answer reply
+	if err := json.NewDecoder(io.LimitReader(conn, maxReply)).Decode(&answer); err != nil {
+		return reply{}, cmp.Or[error](ctx.Err(), passing(v1alpha1.ReasonUnreachable, "lost the agent of node %s: %v; trying again", p.Node, cause(err)))
+	}
+	if answer.Failure != nil {
+		return reply{}, answer.Failure
+	}
+	return answer, nil
+}
+
+// connect tries each address in turn.
+func (p *Peer) connect(ctx context.Context) (bulkWriter, error) {
+	config, err := p.Identity.config(p.From)
+	if err != nil {
+		return bulkWriter{}, err
+	}
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		if !shows(state, p.Endpoint.PublicKey) {
+			return errors.New("what answers there does not have the key in the ZNode's status")
+		}
+		return nil
+	}
+	failure := passing(v1alpha1.ReasonUnreachable, "ZNode %s has no address: see its status", p.Node)
+	for i, address := range p.Addresses {
+		address = net.JoinHostPort(address, strconv.Itoa(int(p.Endpoint.Port)))
+		conn, err := p.greet(ctx, address, config)
+		if err == nil {
+			// The address that works saves the next call a wait.
+			p.Addresses[0], p.Addresses[i] = p.Addresses[i], p.Addresses[0]
+			return conn, nil
+		}
+		if i == 0 {
+			failure = passing(v1alpha1.ReasonUnreachable,
+				"cannot reach the agent of node %s at %s: %v; check that it runs, and that no firewall is in the way", p.Node, address, cause(err))
+		}
+	}
+	return bulkWriter{}, cmp.Or[error](ctx.Err(), failure)
+}
+
+func (p *Peer) greet(ctx context.Context, address string, config *tls.Config) (bulkWriter, error) {
+	raw, err := (&net.Dialer{Timeout: dialPatience}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return bulkWriter{}, err
+	}
+	under := &gatheringConn{Conn: watchedConn{raw, cmp.Or(p.silence, silence)}}
+	conn := tls.Client(under, config)
+	ctx, cancel := context.WithTimeout(ctx, greetingPatience)
+	defer cancel()
+	if err := conn.HandshakeContext(ctx); err != nil {
+		_ = raw.Close()
+		return bulkWriter{}, err
+	}
+	return bulkWriter{conn, under}, nil
+}
+
+// cause leaves out our own port, which would make each attempt's message another.
+func cause(err error) error {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Err
+	}
+	return err
+}

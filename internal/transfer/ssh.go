@@ -1,0 +1,191 @@
+package transfer
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/host"
+)
+
+// The entries of an SSHTarget's Secret.
+const (
+	privateKeyEntry = "ssh-privatekey"
+	knownHostsEntry = "known_hosts"
+)
+
+// remoteEnvironment reads the same in sh and csh. Only root has sbin on every host's PATH.
+const remoteEnvironment = `env LC_ALL=C "PATH=${PATH}:/usr/local/sbin:/usr/sbin:/sbin"`
+
+// Shell is the host.Runner for a host that is reached by SSH.
+type Shell struct {
+	client  *ssh.Client
+	address string
+}
+
+// DialSSH logs in with the data of the target's Secret.
+func DialSSH(ctx context.Context, target v1alpha1.SSHTarget, secret map[string][]byte) (*Shell, error) {
+	address := net.JoinHostPort(target.Host, strconv.Itoa(int(cmp.Or(target.Port, 22))))
+	config, err := sshConfig(target, address, secret)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := (&net.Dialer{Timeout: dialPatience}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, passing(v1alpha1.ReasonUnreachable, "cannot reach %s: %v; check target.ssh, and that no firewall is in the way", address, cause(err))
+	}
+	greeting, cancel := context.WithTimeout(ctx, greetingPatience)
+	defer cancel()
+	defer context.AfterFunc(greeting, func() { _ = conn.Close() })()
+	link, channels, requests, err := ssh.NewClientConn(watchedConn{conn, silence}, address, config)
+	if err != nil {
+		return nil, loginFailure(err, target, address, config.User)
+	}
+	shell := &Shell{ssh.NewClient(link, channels, requests), address}
+	go shell.keepAlive()
+	return shell, nil
+}
+
+func sshConfig(target v1alpha1.SSHTarget, address string, secret map[string][]byte) (*ssh.ClientConfig, error) {
+	signer, err := ssh.ParsePrivateKey(secret[privateKeyEntry])
+	if err != nil {
+		return nil, stall(v1alpha1.ReasonBadSecret, "Secret %s needs the entry %s, with a private key that has no passphrase: %v", target.SecretName, privateKeyEntry, err)
+	}
+	pinned, err := parseHostKeys(secret[knownHostsEntry], address)
+	if err != nil || len(pinned) == 0 {
+		return nil, stall(v1alpha1.ReasonBadSecret, "Secret %s needs the entry %s, with a key of %s as ssh-keyscan prints it: %v",
+			target.SecretName, knownHostsEntry, knownhosts.Normalize(address), cmp.Or(err, errors.New("no line names that host")))
+	}
+	return &ssh.ClientConfig{
+		User: cmp.Or(target.User, "root"), Auth: []ssh.AuthMethod{ssh.PublicKeys(signer)}, HostKeyAlgorithms: pinned.algorithms(),
+		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
+			if pinned.has(key) {
+				return nil
+			}
+			return stall(v1alpha1.ReasonIdentityMismatch, "%s shows the host key %s %s, which is not in %s of Secret %s: put it there only if you know that it is the host's",
+				address, key.Type(), ssh.FingerprintSHA256(key), knownHostsEntry, target.SecretName)
+		},
+	}, nil
+}
+
+func loginFailure(err error, target v1alpha1.SSHTarget, address, user string) error {
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		return failure
+	}
+	if mismatch, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok && mismatch.What == "host key" {
+		return stall(v1alpha1.ReasonIdentityMismatch, "%s has no host key of a type that is in %s of Secret %s: add one that you know is the host's",
+			address, knownHostsEntry, target.SecretName)
+	}
+	if strings.Contains(err.Error(), "unable to authenticate") {
+		return stall(v1alpha1.ReasonBadSecret, "%s does not let %s in with the key in Secret %s: add its public key to that user's authorized_keys",
+			address, user, target.SecretName)
+	}
+	return passing(v1alpha1.ReasonUnreachable, "cannot log in to %s: %v; trying again", address, cause(err))
+}
+
+// keepAlive gives the host something to answer, so that only a dead link is silent.
+func (s *Shell) keepAlive() {
+	for {
+		time.Sleep(heartbeat)
+		if _, _, err := s.client.SendRequest("keepalive@openssh.com", true, nil); err != nil {
+			return
+		}
+	}
+}
+
+// Close logs out.
+func (s *Shell) Close() { _ = s.client.Close() }
+
+// Run implements host.Runner. A command that outlasts its context takes the connection with it.
+func (s *Shell) Run(ctx context.Context, c host.Command) ([]byte, error) {
+	if c.Output != nil || c.Stdin != nil {
+		return nil, errors.ErrUnsupported
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := c.Bound(ctx)
+	defer cancel()
+	defer context.AfterFunc(ctx, s.Close)()
+
+	stdout, stderr := capped{most: maxReply}, capped{most: maxRequest}
+	err := s.run(c, &stdout, &stderr)
+	if c.Changes {
+		logr.FromContextOrDiscard(ctx).Info("ran", "host", s.address, "command", c.String(), "ok", err == nil)
+	}
+	exit, exited := errors.AsType[*ssh.ExitError](err)
+	switch {
+	case stdout.overflowed:
+		return nil, fmt.Errorf("%s prints more than %d bytes for %s", s.address, maxReply, c)
+	case err == nil:
+		return stdout.text.Bytes(), nil
+	case exited:
+		return stdout.text.Bytes(), c.Failed(exit.ExitStatus(), &stderr.text)
+	case errors.Is(ctx.Err(), context.Canceled):
+		return nil, ctx.Err()
+	}
+	return nil, passing(v1alpha1.ReasonUnreachable, "lost %s: %v; trying again", s.address, cmp.Or(ctx.Err(), cause(err)))
+}
+
+func (s *Shell) run(c host.Command, stdout, stderr *capped) error {
+	session, err := s.client.NewSession()
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	session.Stdout, session.Stderr = stdout, stderr
+	stdin, err := session.StdinPipe()
+	if err != nil {
+		return err
+	}
+	if err := session.Start(commandLine(c)); err != nil {
+		return err
+	}
+	go func() {
+		// The command tells of a stream that ends early.
+		if c.Input != nil {
+			_ = host.Pump(stdin, c.Input)
+		}
+		_ = stdin.Close()
+	}()
+	return session.Wait()
+}
+
+// Follow implements host.Runner. Receiving has no use for it.
+func (s *Shell) Follow(context.Context, host.Command, func(string)) error {
+	return errors.ErrUnsupported
+}
+
+// commandLine quotes every word, since the host gives the line to a shell.
+func commandLine(c host.Command) string {
+	words := []string{remoteEnvironment}
+	for _, word := range append([]string{c.Name}, c.Args...) {
+		words = append(words, "'"+strings.ReplaceAll(word, "'", `'\''`)+"'")
+	}
+	return strings.Join(words, " ")
+}
+
+// capped keeps another host from filling our memory.
+type capped struct {
+	text       bytes.Buffer
+	most       int
+	overflowed bool
+}
+
+func (c *capped) Write(p []byte) (int, error) {
+	if c.overflowed = c.overflowed || c.text.Len()+len(p) > c.most; c.overflowed {
+		return len(p), nil
+	}
+	return c.text.Write(p)
+}

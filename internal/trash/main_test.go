@@ -1,9 +1,0 @@
-package trash
-
-import (
-	"testing"
-
-	"github.com/zfs-operator/zfs-operator/internal/seeded"
-)
-
-func TestMain(m *testing.M) { seeded.Main(m, 1000) }
