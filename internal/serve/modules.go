@@ -11,8 +11,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/host"
 )
 
-// ModulesTurn is the turn for loading modules. No owner's name has a space, so it is none of theirs.
-const ModulesTurn = "the kernel's modules"
+// ModulesKey is the key to lock for loading modules. No owner's name has a space, so it is none of theirs.
+const ModulesKey = "the kernel's modules"
 
 // Modules are the kernel's modules for one protocol.
 type Modules struct {

@@ -22,7 +22,7 @@ func (s *Server) Check(ctx context.Context) error {
 
 // start loads LIO and its iSCSI fabric, unless they are there.
 func (s *Server) start(ctx context.Context) error {
-	return s.turns.Do(ctx, serve.ModulesTurn, func() error {
+	return s.locks.Do(ctx, serve.ModulesKey, func() error {
 		if s.m.Exists(fabricDir) {
 			return nil
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/host/keylock"
 	"github.com/zfs-operator/zfs-operator/internal/serve"
 )
 
@@ -18,7 +19,7 @@ type Server struct {
 	run     host.Runner
 	m       serve.Machine
 	records serve.Records[record]
-	turns   serve.Turns
+	locks   keylock.Locker
 }
 
 // New returns a Server that saves its targets, with their credentials, in the directory iscsi under stateDir.
@@ -42,7 +43,7 @@ func (s *Server) Serve(ctx context.Context, want Target) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, serve.Patience)
 	defer cancel()
-	return s.turns.Do(ctx, want.Owner, func() error {
+	return s.locks.Do(ctx, want.Owner, func() error {
 		device, err := s.m.Device(want.Device)
 		if err != nil {
 			return err
@@ -93,7 +94,7 @@ func (s *Server) apply(t *tree, want Target, device serve.BlockDevice) error {
 func (s *Server) Drop(ctx context.Context, owner string, initiators []string) error {
 	ctx, cancel := context.WithTimeout(ctx, serve.Patience)
 	defer cancel()
-	return s.turns.Do(ctx, owner, func() error {
+	return s.locks.Do(ctx, owner, func() error {
 		saved, err := s.records.Get(owner)
 		if saved == nil {
 			return err
@@ -118,7 +119,7 @@ func (s *Server) Drop(ctx context.Context, owner string, initiators []string) er
 func (s *Server) Withdraw(ctx context.Context, owner string) error {
 	ctx, cancel := context.WithTimeout(ctx, serve.Patience)
 	defer cancel()
-	return s.turns.Do(ctx, owner, func() error {
+	return s.locks.Do(ctx, owner, func() error {
 		if err := s.records.Retire(owner); err != nil {
 			return err
 		}
@@ -159,7 +160,7 @@ func (s *Server) Connected(owner string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), serve.Patience)
 	defer cancel()
 	// It takes a turn, because reading a directory from which a stuck call is removing an ACL would be stuck too.
-	err := s.turns.Do(ctx, owner, func() error {
+	err := s.locks.Do(ctx, owner, func() error {
 		t := newTree(ctx, s.m)
 		if b := t.findBackstore(owner); b.target != "" {
 			initiators = t.connected(b.target)

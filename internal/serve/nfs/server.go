@@ -11,6 +11,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/host/kernel"
+	"github.com/zfs-operator/zfs-operator/internal/host/keylock"
 	"github.com/zfs-operator/zfs-operator/internal/serve"
 )
 
@@ -30,7 +31,7 @@ type Server struct {
 	records  records
 
 	// All exports share one file and one etab, so one turn guards the fields below.
-	turns   serve.Turns
+	locks   keylock.Locker
 	own     parsedFile[string]
 	etab    parsedFile[table]
 	mounts  parsedFile[serve.MountTable]
@@ -229,7 +230,7 @@ func (s *Server) Restore(ctx context.Context) error {
 }
 
 func (s *Server) change(ctx context.Context, work func(foreignExports) error) error {
-	return s.turns.Do(ctx, "the NFS exports", func() error {
+	return s.locks.Do(ctx, "the NFS exports", func() error {
 		if err := s.records.load(); err != nil {
 			return err
 		}

@@ -16,7 +16,7 @@ func (s *Server) FreePort(ctx context.Context, owner string, avoid []uint16) (ui
 	var port uint16
 	ctx, cancel := context.WithTimeout(ctx, serve.Patience)
 	defer cancel()
-	err := s.turns.Do(ctx, owner, func() error {
+	err := s.locks.Do(ctx, owner, func() error {
 		t := newTree(ctx, s.m)
 		saved, err := s.records.Get(owner)
 		if host.UnlessDamaged(err) != nil {

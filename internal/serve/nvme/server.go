@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/host/keylock"
 	"github.com/zfs-operator/zfs-operator/internal/serve"
 )
 
@@ -19,7 +20,7 @@ type Server struct {
 	m       machine
 	records serve.Records[record]
 	hosts   hosts
-	turns   serve.Turns
+	locks   keylock.Locker
 
 	reserving sync.Mutex
 	reserved  map[string]uint16
@@ -61,7 +62,7 @@ func (s *Server) Serve(ctx context.Context, want Subsystem) error {
 
 // start loads nvmet, unless it is there. If somebody else has loaded it, it loads its TCP transport when it needs to.
 func (s *Server) start(ctx context.Context) error {
-	return s.turns.Do(ctx, serve.ModulesTurn, func() error {
+	return s.locks.Do(ctx, serve.ModulesKey, func() error {
 		if s.m.Exists(modules.Dir) {
 			return nil
 		}
@@ -85,7 +86,7 @@ func (s *Server) Withdraw(ctx context.Context, owner string) error {
 func (s *Server) edit(ctx context.Context, owner string, work func(context.Context, *tree)) error {
 	ctx, cancel := context.WithTimeout(ctx, serve.Patience)
 	defer cancel()
-	return s.turns.Do(ctx, owner, func() error {
+	return s.locks.Do(ctx, owner, func() error {
 		t := newTree(ctx, s.m)
 		work(ctx, t)
 		return t.Err

@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/host/keylock"
 	"github.com/zfs-operator/zfs-operator/internal/serve"
 )
 
@@ -41,7 +42,7 @@ type Server struct {
 	records map[string]record
 
 	// One turn guards the fields below, which say what this process has put in force.
-	turns     serve.Turns
+	locks     keylock.Locker
 	settled   map[string]Share
 	passwords map[string]string
 	reloaded  bool
@@ -275,7 +276,7 @@ func (s *Server) mounts() (serve.MountTable, error) {
 }
 
 func (s *Server) inTurn(ctx context.Context, work func() error) error {
-	return s.turns.Do(ctx, "the SMB shares", work)
+	return s.locks.Do(ctx, "the SMB shares", work)
 }
 
 // Shares returns the shares on record, without their passwords.
