@@ -66,7 +66,7 @@ func TestBadInputDiskOfAnotherPool(t *testing.T) {
 	owner := sharedPool(t)
 	guid := owner.guid(t)
 	p := newPool(t, "taken")
-	p.apply(t, "%s", stripe(shared.disks...))
+	p.apply(t, "%s", stripe(sharedPoolDisks()...))
 	p.notReady(t, v1alpha1.ReasonDisksUnavailable, owner.name)
 	assert.False(t, p.imported(t))
 	assertProperties(t, "zpool", owner.name, map[string]string{"guid": guid, "health": "ONLINE"})

@@ -102,7 +102,7 @@ func (h held) inTrash() bool {
 	return strings.HasPrefix(path.Base(h.name), ".trash-") && !strings.Contains(h.name, "@")
 }
 
-func (p pool) holdings() (all []held, _ error) {
+func holdingsOf(p pool) (all []held, _ error) {
 	out, err := server.try("zfs get -Hpr -t all guid,mounted,volsize,refreservation,%s,%s %s", zfs.MarkObject, zfs.MarkParent, p.name)
 	for line := range strings.Lines(out) {
 		fields := strings.Split(strings.TrimSpace(line), "\t")
@@ -130,13 +130,13 @@ func (c *chaos) checkState() error {
 	if err := listAll(&cl.datasets, &cl.snapshots, &cl.exports, &cl.volumes); err != nil {
 		return err
 	}
-	holdings, err := c.pool.holdings()
+	holdings, err := holdingsOf(c.pool)
 	// zfs walks the pool name by name, and can pass over a dataset that moves to the trash meanwhile.
 	// None moves twice, so only what two walks lack is gone.
 	var earlier []held
 	if err == nil && len(c.ledger.missing(holdings)) > 0 {
 		earlier = holdings
-		holdings, err = c.pool.holdings()
+		holdings, err = holdingsOf(c.pool)
 	}
 	if err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 )
 
 // killUntilSettled kills the agent before and after each command that start leads to, which must include these.
-func (p pool) killUntilSettled(t *testing.T, start func(), commands ...string) {
+func killUntilSettled(t *testing.T, p pool, start func(), commands ...string) {
 	t.Helper()
 	tr := setTrap(t, aroundCommand, p.changes()...)
 	start()
@@ -23,7 +23,7 @@ func (p pool) killUntilSettled(t *testing.T, start func(), commands ...string) {
 	assert.Equal(t, p.guid(t), obj.Status.GUID)
 }
 
-func (p pool) assertRanOnce(t *testing.T, commands ...string) {
+func assertRanOnce(t *testing.T, p pool, commands ...string) {
 	t.Helper()
 	for _, command := range commands {
 		assert.Len(t, p.history(t, command), 1, command)
@@ -35,21 +35,21 @@ func TestAgentKilledAroundCreateAddAndReplace(t *testing.T) {
 	roomy(hardware[2:])
 	d := plugDisks(t, hardware...)
 	p := newPool(t, "crash")
-	p.killUntilSettled(t, func() { p.apply(t, "%s", stripe(d[0])) }, "zpool create")
+	killUntilSettled(t, p, func() { p.apply(t, "%s", stripe(d[0])) }, "zpool create")
 	guid, load := p.guid(t), p.startWorkload(t)
 
 	add := p.propose(t, stripe(d[0], d[1]), d[1:], "zpool add")
-	p.killUntilSettled(t, func() { p.approve(t, add.ID) }, "zpool add")
+	killUntilSettled(t, p, func() { p.approve(t, add.ID) }, "zpool add")
 	p.awaitMembers(t, "data", d[0], d[1])
 
 	size := p.rawSize(t)
 	replace := p.propose(t, stripe(d[2], d[1]), d[2:], "zpool replace")
-	p.killUntilSettled(t, func() { p.approve(t, replace.ID) }, "zpool replace")
+	killUntilSettled(t, p, func() { p.approve(t, replace.ID) }, "zpool replace")
 	p.awaitMembers(t, "data", d[2], d[1])
 	assert.Greater(t, p.rawSize(t), 2*size)
 
 	assert.Equal(t, guid, p.guid(t))
-	p.assertRanOnce(t, "zpool create", "zpool add", "zpool replace")
+	assertRanOnce(t, p, "zpool create", "zpool add", "zpool replace")
 	load.finish(t, p)
 }
 
@@ -60,14 +60,14 @@ func TestAgentKilledAroundCreateAndReplaceWithSlack(t *testing.T) {
 		return vdevGroups(vdevGroup("data", "type: mirror, slack: 16Mi", disks...))
 	}
 	p := newPool(t, "crash")
-	p.killUntilSettled(t, func() { p.apply(t, "%s", spec(d[0], d[1])) }, "zpool create")
+	killUntilSettled(t, p, func() { p.apply(t, "%s", spec(d[0], d[1])) }, "zpool create")
 	p.awaitMembers(t, "data", d[0], d[1])
 	load := p.startWorkload(t)
 
 	replace := p.propose(t, spec(d[0], d[2]), d[2:], "zpool replace")
-	p.killUntilSettled(t, func() { p.approve(t, replace.ID) }, "zpool replace")
+	killUntilSettled(t, p, func() { p.approve(t, replace.ID) }, "zpool replace")
 	p.awaitMembers(t, "data", d[0], d[2])
 	assert.Equal(t, partitionSizes(t, d[0]), partitionSizes(t, d[2]))
-	p.assertRanOnce(t, "zpool create", "zpool replace")
+	assertRanOnce(t, p, "zpool create", "zpool replace")
 	load.finish(t, p)
 }

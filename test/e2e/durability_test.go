@@ -15,7 +15,7 @@ type unsynced struct {
 	dir string
 }
 
-func (p place) writeUnsynced(t *testing.T) unsynced {
+func writeUnsynced(t *testing.T, p place) unsynced {
 	t.Helper()
 	dir := p.on.tempDir(t, "/run")
 	p.on.background(t, fmt.Sprintf(`cd %[1]s; exec 2>outcome 3<>%[2]s
@@ -67,7 +67,7 @@ func TestPowerCutBetweenWriteAndSync(t *testing.T) {
 	server.sh(t, "echo 600 >/sys/module/zfs/parameters/zfs_txg_timeout; zpool sync")
 	clients := map[string]unsynced{}
 	for name, place := range places {
-		clients[name] = place.writeUnsynced(t)
+		clients[name] = writeUnsynced(t, place)
 	}
 	powerCut(t)
 	awaitIdle(t)

@@ -117,3 +117,9 @@ func (d dataset) inTrash(p *v1alpha1.ZPool) (v1alpha1.TrashItem, bool) {
 	}
 	return v1alpha1.TrashItem{}, false
 }
+
+func (d dataset) snapshots(t *testing.T) []string {
+	t.Helper()
+	found := pluginJSON[struct{ Items []v1alpha1.FoundSnapshot }](t, "snapshots", d.name)
+	return mapped(found.Items, func(s v1alpha1.FoundSnapshot) string { return s.Name })
+}

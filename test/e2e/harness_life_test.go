@@ -171,3 +171,13 @@ func (w workload) finish(t *testing.T, p pool) {
 	assert.Contains(t, status, "with 0 errors")
 	assert.Contains(t, status, "No known data errors")
 }
+
+func serialsByGroup(p *v1alpha1.ZPool) map[string][]string {
+	serials := map[string][]string{}
+	for _, v := range p.Status.Vdevs {
+		for _, member := range v.Disks {
+			serials[v.Group] = append(serials[v.Group], member.Serial)
+		}
+	}
+	return serials
+}

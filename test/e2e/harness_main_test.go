@@ -39,13 +39,13 @@ var (
 	client = node(vmlab.Storage2)
 )
 
-func TestMain(m *testing.M) {
+func runSuite(m *testing.M) {
 	crlog.SetLogger(logr.Discard())
 	if err := setUp(context.Background()); err != nil {
 		log.Fatalf("set up: %v", err)
 	}
 	m.Run()
-	if err := shared.release(); err != nil {
+	if err := releaseSharedPool(); err != nil {
 		log.Fatalf("remove the shared pool: %v", err)
 	}
 }

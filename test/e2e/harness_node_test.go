@@ -101,6 +101,24 @@ func needPowerCut(t testing.TB) {
 	t.Helper()
 	needLab(t, "cuts a node's power")
 	if loopDisks {
-		require.NoError(t, shared.release())
+		require.NoError(t, releaseSharedPool())
 	}
+}
+
+// reboot shuts the node down cleanly, and returns when it has booted again.
+func (n node) reboot(t testing.TB) {
+	t.Helper()
+	const bootID = "cat /proc/sys/kernel/random/boot_id"
+	former := n.sh(t, bootID)
+	n.sh(t, "systemd-run --on-active=1 --timer-property=AccuracySec=1 systemctl reboot")
+	n.await(t, "booted", `[ "$(%s)" != %s ] && systemctl is-active --quiet kubelet && echo booted`, bootID, former)
+}
+
+// label lasts until remove is called or the test ends.
+func (n node) label(t *testing.T, key, value string) (remove func()) {
+	t.Helper()
+	remove = once(func() { kubectl(t, "label", "node", string(n), key+"-") })
+	t.Cleanup(remove)
+	kubectl(t, "label", "--overwrite", "node", string(n), key+"="+value)
+	return remove
 }

@@ -28,7 +28,7 @@ var pluginDir = sync.OnceValues(func() (string, error) {
 	}
 	dir := filepath.Join(cache, "zfs-operator", "e2e-plugin")
 	cmd := exec.Command("go", "install", "./cmd/kubectl-zfs")
-	cmd.Dir, cmd.Env = "../..", append(os.Environ(), "GOBIN="+dir)
+	cmd.Dir, cmd.Env = vmlab.Checkout(), append(os.Environ(), "GOBIN="+dir)
 	_, err = vmlab.Output(cmd)
 	return dir, err
 })

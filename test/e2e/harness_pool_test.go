@@ -115,6 +115,12 @@ func sharedPool(t testing.TB) pool {
 	return p
 }
 
+// releaseSharedPool destroys the shared pool, which the next test that needs it makes again.
+func releaseSharedPool() error { return shared.release() }
+
+// sharedPoolDisks returns the disks of the shared pool, which must exist.
+func sharedPoolDisks() []disk { return shared.disks }
+
 func (c *poolCache) release() error {
 	c.Lock()
 	defer c.Unlock()

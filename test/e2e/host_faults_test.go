@@ -12,15 +12,6 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
 
-// reboot shuts the node down cleanly, and returns when it has booted again.
-func (n node) reboot(t testing.TB) {
-	t.Helper()
-	const bootID = "cat /proc/sys/kernel/random/boot_id"
-	former := n.sh(t, bootID)
-	n.sh(t, "systemd-run --on-active=1 --timer-property=AccuracySec=1 systemctl reboot")
-	n.await(t, "booted", `[ "$(%s)" != %s ] && systemctl is-active --quiet kubelet && echo booted`, bootID, former)
-}
-
 func TestHostOfAClientRebootsCleanly(t *testing.T) {
 	needCSI(t)
 	moveManager(t, server)
@@ -83,7 +74,7 @@ func TestHostWithDamagedRecordsAndAFullDisk(t *testing.T) {
 func TestHostWhoseClockJumpsPrunesNothing(t *testing.T) {
 	needLab(t, "sets the server's clock")
 	// Every pool of the node distrusts the clock afterwards.
-	require.NoError(t, shared.release())
+	require.NoError(t, releaseSharedPool())
 	d := readyPool(t, "clock", newDisks(t, 1)[0], "").readyDataset(t, "clock", "")
 	policy := newPolicy(t)
 	kubectl(t, "label", d.String(), "e2e.test/policy="+policy.name)

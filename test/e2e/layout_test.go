@@ -72,16 +72,6 @@ func reportedLayout(p *v1alpha1.ZPool) (layout []string) {
 	return layout
 }
 
-func serialsByGroup(p *v1alpha1.ZPool) map[string][]string {
-	serials := map[string][]string{}
-	for _, v := range p.Status.Vdevs {
-		for _, member := range v.Disks {
-			serials[v.Group] = append(serials[v.Group], member.Serial)
-		}
-	}
-	return serials
-}
-
 func TestLayoutWithEveryRole(t *testing.T) {
 	t.Parallel()
 	hardware := series(8)

@@ -30,15 +30,6 @@ func (s poolSet) removeWithPoolsLater(t *testing.T, zfsName string, nodes ...nod
 	})
 }
 
-// label lasts until remove is called or the test ends.
-func (n node) label(t *testing.T, key, value string) (remove func()) {
-	t.Helper()
-	remove = once(func() { kubectl(t, "label", "node", string(n), key+"-") })
-	t.Cleanup(remove)
-	kubectl(t, "label", "--overwrite", "node", string(n), key+"="+value)
-	return remove
-}
-
 func TestPoolSetGrowsEveryNodeAndRemovesNothing(t *testing.T) {
 	t.Parallel()
 	nodes, hardware, set := []node{server, client}, series(2), poolSetNamed(unique("set"))

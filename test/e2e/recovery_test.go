@@ -90,7 +90,7 @@ func TestRecoveryUnderAnotherName(t *testing.T) {
 // TestRecoveryOfALostCluster must not be parallel: nothing of the old cluster is left.
 func TestRecoveryOfALostCluster(t *testing.T) {
 	needCSI(t)
-	require.NoError(t, shared.release())
+	require.NoError(t, releaseSharedPool())
 	disks := plugDisks(t, roomy(series(1))...)
 	p := readyPool(t, "lost", disks[0], "")
 	share, zvol := p.readyDataset(t, "share", openShare), p.readyDataset(t, "zvol", smallVolume)

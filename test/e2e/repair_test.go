@@ -28,7 +28,7 @@ func plugLater(t *testing.T, hardware vmlab.Disk) func() disk {
 }
 
 // sparesBroughtIn counts in the pool's internal history, which has the work of ZED too.
-func (p pool) sparesBroughtIn(t *testing.T) int {
+func sparesBroughtIn(t *testing.T, p pool) int {
 	t.Helper()
 	return strings.Count(server.sh(t, "zpool sync %[1]s; zpool history -i %[1]s", p.name), "spare in vdev=")
 }
@@ -69,7 +69,7 @@ func TestRepairWithoutACommand(t *testing.T) {
 
 	p.awaitMembers(t, "data", d[0], plugBlank(), d[2])
 	p.awaitSpares(t, "AVAIL", "AVAIL")
-	assert.Equal(t, 1, p.sparesBroughtIn(t), "ZED and the agent each took a spare")
+	assert.Equal(t, 1, sparesBroughtIn(t, p), "ZED and the agent each took a spare")
 
 	// The spec still names the disk that failed.
 	p.awaitWarning(t, d[1].Serial)
@@ -103,7 +103,7 @@ func TestRepairWithoutZED(t *testing.T) {
 	}
 	p.awaitMembers(t, "data", d[:2]...)
 	p.awaitSpares(t, "AVAIL", "AVAIL")
-	assert.Equal(t, 1, p.sparesBroughtIn(t))
+	assert.Equal(t, 1, sparesBroughtIn(t, p))
 	load.finish(t, p)
 }
 

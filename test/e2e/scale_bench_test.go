@@ -25,7 +25,7 @@ const resyncPeriod = 5 * time.Minute
 // so the time for 1,000 datasets is that for the first 100 and the other 900.
 func BenchmarkManyDatasets(b *testing.B) {
 	needCSI(b)
-	require.NoError(b, shared.release(), "its commands would count too")
+	require.NoError(b, releaseSharedPool(), "its commands would count too")
 	p := poolOn(b, server, "200G", "trashRetention: 0s")
 	b.Cleanup(func() { forgetDatasets(b, p) })
 	claims := claimsOf(b, "claim", p.class(v1alpha1.Local))

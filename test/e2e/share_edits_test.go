@@ -154,7 +154,7 @@ func TestShareUserReachesNothingElse(t *testing.T) {
 func TestShareIsServedOnTheStorageNetworkOnly(t *testing.T) {
 	needClient(t)
 	const storage = "192.0.2.111"
-	require.NoError(t, shared.release())
+	require.NoError(t, releaseSharedPool())
 	server.later(t, "ip address delete %s/24 dev eth0", storage)
 	server.sh(t, "ip address add %s/24 dev eth0", storage)
 	d := sharedPool(t).readyDataset(t, "confined", openShare+", "+smbShare(t, "", alice))

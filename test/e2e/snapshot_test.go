@@ -33,12 +33,6 @@ func (p snapshotPolicy) daysAgo(days int) string {
 
 func (p snapshotPolicy) mark() string { return "-o zfs-operator.io:object=SnapshotPolicy/" + p.name }
 
-func (d dataset) snapshots(t *testing.T) []string {
-	t.Helper()
-	found := pluginJSON[struct{ Items []v1alpha1.FoundSnapshot }](t, "snapshots", d.name)
-	return mapped(found.Items, func(s v1alpha1.FoundSnapshot) string { return s.Name })
-}
-
 func TestSmokeSnapshots(t *testing.T) {
 	pool := readyPool(t, "snap", newDisks(t, 1)[0], "trashRetention: 1s")
 	policy := newPolicy(t)

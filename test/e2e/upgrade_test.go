@@ -34,7 +34,7 @@ func checkOut(t *testing.T, commit string) string {
 
 func TestUpgradeWhileClientsWrite(t *testing.T) {
 	needCSI(t)
-	require.NoError(t, shared.release())
+	require.NoError(t, releaseSharedPool())
 	upgrade := once(func() { require.NoError(t, lab.Install(context.Background())) })
 	t.Cleanup(upgrade)
 	require.NoError(t, lab.InstallFrom(t.Context(), checkOut(t, cmp.Or(os.Getenv("UPGRADE_FROM"), lastRelease))))

@@ -17,7 +17,7 @@ import (
 )
 
 // stagingPath is where the kubelet has the claim's filesystem mounted once for all pods.
-func (c claim) stagingPath(t *testing.T) string {
+func stagingPath(t *testing.T, c claim) string {
 	t.Helper()
 	return fmt.Sprintf("/var/lib/kubelet/plugins/kubernetes.io/csi/%s/%x/globalmount/volume", driver, sha256.Sum256([]byte(c.volumeName(t))))
 }
@@ -110,7 +110,7 @@ func TestVolumeSessionEndsWithItsLastUser(t *testing.T) {
 	second.assertUndisturbed(t)
 
 	for _, c := range claims {
-		client.sh(t, `device=$(findmnt -no SOURCE %s); find /dev/disk -lname "*/${device##*/}" -delete`, c.stagingPath(t))
+		client.sh(t, `device=$(findmnt -no SOURCE %s); find /dev/disk -lname "*/${device##*/}" -delete`, stagingPath(t, c))
 	}
 	deleteAll(t, second)
 	awaitDetached(t, claims...)
@@ -123,7 +123,7 @@ func TestVolumeSessionEndsWithItsLastUser(t *testing.T) {
 func TestVolumeIsStagedAgainOnItsRenamedDevice(t *testing.T) {
 	needCSI(t)
 	c := sharedPool(t).newClaims(t, v1alpha1.ISCSI)[0]
-	sums, staging := startPod(t, client, c).write(t), c.stagingPath(t)
+	sums, staging := startPod(t, client, c).write(t), stagingPath(t, c)
 	dead := client.sh(t, "findmnt -no SOURCE %s", staging)
 	// The mount keeps the old name taken. A kubelet that starts stages every volume again.
 	client.sh(t, "echo 1 >/sys/block/%s/device/delete; iscsiadm --mode session --rescan; udevadm settle; systemctl restart kubelet", filepath.Base(dead))

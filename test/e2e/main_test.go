@@ -1,0 +1,7 @@
+//go:build e2e
+
+package e2e
+
+import "testing"
+
+func TestMain(m *testing.M) { runSuite(m) }
