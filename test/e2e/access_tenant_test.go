@@ -18,68 +18,68 @@ import (
 type neighbour string
 
 func newNeighbour(t *testing.T) neighbour {
-	name := unique("tenant")
-	t.Cleanup(func() { kubectl(t, "delete", "namespace", name) })
-	require.NoError(t, tryApply(fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: restricted}}}`, name)))
-	kubectl(t, "create", "rolebinding", "admin", "--namespace", name, "--clusterrole=admin", "--user", name)
+	name := Unique("tenant")
+	t.Cleanup(func() { Kubectl(t, "delete", "namespace", name) })
+	require.NoError(t, TryApply(fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: restricted}}}`, name)))
+	Kubectl(t, "create", "rolebinding", "admin", "--namespace", name, "--clusterrole=admin", "--user", name)
 	return neighbour(name)
 }
 
 func (n neighbour) apply(manifest string) error {
-	_, err := tryKubectl(strings.Replace(manifest, "namespace: "+tenant, "namespace: "+string(n), 1), "create", "--as", string(n), "--namespace", string(n), "--filename=-")
+	_, err := TryKubectl(strings.Replace(manifest, "namespace: "+Tenant, "namespace: "+string(n), 1), "create", "--as", string(n), "--namespace", string(n), "--filename=-")
 	return err
 }
 
-func (n neighbour) field(t *testing.T, c claim, path string) string {
-	return kubectl(t, "get", c.String(), "--namespace", string(n), "--output=jsonpath={"+path+"}")
+func (n neighbour) field(t *testing.T, c Claim, path string) string {
+	return Kubectl(t, "get", c.String(), "--namespace", string(n), "--output=jsonpath={"+path+"}")
 }
 
 func TestAccessOfATenantEndsAtItsNamespace(t *testing.T) {
 	t.Parallel()
-	needCSI(t)
-	p := sharedPool(t)
-	theirs := p.newClaims(t, v1alpha1.Local)[0]
-	data, snapshot := theirs.dataset(t), takeSnapshots(t, theirs)[0]
-	data.file().write(t)
+	NeedCSI(t)
+	p := SharedPool(t)
+	theirs := p.NewClaims(t, v1alpha1.Local)[0]
+	data, snapshot := theirs.Dataset(t), TakeSnapshots(t, theirs)[0]
+	data.File().Write(t)
 	n := newNeighbour(t)
 
 	for _, manifest := range []string{
-		p.datasetNamed(unique("tenant")).manifest(""),
-		data.exportNamed(unique("tenant")).manifest(""),
-		object[*v1alpha1.ZTask]{name: unique("tenant")}.manifest("action: Scrub, pool: " + p.name),
-		p.class(v1alpha1.Local).manifest(),
+		p.DatasetNamed(Unique("tenant")).Manifest(""),
+		data.ExportNamed(Unique("tenant")).Manifest(""),
+		Object[*v1alpha1.ZTask]{Name: Unique("tenant")}.Manifest("action: Scrub, pool: " + p.Name),
+		p.Class(v1alpha1.Local).Manifest(),
 	} {
 		assert.ErrorContains(t, n.apply(manifest), "forbidden")
 	}
 
-	byName, clone, restore := theirs.like("volumeName: "+data.name), theirs.clone(), snapshot.restore()
-	ofOurKind := theirs.like("dataSourceRef: {apiGroup: zfs-operator.io, kind: Dataset, name: " + data.name + "}")
-	for _, c := range []claim{byName, clone, restore, ofOurKind} {
-		require.NoError(t, n.apply(c.manifest()))
+	byName, clone, restore := theirs.Like("volumeName: "+data.Name), theirs.Clone(), snapshot.Restore()
+	ofOurKind := theirs.Like("dataSourceRef: {apiGroup: zfs-operator.io, kind: Dataset, name: " + data.Name + "}")
+	for _, c := range []Claim{byName, clone, restore, ofOurKind} {
+		require.NoError(t, n.apply(c.Manifest()))
 	}
-	awaitWarning(t, byName.name, "already bound")
-	awaitWarning(t, clone.name, "not found")
-	awaitWarning(t, restore.name, "not found")
+	AwaitWarning(t, byName.Name, "already bound")
+	AwaitWarning(t, clone.Name, "not found")
+	AwaitWarning(t, restore.Name, "not found")
 
-	inline := unique("inline")
+	inline := Unique("inline")
 	require.NoError(t, n.apply(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {nodeName: %s, automountServiceAccountToken: false,
 		securityContext: {runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}},
 		containers: [{name: main, image: %q, volumeMounts: [{name: v, mountPath: /v}], securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}],
-		volumes: [{name: v, csi: {driver: %s, volumeAttributes: {protocol: local, dataset: %s}}}]}}`, inline, server, vmlab.BusyboxImage, driver, data.name)))
-	awaitWarning(t, inline, "Ephemeral", "not supported")
+		volumes: [{name: v, csi: {driver: %s, volumeAttributes: {protocol: local, dataset: %s}}}]}}`, inline, Server, vmlab.BusyboxImage, Driver, data.Name)))
+	AwaitWarning(t, inline, "Ephemeral", "not supported")
 
 	// A claim of the same name, whose annotations ask for what a class could.
-	require.NoError(t, n.apply(strings.Replace(theirs.manifest(), "metadata: {",
+	require.NoError(t, n.apply(strings.Replace(theirs.Manifest(), "metadata: {",
 		"metadata: {annotations: {zfs/mountpoint: /srv/mine, zfs/atime: 'off', rebind: 'true', zfs-operator.io/approve: x}, ", 1)))
-	kubectl(t, "wait", theirs.String(), "--namespace", string(n), "--for=jsonpath={.status.phase}=Bound", "--timeout=4m")
-	own := object[*v1alpha1.Dataset]{name: n.field(t, theirs, ".spec.volumeName")}
-	obj := own.ready(t)
-	assert.NotEqual(t, data.name, obj.Name)
-	assert.Empty(t, server.sh(t, "ls -A %s", obj.Status.Mountpoint))
-	assert.Empty(t, server.sh(t, "zfs get -H -s local mountpoint,atime %s", obj.Status.ZFSName))
-	for _, c := range []claim{byName, clone, restore, ofOurKind} {
-		assert.Equal(t, "Pending", n.field(t, c, ".status.phase"), c.fields)
+	Kubectl(t, "wait", theirs.String(), "--namespace", string(n), "--for=jsonpath={.status.phase}=Bound", "--timeout=4m")
+	own := Object[*v1alpha1.Dataset]{Name: n.field(t, theirs, ".spec.volumeName")}
+	obj := own.Ready(t)
+	assert.NotEqual(t, data.Name, obj.Name)
+	assert.Empty(t, Server.Sh(t, "ls -A %s", obj.Status.Mountpoint))
+	assert.Empty(t, Server.Sh(t, "zfs get -H -s local mountpoint,atime %s", obj.Status.ZFSName))
+	for _, c := range []Claim{byName, clone, restore, ofOurKind} {
+		assert.Equal(t, "Pending", n.field(t, c, ".status.phase"), c.Fields)
 	}
-	kubectl(t, "delete", theirs.String(), "--namespace", string(n))
-	own.gone(t)
+	Kubectl(t, "delete", theirs.String(), "--namespace", string(n))
+	own.Gone(t)
 }

@@ -14,8 +14,8 @@ import (
 
 func TestAccessOddTextStaysText(t *testing.T) {
 	t.Parallel()
-	needClient(t)
-	top := sharedPool(t).readyDataset(t, "odd", "")
+	NeedClient(t)
+	top := SharedPool(t).ReadyDataset(t, "odd", "")
 	values := map[string]string{
 		"e2e:spaces": " two  words ", "e2e:quotes": `"a" 'b' \c`, "e2e:dash": "-o mountpoint=/etc", "e2e:dots": "../..",
 		"e2e:letters": "grüße 日本", "e2e:shell": "$(touch /tmp/x); `id` | a=b,c",
@@ -24,22 +24,22 @@ func TestAccessOddTextStaysText(t *testing.T) {
 	for name, value := range values {
 		properties = append(properties, fmt.Sprintf("%q: %q", name, value))
 	}
-	user := smbUser{unique("odd"), `-p "it's" $x;ü`}
-	d := top.pool.datasetAt(t, "odd", top.path+"/-r a..b")
-	d.apply(t, "properties: {%s}, %s, %s", strings.Join(properties, ", "), openShare, smbShare(t, "name: A -b.. c", user))
-	status := d.ready(t).Status
+	user := smbUser{Unique("odd"), `-p "it's" $x;ü`}
+	d := top.Pool.DatasetAt(t, "odd", top.Path+"/-r a..b")
+	d.Apply(t, "properties: {%s}, %s, %s", strings.Join(properties, ", "), OpenShare, smbShare(t, "name: A -b.. c", user))
+	status := d.Ready(t).Status
 
 	for name, value := range values {
-		assert.Equal(t, "<"+value+">", server.sh(t, `printf '<%%s>' "$(zfs get -Hp -o value %s %s)"`, name, quote(d.zfsName())))
+		assert.Equal(t, "<"+value+">", Server.Sh(t, `printf '<%%s>' "$(zfs get -Hp -o value %s %s)"`, name, Quote(d.ZFSName())))
 	}
-	assert.Equal(t, d.mount(t).file().write(t), d.file().read(t))
+	assert.Equal(t, d.Mount(t).File().Write(t), d.File().Read(t))
 	assert.Contains(t, user.smbclient(t, status.SMB[0], "ls"), "sample")
-	assert.Len(t, d.nfsRules(t), 1)
+	assert.Len(t, d.NFSRules(t), 1)
 }
 
 func TestAccessOddTextIsRefusedWithTheCause(t *testing.T) {
 	t.Parallel()
-	d := sharedPool(t).newDataset(t, "refused")
+	d := SharedPool(t).NewDataset(t, "refused")
 	for spec, cause := range map[string]string{
 		`path: "a\nb"`:   "ZFS allows only",
 		`path: "a'b"`:    "ZFS allows only",
@@ -50,15 +50,15 @@ func TestAccessOddTextIsRefusedWithTheCause(t *testing.T) {
 		`smb: {secretName: a, name: "a]\nguest ok = yes"}`: "a share's name has only",
 		`smb: {secretName: a, name: "-a"}`:                 "a share's name has only",
 	} {
-		assert.ErrorContains(t, tryApply(d.manifest(spec)), cause, spec)
+		assert.ErrorContains(t, TryApply(d.Manifest(spec)), cause, spec)
 	}
 	for _, c := range []struct{ properties, cause string }{
 		{`"e2e:line": "a\nb"`, "e2e:line"},
 		{`"-o:a": b`, "does not start with a dash"},
 		{`compression: "lz4 -o atime=off"`, "compression"},
 	} {
-		d.apply(t, "properties: {%s}", c.properties)
-		d.refused(t, v1alpha1.ReasonInvalidProperty, c.cause)
+		d.Apply(t, "properties: {%s}", c.properties)
+		d.Refused(t, v1alpha1.ReasonInvalidProperty, c.cause)
 	}
-	assert.False(t, d.exists(t))
+	assert.False(t, d.Exists(t))
 }

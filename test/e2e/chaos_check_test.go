@@ -25,32 +25,32 @@ import (
 // check waits for the fault to settle. What is still wrong when patience ends is a violation.
 func (c *chaos) check(t *testing.T) {
 	t.Helper()
-	settled := poll(func() error { return errors.Join(checkOurPods(), c.churn.checkSettled()) })
+	settled := Poll(func() error { return errors.Join(checkOurPods(), c.churn.checkSettled()) })
 	counts, problems := make([]int64, len(c.writers)), make([]error, len(c.writers))
 	var reading sync.WaitGroup
 	for i, w := range c.writers {
-		reading.Go(func() { counts[i], problems[i] = w.check() })
+		reading.Go(func() { counts[i], problems[i] = w.Check() })
 	}
-	state := poll(c.checkState)
+	state := Poll(c.checkState)
 	reading.Wait()
 	problems, c.writes = append(problems, settled, state), 0
 	for _, count := range counts {
 		c.writes += count
 	}
-	if now := fingerprints(t, c.bystanders...); !maps.Equal(now, c.untouched) {
+	if now := Fingerprints(t, c.bystanders...); !maps.Equal(now, c.untouched) {
 		problems = append(problems, fmt.Errorf("disks outside the pool have changed from %v to %v", c.untouched, now))
 	}
 	if problems = slices.DeleteFunc(problems, func(err error) bool { return err == nil }); len(problems) > 0 {
 		c.violations += len(problems)
-		t.Errorf("%v\n%s", errors.Join(problems...), volumeDiagnosis())
+		t.Errorf("%v\n%s", errors.Join(problems...), VolumeDiagnosis())
 	}
 }
 
 func listAll(lists ...crclient.ObjectList) (err error) {
-	ctx, cancel := bounded()
+	ctx, cancel := Bounded()
 	defer cancel()
 	for _, list := range lists {
-		err = errors.Join(err, api.List(ctx, list))
+		err = errors.Join(err, API.List(ctx, list))
 	}
 	return err
 }
@@ -78,8 +78,8 @@ type claimed struct {
 }
 
 // owners tells of each mark that has an object whether that is still wanted.
-func (cl *claimed) owners(p pool) map[zfs.Owner]bool {
-	owners := map[zfs.Owner]bool{zfs.PoolOwner(p.name): true}
+func (cl *claimed) owners(p Pool) map[zfs.Owner]bool {
+	owners := map[zfs.Owner]bool{zfs.PoolOwner(p.Name): true}
 	for _, d := range cl.datasets.Items {
 		owners[zfs.DatasetOwner(d.Name)] = d.DeletionTimestamp == nil
 	}
@@ -102,8 +102,8 @@ func (h held) inTrash() bool {
 	return strings.HasPrefix(path.Base(h.name), ".trash-") && !strings.Contains(h.name, "@")
 }
 
-func holdingsOf(p pool) (all []held, _ error) {
-	out, err := server.try("zfs get -Hpr -t all guid,mounted,volsize,refreservation,%s,%s %s", zfs.MarkObject, zfs.MarkParent, p.name)
+func holdingsOf(p Pool) (all []held, _ error) {
+	out, err := Server.Try("zfs get -Hpr -t all guid,mounted,volsize,refreservation,%s,%s %s", zfs.MarkObject, zfs.MarkParent, p.Name)
 	for line := range strings.Lines(out) {
 		fields := strings.Split(strings.TrimSpace(line), "\t")
 		switch name, property, value, local := fields[0], fields[1], fields[2], fields[3] == "local"; {
@@ -143,7 +143,7 @@ func (c *chaos) checkState() error {
 	}
 	return errors.Join(
 		c.ledger.update(slices.Concat(earlier, holdings), asked, cl.owners(c.pool)),
-		cl.checkDatasets(c.pool, c.byHand, holdings), cl.checkServed(c.pool, c.byHand), cl.checkAttached(server), cl.checkAttached(client), c.checkPool(holdings),
+		cl.checkDatasets(c.pool, c.byHand, holdings), cl.checkServed(c.pool, c.byHand), cl.checkAttached(Server), cl.checkAttached(Client), c.checkPool(holdings),
 	)
 }
 
@@ -184,9 +184,9 @@ func (l ledger) update(holdings []held, asked time.Time, owners map[zfs.Owner]bo
 	for guid, e := range l.missing(holdings) {
 		switch {
 		case !strings.Contains(e.name, "@") && time.Since(e.wanted) < chaosRetention:
-			err = errors.Join(err, fmt.Errorf("%w: %s was destroyed before its time", errHopeless, e.name))
+			err = errors.Join(err, fmt.Errorf("%w: %s was destroyed before its time", ErrHopeless, e.name))
 		case owners[e.owner]:
-			err = errors.Join(err, fmt.Errorf("%w: %s was destroyed, and %s is not deleted", errHopeless, e.name, e.owner))
+			err = errors.Join(err, fmt.Errorf("%w: %s was destroyed, and %s is not deleted", ErrHopeless, e.name, e.owner))
 		default:
 			delete(l, guid)
 		}
@@ -194,7 +194,7 @@ func (l ledger) update(holdings []held, asked time.Time, owners map[zfs.Owner]bo
 	return err
 }
 
-func (cl *claimed) checkDatasets(p pool, byHand string, holdings []held) (err error) {
+func (cl *claimed) checkDatasets(p Pool, byHand string, holdings []held) (err error) {
 	owners := cl.owners(p)
 	for _, h := range holdings {
 		if !owners[h.owner] && !h.isParent && h.name != byHand && (!h.inTrash() || h.mounted == "yes") {
@@ -208,9 +208,9 @@ func (cl *claimed) checkDatasets(p pool, byHand string, holdings []held) (err er
 				h.size == d.Status.VolumeBytes && (!thick || h.reserved >= h.size)
 		}
 		switch {
-		case d.Spec.Pool != p.name:
-		case !holds(&d, v1alpha1.Ready) || !slices.ContainsFunc(holdings, matches):
-			err = errors.Join(err, fmt.Errorf("ZFS does not bear out %s:\n%s", d.Name, describe(&d)))
+		case d.Spec.Pool != p.Name:
+		case !Holds(&d, v1alpha1.Ready) || !slices.ContainsFunc(holdings, matches):
+			err = errors.Join(err, fmt.Errorf("ZFS does not bear out %s:\n%s", d.Name, Describe(&d)))
 		case d.Spec.Claim != nil && !cl.hasVolume(d.Name):
 			err = errors.Join(err, fmt.Errorf("the volume %s has leaked", d.Name))
 		}
@@ -227,16 +227,16 @@ func (cl *claimed) hasTarget(name string) bool {
 }
 
 // checkServed relies on every share and target of the run being for one client.
-func (cl *claimed) checkServed(p pool, byHand string) error {
-	out, err := server.try(`cut -f1 /var/lib/nfs/etab | grep '^/%s/' | grep -vx /%s | sed 's/$/ 1/'
+func (cl *claimed) checkServed(p Pool, byHand string) error {
+	out, err := Server.Try(`cut -f1 /var/lib/nfs/etab | grep '^/%s/' | grep -vx /%s | sed 's/$/ 1/'
 		for target in %s/iqn.* /sys/kernel/config/nvmet/subsystems/*; do
 			[ ! -e "$target" ] || echo "${target##*/} $(ls -d $target/tpgt_*/acls/* $target/allowed_hosts/* 2>/dev/null | wc -l)"
-		done`, p.name, byHand, targetsDir)
+		done`, p.Name, byHand, TargetsDir)
 	admitted := map[string]bool{}
 	for line := range strings.Lines(out) {
 		name, count, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if admitted[name] || count != "0" && count != "1" {
-			err = errors.Join(err, fmt.Errorf("%w: %s admits two writers", errHopeless, name))
+			err = errors.Join(err, fmt.Errorf("%w: %s admits two writers", ErrHopeless, name))
 		}
 		admitted[name] = true
 		name = strings.TrimSuffix(name, "/.zfs/snapshot")
@@ -249,8 +249,8 @@ func (cl *claimed) checkServed(p pool, byHand string) error {
 
 var volumeName = regexp.MustCompile(`pvc-[-0-9a-f]{36}`)
 
-func (cl *claimed) checkAttached(n node) error {
-	out, err := n.try(`cat /proc/mounts; echo ---; cat /sys/class/iscsi_session/*/targetname /sys/class/nvme/*/subsysnqn 2>/dev/null || true`)
+func (cl *claimed) checkAttached(n Node) error {
+	out, err := n.Try(`cat /proc/mounts; echo ---; cat /sys/class/iscsi_session/*/targetname /sys/class/nvme/*/subsysnqn 2>/dev/null || true`)
 	mounts, sessions, _ := strings.Cut(out, "---")
 	for _, name := range volumeName.FindAllString(mounts, -1) {
 		if !cl.hasVolume(name) {
@@ -267,20 +267,20 @@ func (cl *claimed) checkAttached(n node) error {
 
 // checkPool wants the pool whole again, in its status and in ZFS.
 func (c *chaos) checkPool(holdings []held) error {
-	obj, err := c.pool.read()
+	obj, err := c.pool.Read()
 	if err != nil {
 		return err
 	}
-	status, err := server.try("zpool status -g %s", c.pool.name)
+	status, err := Server.Try("zpool status -g %s", c.pool.Name)
 	members := v1alpha1.Members(obj.Status.Vdevs)
 	trash := slices.DeleteFunc(slices.Clone(holdings), func(h held) bool { return !h.inTrash() })
-	agrees := isSettled(obj) && len(members) == len(c.members) && int(obj.Status.Trash.Count) == len(trash) &&
-		hasAll(status, "state: "+obj.Status.Health, "No known data errors")
+	agrees := IsSettled(obj) && len(members) == len(c.members) && int(obj.Status.Trash.Count) == len(trash) &&
+		HasAll(status, "state: "+obj.Status.Health, "No known data errors")
 	for _, m := range members {
 		agrees = agrees && regexp.MustCompile(m.GUID+` +`+m.State).MatchString(status)
 	}
 	if err == nil && !agrees {
-		return fmt.Errorf("ZFS has %d in the trash and says\n%s\nand the status is\n%s", len(trash), status, describe(obj))
+		return fmt.Errorf("ZFS has %d in the trash and says\n%s\nand the status is\n%s", len(trash), status, Describe(obj))
 	}
 	return err
 }

@@ -23,11 +23,11 @@ type part struct {
 	ready, gone func() error
 }
 
-func partOf[T v1alpha1.Object](o object[T], format string, args ...any) part {
-	return part{ref: o.String(), manifest: o.manifest(fmt.Sprintf(format, args...)), gone: o.checkGone, ready: func() error {
-		obj, err := o.read()
-		if err == nil && (obj.Common().ObservedGeneration != obj.GetGeneration() || !holds(obj, v1alpha1.Ready) || holds(obj, v1alpha1.Stalled)) {
-			return fmt.Errorf("%s has the status\n%s", o, describe(obj))
+func partOf[T v1alpha1.Object](o Object[T], format string, args ...any) part {
+	return part{ref: o.String(), manifest: o.Manifest(fmt.Sprintf(format, args...)), gone: o.CheckGone, ready: func() error {
+		obj, err := o.Read()
+		if err == nil && (obj.Common().ObservedGeneration != obj.GetGeneration() || !Holds(obj, v1alpha1.Ready) || Holds(obj, v1alpha1.Stalled)) {
+			return fmt.Errorf("%s has the status\n%s", o, Describe(obj))
 		}
 		return err
 	}}
@@ -43,20 +43,20 @@ type transient struct {
 
 // churn changes objects without waiting, so that the next fault finds the work under way.
 type churn struct {
-	pool    pool
-	classes []class
-	key     keySecret
+	pool    Pool
+	classes []Class
+	key     KeySecret
 	live    []*transient
 	deleted []part
 }
 
 // share has a new snapshot after each edit, in place of the last.
 func (c *churn) share(*rand.Rand) *transient {
-	d := c.pool.datasetNamed(unique("share"))
+	d := c.pool.DatasetNamed(Unique("share"))
 	return &transient{kind: "a share", parts: func(edits int) []part {
-		snapshot := object[*v1alpha1.DatasetSnapshot]{name: fmt.Sprint(d.name, "-", edits), base: "dataset: " + d.name}
+		snapshot := Object[*v1alpha1.DatasetSnapshot]{Name: fmt.Sprint(d.Name, "-", edits), Base: "dataset: " + d.Name}
 		return []part{
-			partOf(d.object, "deletionPolicy: Delete, properties: {quota: %dM, atime: %s}, %s", 32+edits, []string{"on", "off"}[edits%2], openShare),
+			partOf(d.Object, "deletionPolicy: Delete, properties: {quota: %dM, atime: %s}, %s", 32+edits, []string{"on", "off"}[edits%2], OpenShare),
 			partOf(snapshot, "deletionPolicy: Delete"),
 		}
 	}}
@@ -64,40 +64,40 @@ func (c *churn) share(*rand.Rand) *transient {
 
 // family is an encrypted share and its child, which the share shows after every other edit.
 func (c *churn) family(*rand.Rand) *transient {
-	d := c.pool.datasetNamed(unique("family"))
-	child := c.pool.datasetNamed(d.name + "-child")
+	d := c.pool.DatasetNamed(Unique("family"))
+	child := c.pool.DatasetNamed(d.Name + "-child")
 	return &transient{kind: "an encrypted share with a child", parts: func(edits int) []part {
 		return []part{
-			partOf(d.object, "deletionPolicy: Delete, %s, nfs: {children: %t, clients: [{network: 192.0.2.0/24}]}", c.key.field(), edits%2 == 0),
-			partOf(child.object, "deletionPolicy: Delete, path: %s/child", d.name),
+			partOf(d.Object, "deletionPolicy: Delete, %s, nfs: {children: %t, clients: [{network: 192.0.2.0/24}]}", c.key.Field(), edits%2 == 0),
+			partOf(child.Object, "deletionPolicy: Delete, path: %s/child", d.Name),
 		}
 	}}
 }
 
 func (c *churn) lun(*rand.Rand) *transient {
-	d := c.pool.datasetNamed(unique("lun"))
+	d := c.pool.DatasetNamed(Unique("lun"))
 	return &transient{kind: "a LUN", parts: func(edits int) []part {
 		return []part{
-			partOf(d.object, "deletionPolicy: Delete, volume: {size: %dMi, sparse: true}", 16+edits),
-			partOf(d.exportNamed(d.name).object, "%s", admitClient),
+			partOf(d.Object, "deletionPolicy: Delete, volume: {size: %dMi, sparse: true}", 16+edits),
+			partOf(d.ExportNamed(d.Name).Object, "%s", AdmitClient),
 		}
 	}}
 }
 
 // volume grows with each edit, and its pod moves to the other node if the protocol allows.
 func (c *churn) volume(r *rand.Rand) *transient {
-	cl := c.classes[r.IntN(len(c.classes))].claim()
-	return &transient{kind: "a claim over " + string(cl.class.protocol), parts: func(edits int) []part {
-		p := pod{name: fmt.Sprint(cl.name, "-", edits), on: []node{client, server}[edits%2], claims: []claim{cl}}
-		if cl.class.protocol == v1alpha1.Local {
-			p.on = server
+	cl := c.classes[r.IntN(len(c.classes))].Claim()
+	return &transient{kind: "a claim over " + string(cl.Class.Protocol), parts: func(edits int) []part {
+		p := Pod{Name: fmt.Sprint(cl.Name, "-", edits), On: []Node{Client, Server}[edits%2], Claims: []Claim{cl}}
+		if cl.Class.Protocol == v1alpha1.Local {
+			p.On = Server
 		}
 		return []part{
 			{
-				ref: cl.String(), manifest: cl.sized(fmt.Sprint(64+16*edits, "Mi")).manifest(), ready: p.checkRunning,
-				gone: func() error { return checkAbsent(cl.name, &corev1.PersistentVolumeClaim{}) },
+				ref: cl.String(), manifest: cl.Sized(fmt.Sprint(64+16*edits, "Mi")).Manifest(), ready: p.CheckRunning,
+				gone: func() error { return CheckAbsent(cl.Name, &corev1.PersistentVolumeClaim{}) },
 			},
-			{ref: p.String(), manifest: p.manifest(), ready: p.checkRunning, gone: func() error { return checkAbsent(p.name, &corev1.Pod{}) }},
+			{ref: p.String(), manifest: p.Manifest(), ready: p.CheckRunning, gone: func() error { return CheckAbsent(p.Name, &corev1.Pod{}) }},
 		}
 	}}
 }
@@ -124,7 +124,7 @@ func (c *churn) step(t *testing.T, r *rand.Rand) string {
 		return false
 	})
 	c.live = append(c.live, fresh)
-	require.NoError(t, tryApply(strings.Join(mapped(apply, func(p part) string { return p.manifest }), "\n---\n")))
+	require.NoError(t, TryApply(strings.Join(Mapped(apply, func(p part) string { return p.manifest }), "\n---\n")))
 	c.startDeleting(t, remove)
 	return strings.Join(done, ", ")
 }
@@ -132,7 +132,7 @@ func (c *churn) step(t *testing.T, r *rand.Rand) string {
 func (c *churn) startDeleting(t *testing.T, parts []part) {
 	t.Helper()
 	if c.deleted = append(c.deleted, parts...); len(parts) > 0 {
-		kubectl(t, append([]string{"delete", "--namespace", tenant, "--ignore-not-found", "--wait=false"}, mapped(parts, func(p part) string { return p.ref })...)...)
+		Kubectl(t, append([]string{"delete", "--namespace", Tenant, "--ignore-not-found", "--wait=false"}, Mapped(parts, func(p part) string { return p.ref })...)...)
 	}
 }
 
@@ -142,7 +142,7 @@ func (c *churn) deleteAll(t *testing.T) {
 		c.startDeleting(t, old.parts(old.edits))
 	}
 	c.live = nil
-	awaitVolumes(t, "the transients to go", c.checkSettled)
+	AwaitVolumes(t, "the transients to go", c.checkSettled)
 }
 
 func (c *churn) checkSettled() (err error) {

@@ -26,18 +26,18 @@ type fault struct {
 }
 
 var (
-	agentKilled  = fault{"the agent is killed", 3, func(c *chaos, t *testing.T) { c.kill(t, "agent", "agen[t] --node-name", server) }}
-	clientCutOff = fault{"the client is cut off from the storage", 2, func(c *chaos, t *testing.T) { c.partition(t, client, "dport 445-8515") }}
+	agentKilled  = fault{"the agent is killed", 3, func(c *chaos, t *testing.T) { c.kill(t, "agent", "agen[t] --node-name", Server) }}
+	clientCutOff = fault{"the client is cut off from the storage", 2, func(c *chaos, t *testing.T) { c.partition(t, Client, "dport 445-8515") }}
 )
 
 var faults = []fault{
 	agentKilled,
 	{"the manager is killed", 2, func(c *chaos, t *testing.T) {
-		c.kill(t, "manager", "manage[r] --namespace", node(awaitManager(t).Spec.NodeName))
+		c.kill(t, "manager", "manage[r] --namespace", Node(AwaitManager(t).Spec.NodeName))
 	}},
-	{"the node plugins are killed", 2, func(c *chaos, t *testing.T) { c.kill(t, "csi-node", "csi-nod[e] --node-name", server, client) }},
+	{"the node plugins are killed", 2, func(c *chaos, t *testing.T) { c.kill(t, "csi-node", "csi-nod[e] --node-name", Server, Client) }},
 	{"the API server is away", 1, (*chaos).stopAPI},
-	{"the server is cut off from the API", 1, func(c *chaos, t *testing.T) { c.partition(t, server, "dport 443") }},
+	{"the server is cut off from the API", 1, func(c *chaos, t *testing.T) { c.partition(t, Server, "dport 443") }},
 	clientCutOff,
 	{"disks are pulled and returned", 2, (*chaos).pullDisks},
 	{"a disk is overwritten", 2, (*chaos).corrupt},
@@ -70,14 +70,14 @@ func (c *chaos) pause(least, most time.Duration) {
 
 // kill strikes somewhere in the work that the latest changes have caused.
 // It waits for the restart, since until then the pod is still reported as ready.
-func (c *chaos) kill(t *testing.T, container, process string, nodes ...node) {
+func (c *chaos) kill(t *testing.T, container, process string, nodes ...Node) {
 	before, err := restartsOf(container)
 	require.NoError(t, err)
 	c.pause(0, 4*time.Second)
 	for _, n := range nodes {
-		n.await(t, "", "pkill -KILL -f %s", quote(process))
+		n.Await(t, "", "pkill -KILL -f %s", Quote(process))
 	}
-	eventually(t, "a restart", func() error {
+	Eventually(t, "a restart", func() error {
 		now, err := restartsOf(container)
 		if err == nil && now < before+len(nodes) {
 			return fmt.Errorf("%d of %d containers have restarted", now-before, len(nodes))
@@ -91,7 +91,7 @@ func restartsOf(container string) (count int, _ error) {
 	err := listAll(&pods)
 	for _, p := range pods.Items {
 		for _, s := range p.Status.ContainerStatuses {
-			if p.Namespace == namespace && s.Name == container {
+			if p.Namespace == Namespace && s.Name == container {
 				count += int(s.RestartCount)
 			}
 		}
@@ -101,112 +101,112 @@ func restartsOf(container string) (count int, _ error) {
 
 func (c *chaos) stopAPI(t *testing.T) {
 	c.pause(0, 4*time.Second)
-	start := once(func() { require.NoError(t, lab.StartControlPlane(context.Background())) })
+	start := Once(func() { require.NoError(t, Lab.StartControlPlane(context.Background())) })
 	t.Cleanup(start)
-	require.NoError(t, lab.StopControlPlane(t.Context()))
+	require.NoError(t, Lab.StopControlPlane(t.Context()))
 	c.pause(5*time.Second, 30*time.Second)
 	start()
 }
 
-func (c *chaos) partition(t *testing.T, n node, ports string) {
-	restore := n.drop(t, ports)
+func (c *chaos) partition(t *testing.T, n Node, ports string) {
+	restore := n.Drop(t, ports)
 	c.pause(10*time.Second, 45*time.Second)
 	restore()
 }
 
-func (c *chaos) someMembers(count int) []disk {
-	return mapped(c.rand.Perm(len(c.members))[:count], func(i int) disk { return c.members[i] })
+func (c *chaos) someMembers(count int) []Disk {
+	return Mapped(c.rand.Perm(len(c.members))[:count], func(i int) Disk { return c.members[i] })
 }
 
 func (c *chaos) pullDisks(t *testing.T) {
 	pulled := c.someMembers(1 + c.rand.IntN(2))
 	for _, d := range pulled {
-		d.pull(t)
+		d.Pull(t)
 	}
-	c.pool.unhealthy(t, v1alpha1.ReasonDegraded)
+	c.pool.Unhealthy(t, v1alpha1.ReasonDegraded)
 	for _, d := range pulled {
-		d.replug(t)
+		d.Replug(t)
 	}
 	c.mend(t)
 }
 
 // corrupt spares the labels at both ends.
 func (c *chaos) corrupt(t *testing.T) {
-	server.sh(t, "zpool sync %s; blkdiscard --force --zeroout --offset 8MiB --length 960MiB %s-part1", c.pool.name, c.someMembers(1)[0].path)
+	Server.Sh(t, "zpool sync %s; blkdiscard --force --zeroout --offset 8MiB --length 960MiB %s-part1", c.pool.Name, c.someMembers(1)[0].Path)
 	c.mend(t)
 }
 
 // mend does what the status asks of a person once a disk has had errors. Its scrub also restores the redundancy for the next fault.
 func (c *chaos) mend(t *testing.T) {
-	server.await(t, "", "status=$(zpool status %s); echo \"$status\" | grep -E 'REMOVED|UNAVAIL|in progress' || true", c.pool.name)
-	c.pool.task(t, "Scrub").succeeds(t)
+	Server.Await(t, "", "status=$(zpool status %s); echo \"$status\" | grep -E 'REMOVED|UNAVAIL|in progress' || true", c.pool.Name)
+	c.pool.Task(t, "Scrub").Succeeds(t)
 	awaitZED(t)
-	c.pool.task(t, "Clear").succeeds(t)
+	c.pool.Task(t, "Clear").Succeeds(t)
 }
 
 // awaitZED waits until ZED has read the events so far. It can be a minute behind, and would degrade a disk for errors already cleared.
 func awaitZED(t *testing.T) {
-	last := server.sh(t, `zpool events -Hv | awk '$1 == "eid" { last = $3 } END { print last }'`)
+	last := Server.Sh(t, `zpool events -Hv | awk '$1 == "eid" { last = $3 } END { print last }'`)
 	require.NotEmpty(t, last)
-	server.await(t, "1", "echo $(($(od -An -tu8 -N8 /run/zed.state) >= %s))", last)
+	Server.Await(t, "1", "echo $(($(od -An -tu8 -N8 /run/zed.state) >= %s))", last)
 }
 
 func (c *chaos) fill(t *testing.T) {
-	free := server.later(t, "zfs destroy %s/filler", c.pool.name)
+	free := Server.Later(t, "zfs destroy %s/filler", c.pool.Name)
 	// The writers take space between the two commands.
-	server.sh(t, `zfs create -u %[1]s/filler
+	Server.Sh(t, `zfs create -u %[1]s/filler
 		for slack in 0 131072 1048576 8388608 last; do
 			[ $slack != last ]
 			zfs set refreservation=$(($(zfs get -Hp -o value available %[1]s) - slack)) %[1]s/filler && break
 		done
-		dd if=/dev/urandom of=/%[1]s/rest bs=1M count=32 conv=fsync || true`, c.pool.name)
+		dd if=/dev/urandom of=/%[1]s/rest bs=1M count=32 conv=fsync || true`, c.pool.Name)
 	c.churn.step(t, c.rand)
 	c.pause(15*time.Second, 30*time.Second)
 	free()
-	server.sh(t, "rm -f /%s/rest", c.pool.name)
+	Server.Sh(t, "rm -f /%s/rest", c.pool.Name)
 }
 
 func (c *chaos) fillVolume(t *testing.T) {
 	p := c.pods[c.rand.IntN(len(c.pods))]
-	filler := p.claims[c.rand.IntN(len(p.claims))].path() + "/filler"
-	out := p.sh(t, "dd if=/dev/urandom of=%s bs=1M conv=fsync 2>&1 || true", filler)
+	filler := p.Claims[c.rand.IntN(len(p.Claims))].Path() + "/filler"
+	out := p.Sh(t, "dd if=/dev/urandom of=%s bs=1M conv=fsync 2>&1 || true", filler)
 	require.Regexp(t, "No space left|[Qq]uota exceeded", out)
 	c.pause(5*time.Second, 15*time.Second)
-	p.sh(t, "rm %s", filler)
+	p.Sh(t, "rm %s", filler)
 }
 
 func (c *chaos) rebootClient(t *testing.T) {
 	c.pause(0, 4*time.Second)
 	c.stopHost()
-	client.reboot(t)
+	Client.Reboot(t)
 	for _, m := range c.mounts {
-		client.await(t, "", "%s", m.command)
+		Client.Await(t, "", "%s", m.Command)
 	}
-	c.stopHost = c.writers[2].start()
+	c.stopHost = c.writers[2].Start()
 }
 
 func (c *chaos) cutPower(t *testing.T) {
 	c.pause(0, 4*time.Second)
-	powerCut(t)
+	PowerCut(t)
 	c.powerCuts++
 }
 
 // renameDisks has a member and a bystander swap addresses, and with them the order in which the kernel names them.
 func (c *chaos) renameDisks(t *testing.T) {
 	pair := append(c.someMembers(1), c.bystanders[c.rand.IntN(len(c.bystanders))])
-	address := func(d disk) int {
-		states, err := lab.Disks(server.vm())
+	address := func(d Disk) int {
+		states, err := Lab.Disks(Server.VM())
 		require.NoError(t, err)
 		return states[slices.IndexFunc(states, func(s vmlab.DiskState) bool { return s.Serial == d.Serial })].Address.Target
 	}
-	slices.SortFunc(pair, func(a, b disk) int { return address(b) - address(a) })
+	slices.SortFunc(pair, func(a, b Disk) int { return address(b) - address(a) })
 	before := address(pair[0])
 	for _, d := range pair {
-		d.pull(t)
+		d.Pull(t)
 	}
 	// The first to return gets the lower address.
 	for _, d := range pair {
-		d.replug(t)
+		d.Replug(t)
 	}
 	require.NotEqual(t, before, address(pair[0]))
 	c.cutPower(t)

@@ -31,16 +31,16 @@ var oddParents = []string{
 // chaos is one seeded run: clients write and objects change, while fault follows fault.
 type chaos struct {
 	rand *rand.Rand
-	pool pool
+	pool Pool
 	// members may be hurt, two at a time. No byte of the bystanders may change.
-	members, bystanders []disk
+	members, bystanders []Disk
 	untouched           map[string]string
-	writers             []recorder
+	writers             []Recorder
 	// byHand is the parent of the claims, which has no object. Its properties follow the seed.
 	byHand string
 	// pods are those of the writers, and mounts the shares to which the client itself writes until stopHost is called.
-	pods     []pod
-	mounts   []mount
+	pods     []Pod
+	mounts   []Mount
 	stopHost func()
 	churn    churn
 	ledger   ledger
@@ -57,7 +57,7 @@ func numberFromEnv(t *testing.T, name, fallback string) uint64 {
 }
 
 func TestChaos(t *testing.T) {
-	needPowerCut(t)
+	NeedPowerCut(t)
 	kinds, err := regexp.Compile(os.Getenv("CHAOS_ONLY"))
 	require.NoError(t, err)
 	count := int(numberFromEnv(t, "CHAOS_FAULTS", "3"))
@@ -71,19 +71,19 @@ func TestChaos(t *testing.T) {
 	}
 	c.churn.deleteAll(t)
 	c.check(t)
-	server.await(t, "", "all=$(zfs list -Hr -o name %s); echo \"$all\" | grep -F .trash- || true", c.pool.name)
+	Server.Await(t, "", "all=$(zfs list -Hr -o name %s); echo \"$all\" | grep -F .trash- || true", c.pool.Name)
 	c.check(t)
 }
 
 func TestSmokeChaos(t *testing.T) {
-	needClient(t)
+	NeedClient(t)
 	c := startChaos(t, 1)
 	c.round(t, agentKilled)
 	c.round(t, clientCutOff)
 }
 
 func startChaos(t *testing.T, seed uint64) *chaos {
-	needCSI(t)
+	NeedCSI(t)
 	c := &chaos{rand: rand.New(rand.NewPCG(seed, 0)), ledger: ledger{}}
 	t.Cleanup(func() { c.summarise(t) })
 	c.setUp(t)
@@ -106,40 +106,40 @@ func (c *chaos) round(t *testing.T, f fault) {
 }
 
 func (c *chaos) setUp(t *testing.T) {
-	for _, n := range []node{server, client} {
-		n.restartAtOnce(t)
+	for _, n := range []Node{Server, Client} {
+		n.RestartAtOnce(t)
 	}
-	znode(server).ready(t)
+	ZNode(Server).Ready(t)
 	// Rare commits leave more to the intent log when the power is cut, and spare the emulated processor.
 	patchModule(t, `{"spec": {"moduleParameters": {"zfs_txg_timeout": 30}}}`)
-	disks := plugDisks(t, append(roomy(series(6)), series(2)...)...)
+	disks := PlugDisks(t, append(Roomy(Series(6)), Series(2)...)...)
 	c.members, c.bystanders = disks[:6], disks[6:]
-	server.sh(t, "mkfs.ext4 -q %s", c.bystanders[0].path)
-	c.untouched = fingerprints(t, c.bystanders...)
-	c.pool = settledPool(t, "chaos", fmt.Sprintf("%s, trashRetention: %s", vdevGroups(vdevGroup("data", "type: raidz2", c.members...)), chaosRetention))
+	Server.Sh(t, "mkfs.ext4 -q %s", c.bystanders[0].Path)
+	c.untouched = Fingerprints(t, c.bystanders...)
+	c.pool = SettledPool(t, "chaos", fmt.Sprintf("%s, trashRetention: %s", VdevGroups(VdevGroup("data", "type: raidz2", c.members...)), chaosRetention))
 
 	// Thick, since ext4 does not outlive a write that a full pool refuses.
 	odd := oddParents[c.rand.IntN(len(oddParents))]
 	t.Logf("the parent of the claims has %s", odd)
-	parent, below := c.pool.parentByHand(t, odd)
-	c.byHand = parent.zfsName()
-	classes := create(t, mapped(allProtocols, func(via v1alpha1.Protocol) class { return c.pool.thickClass(via).with(below) })...)
-	claims := createClaims(t, mapped(classes, func(c class) claim { return c.claim().sized("256Mi") })...)
-	key := newHexKey(t)
-	overNFS, overSMB := c.pool.readyDataset(t, "nfs", openShare+", "+key.field()), c.pool.readyDataset(t, "smb", smbShare(t, "", alice))
-	for _, share := range []dataset{overNFS, overSMB} {
-		child := share.child(t, "child")
-		child.apply(t, "")
-		child.ready(t)
+	parent, below := c.pool.ParentByHand(t, odd)
+	c.byHand = parent.ZFSName()
+	classes := Create(t, Mapped(AllProtocols, func(via v1alpha1.Protocol) Class { return c.pool.ThickClass(via).With(below) })...)
+	claims := CreateClaims(t, Mapped(classes, func(c Class) Claim { return c.Claim().Sized("256Mi") })...)
+	key := NewHexKey(t)
+	overNFS, overSMB := c.pool.ReadyDataset(t, "nfs", OpenShare+", "+key.Field()), c.pool.ReadyDataset(t, "smb", smbShare(t, "", alice))
+	for _, share := range []Dataset{overNFS, overSMB} {
+		child := share.Child(t, "child")
+		child.Apply(t, "")
+		child.Ready(t)
 	}
-	c.pods, c.mounts = []pod{podOn(server, claims[0]), podOn(client, claims[1:]...)}, []mount{overNFS.mount(t), alice.mount(t, overSMB)}
-	program := buildRecords(t)
-	c.writers = []recorder{
-		recordInPod(t, program, c.pods[0]),
-		recordInPod(t, program, c.pods[1]),
-		recordOnHost(t, program, client, c.mounts[0].dir, c.mounts[1].dir),
+	c.pods, c.mounts = []Pod{PodOn(Server, claims[0]), PodOn(Client, claims[1:]...)}, []Mount{overNFS.Mount(t), alice.mount(t, overSMB)}
+	program := BuildRecords(t)
+	c.writers = []Recorder{
+		RecordInPod(t, program, c.pods[0]),
+		RecordInPod(t, program, c.pods[1]),
+		RecordOnHost(t, program, Client, c.mounts[0].Dir, c.mounts[1].Dir),
 	}
-	c.stopHost = c.writers[2].start()
+	c.stopHost = c.writers[2].Start()
 	c.churn = churn{pool: c.pool, classes: classes, key: key}
 	t.Cleanup(func() { c.churn.deleteAll(t) })
 }
@@ -147,19 +147,19 @@ func (c *chaos) setUp(t *testing.T) {
 // plant shows that each kind of violation would be seen, and takes it back.
 func (c *chaos) plant(t *testing.T) {
 	host := c.writers[2]
-	file, saved := host.dirs[0]+"/records", client.tempDir(t, "/run")+"/record"
-	client.sh(t, "dd if=%[1]s of=%[2]s bs=4096 count=1; dd if=/dev/zero of=%[1]s bs=4096 count=1 conv=notrunc,fsync", file, saved)
-	_, err := host.check()
+	file, saved := host.Dirs[0]+"/records", Client.TempDir(t, "/run")+"/record"
+	Client.Sh(t, "dd if=%[1]s of=%[2]s bs=4096 count=1; dd if=/dev/zero of=%[1]s bs=4096 count=1 conv=notrunc,fsync", file, saved)
+	_, err := host.Check()
 	assert.ErrorContains(t, err, "has lost the records [0]")
-	client.sh(t, "dd if=%s of=%s conv=notrunc,fsync", saved, file)
+	Client.Sh(t, "dd if=%s of=%s conv=notrunc,fsync", saved, file)
 
-	leak := c.pool.name + "/leak"
-	server.sh(t, "zfs create -o zfs-operator.io:object=Dataset/nobody %[1]s; exportfs -o fsid=77 192.0.2.98:/%[1]s 192.0.2.99:/%[1]s", leak)
+	leak := c.pool.Name + "/leak"
+	Server.Sh(t, "zfs create -o zfs-operator.io:object=Dataset/nobody %[1]s; exportfs -o fsid=77 192.0.2.98:/%[1]s 192.0.2.99:/%[1]s", leak)
 	err = c.checkState()
 	for _, finding := range []string{"the dataset " + leak + " has leaked", "the export /" + leak + " has leaked", "/" + leak + " admits two writers"} {
 		assert.ErrorContains(t, err, finding)
 	}
-	server.sh(t, "exportfs -u 192.0.2.98:/%[1]s 192.0.2.99:/%[1]s; %[2]s", leak, untilIdle("zfs destroy "+leak))
+	Server.Sh(t, "exportfs -u 192.0.2.98:/%[1]s 192.0.2.99:/%[1]s; %[2]s", leak, UntilIdle("zfs destroy "+leak))
 	assert.ErrorContains(t, c.checkState(), leak+" was destroyed")
 	c.ledger.forget(leak)
 }

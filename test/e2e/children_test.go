@@ -15,76 +15,76 @@ import (
 
 func TestChildrenOfAShare(t *testing.T) {
 	t.Parallel()
-	needCSI(t)
+	NeedCSI(t)
 	const shares = "nfs: {children: %[1]t, clients: [{network: 192.0.2.0/24, rootSquash: false}]}, owner: {uid: 1000, gid: 1000}, %[2]s"
-	top := sharedPool(t).readyDataset(t, "family", fmt.Sprintf(shares, false, smbShare(t, "", alice)))
-	films, keyed, own := top.child(t, "films"), top.child(t, "keyed"), top.child(t, "own")
-	films.apply(t, "deletionPolicy: Delete")
-	keyed.apply(t, "%s", newHexKey(t).field())
-	own.apply(t, "nfs: {clients: [{network: 198.51.100.0/24}]}")
-	for _, d := range []dataset{films, keyed, own} {
-		server.sh(t, "echo secret >%s/inside", d.ready(t).Status.Mountpoint)
+	top := SharedPool(t).ReadyDataset(t, "family", fmt.Sprintf(shares, false, smbShare(t, "", alice)))
+	films, keyed, own := top.Child(t, "films"), top.Child(t, "keyed"), top.Child(t, "own")
+	films.Apply(t, "deletionPolicy: Delete")
+	keyed.Apply(t, "%s", NewHexKey(t).Field())
+	own.Apply(t, "nfs: {clients: [{network: 198.51.100.0/24}]}")
+	for _, d := range []Dataset{films, keyed, own} {
+		Server.Sh(t, "echo secret >%s/inside", d.Ready(t).Status.Mountpoint)
 	}
-	server.sh(t, "zfs create %[1]s/byhand; echo secret >%[2]s/byhand/inside; echo top >%[2]s/top; zfs snapshot %[1]s@s", top.zfsName(), top.dir())
-	server.await(t, "sealed", "grep -q byhand /var/lib/zfs-operator/sealed/%s.json && echo sealed", top.name)
+	Server.Sh(t, "zfs create %[1]s/byhand; echo secret >%[2]s/byhand/inside; echo top >%[2]s/top; zfs snapshot %[1]s@s", top.ZFSName(), top.Dir())
+	Server.Await(t, "sealed", "grep -q byhand /var/lib/zfs-operator/sealed/%s.json && echo sealed", top.Name)
 
 	const look = `cd %s; for dir in byhand films keyed own; do [ ! -e $dir/inside ] || echo $dir; done`
 	const write = `cd %s; for dir in byhand films keyed own; do ! touch $dir/new 2>/dev/null || echo $dir; done; rm -f new; touch new`
-	byNFS, bySMB := top.mountWith(t, "noac,lookupcache=none"), alice.mount(t, top)
-	user := startPods(t, podOn(server, top.staticClaim(t, corev1.ReadWriteOnce)).asRoot())[0]
+	byNFS, bySMB := top.MountWith(t, "noac,lookupcache=none"), alice.mount(t, top)
+	user := StartPods(t, PodOn(Server, top.StaticClaim(t, corev1.ReadWriteOnce)).AsRoot())[0]
 	for _, script := range []string{look, write} {
-		assert.Empty(t, client.sh(t, script, byNFS.dir), "by NFS: %s", script)
-		assert.Empty(t, client.sh(t, script, bySMB.dir), "by SMB: %s", script)
-		assert.Empty(t, user.sh(t, script, user.claims[0].path()), "in a pod: %s", script)
+		assert.Empty(t, Client.Sh(t, script, byNFS.Dir), "by NFS: %s", script)
+		assert.Empty(t, Client.Sh(t, script, bySMB.Dir), "by SMB: %s", script)
+		assert.Empty(t, user.Sh(t, script, user.Claims[0].Path()), "in a pod: %s", script)
 	}
-	assert.Contains(t, alice.smbclient(t, top.get(t).Status.SMB[0], "allinfo top"), "@GMT-")
-	deleteAll(t, user)
-	awaitDetached(t, user.claims...)
-	bySMB.unmount()
-	byNFS.unmount()
+	assert.Contains(t, alice.smbclient(t, top.Get(t).Status.SMB[0], "allinfo top"), "@GMT-")
+	DeleteAll(t, user)
+	AwaitDetached(t, user.Claims...)
+	bySMB.Unmount()
+	byNFS.Unmount()
 
-	top.apply(t, shares, true, smbShare(t, "children: true", alice))
-	user = startPods(t, user)[0]
-	assert.Equal(t, "byhand\nfilms", user.sh(t, look, user.claims[0].path()))
-	deleteAll(t, user)
-	for _, m := range []mount{top.mount(t), top.mountWith(t, "vers=3"), alice.mount(t, top)} {
-		client.await(t, "byhand\nfilms", look, m.dir)
-		client.sh(t, "umount --recursive %s", m.dir)
+	top.Apply(t, shares, true, smbShare(t, "children: true", alice))
+	user = StartPods(t, user)[0]
+	assert.Equal(t, "byhand\nfilms", user.Sh(t, look, user.Claims[0].Path()))
+	DeleteAll(t, user)
+	for _, m := range []Mount{top.Mount(t), top.MountWith(t, "vers=3"), alice.mount(t, top)} {
+		Client.Await(t, "byhand\nfilms", look, m.Dir)
+		Client.Sh(t, "umount --recursive %s", m.Dir)
 	}
-	films.delete(t)
-	assert.Equal(t, "byhand\nkeyed\nnew\nown\ntop", server.sh(t, "ls %s", top.dir()))
+	films.Delete(t)
+	assert.Equal(t, "byhand\nkeyed\nnew\nown\ntop", Server.Sh(t, "ls %s", top.Dir()))
 }
 
 func TestChildrenAppliedLongBeforeTheirEncryptedParent(t *testing.T) {
 	t.Parallel()
-	needClient(t)
-	key := newHexKey(t)
-	parent := sharedPool(t).newDataset(t, "vault")
-	files, lun, deep := parent.child(t, "files"), parent.child(t, "lun"), parent.pool.datasetAt(t, "deep", parent.path+"/files/a/b")
-	files.apply(t, "properties: {recordsize: 64K}, %s", openShare)
-	lun.apply(t, "volume: {size: 32Mi}")
-	deep.apply(t, "")
-	export := lun.readyExport(t, admitClient)
-	files.ready(t)
-	deep.ready(t)
-	sums, id, fsid := []string{files.file().write(t), lun.blocks().write(t), deep.file().write(t)}, export.identity(t), files.fsid(t)
-	server.sh(t, "zfs snapshot %s@before", files.zfsName())
+	NeedClient(t)
+	key := NewHexKey(t)
+	parent := SharedPool(t).NewDataset(t, "vault")
+	files, lun, deep := parent.Child(t, "files"), parent.Child(t, "lun"), parent.Pool.DatasetAt(t, "deep", parent.Path+"/files/a/b")
+	files.Apply(t, "properties: {recordsize: 64K}, %s", OpenShare)
+	lun.Apply(t, "volume: {size: 32Mi}")
+	deep.Apply(t, "")
+	export := lun.ReadyExport(t, AdmitClient)
+	files.Ready(t)
+	deep.Ready(t)
+	sums, id, fsid := []string{files.File().Write(t), lun.Blocks().Write(t), deep.File().Write(t)}, export.Identity(t), files.FSID(t)
+	Server.Sh(t, "zfs snapshot %s@before", files.ZFSName())
 
-	session := export.login(t)
-	parent.apply(t, "%s", key.field())
-	parent.refused(t, v1alpha1.ReasonBusy, vmlab.Storage2.Initiator())
-	session.logout()
-	parent.poke(t)
-	awaitKeyOf(t, parent.object, key)
-	for _, d := range []dataset{files, lun, deep} {
-		d.await(t, "encrypted", func(obj *v1alpha1.Dataset) bool {
-			return obj.Status.Encryption.Root == parent.zfsName() && holds(obj, v1alpha1.Ready)
+	session := export.Login(t)
+	parent.Apply(t, "%s", key.Field())
+	parent.Refused(t, v1alpha1.ReasonBusy, vmlab.Storage2.Initiator())
+	session.Logout()
+	parent.Poke(t)
+	AwaitKeyOf(t, parent.Object, key)
+	for _, d := range []Dataset{files, lun, deep} {
+		d.Await(t, "encrypted", func(obj *v1alpha1.Dataset) bool {
+			return obj.Status.Encryption.Root == parent.ZFSName() && Holds(obj, v1alpha1.Ready)
 		})
 	}
-	server.await(t, "", "zfs list -Hr -t all -o name %s | grep -e /.clear- -e -copy || true", parent.pool.name)
-	files.awaitShared(t)
-	assert.Equal(t, sums, []string{files.mount(t).file().read(t), export.login(t).read(t), deep.file().read(t)})
-	assert.Equal(t, []string{"before"}, files.snapshots(t))
-	assert.Equal(t, []any{id, fsid, "65536"}, []any{export.identity(t), files.fsid(t), files.property(t, "recordsize")})
-	assert.NotEqual(t, "0", lun.property(t, "refreservation"))
+	Server.Await(t, "", "zfs list -Hr -t all -o name %s | grep -e /.clear- -e -copy || true", parent.Pool.Name)
+	files.AwaitShared(t)
+	assert.Equal(t, sums, []string{files.Mount(t).File().Read(t), export.Login(t).Read(t), deep.File().Read(t)})
+	assert.Equal(t, []string{"before"}, files.Snapshots(t))
+	assert.Equal(t, []any{id, fsid, "65536"}, []any{export.Identity(t), files.FSID(t), files.Property(t, "recordsize")})
+	assert.NotEqual(t, "0", lun.Property(t, "refreservation"))
 }

@@ -9,65 +9,65 @@ import (
 )
 
 // killUntilSettled kills the agent before and after each command that start leads to, which must include these.
-func killUntilSettled(t *testing.T, p pool, start func(), commands ...string) {
+func killUntilSettled(t *testing.T, p Pool, start func(), commands ...string) {
 	t.Helper()
-	tr := setTrap(t, aroundCommand, p.changes()...)
+	tr := SetTrap(t, AroundCommand, p.Changes()...)
 	start()
-	kills := tr.killUntil(t, p.String()+" to settle", func() bool {
-		obj, err := p.read()
-		return err == nil && isSettled(obj)
+	kills := tr.KillUntil(t, p.String()+" to settle", func() bool {
+		obj, err := p.Read()
+		return err == nil && IsSettled(obj)
 	})
-	requireKilledAround(t, kills, commands...)
-	obj := p.nextPass(t)
-	assert.True(t, isSettled(obj), describe(obj))
-	assert.Equal(t, p.guid(t), obj.Status.GUID)
+	RequireKilledAround(t, kills, commands...)
+	obj := p.NextPass(t)
+	assert.True(t, IsSettled(obj), Describe(obj))
+	assert.Equal(t, p.GUID(t), obj.Status.GUID)
 }
 
-func assertRanOnce(t *testing.T, p pool, commands ...string) {
+func assertRanOnce(t *testing.T, p Pool, commands ...string) {
 	t.Helper()
 	for _, command := range commands {
-		assert.Len(t, p.history(t, command), 1, command)
+		assert.Len(t, p.History(t, command), 1, command)
 	}
 }
 
 func TestAgentKilledAroundCreateAddAndReplace(t *testing.T) {
-	hardware := series(3)
-	roomy(hardware[2:])
-	d := plugDisks(t, hardware...)
-	p := newPool(t, "crash")
-	killUntilSettled(t, p, func() { p.apply(t, "%s", stripe(d[0])) }, "zpool create")
-	guid, load := p.guid(t), p.startWorkload(t)
+	hardware := Series(3)
+	Roomy(hardware[2:])
+	d := PlugDisks(t, hardware...)
+	p := NewPool(t, "crash")
+	killUntilSettled(t, p, func() { p.Apply(t, "%s", Stripe(d[0])) }, "zpool create")
+	guid, load := p.GUID(t), p.StartWorkload(t)
 
-	add := p.propose(t, stripe(d[0], d[1]), d[1:], "zpool add")
-	killUntilSettled(t, p, func() { p.approve(t, add.ID) }, "zpool add")
-	p.awaitMembers(t, "data", d[0], d[1])
+	add := p.Propose(t, Stripe(d[0], d[1]), d[1:], "zpool add")
+	killUntilSettled(t, p, func() { p.Approve(t, add.ID) }, "zpool add")
+	p.AwaitMembers(t, "data", d[0], d[1])
 
-	size := p.rawSize(t)
-	replace := p.propose(t, stripe(d[2], d[1]), d[2:], "zpool replace")
-	killUntilSettled(t, p, func() { p.approve(t, replace.ID) }, "zpool replace")
-	p.awaitMembers(t, "data", d[2], d[1])
-	assert.Greater(t, p.rawSize(t), 2*size)
+	size := p.RawSize(t)
+	replace := p.Propose(t, Stripe(d[2], d[1]), d[2:], "zpool replace")
+	killUntilSettled(t, p, func() { p.Approve(t, replace.ID) }, "zpool replace")
+	p.AwaitMembers(t, "data", d[2], d[1])
+	assert.Greater(t, p.RawSize(t), 2*size)
 
-	assert.Equal(t, guid, p.guid(t))
+	assert.Equal(t, guid, p.GUID(t))
 	assertRanOnce(t, p, "zpool create", "zpool add", "zpool replace")
-	load.finish(t, p)
+	load.Finish(t, p)
 }
 
 // The agent partitions the disks itself first, so a kill before zpool leaves them no longer blank.
 func TestAgentKilledAroundCreateAndReplaceWithSlack(t *testing.T) {
-	d := plugDisks(t, series(3)...)
-	spec := func(disks ...disk) string {
-		return vdevGroups(vdevGroup("data", "type: mirror, slack: 16Mi", disks...))
+	d := PlugDisks(t, Series(3)...)
+	spec := func(disks ...Disk) string {
+		return VdevGroups(VdevGroup("data", "type: mirror, slack: 16Mi", disks...))
 	}
-	p := newPool(t, "crash")
-	killUntilSettled(t, p, func() { p.apply(t, "%s", spec(d[0], d[1])) }, "zpool create")
-	p.awaitMembers(t, "data", d[0], d[1])
-	load := p.startWorkload(t)
+	p := NewPool(t, "crash")
+	killUntilSettled(t, p, func() { p.Apply(t, "%s", spec(d[0], d[1])) }, "zpool create")
+	p.AwaitMembers(t, "data", d[0], d[1])
+	load := p.StartWorkload(t)
 
-	replace := p.propose(t, spec(d[0], d[2]), d[2:], "zpool replace")
-	killUntilSettled(t, p, func() { p.approve(t, replace.ID) }, "zpool replace")
-	p.awaitMembers(t, "data", d[0], d[2])
+	replace := p.Propose(t, spec(d[0], d[2]), d[2:], "zpool replace")
+	killUntilSettled(t, p, func() { p.Approve(t, replace.ID) }, "zpool replace")
+	p.AwaitMembers(t, "data", d[0], d[2])
 	assert.Equal(t, partitionSizes(t, d[0]), partitionSizes(t, d[2]))
 	assertRanOnce(t, p, "zpool create", "zpool replace")
-	load.finish(t, p)
+	load.Finish(t, p)
 }

@@ -37,28 +37,28 @@ type sanityReport []struct {
 
 // csi-sanity needs both sockets, so the manager is brought to the node whose plugin is tested.
 func TestCSISanity(t *testing.T) {
-	needCSI(t)
-	programs, err := lab.Sidecars(t.Context())
+	NeedCSI(t)
+	programs, err := Lab.Sidecars(t.Context())
 	require.NoError(t, err)
 	// Not the shared pool: this leaves more in the trash than a status lists, which would hide what other tests put there.
-	p := durablePool(t)
-	for _, via := range allProtocols {
+	p := DurablePool(t)
+	for _, via := range AllProtocols {
 		t.Run(string(via), func(t *testing.T) {
-			n := client
+			n := Client
 			if via == v1alpha1.Local {
-				n = server
+				n = Server
 			}
-			manager := moveManager(t, n)
-			sanity := n.upload(t, filepath.Join(programs, "csi-sanity"))
+			manager := MoveManager(t, n)
+			sanity := n.Upload(t, filepath.Join(programs, "csi-sanity"))
 			dir := filepath.Dir(sanity)
 			// The link keeps the socket's path within the kernel's limit.
-			n.sh(t, "cd %s; echo %s >parameters; echo 'zfs/compression: lz4' >mutable; ln -s /var/lib/kubelet/pods/%s/volumes/kubernetes.io~empty-dir/csi manager",
-				dir, quote("{"+p.class(via).parameters+"}"), manager.UID)
+			n.Sh(t, "cd %s; echo %s >parameters; echo 'zfs/compression: lz4' >mutable; ln -s /var/lib/kubelet/pods/%s/volumes/kubernetes.io~empty-dir/csi manager",
+				dir, Quote("{"+p.Class(via).Parameters+"}"), manager.UID)
 
 			// Not through sh, whose patience is for one step.
-			out, runErr := vmlab.Output(lab.SSH(t.Context(), n.vm(), strings.Join([]string{
+			out, runErr := vmlab.Output(Lab.SSH(t.Context(), n.VM(), strings.Join([]string{
 				"cd", dir, "&&", sanity,
-				"--csi.endpoint=unix:///var/lib/kubelet/plugins/" + driver + "/csi.sock",
+				"--csi.endpoint=unix:///var/lib/kubelet/plugins/" + Driver + "/csi.sock",
 				"--csi.controllerendpoint=unix://" + dir + "/manager/csi.sock",
 				"--csi.mountdir=" + dir + "/target", "--csi.stagingdir=" + dir + "/staging",
 				"--csi.testvolumeparameters=parameters", "--csi.testvolumemutableparameters=mutable",
@@ -67,7 +67,7 @@ func TestCSISanity(t *testing.T) {
 			}, " ")))
 			assert.NoError(t, runErr, out)
 			var report sanityReport
-			require.NoError(t, json.Unmarshal([]byte(n.sh(t, "cat %s/report.json", dir)), &report))
+			require.NoError(t, json.Unmarshal([]byte(n.Sh(t, "cat %s/report.json", dir)), &report))
 			report.judge(t)
 		})
 	}

@@ -16,39 +16,39 @@ import (
 
 func TestDeletionRetainsByDefault(t *testing.T) {
 	t.Parallel()
-	needClient(t)
-	d := sharedPool(t).readyDataset(t, "retain", openShare)
-	guid, fsid, sum := d.get(t).Status.GUID, d.fsid(t), d.file().write(t)
+	NeedClient(t)
+	d := SharedPool(t).ReadyDataset(t, "retain", OpenShare)
+	guid, fsid, sum := d.Get(t).Status.GUID, d.FSID(t), d.File().Write(t)
 
-	d.delete(t)
-	assert.Empty(t, d.nfsRules(t))
-	assert.Equal(t, sum, d.file().read(t))
+	d.Delete(t)
+	assert.Empty(t, d.NFSRules(t))
+	assert.Equal(t, sum, d.File().Read(t))
 
-	d.apply(t, openShare)
-	assert.Equal(t, guid, d.ready(t).Status.GUID)
-	assert.Equal(t, fsid, d.fsid(t))
+	d.Apply(t, OpenShare)
+	assert.Equal(t, guid, d.Ready(t).Status.GUID)
+	assert.Equal(t, fsid, d.FSID(t))
 }
 
 func TestDeletionTrashExpires(t *testing.T) {
 	t.Parallel()
-	p := readyPool(t, "trash", newDisks(t, 1)[0], "trashRetention: 15s")
-	plain := p.readyDataset(t, "plain", "deletionPolicy: Delete, "+smallVolume)
-	snapshotted := p.readyDataset(t, "snapshotted", "deletionPolicy: Delete")
-	server.sh(t, "zfs snapshot %s@by-hand", snapshotted.zfsName())
-	plain.delete(t)
-	snapshotted.delete(t)
+	p := ReadyPool(t, "trash", NewDisks(t, 1)[0], "trashRetention: 15s")
+	plain := p.ReadyDataset(t, "plain", "deletionPolicy: Delete, "+SmallVolume)
+	snapshotted := p.ReadyDataset(t, "snapshotted", "deletionPolicy: Delete")
+	Server.Sh(t, "zfs snapshot %s@by-hand", snapshotted.ZFSName())
+	plain.Delete(t)
+	snapshotted.Delete(t)
 
-	kept := snapshotted.trashed(t).Name
-	p.await(t, "left with the blocked dataset", func(p *v1alpha1.ZPool) bool {
-		item, _ := snapshotted.inTrash(p)
+	kept := snapshotted.Trashed(t).Name
+	p.Await(t, "left with the blocked dataset", func(p *v1alpha1.ZPool) bool {
+		item, _ := snapshotted.InTrash(p)
 		return p.Status.Trash.Count == 1 && strings.Contains(item.BlockedBy, "@by-hand")
 	})
 	const list = "zfs list -Hr -t all -o name %s"
-	assert.ElementsMatch(t, []string{p.name, kept, kept + "@by-hand"}, strings.Fields(server.sh(t, list, p.name)))
+	assert.ElementsMatch(t, []string{p.Name, kept, kept + "@by-hand"}, strings.Fields(Server.Sh(t, list, p.Name)))
 
-	server.sh(t, "zfs destroy %s@by-hand", kept)
-	snapshotted.leftTrash(t)
-	assert.Equal(t, p.name, server.sh(t, list, p.name))
+	Server.Sh(t, "zfs destroy %s@by-hand", kept)
+	snapshotted.LeftTrash(t)
+	assert.Equal(t, p.Name, Server.Sh(t, list, p.Name))
 }
 
 // slowRelease widens the moment between zfs opening a snapshot and releasing it. If the dataset is renamed just then, zfs does nothing and exits 0.
@@ -62,128 +62,128 @@ exec zfs "$@"
 `
 
 func TestDeletionOfADatasetDuringThatOfItsSnapshot(t *testing.T) {
-	needLab(t, "slows a command")
-	p := readyPool(t, "race", newDisks(t, 1)[0], "trashRetention: 15s")
-	d := p.readyDataset(t, "origin", "deletionPolicy: Delete")
-	snap := object[*v1alpha1.DatasetSnapshot]{name: unique("snapshot"), base: "dataset: " + d.name}
-	snap.removeLater(t)
-	snap.apply(t, "deletionPolicy: Delete")
-	snap.ready(t)
+	NeedLab(t, "slows a command")
+	p := ReadyPool(t, "race", NewDisks(t, 1)[0], "trashRetention: 15s")
+	d := p.ReadyDataset(t, "origin", "deletionPolicy: Delete")
+	snap := Object[*v1alpha1.DatasetSnapshot]{Name: Unique("snapshot"), Base: "dataset: " + d.Name}
+	snap.RemoveLater(t)
+	snap.Apply(t, "deletionPolicy: Delete")
+	snap.Ready(t)
 
-	releasing := server.tempDir(t, "/run") + "/releasing"
-	server.later(t, "rm -f /usr/local/sbin/zfs")
-	server.sh(t, "cd /usr/local/sbin; printf %%s %s >zfs.new; chmod +x zfs.new; mv zfs.new zfs", quote(fmt.Sprintf(slowRelease, releasing)))
-	snap.startDeleting(t)
-	server.await(t, releasing, "ls %s", releasing)
-	d.delete(t)
-	snap.gone(t)
+	releasing := Server.TempDir(t, "/run") + "/releasing"
+	Server.Later(t, "rm -f /usr/local/sbin/zfs")
+	Server.Sh(t, "cd /usr/local/sbin; printf %%s %s >zfs.new; chmod +x zfs.new; mv zfs.new zfs", Quote(fmt.Sprintf(slowRelease, releasing)))
+	snap.StartDeleting(t)
+	Server.Await(t, releasing, "ls %s", releasing)
+	d.Delete(t)
+	snap.Gone(t)
 
-	require.Empty(t, server.sh(t, "zfs list -Hr -t snapshot -o name %s", p.name))
-	server.await(t, p.name, "zfs list -Hr -o name %s", p.name)
+	require.Empty(t, Server.Sh(t, "zfs list -Hr -t snapshot -o name %s", p.Name))
+	Server.Await(t, p.Name, "zfs list -Hr -o name %s", p.Name)
 }
 
 func TestDeletionWaitsForChildren(t *testing.T) {
 	t.Parallel()
-	p := sharedPool(t)
-	parent := p.readyDataset(t, "parent", "deletionPolicy: Delete")
-	child := p.datasetAt(t, "child", parent.path+"/child")
-	child.apply(t, "deletionPolicy: Delete")
-	child.ready(t)
-	sum := child.file().write(t)
+	p := SharedPool(t)
+	parent := p.ReadyDataset(t, "parent", "deletionPolicy: Delete")
+	child := p.DatasetAt(t, "child", parent.Path+"/child")
+	child.Apply(t, "deletionPolicy: Delete")
+	child.Ready(t)
+	sum := child.File().Write(t)
 
-	parent.startDeleting(t)
-	parent.blocked(t, v1alpha1.ReasonHasChildren, child.path)
-	assert.Equal(t, sum, child.file().read(t))
+	parent.StartDeleting(t)
+	parent.Blocked(t, v1alpha1.ReasonHasChildren, child.Path)
+	assert.Equal(t, sum, child.File().Read(t))
 
-	child.delete(t)
-	parent.gone(t)
-	parent.trashed(t)
-	assert.False(t, parent.exists(t))
+	child.Delete(t)
+	parent.Gone(t)
+	parent.Trashed(t)
+	assert.False(t, parent.Exists(t))
 }
 
 func TestDeletionWaitsForAnExport(t *testing.T) {
 	t.Parallel()
-	needClient(t)
-	const spec = "deletionPolicy: Delete, " + smallVolume
-	d := sharedPool(t).readyDataset(t, "exported", spec)
-	e := d.readyExport(t, admitClient)
-	id, s := e.identity(t), e.login(t)
+	NeedClient(t)
+	const spec = "deletionPolicy: Delete, " + SmallVolume
+	d := SharedPool(t).ReadyDataset(t, "exported", spec)
+	e := d.ReadyExport(t, AdmitClient)
+	id, s := e.Identity(t), e.Login(t)
 
-	d.startDeleting(t)
-	d.blocked(t, v1alpha1.ReasonBusy, e.name)
-	sum := s.roundTrip(t)
+	d.StartDeleting(t)
+	d.Blocked(t, v1alpha1.ReasonBusy, e.Name)
+	sum := s.RoundTrip(t)
 
-	s.logout()
-	e.delete(t)
-	d.gone(t)
-	assert.NotContains(t, targets(t), id.target)
-	server.sh(t, "udevadm settle; test ! -e %s; test ! -e /dev/zvol/%s", d.device(), d.trashed(t).Name)
+	s.Logout()
+	e.Delete(t)
+	d.Gone(t)
+	assert.NotContains(t, Targets(t), id.Target)
+	Server.Sh(t, "udevadm settle; test ! -e %s; test ! -e /dev/zvol/%s", d.Device(), d.Trashed(t).Name)
 
-	d.apply(t, spec)
-	d.ready(t)
-	assert.Equal(t, sum, d.blocks().read(t))
+	d.Apply(t, spec)
+	d.Ready(t)
+	assert.Equal(t, sum, d.Blocks().Read(t))
 }
 
 // Not parallel: the namespace holds a copy of every mount on the node.
 func TestDeletionWaitsForAPrivateMountNamespace(t *testing.T) {
-	d := sharedPool(t).readyDataset(t, "held", "deletionPolicy: Delete")
-	guid, started := d.get(t).Status.GUID, server.tempDir(t, "/run")+"/started"
-	leave := server.background(t, fmt.Sprintf("exec unshare --mount --propagation private sh -c 'echo yes >%s; exec sleep infinity'", started))
-	server.await(t, "yes", "cat %s", started)
+	d := SharedPool(t).ReadyDataset(t, "held", "deletionPolicy: Delete")
+	guid, started := d.Get(t).Status.GUID, Server.TempDir(t, "/run")+"/started"
+	leave := Server.Background(t, fmt.Sprintf("exec unshare --mount --propagation private sh -c 'echo yes >%s; exec sleep infinity'", started))
+	Server.Await(t, "yes", "cat %s", started)
 
-	d.startDeleting(t)
-	d.blocked(t, v1alpha1.ReasonBusy)
-	assert.Equal(t, guid, d.property(t, "guid"))
+	d.StartDeleting(t)
+	d.Blocked(t, v1alpha1.ReasonBusy)
+	assert.Equal(t, guid, d.Property(t, "guid"))
 
 	leave()
-	d.gone(t)
-	trashed := d.trashed(t).Name
-	assert.Empty(t, server.sh(t, "grep -lsF -e %s -e %s /proc/[0-9]*/mountinfo || true", d.zfsName(), trashed), "a process keeps the mount")
+	d.Gone(t)
+	trashed := d.Trashed(t).Name
+	assert.Empty(t, Server.Sh(t, "grep -lsF -e %s -e %s /proc/[0-9]*/mountinfo || true", d.ZFSName(), trashed), "a process keeps the mount")
 }
 
 func TestDeletionWaitsForLVMOnAZvol(t *testing.T) {
-	needLab(t, "activates a volume group")
-	d := sharedPool(t).readyDataset(t, "lvm", "deletionPolicy: Delete, volume: {size: 128Mi, sparse: true}")
-	group := unique("vg")
-	server.sh(t, "vgcreate -q --setautoactivation n %[1]s %[2]s; lvcreate -q --yes --size 4M --name inner %[1]s", group, d.device())
-	deactivate := server.later(t, "vgchange -q --activate n %s", group)
+	NeedLab(t, "activates a volume group")
+	d := SharedPool(t).ReadyDataset(t, "lvm", "deletionPolicy: Delete, volume: {size: 128Mi, sparse: true}")
+	group := Unique("vg")
+	Server.Sh(t, "vgcreate -q --setautoactivation n %[1]s %[2]s; lvcreate -q --yes --size 4M --name inner %[1]s", group, d.Device())
+	deactivate := Server.Later(t, "vgchange -q --activate n %s", group)
 
-	d.startDeleting(t)
-	d.blocked(t, v1alpha1.ReasonBusy)
-	assert.True(t, d.exists(t))
-	for _, entry := range znode(server).get(t).Status.Disks {
+	d.StartDeleting(t)
+	d.Blocked(t, v1alpha1.ReasonBusy)
+	assert.True(t, d.Exists(t))
+	for _, entry := range ZNode(Server).Get(t).Status.Disks {
 		assert.NotRegexp(t, `/zd\d|zvol|dm-`, entry.ID, "a zvol is listed as a disk")
 	}
 
 	deactivate()
-	d.gone(t)
-	d.trashed(t)
+	d.Gone(t)
+	d.Trashed(t)
 }
 
 func TestDeletionOfAChildLeavesNoDirectoryInItsParentsShare(t *testing.T) {
 	t.Parallel()
-	needClient(t)
-	parent := sharedPool(t).readyDataset(t, "parent", openShare)
-	child := parent.pool.datasetAt(t, "child", parent.path+"/child")
-	child.apply(t, "deletionPolicy: Delete")
-	mountpoint := child.ready(t).Status.Mountpoint
-	require.Contains(t, client.sh(t, "ls -l %s 2>&1 || true", parent.mount(t).dir), "child")
+	NeedClient(t)
+	parent := SharedPool(t).ReadyDataset(t, "parent", OpenShare)
+	child := parent.Pool.DatasetAt(t, "child", parent.Path+"/child")
+	child.Apply(t, "deletionPolicy: Delete")
+	mountpoint := child.Ready(t).Status.Mountpoint
+	require.Contains(t, Client.Sh(t, "ls -l %s 2>&1 || true", parent.Mount(t).Dir), "child")
 
-	child.delete(t)
-	child.trashed(t)
-	assert.Empty(t, server.sh(t, "ls -A %s", path.Dir(mountpoint)))
+	child.Delete(t)
+	child.Trashed(t)
+	assert.Empty(t, Server.Sh(t, "ls -A %s", path.Dir(mountpoint)))
 }
 
 func TestDeletionOfAShareWithAnOpenFile(t *testing.T) {
 	t.Parallel()
-	needClient(t)
-	d := sharedPool(t).readyDataset(t, "open", "deletionPolicy: Delete, "+openShare)
-	m := d.mount(t)
-	m.file().write(t)
-	holder := client.sh(t, "setsid sleep 900 <%s >/dev/null 2>&1 & echo $!", m.file().path)
-	client.later(t, "kill %s", holder)
+	NeedClient(t)
+	d := SharedPool(t).ReadyDataset(t, "open", "deletionPolicy: Delete, "+OpenShare)
+	m := d.Mount(t)
+	m.File().Write(t)
+	holder := Client.Sh(t, "setsid sleep 900 <%s >/dev/null 2>&1 & echo $!", m.File().Path)
+	Client.Later(t, "kill %s", holder)
 
-	d.startDeleting(t)
-	d.gone(t)
-	d.trashed(t)
+	d.StartDeleting(t)
+	d.Gone(t)
+	d.Trashed(t)
 }

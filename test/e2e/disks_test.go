@@ -15,13 +15,13 @@ import (
 // maskUdevRule switches one of the distribution's rule files off until restore is called or the test ends.
 func maskUdevRule(t *testing.T, file string) (restore func()) {
 	t.Helper()
-	restore = server.later(t, "rm -f /run/udev/rules.d/%s; udevadm control --reload", file)
-	server.sh(t, "mkdir -p /run/udev/rules.d; ln -sf /dev/null /run/udev/rules.d/%s; udevadm control --reload", file)
+	restore = Server.Later(t, "rm -f /run/udev/rules.d/%s; udevadm control --reload", file)
+	Server.Sh(t, "mkdir -p /run/udev/rules.d; ln -sf /dev/null /run/udev/rules.d/%s; udevadm control --reload", file)
 	return restore
 }
 
 func TestDisksThatAreNotBlankAreLeftAlone(t *testing.T) {
-	needLab(t, "hot-plugs SCSI disks")
+	NeedLab(t, "hot-plugs SCSI disks")
 	cases := []struct {
 		name, prepare string
 		state         v1alpha1.DiskState
@@ -40,40 +40,40 @@ func TestDisksThatAreNotBlankAreLeftAlone(t *testing.T) {
 	}
 	// Or the host itself would assemble the array, and write to it.
 	maskUdevRule(t, "64-md-raid-assembly.rules")
-	hardware := series(len(cases))
+	hardware := Series(len(cases))
 	hardware[len(cases)-1].FailReads = true
-	disks := plugDisks(t, hardware...)
-	script := "name=" + unique("foreign")
+	disks := PlugDisks(t, hardware...)
+	script := "name=" + Unique("foreign")
 	for i, c := range cases {
-		script += fmt.Sprintf("\ndisk=%s; %s", disks[i].path, c.prepare)
+		script += fmt.Sprintf("\ndisk=%s; %s", disks[i].Path, c.prepare)
 	}
-	server.sh(t, "%s\nudevadm settle", script)
-	before := fingerprints(t, disks...)
+	Server.Sh(t, "%s\nudevadm settle", script)
+	before := Fingerprints(t, disks...)
 
-	bySelector := newPool(t, "used")
-	bySelector.apply(t, "vdevs: [{name: data, type: stripe, selector: {model: %s}}]", disks[0].Model)
-	var byName []pool
+	bySelector := NewPool(t, "used")
+	bySelector.Apply(t, "vdevs: [{name: data, type: stripe, selector: {model: %s}}]", disks[0].Model)
+	var byName []Pool
 	for _, d := range disks {
-		p := newPool(t, "used")
-		p.apply(t, "vdevs: [{name: data, type: stripe, devices: [%s]}]", d.Serial)
+		p := NewPool(t, "used")
+		p.Apply(t, "vdevs: [{name: data, type: stripe, devices: [%s]}]", d.Serial)
 		byName = append(byName, p)
 	}
-	bySelector.notReady(t, v1alpha1.ReasonDisksUnavailable)
+	bySelector.NotReady(t, v1alpha1.ReasonDisksUnavailable)
 	for i, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			byName[i].notReady(t, v1alpha1.ReasonDisksUnavailable, disks[i].Serial)
-			assert.Regexp(t, "(?i)"+c.reason, disks[i].awaitState(t, c.state).Reason)
+			byName[i].NotReady(t, v1alpha1.ReasonDisksUnavailable, disks[i].Serial)
+			assert.Regexp(t, "(?i)"+c.reason, disks[i].AwaitState(t, c.state).Reason)
 		})
 	}
-	assert.Equal(t, before, fingerprints(t, disks...))
+	assert.Equal(t, before, Fingerprints(t, disks...))
 }
 
 func TestDisksInventoryFollowsHotPlug(t *testing.T) {
 	t.Parallel()
-	hardware := series(1)
+	hardware := Series(1)
 	hardware[0].Bay = "e6s1"
-	d := plugDisks(t, hardware...)[0]
-	entry := d.awaitState(t, v1alpha1.DiskBlank)
+	d := PlugDisks(t, hardware...)[0]
+	entry := d.AwaitState(t, v1alpha1.DiskBlank)
 	assert.Equal(t, d.Model, entry.Model)
 	assert.Equal(t, d.Size, entry.Size)
 	assert.Equal(t, d.Bay, entry.Bay)
@@ -81,46 +81,46 @@ func TestDisksInventoryFollowsHotPlug(t *testing.T) {
 	assert.EqualValues(t, 4096, entry.PhysicalSectorSize)
 	assert.True(t, entry.Rotational)
 	assert.NotEmpty(t, entry.Controller)
-	assert.Equal(t, server.sh(t, "readlink -f %s", d.path), server.sh(t, "readlink -f /dev/disk/by-id/%s", quote(entry.ID)))
+	assert.Equal(t, Server.Sh(t, "readlink -f %s", d.Path), Server.Sh(t, "readlink -f /dev/disk/by-id/%s", Quote(entry.ID)))
 
-	d.pull(t)
-	znode(server).await(t, "rid of "+d.Serial, func(n *v1alpha1.ZNode) bool { return d.listed(n).ID == "" })
+	d.Pull(t)
+	ZNode(Server).Await(t, "rid of "+d.Serial, func(n *v1alpha1.ZNode) bool { return d.Listed(n).ID == "" })
 }
 
 func TestDisksWithOneSerialAreRefused(t *testing.T) {
 	t.Parallel()
-	hardware := series(2)
+	hardware := Series(2)
 	hardware[1].Serial, hardware[1].WWN = hardware[0].Serial, 0x5000e2e000000001
-	twins := plugDisks(t, hardware...)
-	before := fingerprints(t, twins...)
-	p := newPool(t, "twins")
-	p.apply(t, "vdevs: [{name: data, type: stripe, devices: [%s]}]", twins[0].Serial)
-	p.notReady(t, v1alpha1.ReasonDisksUnavailable, twins[0].Serial)
-	assert.Equal(t, before, fingerprints(t, twins...))
+	twins := PlugDisks(t, hardware...)
+	before := Fingerprints(t, twins...)
+	p := NewPool(t, "twins")
+	p.Apply(t, "vdevs: [{name: data, type: stripe, devices: [%s]}]", twins[0].Serial)
+	p.NotReady(t, v1alpha1.ReasonDisksUnavailable, twins[0].Serial)
+	assert.Equal(t, before, Fingerprints(t, twins...))
 }
 
 // Not parallel: another test's disk would take one of the freed kernel names.
 func TestDisksChangeTheirKernelNames(t *testing.T) {
-	d := plugDisks(t, series(2)...)
-	p := newPool(t, "renamed")
-	p.apply(t, "vdevs: [{name: data, type: mirror, devices: %s}]", yamlList(d[0].Serial, d[1].Serial))
-	before := p.healthy(t)
-	name := server.sh(t, "readlink -f %s", d[1].path)
+	d := PlugDisks(t, Series(2)...)
+	p := NewPool(t, "renamed")
+	p.Apply(t, "vdevs: [{name: data, type: mirror, devices: %s}]", YAMLList(d[0].Serial, d[1].Serial))
+	before := p.Healthy(t)
+	name := Server.Sh(t, "readlink -f %s", d[1].Path)
 
-	p.exportByHand(t)
-	p.notReady(t, v1alpha1.ReasonPaused)
-	d[0].pull(t)
-	d[1].pull(t)
-	d[1].replug(t)
-	d[0].replug(t)
-	require.NotEqual(t, name, server.sh(t, "readlink -f %s", d[1].path))
-	p.resume(t)
+	p.ExportByHand(t)
+	p.NotReady(t, v1alpha1.ReasonPaused)
+	d[0].Pull(t)
+	d[1].Pull(t)
+	d[1].Replug(t)
+	d[0].Replug(t)
+	require.NotEqual(t, name, Server.Sh(t, "readlink -f %s", d[1].Path))
+	p.Resume(t)
 
-	after := p.healthy(t)
-	assert.Equal(t, before.Status.GUID, p.guid(t))
+	after := p.Healthy(t)
+	assert.Equal(t, before.Status.GUID, p.GUID(t))
 	require.Len(t, after.Status.Vdevs, 1)
 	assert.Equal(t, before.Status.Vdevs[0].Disks, after.Status.Vdevs[0].Disks)
-	history := p.history(t, "")
+	history := p.History(t, "")
 	require.GreaterOrEqual(t, len(history), 2)
 	assert.Contains(t, history[len(history)-2], "zpool export", "only the import follows the export")
 }

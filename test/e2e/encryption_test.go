@@ -13,176 +13,176 @@ import (
 
 // vault is a share and a target with samples on them.
 type vault struct {
-	share, volume  dataset
-	lun            export
-	id             identity
+	share, volume  Dataset
+	lun            Export
+	id             Identity
 	source         string
 	onShare, onLUN string
 }
 
 // newVault gives both datasets these further fields.
-func newVault(t *testing.T, p pool, fields string) vault {
-	v := vault{share: p.newDataset(t, "share"), volume: p.newDataset(t, "volume")}
-	v.share.apply(t, "%s, %s", openShare, fields)
-	v.volume.apply(t, "%s, %s", smallVolume, fields)
-	v.lun = v.volume.readyExport(t, admitClient)
-	v.id, v.source = v.lun.identity(t), v.share.ready(t).Status.NFS[0]
-	v.onShare, v.onLUN = v.share.file().write(t), v.volume.blocks().write(t)
+func newVault(t *testing.T, p Pool, fields string) vault {
+	v := vault{share: p.NewDataset(t, "share"), volume: p.NewDataset(t, "volume")}
+	v.share.Apply(t, "%s, %s", OpenShare, fields)
+	v.volume.Apply(t, "%s, %s", SmallVolume, fields)
+	v.lun = v.volume.ReadyExport(t, AdmitClient)
+	v.id, v.source = v.lun.Identity(t), v.share.Ready(t).Status.NFS[0]
+	v.onShare, v.onLUN = v.share.File().Write(t), v.volume.Blocks().Write(t)
 	return v
 }
 
 func (v vault) assertLocked(t *testing.T) {
 	t.Helper()
-	assert.Empty(t, v.share.notReady(t, v1alpha1.ReasonKeyNotLoaded).Status.NFS)
-	assert.Empty(t, v.volume.notReady(t, v1alpha1.ReasonKeyNotLoaded).Status.Device)
-	v.lun.notReady(t, v1alpha1.ReasonDatasetNotReady)
-	assertProperties(t, "zfs", v.share.zfsName(), map[string]string{"keystatus": "unavailable", "mounted": "no"})
-	_, err := tryMount(t, v.source)
+	assert.Empty(t, v.share.NotReady(t, v1alpha1.ReasonKeyNotLoaded).Status.NFS)
+	assert.Empty(t, v.volume.NotReady(t, v1alpha1.ReasonKeyNotLoaded).Status.Device)
+	v.lun.NotReady(t, v1alpha1.ReasonDatasetNotReady)
+	AssertProperties(t, "zfs", v.share.ZFSName(), map[string]string{"keystatus": "unavailable", "mounted": "no"})
+	_, err := TryMount(t, v.source)
 	require.Error(t, err, "the bare mountpoint is served")
-	assert.NotContains(t, targets(t), v.id.target)
-	assert.Empty(t, server.sh(t, "[ ! -d %[1]s ] || ls -A %[1]s", v.share.dir()), "files in the bare mountpoint")
+	assert.NotContains(t, Targets(t), v.id.Target)
+	assert.Empty(t, Server.Sh(t, "[ ! -d %[1]s ] || ls -A %[1]s", v.share.Dir()), "files in the bare mountpoint")
 }
 
 func (v vault) assertServed(t *testing.T) {
 	t.Helper()
-	v.share.awaitShared(t)
-	assert.Equal(t, v.onShare, v.share.mount(t).file().read(t))
-	s := v.lun.login(t)
-	assert.Equal(t, v.id.serial, s.serial(t))
-	assert.Equal(t, v.onLUN, s.read(t))
+	v.share.AwaitShared(t)
+	assert.Equal(t, v.onShare, v.share.Mount(t).File().Read(t))
+	s := v.lun.Login(t)
+	assert.Equal(t, v.id.Serial, s.Serial(t))
+	assert.Equal(t, v.onLUN, s.Read(t))
 }
 
 // One power cut meets a Secret that is right, one that is missing and one that is wrong.
 func TestEncryptedDataAfterAPowerCut(t *testing.T) {
-	needPowerCut(t)
-	d := plugDisks(t, series(2)...)
-	rightKey, missingKey, wrongKey := newHexKey(t), newPassphrase(t), newPassphrase(t)
-	right, missing := readyPool(t, "right", d[0], rightKey.field()), readyPool(t, "missing", d[1], missingKey.field())
-	inRight, inMissing, inWrong := newVault(t, right, ""), newVault(t, missing, ""), newVault(t, right, wrongKey.field())
-	assert.Equal(t, right.name, inRight.share.property(t, "encryptionroot"))
-	assert.Equal(t, inWrong.share.zfsName(), inWrong.share.property(t, "encryptionroot"))
-	server.sh(t, "zfs create %s/foreign", missing.name)
+	NeedPowerCut(t)
+	d := PlugDisks(t, Series(2)...)
+	rightKey, missingKey, wrongKey := NewHexKey(t), NewPassphrase(t), NewPassphrase(t)
+	right, missing := ReadyPool(t, "right", d[0], rightKey.Field()), ReadyPool(t, "missing", d[1], missingKey.Field())
+	inRight, inMissing, inWrong := newVault(t, right, ""), newVault(t, missing, ""), newVault(t, right, wrongKey.Field())
+	assert.Equal(t, right.Name, inRight.share.Property(t, "encryptionroot"))
+	assert.Equal(t, inWrong.share.ZFSName(), inWrong.share.Property(t, "encryptionroot"))
+	Server.Sh(t, "zfs create %s/foreign", missing.Name)
 
-	m, s := inRight.share.mount(t), inRight.lun.login(t, "timeo.replacement_timeout", "600")
-	writers := []writer{m.file().startWriter(t), s.startWriter(t)}
-	missingKey.lose(t)
-	wrongKey.overwrite(t)
-	missing.stalledButReady(t, v1alpha1.ReasonKeyAtRisk, "next reboot", missingKey.name)
-	inWrong.share.stalledButReady(t, v1alpha1.ReasonKeyAtRisk, "next reboot", wrongKey.name)
-	server.sh(t, "zpool sync %s %s", right.name, missing.name)
-	powerCut(t)
+	m, s := inRight.share.Mount(t), inRight.lun.Login(t, "timeo.replacement_timeout", "600")
+	writers := []Writer{m.File().StartWriter(t), s.StartWriter(t)}
+	missingKey.Lose(t)
+	wrongKey.Overwrite(t)
+	missing.StalledButReady(t, v1alpha1.ReasonKeyAtRisk, "next reboot", missingKey.Name)
+	inWrong.share.StalledButReady(t, v1alpha1.ReasonKeyAtRisk, "next reboot", wrongKey.Name)
+	Server.Sh(t, "zpool sync %s %s", right.Name, missing.Name)
+	PowerCut(t)
 
 	// The statuses are those from before until the agent is back.
-	server.await(t, "yes", "zfs get -H -o value mounted %s", inRight.share.zfsName())
-	missing.refused(t, v1alpha1.ReasonKeyNotLoaded, "no Secret "+missingKey.name)
-	inWrong.share.refused(t, v1alpha1.ReasonKeyNotLoaded, wrongKey.name, "does not fit")
-	late := missing.newDataset(t, "late")
-	late.apply(t, "")
-	late.notReady(t, v1alpha1.ReasonKeyNotLoaded, missing.name)
+	Server.Await(t, "yes", "zfs get -H -o value mounted %s", inRight.share.ZFSName())
+	missing.Refused(t, v1alpha1.ReasonKeyNotLoaded, "no Secret "+missingKey.Name)
+	inWrong.share.Refused(t, v1alpha1.ReasonKeyNotLoaded, wrongKey.Name, "does not fit")
+	late := missing.NewDataset(t, "late")
+	late.Apply(t, "")
+	late.NotReady(t, v1alpha1.ReasonKeyNotLoaded, missing.Name)
 	inMissing.assertLocked(t)
 	inWrong.assertLocked(t)
 
-	missingKey.overwrite(t)
-	assert.Nil(t, missing.refused(t, v1alpha1.ReasonKeyNotLoaded, missingKey.name, "does not fit").Status.Plan)
-	assert.Empty(t, server.sh(t, "[ ! -d /%[1]s ] || ls -A /%[1]s", missing.name), "the pool's bare mountpoint")
-	assert.False(t, late.exists(t))
+	missingKey.Overwrite(t)
+	assert.Nil(t, missing.Refused(t, v1alpha1.ReasonKeyNotLoaded, missingKey.Name, "does not fit").Status.Plan)
+	assert.Empty(t, Server.Sh(t, "[ ! -d /%[1]s ] || ls -A /%[1]s", missing.Name), "the pool's bare mountpoint")
+	assert.False(t, late.Exists(t))
 
-	missingKey.store(t)
-	wrongKey.store(t)
-	awaitKeyOf(t, missing.object, missingKey)
+	missingKey.Store(t)
+	wrongKey.Store(t)
+	AwaitKeyOf(t, missing.Object, missingKey)
 	inMissing.assertServed(t)
 	inWrong.assertServed(t)
-	late.ready(t)
-	missing.datasetNamed("foreign").awaitProperty(t, "mounted", "yes")
+	late.Ready(t)
+	missing.DatasetNamed("foreign").AwaitProperty(t, "mounted", "yes")
 
 	for _, w := range writers {
-		w.finish(t)
+		w.Finish(t)
 	}
-	assert.Equal(t, inRight.onShare, m.file().read(t))
-	assert.Equal(t, inRight.onLUN, s.read(t))
+	assert.Equal(t, inRight.onShare, m.File().Read(t))
+	assert.Equal(t, inRight.onLUN, s.Read(t))
 }
 
 func TestKeyOfAPoolIsRotatedAndReplacedAndNeverWrittenDown(t *testing.T) {
 	t.Parallel()
-	assertNoLeak := watchForLeaks(t)
-	first, second := newHexKey(t), newPassphrase(t)
-	disk := newDisks(t, 1)[0]
-	p := readyPool(t, "keyed", disk, first.field())
-	d := p.readyDataset(t, "data", "")
-	sum := d.file().write(t)
-	first.awaitHeld(t, true)
+	assertNoLeak := WatchForLeaks(t)
+	first, second := NewHexKey(t), NewPassphrase(t)
+	disk := NewDisks(t, 1)[0]
+	p := ReadyPool(t, "keyed", disk, first.Field())
+	d := p.ReadyDataset(t, "data", "")
+	sum := d.File().Write(t)
+	first.AwaitHeld(t, true)
 
-	p.apply(t, "%s, %s", stripe(disk), second.replacing(first))
-	awaitKeyOf(t, p.object, second)
-	p.apply(t, "%s, %s", stripe(disk), second.field())
-	first.awaitHeld(t, false)
+	p.Apply(t, "%s, %s", Stripe(disk), second.Replacing(first))
+	AwaitKeyOf(t, p.Object, second)
+	p.Apply(t, "%s, %s", Stripe(disk), second.Field())
+	first.AwaitHeld(t, false)
 
-	third := second.overwrite(t)
-	p.stalledButReady(t, v1alpha1.ReasonKeyAtRisk, "next reboot", second.name)
-	assert.Len(t, p.history(t, "zfs change-key"), 1, "editing the Secret has changed the key")
-	p.runPlan(t, "zfs change-key", second.name)
-	awaitKeyOf(t, p.object, third)
+	third := second.Overwrite(t)
+	p.StalledButReady(t, v1alpha1.ReasonKeyAtRisk, "next reboot", second.Name)
+	assert.Len(t, p.History(t, "zfs change-key"), 1, "editing the Secret has changed the key")
+	p.RunPlan(t, "zfs change-key", second.Name)
+	AwaitKeyOf(t, p.Object, third)
 	assertNoLeak(p, first, second, third)
 
-	assert.True(t, third.fits(t, p.name))
-	assert.False(t, second.fits(t, p.name))
-	p.exportByHand(t)
-	p.resume(t)
-	server.await(t, "yes", "zfs get -H -o value mounted %s", d.zfsName())
-	assert.Equal(t, sum, d.file().read(t))
+	assert.True(t, third.Fits(t, p.Name))
+	assert.False(t, second.Fits(t, p.Name))
+	p.ExportByHand(t)
+	p.Resume(t)
+	Server.Await(t, "yes", "zfs get -H -o value mounted %s", d.ZFSName())
+	assert.Equal(t, sum, d.File().Read(t))
 }
 
 func TestCloneOutlivesItsEncryptedOrigin(t *testing.T) {
 	t.Parallel()
-	key := newHexKey(t)
-	p := readyPool(t, "clones", newDisks(t, 1)[0], "")
-	spec := key.field() + ", deletionPolicy: Delete"
-	origin := p.readyDataset(t, "origin", spec)
-	sum := origin.file().write(t)
-	snap := object[*v1alpha1.DatasetSnapshot]{name: unique("snapshot"), base: "dataset: " + origin.name}
-	snap.removeLater(t)
-	snap.apply(t, "deletionPolicy: Delete")
-	snap.ready(t)
-	clone := p.readyDataset(t, "clone", "source: {snapshot: {name: "+snap.name+"}}")
-	origin.delete(t)
-	trashed := origin.trashed(t).Name
+	key := NewHexKey(t)
+	p := ReadyPool(t, "clones", NewDisks(t, 1)[0], "")
+	spec := key.Field() + ", deletionPolicy: Delete"
+	origin := p.ReadyDataset(t, "origin", spec)
+	sum := origin.File().Write(t)
+	snap := Object[*v1alpha1.DatasetSnapshot]{Name: Unique("snapshot"), Base: "dataset: " + origin.Name}
+	snap.RemoveLater(t)
+	snap.Apply(t, "deletionPolicy: Delete")
+	snap.Ready(t)
+	clone := p.ReadyDataset(t, "clone", "source: {snapshot: {name: "+snap.Name+"}}")
+	origin.Delete(t)
+	trashed := origin.Trashed(t).Name
 
-	p.exportByHand(t)
-	p.resume(t)
-	server.await(t, "yes", "zfs get -H -o value mounted %s", clone.zfsName())
-	assert.Equal(t, sum, clone.file().read(t))
-	clone.await(t, "keyed by the trash", func(d *v1alpha1.Dataset) bool { return d.Status.Encryption.Root == trashed && hasKeyOf(d, key) })
-	key.awaitHeld(t, true)
+	p.ExportByHand(t)
+	p.Resume(t)
+	Server.Await(t, "yes", "zfs get -H -o value mounted %s", clone.ZFSName())
+	assert.Equal(t, sum, clone.File().Read(t))
+	clone.Await(t, "keyed by the trash", func(d *v1alpha1.Dataset) bool { return d.Status.Encryption.Root == trashed && HasKeyOf(d, key) })
+	key.AwaitHeld(t, true)
 
-	origin.apply(t, "%s", spec)
-	awaitKeyOf(t, origin.object, key)
-	assert.Equal(t, sum, origin.file().read(t))
+	origin.Apply(t, "%s", spec)
+	AwaitKeyOf(t, origin.Object, key)
+	assert.Equal(t, sum, origin.File().Read(t))
 }
 
 func TestAgentKilledAroundRekey(t *testing.T) {
-	needLab(t, "kills the agent")
-	first, second := newPassphrase(t), newHexKey(t)
-	disk := newDisks(t, 1)[0]
-	p := readyPool(t, "rekey", disk, first.field())
-	d := p.readyDataset(t, "data", "")
-	sum := d.file().write(t)
-	rekey := func(to keySecret, start func()) {
-		tr := setTrap(t, aroundCommand, "zfs change-key *"+p.name, "zfs set *key-secret*"+p.name)
+	NeedLab(t, "kills the agent")
+	first, second := NewPassphrase(t), NewHexKey(t)
+	disk := NewDisks(t, 1)[0]
+	p := ReadyPool(t, "rekey", disk, first.Field())
+	d := p.ReadyDataset(t, "data", "")
+	sum := d.File().Write(t)
+	rekey := func(to KeySecret, start func()) {
+		tr := SetTrap(t, AroundCommand, "zfs change-key *"+p.Name, "zfs set *key-secret*"+p.Name)
 		start()
-		kills := tr.killUntil(t, "the key of "+to.name+" to be in force", func() bool {
-			obj, err := p.read()
-			return err == nil && hasKeyOf(obj, to)
+		kills := tr.KillUntil(t, "the key of "+to.Name+" to be in force", func() bool {
+			obj, err := p.Read()
+			return err == nil && HasKeyOf(obj, to)
 		})
-		requireKilledAround(t, kills, "zfs change-key", "zfs set")
-		assert.True(t, to.fits(t, p.name))
+		RequireKilledAround(t, kills, "zfs change-key", "zfs set")
+		assert.True(t, to.Fits(t, p.Name))
 	}
-	rekey(second, func() { p.apply(t, "%s, %s", stripe(disk), second.replacing(first)) })
+	rekey(second, func() { p.Apply(t, "%s, %s", Stripe(disk), second.Replacing(first)) })
 
-	third := newPassphrase(t)
-	p.apply(t, "%s, %s", stripe(disk), third.field())
-	plan := p.awaitPlan(t, "zfs change-key", third.name)
-	rekey(third, func() { p.approve(t, plan.ID) })
+	third := NewPassphrase(t)
+	p.Apply(t, "%s, %s", Stripe(disk), third.Field())
+	plan := p.AwaitPlan(t, "zfs change-key", third.Name)
+	rekey(third, func() { p.Approve(t, plan.ID) })
 
-	assert.Len(t, p.history(t, "zfs change-key"), 2)
-	assert.Equal(t, sum, d.file().read(t))
+	assert.Len(t, p.History(t, "zfs change-key"), 2)
+	assert.Equal(t, sum, d.File().Read(t))
 }

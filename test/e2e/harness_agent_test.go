@@ -18,12 +18,12 @@ import (
 
 var errNoAgent = errors.New("the server has no agent pod")
 
-func agentPod() (*corev1.Pod, error) {
-	ctx, cancel := bounded()
+func AgentPod() (*corev1.Pod, error) {
+	ctx, cancel := Bounded()
 	defer cancel()
 	var pods corev1.PodList
-	if err := api.List(ctx, &pods, crclient.InNamespace(namespace),
-		crclient.MatchingLabels{"app.kubernetes.io/component": "agent"}, crclient.MatchingFields{"spec.nodeName": string(server)}); err != nil {
+	if err := API.List(ctx, &pods, crclient.InNamespace(Namespace),
+		crclient.MatchingLabels{"app.kubernetes.io/component": "agent"}, crclient.MatchingFields{"spec.nodeName": string(Server)}); err != nil {
 		return nil, err
 	}
 	if len(pods.Items) == 0 {
@@ -32,11 +32,11 @@ func agentPod() (*corev1.Pod, error) {
 	return &pods.Items[0], nil
 }
 
-// awaitAgent waits for a ready agent other than the former one, and returns the id of its container.
-func awaitAgent(t testing.TB, former string) (container string) {
+// AwaitAgent waits for a ready agent other than the former one, and returns the id of its container.
+func AwaitAgent(t testing.TB, former string) (container string) {
 	t.Helper()
-	eventually(t, "the agent to be ready", func() error {
-		pod, err := agentPod()
+	Eventually(t, "the agent to be ready", func() error {
+		pod, err := AgentPod()
 		if err != nil {
 			return err
 		}
@@ -51,43 +51,43 @@ func awaitAgent(t testing.TB, former string) (container string) {
 	return container
 }
 
-// agentProcess returns the agent's container, and its process id on the server.
-func agentProcess(t *testing.T) (container string, pid int) {
+// AgentProcess returns the agent's container, and its process id on the server.
+func AgentProcess(t *testing.T) (container string, pid int) {
 	t.Helper()
-	needLab(t, "signals the agent's process")
-	container = awaitAgent(t, "")
-	pid, err := strconv.Atoi(server.sh(t, `ctr -n k8s.io tasks ls | awk '$1 == "%s" { print $2 }'`, container))
+	NeedLab(t, "signals the agent's process")
+	container = AwaitAgent(t, "")
+	pid, err := strconv.Atoi(Server.Sh(t, `ctr -n k8s.io tasks ls | awk '$1 == "%s" { print $2 }'`, container))
 	require.NoError(t, err)
 	require.Greater(t, pid, 1)
 	return container, pid
 }
 
-func restartAgent(t *testing.T) {
+func RestartAgent(t *testing.T) {
 	t.Helper()
-	former := awaitAgent(t, "")
-	pod, err := agentPod()
+	former := AwaitAgent(t, "")
+	pod, err := AgentPod()
 	require.NoError(t, err)
-	kubectl(t, "delete", "pod", "--namespace", namespace, pod.Name, "--wait=false")
-	awaitAgent(t, former)
+	Kubectl(t, "delete", "pod", "--namespace", Namespace, pod.Name, "--wait=false")
+	AwaitAgent(t, former)
 }
 
-// stopAgent takes the server's label away until start is called or the test ends.
-func stopAgent(t testing.TB) (start func()) {
+// StopAgent takes the server's label away until start is called or the test ends.
+func StopAgent(t testing.TB) (start func()) {
 	t.Helper()
-	start = once(func() {
-		kubectl(t, "label", "--overwrite", "node", string(server), v1alpha1.StorageLabel+"=true")
-		awaitAgent(t, "")
+	start = Once(func() {
+		Kubectl(t, "label", "--overwrite", "node", string(Server), v1alpha1.StorageLabel+"=true")
+		AwaitAgent(t, "")
 	})
 	t.Cleanup(start)
-	kubectl(t, "label", "node", string(server), v1alpha1.StorageLabel+"-")
-	awaitNoAgent(t)
+	Kubectl(t, "label", "node", string(Server), v1alpha1.StorageLabel+"-")
+	AwaitNoAgent(t)
 	return start
 }
 
-func awaitNoAgent(t testing.TB) {
+func AwaitNoAgent(t testing.TB) {
 	t.Helper()
-	eventually(t, "the agent to stop", func() error {
-		_, err := agentPod()
+	Eventually(t, "the agent to stop", func() error {
+		_, err := AgentPod()
 		if errors.Is(err, errNoAgent) {
 			return nil
 		}
@@ -95,19 +95,19 @@ func awaitNoAgent(t testing.TB) {
 	})
 }
 
-// statusWrites counts in the API server's metrics, because a write that changes nothing leaves no other trace.
-func statusWrites(t *testing.T) (total int) {
+// StatusWrites counts in the API server's metrics, because a write that changes nothing leaves no other trace.
+func StatusWrites(t *testing.T) (total int) {
 	t.Helper()
-	for labels, count := range samples(t, kubectl(t, "get", "--raw=/metrics"), "apiserver_request_total") {
-		if !strings.Contains(labels, `verb="GET"`) && hasAll(labels, `group="zfs-operator.io"`, `subresource="status"`) {
+	for labels, count := range Samples(t, Kubectl(t, "get", "--raw=/metrics"), "apiserver_request_total") {
+		if !strings.Contains(labels, `verb="GET"`) && HasAll(labels, `group="zfs-operator.io"`, `subresource="status"`) {
 			total += int(count)
 		}
 	}
 	return total
 }
 
-// samples returns one metric's values by their labels, as those are written.
-func samples(t testing.TB, metrics, name string) map[string]float64 {
+// Samples returns one metric's values by their labels, as those are written.
+func Samples(t testing.TB, metrics, name string) map[string]float64 {
 	t.Helper()
 	values := map[string]float64{}
 	for line := range strings.Lines(metrics) {
@@ -121,7 +121,7 @@ func samples(t testing.TB, metrics, name string) map[string]float64 {
 	return values
 }
 
-func agentMetrics(t testing.TB) string {
+func AgentMetrics(t testing.TB) string {
 	t.Helper()
-	return server.sh(t, `printf 'GET /metrics HTTP/1.0\r\n\r\n' | bash -c 'exec 3<>/dev/tcp/%s/9733; cat >&3; cat <&3'`, server.vm().IP())
+	return Server.Sh(t, `printf 'GET /metrics HTTP/1.0\r\n\r\n' | bash -c 'exec 3<>/dev/tcp/%s/9733; cat >&3; cat <&3'`, Server.VM().IP())
 }

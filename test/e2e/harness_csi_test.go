@@ -17,27 +17,27 @@ import (
 	"github.com/zfs-operator/zfs-operator/hack/vmlab"
 )
 
-const worker = node(vmlab.Worker1)
+const Worker = Node(vmlab.Worker1)
 
-// awaitVolumes is eventually, with what a person would look at when a claim or a pod is stuck.
-func awaitVolumes(t testing.TB, what string, check func() error) {
+// AwaitVolumes is eventually, with what a person would look at when a claim or a pod is stuck.
+func AwaitVolumes(t testing.TB, what string, check func() error) {
 	t.Helper()
-	if err := poll(check); err != nil {
-		t.Fatalf("waiting for %s: %v\n%s", what, err, volumeDiagnosis())
+	if err := Poll(check); err != nil {
+		t.Fatalf("waiting for %s: %v\n%s", what, err, VolumeDiagnosis())
 	}
 }
 
-func volumeDiagnosis() string {
+func VolumeDiagnosis() string {
 	logs := func(component string) []string {
-		return []string{"logs", "--namespace", namespace, "--selector=app.kubernetes.io/component=" + component, "--all-containers", "--prefix", "--tail=15"}
+		return []string{"logs", "--namespace", Namespace, "--selector=app.kubernetes.io/component=" + component, "--all-containers", "--prefix", "--tail=15"}
 	}
 	report := diagnosis()
 	for _, args := range [][]string{
 		{"get", "pods,persistentvolumeclaims,volumeattachments", "--all-namespaces", "--output=wide"},
-		{"events", "--namespace", tenant, "--types=Warning"},
+		{"events", "--namespace", Tenant, "--types=Warning"},
 		logs("manager"), logs("csi-node"),
 	} {
-		out, err := tryKubectl("", append(args, "--request-timeout=20s")...)
+		out, err := TryKubectl("", append(args, "--request-timeout=20s")...)
 		if err != nil {
 			out = err.Error()
 		}
@@ -47,27 +47,27 @@ func volumeDiagnosis() string {
 	return report
 }
 
-// needCSI returns when the driver is registered on the server and the client.
-func needCSI(t testing.TB) {
+// NeedCSI returns when the driver is registered on the server and the client.
+func NeedCSI(t testing.TB) {
 	t.Helper()
-	needLab(t, "runs pods on several machines")
-	awaitDriver(t, driver, server)
-	awaitDriver(t, driver, client)
+	NeedLab(t, "runs pods on several machines")
+	awaitDriver(t, Driver, Server)
+	awaitDriver(t, Driver, Client)
 }
 
-// needWorker boots it on first use, and leaves it up.
-func needWorker(t *testing.T) {
+// NeedWorker boots it on first use, and leaves it up.
+func NeedWorker(t *testing.T) {
 	t.Helper()
-	needCSI(t)
-	require.NoError(t, lab.Up(t.Context(), vmlab.UpOptions{Worker: true}))
-	awaitDriver(t, driver, worker)
+	NeedCSI(t)
+	require.NoError(t, Lab.Up(t.Context(), vmlab.UpOptions{Worker: true}))
+	awaitDriver(t, Driver, Worker)
 }
 
-func awaitDriver(t testing.TB, name string, n node) {
+func awaitDriver(t testing.TB, name string, n Node) {
 	t.Helper()
-	awaitVolumes(t, fmt.Sprintf("%s to register on %s", name, n), func() error {
+	AwaitVolumes(t, fmt.Sprintf("%s to register on %s", name, n), func() error {
 		var obj storagev1.CSINode
-		err := fetch(string(n), &obj)
+		err := Fetch(string(n), &obj)
 		if err == nil && !slices.ContainsFunc(obj.Spec.Drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == name }) {
 			return fmt.Errorf("it has %+v", obj.Spec.Drivers)
 		}
@@ -75,14 +75,14 @@ func awaitDriver(t testing.TB, name string, n node) {
 	})
 }
 
-// awaitManager waits until the manager's only pod is ready.
-func awaitManager(t *testing.T) (manager corev1.Pod) {
+// AwaitManager waits until the manager's only pod is ready.
+func AwaitManager(t *testing.T) (manager corev1.Pod) {
 	t.Helper()
-	awaitVolumes(t, "the manager to be ready", func() error {
-		ctx, cancel := bounded()
+	AwaitVolumes(t, "the manager to be ready", func() error {
+		ctx, cancel := Bounded()
 		defer cancel()
 		var pods corev1.PodList
-		if err := api.List(ctx, &pods, crclient.InNamespace(namespace), crclient.MatchingLabels{"app.kubernetes.io/component": "manager"}); err != nil {
+		if err := API.List(ctx, &pods, crclient.InNamespace(Namespace), crclient.MatchingLabels{"app.kubernetes.io/component": "manager"}); err != nil {
 			return err
 		}
 		if len(pods.Items) != 1 {
@@ -99,109 +99,109 @@ func awaitManager(t *testing.T) (manager corev1.Pod) {
 	return manager
 }
 
-// moveManager returns the manager's pod once it is on the node. It stays there after the test.
-func moveManager(t *testing.T, to node) corev1.Pod {
+// MoveManager returns the manager's pod once it is on the node. It stays there after the test.
+func MoveManager(t *testing.T, to Node) corev1.Pod {
 	t.Helper()
-	manager := awaitManager(t)
+	manager := AwaitManager(t)
 	if manager.Spec.NodeName == string(to) {
 		return manager
 	}
 	others := "--selector=kubernetes.io/hostname!=" + string(to)
-	defer kubectl(t, "uncordon", others)
-	kubectl(t, "cordon", others)
-	kubectl(t, "delete", "pod", "--namespace", namespace, manager.Name)
-	manager = awaitManager(t)
+	defer Kubectl(t, "uncordon", others)
+	Kubectl(t, "cordon", others)
+	Kubectl(t, "delete", "pod", "--namespace", Namespace, manager.Name)
+	manager = AwaitManager(t)
 	require.Equal(t, string(to), manager.Spec.NodeName)
 	return manager
 }
 
-// restartOurPods replaces the manager, the agents and the node plugins, all at once.
-func restartOurPods(t *testing.T) {
+// RestartOurPods replaces the manager, the agents and the node plugins, all at once.
+func RestartOurPods(t *testing.T) {
 	t.Helper()
-	kubectl(t, "delete", "pods", "--namespace", namespace, "--selector=app.kubernetes.io/name=zfs-operator")
-	awaitManager(t)
-	awaitAgent(t, "")
-	kubectl(t, "rollout", "status", "--namespace", namespace, "--timeout=4m", "daemonset/zfs-operator-csi-node")
-	needCSI(t)
+	Kubectl(t, "delete", "pods", "--namespace", Namespace, "--selector=app.kubernetes.io/name=zfs-operator")
+	AwaitManager(t)
+	AwaitAgent(t, "")
+	Kubectl(t, "rollout", "status", "--namespace", Namespace, "--timeout=4m", "daemonset/zfs-operator-csi-node")
+	NeedCSI(t)
 }
 
-// poolOn makes a pool on a loop device of any storage node, with further fields in its spec.
-func poolOn(t testing.TB, n node, size, fields string) pool {
+// PoolOn makes a pool on a loop device of any storage node, with further fields in its spec.
+func PoolOn(t testing.TB, n Node, size, fields string) Pool {
 	t.Helper()
-	p := poolNamed(unique("pool"))
-	p.base = "nodeName: " + string(n)
-	device := n.sh(t, "truncate -s %s %[2]s/disk; losetup --find --show %[2]s/disk", size, n.tempDir(t, "/var/tmp"))
-	n.later(t, "if [ -d /proc/spl/kstat/zfs/%[1]s ]; then %[2]s; fi; losetup --detach %[3]s; [ ! -d /%[1]s ] || find /%[1]s -xdev -type d -empty -delete",
-		p.name, untilIdle("zpool destroy -f "+p.name), device)
-	p.removeLater(t)
-	p.apply(t, "%s, %s", stripe(disk{path: device}), fields)
-	p.ready(t)
+	p := PoolNamed(Unique("pool"))
+	p.Base = "nodeName: " + string(n)
+	device := n.Sh(t, "truncate -s %s %[2]s/disk; losetup --find --show %[2]s/disk", size, n.TempDir(t, "/var/tmp"))
+	n.Later(t, "if [ -d /proc/spl/kstat/zfs/%[1]s ]; then %[2]s; fi; losetup --detach %[3]s; [ ! -d /%[1]s ] || find /%[1]s -xdev -type d -empty -delete",
+		p.Name, UntilIdle("zpool destroy -f "+p.Name), device)
+	p.RemoveLater(t)
+	p.Apply(t, "%s, %s", Stripe(Disk{Path: device}), fields)
+	p.Ready(t)
 	return p
 }
 
-// forgetfulPool is on the server, and keeps its trash only for a moment.
-func forgetfulPool(t *testing.T) pool {
+// ForgetfulPool is on the server, and keeps its trash only for a moment.
+func ForgetfulPool(t *testing.T) Pool {
 	t.Helper()
-	return poolOn(t, server, "8G", "trashRetention: 15s")
+	return PoolOn(t, Server, "8G", "trashRetention: 15s")
 }
 
-// durablePool is on a disk of the server that survives a power cut.
-func durablePool(t *testing.T) pool {
+// DurablePool is on a disk of the server that survives a power cut.
+func DurablePool(t *testing.T) Pool {
 	t.Helper()
-	hardware := series(1)
+	hardware := Series(1)
 	hardware[0].Size = 8 << 30
-	return readyPool(t, "durable", plugDisks(t, hardware...)[0], "")
+	return ReadyPool(t, "durable", PlugDisks(t, hardware...)[0], "")
 }
 
-// awaitNoVolumes waits until the pool holds nothing but the volumes' parent.
-func (p pool) awaitNoVolumes(t *testing.T) {
+// AwaitNoVolumes waits until the pool holds nothing but the volumes' parent.
+func (p Pool) AwaitNoVolumes(t *testing.T) {
 	t.Helper()
-	server.await(t, "", "all=$(zfs list -Hr -t all -o name %[1]s); echo \"$all\" | grep -vx -e %[1]s -e %[1]s/volumes || true", p.name)
+	Server.Await(t, "", "all=$(zfs list -Hr -t all -o name %[1]s); echo \"$all\" | grep -vx -e %[1]s -e %[1]s/volumes || true", p.Name)
 }
 
-// upload copies a program to the node for the length of the test, and returns its path there.
-func (n node) upload(t testing.TB, program string) string {
+// Upload copies a program to the node for the length of the test, and returns its path there.
+func (n Node) Upload(t testing.TB, program string) string {
 	t.Helper()
 	file, err := os.Open(program)
 	require.NoError(t, err)
 	defer func() { _ = file.Close() }()
-	path := n.tempDir(t, "/var/tmp") + "/program"
-	cmd := lab.SSH(t.Context(), n.vm(), fmt.Sprintf("cat >%[1]s && chmod +x %[1]s", path))
+	path := n.TempDir(t, "/var/tmp") + "/program"
+	cmd := Lab.SSH(t.Context(), n.VM(), fmt.Sprintf("cat >%[1]s && chmod +x %[1]s", path))
 	cmd.Stdin = file
 	_, err = vmlab.Output(cmd)
 	require.NoError(t, err)
 	return path
 }
 
-// blackhole drops what the node sends to a TCP port, until restore is called or the test ends.
-func (n node) blackhole(t *testing.T, port int) (restore func()) {
+// Blackhole drops what the node sends to a TCP port, until restore is called or the test ends.
+func (n Node) Blackhole(t *testing.T, port int) (restore func()) {
 	t.Helper()
-	return n.drop(t, fmt.Sprint("dport ", port))
+	return n.Drop(t, fmt.Sprint("dport ", port))
 }
 
-// drop is blackhole for any ports, as ip rule takes them.
-func (n node) drop(t *testing.T, ports string) (restore func()) {
+// Drop is blackhole for any ports, as ip rule takes them.
+func (n Node) Drop(t *testing.T, ports string) (restore func()) {
 	t.Helper()
 	rule := "priority 100 ipproto tcp " + ports + " blackhole"
-	n.sh(t, "ip rule add %s", rule)
-	return n.later(t, "ip rule delete %s", rule)
+	n.Sh(t, "ip rule add %s", rule)
+	return n.Later(t, "ip rule delete %s", rule)
 }
 
-// dropCaches makes the next reads come from the volumes.
-func (n node) dropCaches(t *testing.T) {
+// DropCaches makes the next reads come from the volumes.
+func (n Node) DropCaches(t *testing.T) {
 	t.Helper()
-	n.sh(t, "echo 1 >/proc/sys/vm/drop_caches")
+	n.Sh(t, "echo 1 >/proc/sys/vm/drop_caches")
 }
 
-// served lists what the server's kernel offers, and to whom.
-func served(t *testing.T) string {
+// Served lists what the server's kernel offers, and to whom.
+func Served(t *testing.T) string {
 	t.Helper()
-	return server.sh(t, `sort /var/lib/nfs/etab
-		for path in %s/*/tpgt_*/acls/* /sys/kernel/config/nvmet/subsystems/*/allowed_hosts/*; do [ ! -e "$path" ] || echo "$path"; done`, targetsDir)
+	return Server.Sh(t, `sort /var/lib/nfs/etab
+		for path in %s/*/tpgt_*/acls/* /sys/kernel/config/nvmet/subsystems/*/allowed_hosts/*; do [ ! -e "$path" ] || echo "$path"; done`, TargetsDir)
 }
 
-// sessions lists the targets that the node is connected to.
-func (n node) sessions(t *testing.T) []string {
+// Sessions lists the targets that the node is connected to.
+func (n Node) Sessions(t *testing.T) []string {
 	t.Helper()
-	return strings.Fields(n.sh(t, `for file in /sys/class/iscsi_session/*/targetname /sys/class/nvme/*/subsysnqn; do [ ! -e "$file" ] || cat "$file"; done`))
+	return strings.Fields(n.Sh(t, `for file in /sys/class/iscsi_session/*/targetname /sys/class/nvme/*/subsysnqn; do [ ! -e "$file" ] || cat "$file"; done`))
 }

@@ -18,115 +18,115 @@ import (
 )
 
 const (
-	smallDisk = 256 << 20
+	SmallDisk = 256 << 20
 	loopDir   = "/var/tmp/zfs-operator-e2e"
 )
 
-// disk is a block device of the server. For a loop device, Serial only names the file behind it.
-type disk struct {
+// Disk is a block device of the server. For a loop device, Serial only names the file behind it.
+type Disk struct {
 	vmlab.Disk
-	path string
+	Path string
 	loop bool
 }
 
-// series describes small disks whose serials and model no other test has.
-func series(count int) []vmlab.Disk {
+// Series describes small disks whose serials and model no other test has.
+func Series(count int) []vmlab.Disk {
 	id := "T" + rand.Text()[:6]
-	return vmlab.Series(vmlab.Disk{Serial: id, Model: id, Size: smallDisk}, count)
+	return vmlab.Series(vmlab.Disk{Serial: id, Model: id, Size: SmallDisk}, count)
 }
 
-// newDisks gives the server blank disks, of whichever sort the cluster can have.
-func newDisks(t *testing.T, count int) []disk {
+// NewDisks gives the server blank disks, of whichever sort the cluster can have.
+func NewDisks(t *testing.T, count int) []Disk {
 	t.Helper()
-	return attachForTest(t, loopDisks, series(count))
+	return AttachForTest(t, loopDisks, Series(count))
 }
 
-// plugDisks gives the server SCSI disks, which have an identity and can be pulled.
-func plugDisks(t *testing.T, wanted ...vmlab.Disk) []disk {
+// PlugDisks gives the server SCSI disks, which have an identity and can be pulled.
+func PlugDisks(t *testing.T, wanted ...vmlab.Disk) []Disk {
 	t.Helper()
-	needLab(t, "hot-plugs SCSI disks")
-	return attachForTest(t, false, wanted)
+	NeedLab(t, "hot-plugs SCSI disks")
+	return AttachForTest(t, false, wanted)
 }
 
-func attachForTest(t *testing.T, loop bool, wanted []vmlab.Disk) []disk {
+func AttachForTest(t *testing.T, loop bool, wanted []vmlab.Disk) []Disk {
 	t.Helper()
-	t.Cleanup(func() { assert.NoError(t, detach(loop, wanted)) })
-	disks, err := attach(loop, wanted)
+	t.Cleanup(func() { assert.NoError(t, Detach(loop, wanted)) })
+	disks, err := Attach(loop, wanted)
 	require.NoError(t, err)
 	return disks
 }
 
-func attach(loop bool, wanted []vmlab.Disk) (disks []disk, err error) {
+func Attach(loop bool, wanted []vmlab.Disk) (disks []Disk, err error) {
 	if loop {
 		return attachLoops(wanted)
 	}
-	ctx, cancel := bounded()
+	ctx, cancel := Bounded()
 	defer cancel()
-	added, err := lab.AddDisks(ctx, server.vm(), wanted...)
+	added, err := Lab.AddDisks(ctx, Server.VM(), wanted...)
 	for _, d := range added {
-		disks = append(disks, disk{Disk: d, path: d.Path()})
+		disks = append(disks, Disk{Disk: d, Path: d.Path()})
 	}
 	return disks, err
 }
 
-func attachLoops(wanted []vmlab.Disk) (disks []disk, err error) {
+func attachLoops(wanted []vmlab.Disk) (disks []Disk, err error) {
 	script := "mkdir -p " + loopDir
 	for _, d := range wanted {
 		script += fmt.Sprintf("\ntruncate -s %d %[2]s/%[3]s; losetup --find --show %[2]s/%[3]s", d.Size, loopDir, d.Serial)
 	}
-	out, err := server.try("%s", script)
+	out, err := Server.Try("%s", script)
 	for i, path := range strings.Fields(out) {
-		disks = append(disks, disk{Disk: wanted[i], path: path, loop: true})
+		disks = append(disks, Disk{Disk: wanted[i], Path: path, loop: true})
 	}
 	return disks, err
 }
 
-// detach discards those of the disks that exist.
-func detach(loop bool, disks []vmlab.Disk) error {
+// Detach discards those of the disks that exist.
+func Detach(loop bool, disks []vmlab.Disk) error {
 	if !loop {
-		return server.discardDisks(disks...)
+		return Server.DiscardDisks(disks...)
 	}
-	_, err := server.try(`for name in %s; do
+	_, err := Server.Try(`for name in %s; do
 		file=%s/$name
 		for device in $(losetup --noheadings --output NAME --associated $file); do losetup --detach $device; done
 		rm -f $file
-	done`, strings.Join(mapped(disks, func(d vmlab.Disk) string { return d.Serial }), " "), loopDir)
+	done`, strings.Join(Mapped(disks, func(d vmlab.Disk) string { return d.Serial }), " "), loopDir)
 	return err
 }
 
-func (d disk) pull(t *testing.T) {
+func (d Disk) Pull(t *testing.T) {
 	t.Helper()
-	require.NoError(t, lab.PullDisk(t.Context(), server.vm(), d.ID()))
+	require.NoError(t, Lab.PullDisk(t.Context(), Server.VM(), d.ID()))
 }
 
-func (d disk) replug(t *testing.T) {
+func (d Disk) Replug(t *testing.T) {
 	t.Helper()
-	ctx, cancel := bounded()
+	ctx, cancel := Bounded()
 	defer cancel()
-	require.NoError(t, lab.ReplugDisk(ctx, server.vm(), d.ID()))
+	require.NoError(t, Lab.ReplugDisk(ctx, Server.VM(), d.ID()))
 }
 
-// devices spells the disks as the value of a group's devices.
-func devices(disks ...disk) string {
+// Devices spells the disks as the value of a group's devices.
+func Devices(disks ...Disk) string {
 	var paths []string
 	for _, d := range disks {
-		paths = append(paths, d.path)
+		paths = append(paths, d.Path)
 	}
-	return yamlList(paths...)
+	return YAMLList(paths...)
 }
 
-// fingerprints changes with any byte of the disks. A SCSI disk is read from outside its machine,
+// Fingerprints changes with any byte of the disks. A SCSI disk is read from outside its machine,
 // which is faster and works when the disk fails reads.
-func fingerprints(t *testing.T, disks ...disk) map[string]string {
+func Fingerprints(t *testing.T, disks ...Disk) map[string]string {
 	t.Helper()
-	server.sh(t, "sync")
+	Server.Sh(t, "sync")
 	sums := map[string]string{}
 	for _, d := range disks {
 		if d.loop {
-			sums[d.path] = server.sh(t, "cksum %s", d.path)
+			sums[d.Path] = Server.Sh(t, "cksum %s", d.Path)
 			continue
 		}
-		file, err := lab.DiskFile(server.vm(), d.ID())
+		file, err := Lab.DiskFile(Server.VM(), d.ID())
 		require.NoError(t, err)
 		content, err := os.ReadFile(file)
 		require.NoError(t, err)
@@ -135,8 +135,8 @@ func fingerprints(t *testing.T, disks ...disk) map[string]string {
 	return sums
 }
 
-// listed returns the zero value if the ZNode does not have the disk.
-func (d disk) listed(n *v1alpha1.ZNode) v1alpha1.Disk {
+// Listed returns the zero value if the ZNode does not have the disk.
+func (d Disk) Listed(n *v1alpha1.ZNode) v1alpha1.Disk {
 	for _, entry := range n.Status.Disks {
 		if entry.Serial == d.Serial && strings.Contains(strings.ToLower(entry.WWN), fmt.Sprintf("%x", d.WWN)) {
 			return entry
@@ -145,9 +145,9 @@ func (d disk) listed(n *v1alpha1.ZNode) v1alpha1.Disk {
 	return v1alpha1.Disk{}
 }
 
-func (d disk) awaitState(t *testing.T, state v1alpha1.DiskState) v1alpha1.Disk {
+func (d Disk) AwaitState(t *testing.T, state v1alpha1.DiskState) v1alpha1.Disk {
 	t.Helper()
-	return d.listed(znode(server).await(t, fmt.Sprintf("listing %s as %s", d.Serial, state), func(n *v1alpha1.ZNode) bool {
-		return d.listed(n).State == state
+	return d.Listed(ZNode(Server).Await(t, fmt.Sprintf("listing %s as %s", d.Serial, state), func(n *v1alpha1.ZNode) bool {
+		return d.Listed(n).State == state
 	}))
 }

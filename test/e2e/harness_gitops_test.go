@@ -24,32 +24,32 @@ import (
 
 const gitManager = "argocd-controller"
 
-// repository holds manifests by their objects, and applies them as Argo CD does.
-type repository map[string]string
+// Repository holds manifests by their objects, and applies them as Argo CD does.
+type Repository map[string]string
 
-func (o object[T]) commit(repo repository, spec string) { repo[o.String()] = o.manifest(spec) }
+func (o Object[T]) Commit(repo Repository, spec string) { repo[o.String()] = o.Manifest(spec) }
 
-func (repo repository) kubectl(t *testing.T, args ...string) string {
+func (repo Repository) kubectl(t *testing.T, args ...string) string {
 	t.Helper()
 	manifests := strings.Join(slices.Sorted(maps.Values(repo)), "---\n")
-	out, err := tryKubectl(manifests, append(args, "--server-side", "--field-manager="+gitManager, "--filename=-")...)
+	out, err := TryKubectl(manifests, append(args, "--server-side", "--field-manager="+gitManager, "--filename=-")...)
 	require.NoError(t, err, out)
 	return out
 }
 
-// sync needs two manifests or more, and returns the objects as the API server answered.
-func (repo repository) sync(t *testing.T) []unstructured.Unstructured {
+// Sync needs two manifests or more, and returns the objects as the API server answered.
+func (repo Repository) Sync(t *testing.T) []unstructured.Unstructured {
 	t.Helper()
 	var applied unstructured.UnstructuredList
 	require.NoError(t, applied.UnmarshalJSON([]byte(repo.kubectl(t, "apply", "--output=json", "--show-managed-fields"))))
 	return applied.Items
 }
 
-// assertInSync shows that the operator's work has left the specs to Git.
-func (repo repository) assertInSync(t *testing.T) {
+// AssertInSync shows that the operator's work has left the specs to Git.
+func (repo Repository) AssertInSync(t *testing.T) {
 	t.Helper()
 	assert.Empty(t, repo.kubectl(t, "diff"))
-	for _, obj := range repo.sync(t) {
+	for _, obj := range repo.Sync(t) {
 		var owners []string
 		for _, entry := range obj.GetManagedFields() {
 			var fields map[string]json.RawMessage
@@ -62,17 +62,17 @@ func (repo repository) assertInSync(t *testing.T) {
 	}
 }
 
-// judge reads the object as it is stored, with no round trip through our types.
-func (o object[T]) judge(t *testing.T, state gitops.State) {
+// Judge reads the object as it is stored, with no round trip through our types.
+func (o Object[T]) Judge(t *testing.T, state gitops.State) {
 	t.Helper()
 	var obj unstructured.Unstructured
 	obj.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(o.kind()))
-	require.NoError(t, api.Get(t.Context(), crclient.ObjectKey{Name: o.name}, &obj))
-	judgeAndRecord(t, &obj, state)
+	require.NoError(t, API.Get(t.Context(), crclient.ObjectKey{Name: o.Name}, &obj))
+	JudgeAndRecord(t, &obj, state)
 }
 
-// judgeAndRecord keeps the object for the tests of package gitops if RECORD is 1.
-func judgeAndRecord(t *testing.T, obj *unstructured.Unstructured, state gitops.State) {
+// JudgeAndRecord keeps the object for the tests of package gitops if RECORD is 1.
+func JudgeAndRecord(t *testing.T, obj *unstructured.Unstructured, state gitops.State) {
 	t.Helper()
 	gitops.Check(t, obj, state)
 	if os.Getenv("RECORD") != "1" {

@@ -15,43 +15,43 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
 
-// keySecret is a Secret with a key, whether it exists or not.
-type keySecret struct{ name, entry, text string }
+// KeySecret is a Secret with a key, whether it exists or not.
+type KeySecret struct{ Name, entry, Text string }
 
-func newPassphrase(t *testing.T) keySecret {
-	return keySecret{unique("key"), "passphrase", "open " + rand.Text()}.store(t)
+func NewPassphrase(t *testing.T) KeySecret {
+	return KeySecret{Unique("key"), "passphrase", "open " + rand.Text()}.Store(t)
 }
 
-func newHexKey(t *testing.T) keySecret {
-	return keySecret{unique("key"), "hex", fmt.Sprintf("%x", sha256.Sum256([]byte(rand.Text())))}.store(t)
+func NewHexKey(t *testing.T) KeySecret {
+	return KeySecret{Unique("key"), "hex", fmt.Sprintf("%x", sha256.Sum256([]byte(rand.Text())))}.Store(t)
 }
 
-// store ends the key with a newline, as a file would.
-func (k keySecret) store(t *testing.T) keySecret {
+// Store ends the key with a newline, as a file would.
+func (k KeySecret) Store(t *testing.T) KeySecret {
 	t.Helper()
-	applySecret(t, k.name, fmt.Sprintf("%s: %q", k.entry, k.text+"\n"))
+	ApplySecret(t, k.Name, fmt.Sprintf("%s: %q", k.entry, k.Text+"\n"))
 	return k
 }
 
-// overwrite puts another passphrase into the Secret.
-func (k keySecret) overwrite(t *testing.T) keySecret {
+// Overwrite puts another passphrase into the Secret.
+func (k KeySecret) Overwrite(t *testing.T) KeySecret {
 	t.Helper()
-	k.text = "open " + rand.Text()
-	return k.store(t)
+	k.Text = "open " + rand.Text()
+	return k.Store(t)
 }
 
-// lose deletes the Secret past our finalizer.
-func (k keySecret) lose(t *testing.T) {
+// Lose deletes the Secret past our finalizer.
+func (k KeySecret) Lose(t *testing.T) {
 	t.Helper()
-	k.awaitHeld(t, true)
-	kubectl(t, "delete", "secret", k.name, "--namespace", namespace, "--wait=false")
-	kubectl(t, "patch", "secret", k.name, "--namespace", namespace, "--type=merge", "--patch", `{"metadata": {"finalizers": null}}`)
+	k.AwaitHeld(t, true)
+	Kubectl(t, "delete", "secret", k.Name, "--namespace", Namespace, "--wait=false")
+	Kubectl(t, "patch", "secret", k.Name, "--namespace", Namespace, "--type=merge", "--patch", `{"metadata": {"finalizers": null}}`)
 }
 
-func (k keySecret) awaitHeld(t *testing.T, held bool) {
+func (k KeySecret) AwaitHeld(t *testing.T, held bool) {
 	t.Helper()
-	eventually(t, fmt.Sprintf("Secret %s to have the finalizer: %t", k.name, held), func() error {
-		out, err := tryKubectl("", "get", "secret", k.name, "--namespace", namespace, "--output=jsonpath={.metadata.finalizers}")
+	Eventually(t, fmt.Sprintf("Secret %s to have the finalizer: %t", k.Name, held), func() error {
+		out, err := TryKubectl("", "get", "secret", k.Name, "--namespace", Namespace, "--output=jsonpath={.metadata.finalizers}")
 		if err == nil && strings.Contains(out, v1alpha1.KeyFinalizer) != held {
 			return fmt.Errorf("it has %q", out)
 		}
@@ -59,57 +59,57 @@ func (k keySecret) awaitHeld(t *testing.T, held bool) {
 	})
 }
 
-func (k keySecret) field() string { return "encryption: {secretName: " + k.name + "}" }
+func (k KeySecret) Field() string { return "encryption: {secretName: " + k.Name + "}" }
 
-func (k keySecret) replacing(old keySecret) string {
-	return fmt.Sprintf("encryption: {secretName: %s, previousSecretName: %s}", k.name, old.name)
+func (k KeySecret) Replacing(old KeySecret) string {
+	return fmt.Sprintf("encryption: {secretName: %s, previousSecretName: %s}", k.Name, old.Name)
 }
 
-// fits types the key as a person would.
-func (k keySecret) fits(t *testing.T, root string) bool {
+// Fits types the key as a person would.
+func (k KeySecret) Fits(t *testing.T, root string) bool {
 	t.Helper()
-	out := server.sh(t, "printf %%s %s | zfs load-key -n %s 2>&1 || true", quote(k.text), root)
+	out := Server.Sh(t, "printf %%s %s | zfs load-key -n %s 2>&1 || true", Quote(k.Text), root)
 	require.Regexp(t, "1 / 1 key|Incorrect key|Hex key too", out)
 	return strings.Contains(out, "1 / 1 key")
 }
 
-// awaitKeyOf waits until the object has the Secret's key in force.
-func awaitKeyOf[T v1alpha1.Encryptable](t *testing.T, o object[T], k keySecret) {
+// AwaitKeyOf waits until the object has the Secret's key in force.
+func AwaitKeyOf[T v1alpha1.Encryptable](t *testing.T, o Object[T], k KeySecret) {
 	t.Helper()
-	o.await(t, "unlocked by Secret "+k.name, func(obj T) bool { return hasKeyOf(obj, k) })
+	o.Await(t, "unlocked by Secret "+k.Name, func(obj T) bool { return HasKeyOf(obj, k) })
 }
 
-func hasKeyOf(obj v1alpha1.Encryptable, k keySecret) bool {
+func HasKeyOf(obj v1alpha1.Encryptable, k KeySecret) bool {
 	_, status := obj.Encryption()
-	return status.Key == v1alpha1.KeyLoaded && status.SecretName == k.name && planOf(obj) == nil &&
-		holds(obj, v1alpha1.Ready) && !holds(obj, v1alpha1.Stalled)
+	return status.Key == v1alpha1.KeyLoaded && status.SecretName == k.Name && planOf(obj) == nil &&
+		Holds(obj, v1alpha1.Ready) && !Holds(obj, v1alpha1.Stalled)
 }
 
-// watchForLeaks returns a check that the keys are in no log, status, Event, pool history or file written since.
-func watchForLeaks(t *testing.T) func(p pool, keys ...keySecret) {
-	dir := server.tempDir(t, "/var/tmp")
-	server.sh(t, "touch -d '2 seconds ago' %s/start", dir)
-	return func(p pool, keys ...keySecret) {
+// WatchForLeaks returns a check that the keys are in no log, status, Event, pool history or file written since.
+func WatchForLeaks(t *testing.T) func(p Pool, keys ...KeySecret) {
+	dir := Server.TempDir(t, "/var/tmp")
+	Server.Sh(t, "touch -d '2 seconds ago' %s/start", dir)
+	return func(p Pool, keys ...KeySecret) {
 		t.Helper()
-		pod, err := agentPod()
+		pod, err := AgentPod()
 		require.NoError(t, err)
 		texts := map[string]string{
-			"the agent's log":  kubectl(t, "logs", "--namespace", namespace, pod.Name),
-			"the objects":      kubectl(t, "get", "zfs", "--output=yaml"),
-			"the Events":       kubectl(t, "get", "events", "--all-namespaces", "--output=yaml"),
-			"the pool's state": server.sh(t, "zpool history -il %[1]s; zfs get -r all %[1]s", p.name),
-			"the journal":      server.sh(t, "journalctl --no-pager --since @$(stat -c %%Y %s/start)", dir),
+			"the agent's log":  Kubectl(t, "logs", "--namespace", Namespace, pod.Name),
+			"the objects":      Kubectl(t, "get", "zfs", "--output=yaml"),
+			"the Events":       Kubectl(t, "get", "events", "--all-namespaces", "--output=yaml"),
+			"the pool's state": Server.Sh(t, "zpool history -il %[1]s; zfs get -r all %[1]s", p.Name),
+			"the journal":      Server.Sh(t, "journalctl --no-pager --since @$(stat -c %%Y %s/start)", dir),
 		}
 		// The decoy shows that the search finds what is there.
 		decoy := rand.Text()
 		patterns := "-e " + decoy
 		for _, k := range keys {
-			patterns += " -e " + quote(k.text)
+			patterns += " -e " + Quote(k.Text)
 			for where, text := range texts {
-				assert.False(t, strings.Contains(text, k.text), "the key of %s is in %s", k.name, where)
+				assert.False(t, strings.Contains(text, k.Text), "the key of %s is in %s", k.Name, where)
 			}
 		}
-		files := server.sh(t, `echo %[2]s >%[1]s/decoy
+		files := Server.Sh(t, `echo %[2]s >%[1]s/decoy
 			find / /run /tmp -xdev -type f -newer %[1]s/start -size -32M -print0 2>/dev/null | xargs -0 grep -lsF %[3]s | sort -u`, dir, decoy, patterns)
 		assert.Equal(t, dir+"/decoy", files, "files with a key")
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const localPVDriver = "zfs.csi.openebs.io"
+const LocalPVDriver = "zfs.csi.openebs.io"
 
 // localPVManifest takes a name for its namespace and rights, the server, the driver's socket directory and two images.
 const localPVManifest = `apiVersion: v1
@@ -68,44 +68,44 @@ spec:
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
 `
 
-// startLocalPV runs the driver on the server's host, where zfs is, with the chart's sidecars in a pod.
-func startLocalPV(t testing.TB, binary string) {
+// StartLocalPV runs the driver on the server's host, where zfs is, with the chart's sidecars in a pod.
+func StartLocalPV(t testing.TB, binary string) {
 	t.Helper()
-	name, program := unique("localpv"), server.upload(t, binary)
+	name, program := Unique("localpv"), Server.Upload(t, binary)
 	dir := filepath.Dir(program)
 	image := func(workload, container string) string {
-		return kubectl(t, "get", "--namespace", namespace, workload, `--output=jsonpath={.spec.template.spec.containers[?(@.name=="`+container+`")].image}`)
+		return Kubectl(t, "get", "--namespace", Namespace, workload, `--output=jsonpath={.spec.template.spec.containers[?(@.name=="`+container+`")].image}`)
 	}
-	manifest := fmt.Sprintf(localPVManifest, name, server, dir,
+	manifest := fmt.Sprintf(localPVManifest, name, Server, dir,
 		image("deployment/zfs-operator-manager", "provisioner"), image("daemonset/zfs-operator-csi-node", "registrar"))
 	for _, kind := range []string{"ZFSVolume", "ZFSSnapshot", "ZFSBackup", "ZFSRestore", "ZFSNode"} {
 		manifest += fmt.Sprintf(localPVCRD, kind, strings.ToLower(kind))
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(server.try("tail -n 30 %s/*.log", dir))
+			t.Log(Server.Try("tail -n 30 %s/*.log", dir))
 		}
-		_, err := tryKubectl(manifest, "delete", "--filename=-", "--ignore-not-found", "--timeout=3m")
+		_, err := TryKubectl(manifest, "delete", "--filename=-", "--ignore-not-found", "--timeout=3m")
 		assert.NoError(t, err)
-		kubectl(t, "label", "node", string(server), "openebs.io/nodeid-", "openebs.io/nodename-")
+		Kubectl(t, "label", "node", string(Server), "openebs.io/nodeid-", "openebs.io/nodename-")
 	})
-	require.NoError(t, tryApply(manifest))
+	require.NoError(t, TryApply(manifest))
 
 	// The driver takes only in-cluster credentials. It registers only if it has a version, which it looks for in GOPATH.
 	const credentials = "/run/secrets/kubernetes.io/serviceaccount"
-	server.later(t, "rm -f %[1]s/token %[1]s/ca.crt", credentials)
-	server.sh(t, `mkdir -p %[1]s %[2]s; cp /etc/kubernetes/ca.crt %[1]s; printf %%s %[3]s >%[1]s/token; echo 0.0.0-lab >%[2]s/VERSION`,
-		credentials, dir+"/src/github.com/openebs/zfs-localpv", kubectl(t, "create", "token", "driver", "--namespace", name, "--duration=4h"))
-	apiServer := kubectl(t, "get", "service", "kubernetes", "--namespace=default", "--output=jsonpath={.spec.clusterIP}")
+	Server.Later(t, "rm -f %[1]s/token %[1]s/ca.crt", credentials)
+	Server.Sh(t, `mkdir -p %[1]s %[2]s; cp /etc/kubernetes/ca.crt %[1]s; printf %%s %[3]s >%[1]s/token; echo 0.0.0-lab >%[2]s/VERSION`,
+		credentials, dir+"/src/github.com/openebs/zfs-localpv", Kubectl(t, "create", "token", "driver", "--namespace", name, "--duration=4h"))
+	apiServer := Kubectl(t, "get", "service", "kubernetes", "--namespace=default", "--output=jsonpath={.spec.clusterIP}")
 	for plugin, role := range map[string]string{"controller": "OPENEBS_CONTROLLER_DRIVER", "agent": "OPENEBS_NODE_DRIVER"} {
-		server.background(t, fmt.Sprintf(`export KUBERNETES_SERVICE_HOST=%[1]s KUBERNETES_SERVICE_PORT=443 GOPATH=%[2]s
+		Server.Background(t, fmt.Sprintf(`export KUBERNETES_SERVICE_HOST=%[1]s KUBERNETES_SERVICE_PORT=443 GOPATH=%[2]s
 			export OPENEBS_IO_ENABLE_ANALYTICS=false OPENEBS_NAMESPACE=%[3]s OPENEBS_NODE_NAME=%[4]s %[5]s=%[6]s
 			exec timeout --kill-after=5 4h %[7]s --nodename=%[4]s --plugin=%[6]s --endpoint=unix://%[2]s/%[6]s.sock >%[2]s/%[6]s.log 2>&1`,
-			apiServer, dir, name, server, role, plugin, program))
+			apiServer, dir, name, Server, role, plugin, program))
 	}
 	// Its PersistentVolumes go before its datasets do.
 	t.Cleanup(func() {
-		kubectl(t, "delete", "zfsvolumes", "--all", "--namespace", name, "--timeout=4m")
+		Kubectl(t, "delete", "zfsvolumes", "--all", "--namespace", name, "--timeout=4m")
 	})
-	awaitDriver(t, localPVDriver, server)
+	awaitDriver(t, LocalPVDriver, Server)
 }

@@ -23,50 +23,50 @@ import (
 	"github.com/zfs-operator/zfs-operator/hack/vmlab"
 )
 
-const namespace = vmlab.Namespace
+const Namespace = vmlab.Namespace
 
 var (
-	// lab is nil when the suite was given a cluster, and nodeExec is set instead.
-	lab        *vmlab.Lab
+	// Lab is nil when the suite was given a cluster, and nodeExec is set instead.
+	Lab        *vmlab.Lab
 	nodeExec   []string
-	kubeconfig string
+	Kubeconfig string
 	loopDisks  bool
-	// api only reads, because polling with kubectl would take processor time from the machines.
-	api crclient.Reader
+	// API only reads, because polling with kubectl would take processor time from the machines.
+	API crclient.Reader
 
-	// server holds the pools. client mounts and logs in, and exists only in the lab.
-	server = node(vmlab.Storage1)
-	client = node(vmlab.Storage2)
+	// Server holds the pools. client mounts and logs in, and exists only in the lab.
+	Server = Node(vmlab.Storage1)
+	Client = Node(vmlab.Storage2)
 )
 
-func runSuite(m *testing.M) {
+func RunSuite(m *testing.M) {
 	crlog.SetLogger(logr.Discard())
 	if err := setUp(context.Background()); err != nil {
 		log.Fatalf("set up: %v", err)
 	}
 	m.Run()
-	if err := releaseSharedPool(); err != nil {
+	if err := ReleaseSharedPool(); err != nil {
 		log.Fatalf("remove the shared pool: %v", err)
 	}
 }
 
 func setUp(ctx context.Context) error {
-	if kubeconfig = os.Getenv("E2E_KUBECONFIG"); kubeconfig != "" {
+	if Kubeconfig = os.Getenv("E2E_KUBECONFIG"); Kubeconfig != "" {
 		return useCluster(ctx)
 	}
 	return useLab(ctx)
 }
 
 func useLab(ctx context.Context) (err error) {
-	if lab, err = vmlab.Open(); err != nil {
+	if Lab, err = vmlab.Open(); err != nil {
 		return err
 	}
-	kubeconfig, loopDisks = lab.Kubeconfig(), os.Getenv("E2E_DISKS") == "loop"
+	Kubeconfig, loopDisks = Lab.Kubeconfig(), os.Getenv("E2E_DISKS") == "loop"
 	if os.Getenv("E2E_NO_INSTALL") != "1" {
-		if err := lab.Up(ctx, vmlab.UpOptions{}); err != nil {
+		if err := Lab.Up(ctx, vmlab.UpOptions{}); err != nil {
 			return err
 		}
-		if err := lab.Install(ctx); err != nil {
+		if err := Lab.Install(ctx); err != nil {
 			return err
 		}
 	}
@@ -81,39 +81,39 @@ func useCluster(ctx context.Context) error {
 		return err
 	}
 	var nodes corev1.NodeList
-	if err := api.List(ctx, &nodes, crclient.MatchingLabels{v1alpha1.StorageLabel: "true"}); err != nil {
+	if err := API.List(ctx, &nodes, crclient.MatchingLabels{v1alpha1.StorageLabel: "true"}); err != nil {
 		return err
 	}
 	if len(nodes.Items) == 0 {
 		return fmt.Errorf("no node has the label %s=true", v1alpha1.StorageLabel)
 	}
-	server, loopDisks = node(nodes.Items[0].Name), true
+	Server, loopDisks = Node(nodes.Items[0].Name), true
 	return nil
 }
 
 func connect() error {
-	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	config, err := clientcmd.BuildConfigFromFlags("", Kubeconfig)
 	if err != nil {
 		return err
 	}
-	config.QPS, config.Timeout = -1, patience
+	config.QPS, config.Timeout = -1, Patience
 	scheme := runtime.NewScheme()
 	if err := errors.Join(corev1.AddToScheme(scheme), storagev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return err
 	}
-	api, err = crclient.New(config, crclient.Options{Scheme: scheme})
+	API, err = crclient.New(config, crclient.Options{Scheme: scheme})
 	return err
 }
 
-// needLab skips a test that cannot run on a given cluster, or must not.
-func needLab(t testing.TB, because string) {
+// NeedLab skips a test that cannot run on a given cluster, or must not.
+func NeedLab(t testing.TB, because string) {
 	t.Helper()
-	if lab == nil {
+	if Lab == nil {
 		t.Skipf("needs the lab's virtual machines: it %s", because)
 	}
 }
 
-func needClient(t testing.TB) {
+func NeedClient(t testing.TB) {
 	t.Helper()
-	needLab(t, "uses a second machine as the client")
+	NeedLab(t, "uses a second machine as the client")
 }

@@ -42,12 +42,12 @@ func pluginCommand(ctx context.Context, dir string, args ...string) *exec.Cmd {
 
 var createdTask = regexp.MustCompile(`ztask/(\S+) created`)
 
-// tryPlugin returns the standard output of kubectl zfs, and logs all that a user would see.
-func tryPlugin(t *testing.T, stdin string, args ...string) (string, error) {
+// TryPlugin returns the standard output of kubectl zfs, and logs all that a user would see.
+func TryPlugin(t *testing.T, stdin string, args ...string) (string, error) {
 	t.Helper()
 	dir, err := pluginDir()
 	require.NoError(t, err)
-	ctx, cancel := bounded()
+	ctx, cancel := Bounded()
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := pluginCommand(ctx, dir, args...)
@@ -57,26 +57,26 @@ func tryPlugin(t *testing.T, stdin string, args ...string) (string, error) {
 	}
 	t.Logf("\n$ kubectl zfs %s\n%s%s", strings.Join(args, " "), stdout.String(), stderr.String())
 	if m := createdTask.FindStringSubmatch(stdout.String()); m != nil {
-		object[*v1alpha1.ZTask]{name: m[1]}.removeLater(t)
+		Object[*v1alpha1.ZTask]{Name: m[1]}.RemoveLater(t)
 	}
 	return stdout.String(), err
 }
 
-func plugin(t *testing.T, args ...string) string {
+func Plugin(t *testing.T, args ...string) string {
 	t.Helper()
-	out, err := tryPlugin(t, "", args...)
+	out, err := TryPlugin(t, "", args...)
 	require.NoError(t, err)
 	return out
 }
 
-func pluginJSON[T any](t *testing.T, args ...string) (value T) {
+func PluginJSON[T any](t *testing.T, args ...string) (value T) {
 	t.Helper()
-	require.NoError(t, json.Unmarshal([]byte(plugin(t, append(args, "--output=json")...)), &value))
+	require.NoError(t, json.Unmarshal([]byte(Plugin(t, append(args, "--output=json")...)), &value))
 	return value
 }
 
-// suggested returns the arguments of the command that the plugin's output says to paste.
-func suggested(t *testing.T, output, subcommand string) []string {
+// Suggested returns the arguments of the command that the plugin's output says to paste.
+func Suggested(t *testing.T, output, subcommand string) []string {
 	t.Helper()
 	for line := range strings.Lines(output) {
 		if args, ok := strings.CutPrefix(strings.TrimSpace(line), "kubectl zfs "+subcommand+" "); ok {
@@ -87,7 +87,7 @@ func suggested(t *testing.T, output, subcommand string) []string {
 	return nil
 }
 
-func requireWords(t *testing.T, text string, words ...string) {
+func RequireWords(t *testing.T, text string, words ...string) {
 	t.Helper()
-	require.True(t, hasAll(text, words...), "one of %q is missing from\n%s", words, text)
+	require.True(t, HasAll(text, words...), "one of %q is missing from\n%s", words, text)
 }

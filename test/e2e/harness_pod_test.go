@@ -17,37 +17,37 @@ import (
 	"github.com/zfs-operator/zfs-operator/hack/vmlab"
 )
 
-// pod idles with its claims mounted. It is user 1000 with fsGroup 2000, unless it has a raw device, which only root may open.
-type pod struct {
-	name   string
-	on     node
-	claims []claim
+// Pod idles with its claims mounted. It is user 1000 with fsGroup 2000, unless it has a raw device, which only root may open.
+type Pod struct {
+	Name   string
+	On     Node
+	Claims []Claim
 	// hostDir, if set, is a directory of the node that the pod sees as /host.
 	hostDir string
 	// command, if set, runs in place of idling.
 	command []string
-	// security, if set, has the entries of its securityContext. subPath applies to each claim.
-	security, subPath string
-	// ownNetwork gives it a network namespace of its own.
-	ownNetwork bool
+	// Security, if set, has the entries of its securityContext. subPath applies to each claim.
+	Security, SubPath string
+	// OwnNetwork gives it a network namespace of its own.
+	OwnNetwork bool
 }
 
-func podOn(n node, claims ...claim) pod { return pod{name: unique("pod"), on: n, claims: claims} }
+func PodOn(n Node, claims ...Claim) Pod { return Pod{Name: Unique("pod"), On: n, Claims: claims} }
 
-// path is where pods have the claim's directory or device.
-func (c claim) path() string { return "/volumes/" + c.name }
+// Path is where pods have the claim's directory or device.
+func (c Claim) Path() string { return "/volumes/" + c.Name }
 
-func (p pod) String() string { return "pod/" + p.name }
+func (p Pod) String() string { return "pod/" + p.Name }
 
-func (p pod) manifest() string {
+func (p Pod) Manifest() string {
 	var volumes, mounts, raw []string
 	security := "runAsUser: 1000, runAsGroup: 1000, fsGroup: 2000"
-	for _, c := range p.claims {
-		volumes = append(volumes, fmt.Sprintf("{name: %[1]s, persistentVolumeClaim: {claimName: %[1]s}}", c.name))
-		if c.raw {
-			raw, security = append(raw, fmt.Sprintf("{name: %s, devicePath: %s}", c.name, c.path())), ""
+	for _, c := range p.Claims {
+		volumes = append(volumes, fmt.Sprintf("{name: %[1]s, persistentVolumeClaim: {claimName: %[1]s}}", c.Name))
+		if c.Raw {
+			raw, security = append(raw, fmt.Sprintf("{name: %s, devicePath: %s}", c.Name, c.Path())), ""
 		} else {
-			mounts = append(mounts, fmt.Sprintf("{name: %s, mountPath: %s, subPath: %q}", c.name, c.path(), p.subPath))
+			mounts = append(mounts, fmt.Sprintf("{name: %s, mountPath: %s, subPath: %q}", c.Name, c.Path(), p.SubPath))
 		}
 	}
 	if p.hostDir != "" {
@@ -67,107 +67,107 @@ spec:
   securityContext: {%s}
   volumes: [%s]
   containers: [{name: main, image: %q, command: %s, volumeMounts: [%s], volumeDevices: [%s]}]
-`, p.name, tenant, p.on, !p.ownNetwork, cmp.Or(p.security, security), strings.Join(volumes, ", "), vmlab.BusyboxImage, yamlList(p.command...), strings.Join(mounts, ", "), strings.Join(raw, ", "))
+`, p.Name, Tenant, p.On, !p.OwnNetwork, cmp.Or(p.Security, security), strings.Join(volumes, ", "), vmlab.BusyboxImage, YAMLList(p.command...), strings.Join(mounts, ", "), strings.Join(raw, ", "))
 }
 
-// asRoot has no fsGroup.
-func (p pod) asRoot() pod {
-	p.security = "runAsUser: 0"
+// AsRoot has no fsGroup.
+func (p Pod) AsRoot() Pod {
+	p.Security = "runAsUser: 0"
 	return p
 }
 
-func startPods(t testing.TB, pods ...pod) []pod {
+func StartPods(t testing.TB, pods ...Pod) []Pod {
 	t.Helper()
-	for _, p := range create(t, pods...) {
-		p.running(t)
+	for _, p := range Create(t, pods...) {
+		p.Running(t)
 	}
 	return pods
 }
 
-func startPod(t testing.TB, n node, claims ...claim) pod {
+func StartPod(t testing.TB, n Node, claims ...Claim) Pod {
 	t.Helper()
-	return startPods(t, podOn(n, claims...))[0]
+	return StartPods(t, PodOn(n, claims...))[0]
 }
 
-func (p pod) running(t testing.TB) {
+func (p Pod) Running(t testing.TB) {
 	t.Helper()
-	awaitVolumes(t, p.String()+" to run", p.checkRunning)
+	AwaitVolumes(t, p.String()+" to run", p.CheckRunning)
 }
 
-func (p pod) checkRunning() error {
+func (p Pod) CheckRunning() error {
 	var obj corev1.Pod
-	if err := fetch(p.name, &obj); err != nil || obj.Status.Phase == corev1.PodRunning {
+	if err := Fetch(p.Name, &obj); err != nil || obj.Status.Phase == corev1.PodRunning {
 		return err
 	}
 	return fmt.Errorf("%s is %s", p, obj.Status.Phase)
 }
 
-func (p pod) try(format string, args ...any) (string, error) {
-	return tryKubectl("", "exec", "--namespace", tenant, p.name, "--", "sh", "-euo", "pipefail", "-c", fmt.Sprintf(format, args...))
+func (p Pod) Try(format string, args ...any) (string, error) {
+	return TryKubectl("", "exec", "--namespace", Tenant, p.Name, "--", "sh", "-euo", "pipefail", "-c", fmt.Sprintf(format, args...))
 }
 
-func (p pod) sh(t *testing.T, format string, args ...any) string {
+func (p Pod) Sh(t *testing.T, format string, args ...any) string {
 	t.Helper()
-	out, err := p.try(format, args...)
+	out, err := p.Try(format, args...)
 	require.NoError(t, err)
 	return out
 }
 
-// each runs a script for every claim in one call, with $v as its path. The script must print one line.
-func (p pod) each(t *testing.T, script string) []string {
+// Each runs a script for every claim in one call, with $v as its path. The script must print one line.
+func (p Pod) Each(t *testing.T, script string) []string {
 	t.Helper()
-	lines := strings.Split(p.sh(t, "for v in %s; do %s; done", strings.Join(mapped(p.claims, claim.path), " "), script), "\n")
-	require.Len(t, lines, len(p.claims))
+	lines := strings.Split(p.Sh(t, "for v in %s; do %s; done", strings.Join(Mapped(p.Claims, Claim.Path), " "), script), "\n")
+	require.Len(t, lines, len(p.Claims))
 	return lines
 }
 
-// write stores and syncs a random sample in each filesystem, and returns the checksums.
-func (p pod) write(t *testing.T) []string {
+// Write stores and syncs a random sample in each filesystem, and returns the checksums.
+func (p Pod) Write(t *testing.T) []string {
 	t.Helper()
-	return p.each(t, "dd if=/dev/urandom of=$v/sample bs=256k count=1 iflag=fullblock conv=fsync status=none; md5sum <$v/sample")
+	return p.Each(t, "dd if=/dev/urandom of=$v/sample bs=256k count=1 iflag=fullblock conv=fsync status=none; md5sum <$v/sample")
 }
 
-func (p pod) read(t *testing.T) []string {
+func (p Pod) Read(t *testing.T) []string {
 	t.Helper()
-	return p.each(t, "md5sum <$v/sample")
+	return p.Each(t, "md5sum <$v/sample")
 }
 
-// assertSize compares what df says, which is less by the filesystem's own records.
-func (p pod) assertSize(t *testing.T, size string) {
+// AssertSize compares what df says, which is less by the filesystem's own records.
+func (p Pod) AssertSize(t *testing.T, size string) {
 	t.Helper()
 	want := resource.MustParse(size)
-	for i, line := range p.each(t, "stat -f -c '%b %S' $v") {
+	for i, line := range p.Each(t, "stat -f -c '%b %S' $v") {
 		var blocks, blockSize int64
 		_, err := fmt.Sscan(line, &blocks, &blockSize)
 		require.NoError(t, err)
-		assert.InDelta(t, 0.86, float64(blocks*blockSize)/float64(want.Value()), 0.15, "size of %s, as a part of %s", p.claims[i], size)
+		assert.InDelta(t, 0.86, float64(blocks*blockSize)/float64(want.Value()), 0.15, "size of %s, as a part of %s", p.Claims[i], size)
 	}
 }
 
-// startGrowing asks for a new size of the pods' claims.
-func startGrowing(t *testing.T, size string, pods ...pod) {
+// StartGrowing asks for a new size of the pods' claims.
+func StartGrowing(t *testing.T, size string, pods ...Pod) {
 	t.Helper()
 	for _, p := range pods {
-		applyAll(t, mapped(p.claims, func(c claim) claim { return c.sized(size) })...)
+		ApplyAll(t, Mapped(p.Claims, func(c Claim) Claim { return c.Sized(size) })...)
 	}
 }
 
-func (p pod) awaitGrown(t *testing.T, size string) {
+func (p Pod) AwaitGrown(t *testing.T, size string) {
 	t.Helper()
 	var poked time.Time
-	for _, c := range p.claims {
-		awaitVolumes(t, c.String()+" to grow", func() error {
+	for _, c := range p.Claims {
+		AwaitVolumes(t, c.String()+" to grow", func() error {
 			var pvc corev1.PersistentVolumeClaim
-			if err := fetch(c.name, &pvc); err != nil || pvc.Status.Capacity.Storage().Cmp(resource.MustParse(size)) >= 0 {
+			if err := Fetch(c.Name, &pvc); err != nil || pvc.Status.Capacity.Storage().Cmp(resource.MustParse(size)) >= 0 {
 				return err
 			}
 			// Left alone, the kubelet looks at a pod's volumes about once a minute.
 			if time.Since(poked) > 10*time.Second {
 				poked = time.Now()
-				kubectl(t, "annotate", "--overwrite", "--namespace", tenant, p.String(), "e2e.test/poke="+unique("poke"))
+				Kubectl(t, "annotate", "--overwrite", "--namespace", Tenant, p.String(), "e2e.test/poke="+Unique("poke"))
 			}
 			return fmt.Errorf("its status is %+v", pvc.Status)
 		})
 	}
-	p.assertSize(t, size)
+	p.AssertSize(t, size)
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// busyPod overwrites the next block of a file in each claim every second, through a descriptor that stays open.
+// BusyPod overwrites the next block of a file in each claim every second, through a descriptor that stays open.
 // It never gives up, and keeps its tally on the node, where it can be read without the API server.
-type busyPod struct{ pod }
+type BusyPod struct{ Pod }
 
 const recordLoop = `exec 2>>$log.errors 3<>$v/records
 	n=0
@@ -24,47 +24,47 @@ const recordLoop = `exec 2>>$log.errors 3<>$v/records
 		sleep 1
 	done`
 
-func startBusyPods(t *testing.T, pods ...pod) []busyPod {
+func StartBusyPods(t *testing.T, pods ...Pod) []BusyPod {
 	t.Helper()
 	for i, p := range pods {
-		pods[i].hostDir = p.on.tempDir(t, "/run")
-		p.on.sh(t, "chmod 777 %s", pods[i].hostDir)
+		pods[i].hostDir = p.On.TempDir(t, "/run")
+		p.On.Sh(t, "chmod 777 %s", pods[i].hostDir)
 	}
-	return mapped(startPods(t, pods...), func(p pod) busyPod {
-		p.each(t, `dd if=/dev/zero of=$v/records bs=1M count=4 conv=fsync status=none
+	return Mapped(StartPods(t, pods...), func(p Pod) BusyPod {
+		p.Each(t, `dd if=/dev/zero of=$v/records bs=1M count=4 conv=fsync status=none
 			export v log=/host/${v##*/}
 			: >$log.synced; : >$log.errors
-			setsid sh -c `+quote(recordLoop)+` </dev/null >/dev/null 2>&1 &
+			setsid sh -c `+Quote(recordLoop)+` </dev/null >/dev/null 2>&1 &
 			echo started`)
-		b := busyPod{p}
-		b.advance(t)
+		b := BusyPod{p}
+		b.Advance(t)
 		return b
 	})
 }
 
-// tally returns how many records each claim has acknowledged, and what errors there were.
-func (b busyPod) tally(t *testing.T) (counts []int, failures string) {
+// Tally returns how many records each claim has acknowledged, and what errors there were.
+func (b BusyPod) Tally(t *testing.T) (counts []int, failures string) {
 	t.Helper()
-	names := strings.Join(mapped(b.claims, func(c claim) string { return c.name }), " ")
-	out := b.on.sh(t, "cd %s; for c in %s; do wc -l <$c.synced; done; grep -m3 -H . *.errors || true", b.hostDir, names)
+	names := strings.Join(Mapped(b.Claims, func(c Claim) string { return c.Name }), " ")
+	out := b.On.Sh(t, "cd %s; for c in %s; do wc -l <$c.synced; done; grep -m3 -H . *.errors || true", b.hostDir, names)
 	lines := strings.Split(out, "\n")
-	return mapped(lines[:len(b.claims)], func(line string) int {
+	return Mapped(lines[:len(b.Claims)], func(line string) int {
 		count, err := strconv.Atoi(line)
 		require.NoError(t, err)
 		return count
-	}), strings.Join(lines[len(b.claims):], "\n")
+	}), strings.Join(lines[len(b.Claims):], "\n")
 }
 
-// advance waits until each claim has taken a record that was begun after the call. Any error so far fails the test.
-func (b busyPod) advance(t *testing.T) (counts []int) {
+// Advance waits until each claim has taken a record that was begun after the call. Any error so far fails the test.
+func (b BusyPod) Advance(t *testing.T) (counts []int) {
 	t.Helper()
-	before, _ := b.tally(t)
-	awaitVolumes(t, "writes of "+b.String(), func() error {
+	before, _ := b.Tally(t)
+	AwaitVolumes(t, "writes of "+b.String(), func() error {
 		var failures string
-		if counts, failures = b.tally(t); failures != "" {
-			return fmt.Errorf("%w: %s", errHopeless, failures)
+		if counts, failures = b.Tally(t); failures != "" {
+			return fmt.Errorf("%w: %s", ErrHopeless, failures)
 		}
-		for i, c := range b.claims {
+		for i, c := range b.Claims {
 			if counts[i] < before[i]+2 {
 				return fmt.Errorf("%s stands at record %d", c, counts[i])
 			}
@@ -74,16 +74,16 @@ func (b busyPod) advance(t *testing.T) (counts []int) {
 	return counts
 }
 
-// assertUndisturbed checks that the pod still writes, has seen no error, and has lost no record.
-func (b busyPod) assertUndisturbed(t *testing.T) {
+// AssertUndisturbed checks that the pod still writes, has seen no error, and has lost no record.
+func (b BusyPod) AssertUndisturbed(t *testing.T) {
 	t.Helper()
-	count := slices.Min(b.advance(t))
+	count := slices.Min(b.Advance(t))
 	var want []string
 	for n := range count {
 		want = append(want, strconv.Itoa(n+1))
 	}
-	b.on.dropCaches(t)
-	for i, line := range b.each(t, fmt.Sprintf(`dd if=$v/records bs=4096 count=%d status=none | tr -d '\000' | xargs`, count)) {
-		assert.Equal(t, want, strings.Fields(line), "records in %s", b.claims[i])
+	b.On.DropCaches(t)
+	for i, line := range b.Each(t, fmt.Sprintf(`dd if=$v/records bs=4096 count=%d status=none | tr -d '\000' | xargs`, count)) {
+		assert.Equal(t, want, strings.Fields(line), "records in %s", b.Claims[i])
 	}
 }

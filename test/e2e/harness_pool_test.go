@@ -16,58 +16,58 @@ import (
 	"github.com/zfs-operator/zfs-operator/hack/vmlab"
 )
 
-// pool is a ZPool on the server, and the ZFS pool of the same name.
-type pool struct{ object[*v1alpha1.ZPool] }
+// Pool is a ZPool on the server, and the ZFS pool of the same name.
+type Pool struct{ Object[*v1alpha1.ZPool] }
 
-func poolNamed(name string) pool {
-	return pool{object[*v1alpha1.ZPool]{name: name, base: "nodeName: " + string(server)}}
+func PoolNamed(name string) Pool {
+	return Pool{Object[*v1alpha1.ZPool]{Name: name, Base: "nodeName: " + string(Server)}}
 }
 
-// newPool reserves a name. Call it after making the disks, so that the pool is destroyed before they go.
-func newPool(t *testing.T, label string) pool {
-	p := poolNamed(unique(label))
-	t.Cleanup(func() { assert.NoError(t, p.destroy()) })
+// NewPool reserves a name. Call it after making the disks, so that the pool is destroyed before they go.
+func NewPool(t *testing.T, label string) Pool {
+	p := PoolNamed(Unique(label))
+	t.Cleanup(func() { assert.NoError(t, p.Destroy()) })
 	return p
 }
 
-// readyPool makes a pool of one disk, with further fields in its spec.
-func readyPool(t *testing.T, label string, d disk, fields string) pool {
+// ReadyPool makes a pool of one disk, with further fields in its spec.
+func ReadyPool(t *testing.T, label string, d Disk, fields string) Pool {
 	t.Helper()
-	p := newPool(t, label)
-	p.apply(t, "%s, %s", stripe(d), fields)
-	p.ready(t)
+	p := NewPool(t, label)
+	p.Apply(t, "%s, %s", Stripe(d), fields)
+	p.Ready(t)
 	return p
 }
 
-func stripe(disks ...disk) string {
-	return fmt.Sprintf("vdevs: [{name: data, type: stripe, devices: %s}]", devices(disks...))
+func Stripe(disks ...Disk) string {
+	return fmt.Sprintf("vdevs: [{name: data, type: stripe, devices: %s}]", Devices(disks...))
 }
 
-// untilIdle retries a command, because udev and nfsd let go of a dataset a moment after its last user.
+// UntilIdle retries a command, because udev and nfsd let go of a dataset a moment after its last user.
 // Each try queues flushes of nfsd's cache, and the next waits until the kernel has taken them.
-func untilIdle(command string) string {
+func UntilIdle(command string) string {
 	return fmt.Sprintf(`for try in $(seq 40) last; do %s && break; [ $try != last ]
-		queued=$(($(cat %s || echo 0) - $(date +%%s))); sleep $((queued > 0 ? queued + 2 : 2)); [ $try != 3 ] || exportfs -f || true; done`, command, nfsFlush)
+		queued=$(($(cat %s || echo 0) - $(date +%%s))); sleep $((queued > 0 ? queued + 2 : 2)); [ $try != 3 ] || exportfs -f || true; done`, command, NFSFlush)
 }
 
-func (p pool) destroy() error {
-	return errors.Join(p.remove(), server.destroyPool(p.name))
+func (p Pool) Destroy() error {
+	return errors.Join(p.Remove(), Server.DestroyPool(p.Name))
 }
 
-func (p pool) imported(t *testing.T) bool {
+func (p Pool) Imported(t *testing.T) bool {
 	t.Helper()
-	return server.sh(t, "if [ -d /proc/spl/kstat/zfs/%s ]; then echo yes; fi", p.name) == "yes"
+	return Server.Sh(t, "if [ -d /proc/spl/kstat/zfs/%s ]; then echo yes; fi", p.Name) == "yes"
 }
 
-func (p pool) guid(t *testing.T) string {
+func (p Pool) GUID(t *testing.T) string {
 	t.Helper()
-	return server.sh(t, "zpool get -Hp -o value guid %s", p.name)
+	return Server.Sh(t, "zpool get -Hp -o value guid %s", p.Name)
 }
 
-// history returns the commands that have changed the pool, or those of them that have the text.
-func (p pool) history(t *testing.T, text string) (commands []string) {
+// History returns the commands that have changed the pool, or those of them that have the text.
+func (p Pool) History(t *testing.T, text string) (commands []string) {
 	t.Helper()
-	for line := range strings.Lines(server.sh(t, "zpool history %s", p.name)) {
+	for line := range strings.Lines(Server.Sh(t, "zpool history %s", p.Name)) {
 		if !strings.HasPrefix(line, "History") && strings.Contains(line, text) {
 			commands = append(commands, strings.TrimSpace(line))
 		}
@@ -75,17 +75,17 @@ func (p pool) history(t *testing.T, text string) (commands []string) {
 	return commands
 }
 
-// exportByHand leaves the ZPool paused, or it would import the pool again.
-func (p pool) exportByHand(t *testing.T) {
+// ExportByHand leaves the ZPool paused, or it would import the pool again.
+func (p Pool) ExportByHand(t *testing.T) {
 	t.Helper()
-	p.pause(t)
-	server.sh(t, "%s", untilIdle("zpool export "+p.name))
+	p.Pause(t)
+	Server.Sh(t, "%s", UntilIdle("zpool export "+p.Name))
 }
 
 // poolCache keeps one pool for all the tests that need only datasets.
 type poolCache struct {
 	sync.Mutex
-	disks []disk
+	disks []Disk
 }
 
 var (
@@ -93,33 +93,33 @@ var (
 	sharedDisks = []vmlab.Disk{{Serial: "E2ESHARED", Model: "E2ESHARED", Size: 8 << 30}}
 )
 
-const sharedName = "e2e-shared"
+const SharedName = "e2e-shared"
 
-func sharedPool(t testing.TB) pool {
+func SharedPool(t testing.TB) Pool {
 	t.Helper()
 	shared.Lock()
 	defer shared.Unlock()
 	if shared.disks == nil {
 		// An interrupted run leaves its pool behind.
 		require.NoError(t, shared.discard())
-		disks, err := attach(loopDisks, sharedDisks)
+		disks, err := Attach(loopDisks, sharedDisks)
 		require.NoError(t, err)
 		shared.disks = disks
 	}
-	p := poolNamed(sharedName)
+	p := PoolNamed(SharedName)
 	// Uninstalling takes the object away.
-	if _, err := p.read(); err != nil {
-		p.apply(t, "%s", stripe(shared.disks...))
+	if _, err := p.Read(); err != nil {
+		p.Apply(t, "%s", Stripe(shared.disks...))
 	}
-	p.ready(t)
+	p.Ready(t)
 	return p
 }
 
-// releaseSharedPool destroys the shared pool, which the next test that needs it makes again.
-func releaseSharedPool() error { return shared.release() }
+// ReleaseSharedPool destroys the shared pool, which the next test that needs it makes again.
+func ReleaseSharedPool() error { return shared.release() }
 
-// sharedPoolDisks returns the disks of the shared pool, which must exist.
-func sharedPoolDisks() []disk { return shared.disks }
+// SharedPoolDisks returns the disks of the shared pool, which must exist.
+func SharedPoolDisks() []Disk { return shared.disks }
 
 func (c *poolCache) release() error {
 	c.Lock()
@@ -132,8 +132,8 @@ func (c *poolCache) release() error {
 }
 
 func (c *poolCache) discard() error {
-	if err := poolNamed(sharedName).destroy(); err != nil {
+	if err := PoolNamed(SharedName).Destroy(); err != nil {
 		return err
 	}
-	return detach(loopDisks, sharedDisks)
+	return Detach(loopDisks, sharedDisks)
 }

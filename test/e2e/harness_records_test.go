@@ -18,16 +18,16 @@ import (
 	"github.com/zfs-operator/zfs-operator/hack/vmlab"
 )
 
-// recorder is hack/cmd/records at work in some directories. Unlike a writer it bears errors and power cuts, and goes on.
-type recorder struct {
-	dirs []string
+// Recorder is hack/cmd/records at work in some directories. Unlike a writer it bears errors and power cuts, and goes on.
+type Recorder struct {
+	Dirs []string
 	// run gives the program another verb.
 	run func(verb string) (string, error)
-	// start is nil in a pod, which the kubelet starts.
-	start func() (stop func())
+	// Start is nil in a pod, which the kubelet starts.
+	Start func() (stop func())
 }
 
-func buildRecords(t *testing.T) string {
+func BuildRecords(t *testing.T) string {
 	t.Helper()
 	program := filepath.Join(t.TempDir(), "records")
 	build := exec.CommandContext(t.Context(), "go", "build", "-o", program, "./hack/cmd/records")
@@ -37,35 +37,35 @@ func buildRecords(t *testing.T) string {
 	return program
 }
 
-func recordOnHost(t *testing.T, program string, n node, dirs ...string) recorder {
+func RecordOnHost(t *testing.T, program string, n Node, dirs ...string) Recorder {
 	t.Helper()
-	program = n.upload(t, program)
+	program = n.Upload(t, program)
 	line := fmt.Sprintf("%s %%s %s %s", program, path.Dir(program), strings.Join(dirs, " "))
-	return recorder{
-		dirs:  dirs,
-		run:   func(verb string) (string, error) { return n.try(line, verb) },
-		start: func() func() { return n.background(t, "exec "+fmt.Sprintf(line, "write")) },
+	return Recorder{
+		Dirs:  dirs,
+		run:   func(verb string) (string, error) { return n.Try(line, verb) },
+		Start: func() func() { return n.Background(t, "exec "+fmt.Sprintf(line, "write")) },
 	}
 }
 
-func recordInPod(t *testing.T, program string, p pod) recorder {
+func RecordInPod(t *testing.T, program string, p Pod) Recorder {
 	t.Helper()
-	dirs := mapped(p.claims, claim.path)
-	p.hostDir, p.command = path.Dir(p.on.upload(t, program)), append([]string{"/host/program", "write", "/host"}, dirs...)
-	p.on.sh(t, "chmod 777 %s; sync", p.hostDir)
-	startPods(t, p)
-	return recorder{dirs: dirs, run: func(verb string) (string, error) {
+	dirs := Mapped(p.Claims, Claim.Path)
+	p.hostDir, p.command = path.Dir(p.On.Upload(t, program)), append([]string{"/host/program", "write", "/host"}, dirs...)
+	p.On.Sh(t, "chmod 777 %s; sync", p.hostDir)
+	StartPods(t, p)
+	return Recorder{Dirs: dirs, run: func(verb string) (string, error) {
 		// These are the pod's own mounts, at a fraction of the cost of kubectl exec.
-		return p.on.try("root=/proc/$(pgrep -xf %s)/root; %s/program %s %[2]s $root%[4]s",
-			quote(strings.Join(p.command, " ")), p.hostDir, verb, strings.Join(dirs, " $root"))
+		return p.On.Try("root=/proc/$(pgrep -xf %s)/root; %s/program %s %[2]s $root%[4]s",
+			Quote(strings.Join(p.command, " ")), p.hostDir, verb, strings.Join(dirs, " $root"))
 	}}
 }
 
-// check returns how many writes have been acknowledged, and an error if one is lost or no more are taken.
-func (r recorder) check() (total int64, err error) {
+// Check returns how many writes have been acknowledged, and an error if one is lost or no more are taken.
+func (r Recorder) Check() (total int64, err error) {
 	var out string
 	// After a power cut, a pod takes a while to run again.
-	if err := poll(func() (err error) {
+	if err := Poll(func() (err error) {
 		out, err = r.run("check")
 		return err
 	}); err != nil {

@@ -20,141 +20,141 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
 
-// backupPool is a ZPool on the second node, and the ZFS pool of the same name.
-type backupPool struct{ object[*v1alpha1.ZPool] }
+// BackupPool is a ZPool on the second node, and the ZFS pool of the same name.
+type BackupPool struct{ Object[*v1alpha1.ZPool] }
 
-func readyBackupPool(t testing.TB) backupPool {
+func ReadyBackupPool(t testing.TB) BackupPool {
 	t.Helper()
-	disks, _ := client.fillShelf(t, roomy(series(1))...)
-	p := backupPool{object[*v1alpha1.ZPool]{name: unique("backup"), base: "nodeName: " + string(client)}}
-	t.Cleanup(func() { assert.NoError(t, errors.Join(p.remove(), client.destroyPool(p.name))) })
-	p.apply(t, "%s", stripe(disks...))
-	p.ready(t)
+	disks, _ := Client.FillShelf(t, Roomy(Series(1))...)
+	p := BackupPool{Object[*v1alpha1.ZPool]{Name: Unique("backup"), Base: "nodeName: " + string(Client)}}
+	t.Cleanup(func() { assert.NoError(t, errors.Join(p.Remove(), Client.DestroyPool(p.Name))) })
+	p.Apply(t, "%s", Stripe(disks...))
+	p.Ready(t)
 	return p
 }
 
-// replication is a Replication into a backupPool. Its schedule is so rare that only the test causes runs.
-type replication struct {
-	object[*v1alpha1.Replication]
-	to backupPool
+// Replication is a Replication into a backupPool. Its schedule is so rare that only the test causes runs.
+type Replication struct {
+	Object[*v1alpha1.Replication]
+	to BackupPool
 }
 
-// newReplication selects the datasets, and reserves a name. Call it after making them, so that it goes first.
-func (p backupPool) newReplication(t testing.TB, datasets ...dataset) replication {
+// NewReplication selects the datasets, and reserves a name. Call it after making them, so that it goes first.
+func (p BackupPool) NewReplication(t testing.TB, datasets ...Dataset) Replication {
 	t.Helper()
-	name := unique("repl")
-	r := replication{object[*v1alpha1.Replication]{
-		name: name, base: fmt.Sprintf(`datasets: {matchLabels: {e2e.test/replication: %s}}, schedule: "@every 24h", keep: {yearly: 1}`, name),
+	name := Unique("repl")
+	r := Replication{Object[*v1alpha1.Replication]{
+		Name: name, Base: fmt.Sprintf(`datasets: {matchLabels: {e2e.test/replication: %s}}, schedule: "@every 24h", keep: {yearly: 1}`, name),
 	}, p}
-	r.removeLater(t)
-	r.include(t, datasets...)
+	r.RemoveLater(t)
+	r.Include(t, datasets...)
 	return r
 }
 
-// replicate returns once each of the datasets has its first copy.
-func (p backupPool) replicate(t testing.TB, datasets ...dataset) replication {
+// Replicate returns once each of the datasets has its first copy.
+func (p BackupPool) Replicate(t testing.TB, datasets ...Dataset) Replication {
 	t.Helper()
-	r := p.newReplication(t, datasets...)
-	r.apply(t, "%s", r.target())
+	r := p.NewReplication(t, datasets...)
+	r.Apply(t, "%s", r.Target())
 	for _, d := range datasets {
-		r.awaitSync(t, d, time.Time{})
+		r.AwaitSync(t, d, time.Time{})
 	}
 	return r
 }
 
-func (r replication) include(t testing.TB, datasets ...dataset) {
+func (r Replication) Include(t testing.TB, datasets ...Dataset) {
 	t.Helper()
-	kubectl(t, append(append([]string{"label"}, mapped(datasets, dataset.String)...), "e2e.test/replication="+r.name)...)
+	Kubectl(t, append(append([]string{"label"}, Mapped(datasets, Dataset.String)...), "e2e.test/replication="+r.Name)...)
 }
 
-func (r replication) target() string {
-	return fmt.Sprintf("target: {pool: %s, path: %s}", r.to.name, r.name)
+func (r Replication) Target() string {
+	return fmt.Sprintf("target: {pool: %s, path: %s}", r.to.Name, r.Name)
 }
 
-// copyOf is the copy's full name in ZFS.
-func (r replication) copyOf(d dataset) string { return r.to.name + "/" + r.name + "/" + d.name }
+// CopyOf is the copy's full name in ZFS.
+func (r Replication) CopyOf(d Dataset) string { return r.to.Name + "/" + r.Name + "/" + d.Name }
 
-func copyStatus(obj *v1alpha1.Replication, d dataset) v1alpha1.CopyStatus {
+func CopyStatus(obj *v1alpha1.Replication, d Dataset) v1alpha1.CopyStatus {
 	for _, entry := range obj.Status.Copies {
-		if entry.Dataset == d.name {
+		if entry.Dataset == d.Name {
 			return entry
 		}
 	}
 	return v1alpha1.CopyStatus{}
 }
 
-// awaitSync waits until the copy has a snapshot from after that time, and returns the snapshot's.
-func (r replication) awaitSync(t testing.TB, d dataset, after time.Time) time.Time {
+// AwaitSync waits until the copy has a snapshot from after that time, and returns the snapshot's.
+func (r Replication) AwaitSync(t testing.TB, d Dataset, after time.Time) time.Time {
 	t.Helper()
-	return copyStatus(r.awaitAny(t, "in sync for "+d.name, func(obj *v1alpha1.Replication) bool {
-		c := copyStatus(obj, d)
+	return CopyStatus(r.AwaitAny(t, "in sync for "+d.Name, func(obj *v1alpha1.Replication) bool {
+		c := CopyStatus(obj, d)
 		return c.SyncedTo != nil && c.SyncedTo.After(after) && c.Trouble == nil && c.Transfer == nil
 	}), d).SyncedTo.Time
 }
 
-func (r replication) awaitTrouble(t testing.TB, d dataset, reason v1alpha1.Reason, words ...string) {
+func (r Replication) AwaitTrouble(t testing.TB, d Dataset, reason v1alpha1.Reason, words ...string) {
 	t.Helper()
-	r.awaitAny(t, fmt.Sprintf("in trouble with %s for %s %q", d.name, reason, words), func(obj *v1alpha1.Replication) bool {
-		trouble := copyStatus(obj, d).Trouble
-		return trouble != nil && trouble.Reason == reason && hasAll(trouble.Message, words...)
+	r.AwaitAny(t, fmt.Sprintf("in trouble with %s for %s %q", d.Name, reason, words), func(obj *v1alpha1.Replication) bool {
+		trouble := CopyStatus(obj, d).Trouble
+		return trouble != nil && trouble.Reason == reason && HasAll(trouble.Message, words...)
 	})
 }
 
-// request makes every copy due.
-func (r replication) request(t testing.TB) {
+// Request makes every copy due.
+func (r Replication) Request(t testing.TB) {
 	t.Helper()
-	kubectl(t, "annotate", "--overwrite", r.String(), v1alpha1.RunAnnotation+"="+unique("run"))
+	Kubectl(t, "annotate", "--overwrite", r.String(), v1alpha1.RunAnnotation+"="+Unique("run"))
 }
 
-// sync returns once the copies, which must have been in sync before, have what their sources have now.
-func (r replication) sync(t *testing.T, datasets ...dataset) {
+// Sync returns once the copies, which must have been in sync before, have what their sources have now.
+func (r Replication) Sync(t *testing.T, datasets ...Dataset) {
 	t.Helper()
-	before := r.get(t)
-	r.request(t)
+	before := r.Get(t)
+	r.Request(t)
 	for _, d := range datasets {
-		r.awaitSync(t, d, copyStatus(before, d).SyncedTo.Time)
+		r.AwaitSync(t, d, CopyStatus(before, d).SyncedTo.Time)
 	}
 }
 
-// snapshotsOf returns the parts after the @, oldest first.
-func (n node) snapshotsOf(t testing.TB, name string) []string {
+// SnapshotsOf returns the parts after the @, oldest first.
+func (n Node) SnapshotsOf(t testing.TB, name string) []string {
 	t.Helper()
-	return strings.Fields(n.sh(t, `names=$(zfs list -H -d 1 -t snapshot -s createtxg -o name %s); echo "$names" | sed 's/.*@//'`, name))
+	return strings.Fields(n.Sh(t, `names=$(zfs list -H -d 1 -t snapshot -s createtxg -o name %s); echo "$names" | sed 's/.*@//'`, name))
 }
 
-// awaitNoSnapshot waits for a run to leave its source only bookmarks.
-func (d dataset) awaitNoSnapshot(t testing.TB) {
+// AwaitNoSnapshot waits for a run to leave its source only bookmarks.
+func (d Dataset) AwaitNoSnapshot(t testing.TB) {
 	t.Helper()
-	server.await(t, "", "zfs list -H -d 1 -t snapshot -o name %s", d.zfsName())
+	Server.Await(t, "", "zfs list -H -d 1 -t snapshot -o name %s", d.ZFSName())
 }
 
-// peek clones the copy's newest snapshot until the test ends, and returns the clone's name. The copy stays as it is.
-func (r replication) peek(t testing.TB, d dataset) string {
+// Peek clones the copy's newest snapshot until the test ends, and returns the clone's name. The copy stays as it is.
+func (r Replication) Peek(t testing.TB, d Dataset) string {
 	t.Helper()
-	clone := r.to.name + "/" + unique("peek")
-	client.sh(t, "zfs clone $(zfs list -H -d 1 -t snapshot -s createtxg -o name %s | tail -n 1) %s", r.copyOf(d), clone)
+	clone := r.to.Name + "/" + Unique("peek")
+	Client.Sh(t, "zfs clone $(zfs list -H -d 1 -t snapshot -s createtxg -o name %s | tail -n 1) %s", r.CopyOf(d), clone)
 	return clone
 }
 
-// fill adds a file of random data to a filesystem, and returns its checksum.
-func (d dataset) fill(t testing.TB, mebibytes int) string {
+// Fill adds a file of random data to a filesystem, and returns its checksum.
+func (d Dataset) Fill(t testing.TB, mebibytes int) string {
 	t.Helper()
-	return server.sh(t, "dd if=/dev/urandom of=%[1]s/bulk bs=1M count=%[2]d iflag=fullblock conv=fsync status=none; cksum <%[1]s/bulk", d.dir(), mebibytes)
+	return Server.Sh(t, "dd if=/dev/urandom of=%[1]s/bulk bs=1M count=%[2]d iflag=fullblock conv=fsync status=none; cksum <%[1]s/bulk", d.Dir(), mebibytes)
 }
 
-// filling returns the checksum of what fill wrote, as the copy has it.
-func (r replication) filling(t testing.TB, d dataset) string {
+// Filling returns the checksum of what fill wrote, as the copy has it.
+func (r Replication) Filling(t testing.TB, d Dataset) string {
 	t.Helper()
-	return client.sh(t, "cksum </%s/bulk", r.peek(t, d))
+	return Client.Sh(t, "cksum </%s/bulk", r.Peek(t, d))
 }
 
-// awaitGrowth waits until the copy has so many bytes more on disk than at the first look.
-func (r replication) awaitGrowth(t testing.TB, d dataset, bytes int64) {
+// AwaitGrowth waits until the copy has so many bytes more on disk than at the first look.
+func (r Replication) AwaitGrowth(t testing.TB, d Dataset, bytes int64) {
 	t.Helper()
 	first := int64(-1)
-	eventually(t, "data to arrive in "+r.copyOf(d), func() error {
+	Eventually(t, "data to arrive in "+r.CopyOf(d), func() error {
 		var now int64
-		out, err := client.try("zfs get -Hp -o value referenced %s", r.copyOf(d))
+		out, err := Client.Try("zfs get -Hp -o value referenced %s", r.CopyOf(d))
 		if err == nil {
 			_, err = fmt.Sscan(out, &now)
 		}
@@ -171,19 +171,19 @@ func (r replication) awaitGrowth(t testing.TB, d dataset, bytes int64) {
 	})
 }
 
-// killAgent gives the node's agent no time to tidy up. The kubelet starts it again.
-func (n node) killAgent(t *testing.T) {
+// KillAgent gives the node's agent no time to tidy up. The kubelet starts it again.
+func (n Node) KillAgent(t *testing.T) {
 	t.Helper()
 	var pods corev1.PodList
-	require.NoError(t, api.List(t.Context(), &pods, crclient.InNamespace(namespace),
+	require.NoError(t, API.List(t.Context(), &pods, crclient.InNamespace(Namespace),
 		crclient.MatchingLabels{"app.kubernetes.io/component": "agent"}, crclient.MatchingFields{"spec.nodeName": string(n)}))
 	require.Len(t, pods.Items, 1)
 	require.Len(t, pods.Items[0].Status.ContainerStatuses, 1)
 	_, container, _ := strings.Cut(pods.Items[0].Status.ContainerStatuses[0].ContainerID, "://")
-	n.sh(t, "ctr -n k8s.io tasks kill --signal SIGKILL %s", container)
+	n.Sh(t, "ctr -n k8s.io tasks kill --signal SIGKILL %s", container)
 }
 
-func newSSHKey(t testing.TB) (private, public string) {
+func NewSSHKey(t testing.TB) (private, public string) {
 	t.Helper()
 	_, key, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)
@@ -194,12 +194,12 @@ func newSSHKey(t testing.TB) (private, public string) {
 	return string(pem.EncodeToMemory(block)), strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey())))
 }
 
-// admitSSH lets a new key in as root until the test ends. It returns that key, and the node's line for known_hosts.
-func (n node) admitSSH(t testing.TB) (privateKey, knownHost string) {
+// AdmitSSH lets a new key in as root until the test ends. It returns that key, and the node's line for known_hosts.
+func (n Node) AdmitSSH(t testing.TB) (privateKey, knownHost string) {
 	t.Helper()
-	privateKey, public := newSSHKey(t)
-	comment := unique("e2e")
-	n.later(t, "sed -i '/ %s$/d' /root/.ssh/authorized_keys", comment)
-	hostKey := n.sh(t, "echo %s >>/root/.ssh/authorized_keys; ssh-keygen -y -f /etc/ssh/ssh_host_ed25519_key", quote(public+" "+comment))
-	return privateKey, n.vm().IP() + " " + hostKey
+	privateKey, public := NewSSHKey(t)
+	comment := Unique("e2e")
+	n.Later(t, "sed -i '/ %s$/d' /root/.ssh/authorized_keys", comment)
+	hostKey := n.Sh(t, "echo %s >>/root/.ssh/authorized_keys; ssh-keygen -y -f /etc/ssh/ssh_host_ed25519_key", Quote(public+" "+comment))
+	return privateKey, n.VM().IP() + " " + hostKey
 }

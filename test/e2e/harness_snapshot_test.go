@@ -9,40 +9,40 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-type snapshotClass string
+type SnapshotClass string
 
-func (c snapshotClass) String() string { return "volumesnapshotclass/" + string(c) }
+func (c SnapshotClass) String() string { return "volumesnapshotclass/" + string(c) }
 
-func (c snapshotClass) manifest() string {
+func (c SnapshotClass) Manifest() string {
 	return fmt.Sprintf("apiVersion: snapshot.storage.k8s.io/v1\nkind: VolumeSnapshotClass\nmetadata: {name: %s}\n"+
-		"driver: %s\ndeletionPolicy: Delete\n", string(c), driver)
+		"driver: %s\ndeletionPolicy: Delete\n", string(c), Driver)
 }
 
-// snapshot is a VolumeSnapshot.
-type snapshot struct {
-	name  string
-	class snapshotClass
-	of    claim
+// Snapshot is a VolumeSnapshot.
+type Snapshot struct {
+	Name  string
+	Class SnapshotClass
+	Of    Claim
 }
 
-func (s snapshot) String() string { return "volumesnapshot/" + s.name }
+func (s Snapshot) String() string { return "volumesnapshot/" + s.Name }
 
-func (s snapshot) manifest() string {
+func (s Snapshot) Manifest() string {
 	return fmt.Sprintf("apiVersion: snapshot.storage.k8s.io/v1\nkind: VolumeSnapshot\nmetadata: {name: %s, namespace: %s}\n"+
-		"spec: {volumeSnapshotClassName: %s, source: {persistentVolumeClaimName: %s}}\n", s.name, tenant, string(s.class), s.of.name)
+		"spec: {volumeSnapshotClassName: %s, source: {persistentVolumeClaimName: %s}}\n", s.Name, Tenant, string(s.Class), s.Of.Name)
 }
 
-// takeSnapshots returns when they are ready to use.
-func takeSnapshots(t *testing.T, claims ...claim) []snapshot {
+// TakeSnapshots returns when they are ready to use.
+func TakeSnapshots(t *testing.T, claims ...Claim) []Snapshot {
 	t.Helper()
-	c := create(t, snapshotClass(unique("snapshots")))[0]
-	snapshots := create(t, mapped(claims, func(of claim) snapshot { return snapshot{unique("snapshot"), c, of} })...)
+	c := Create(t, SnapshotClass(Unique("snapshots")))[0]
+	snapshots := Create(t, Mapped(claims, func(of Claim) Snapshot { return Snapshot{Unique("snapshot"), c, of} })...)
 	for _, s := range snapshots {
-		awaitVolumes(t, s.String()+" to be ready", func() error {
+		AwaitVolumes(t, s.String()+" to be ready", func() error {
 			obj := &unstructured.Unstructured{}
 			obj.SetAPIVersion("snapshot.storage.k8s.io/v1")
 			obj.SetKind("VolumeSnapshot")
-			if err := fetch(s.name, obj); err != nil {
+			if err := Fetch(s.Name, obj); err != nil {
 				return err
 			}
 			if ready, _, _ := unstructured.NestedBool(obj.Object, "status", "readyToUse"); !ready {
@@ -54,6 +54,6 @@ func takeSnapshots(t *testing.T, claims ...claim) []snapshot {
 	return snapshots
 }
 
-func (s snapshot) restore() claim {
-	return s.of.like("dataSource: {apiGroup: snapshot.storage.k8s.io, kind: VolumeSnapshot, name: " + s.name + "}")
+func (s Snapshot) Restore() Claim {
+	return s.Of.Like("dataSource: {apiGroup: snapshot.storage.k8s.io, kind: VolumeSnapshot, name: " + s.Name + "}")
 }

@@ -11,49 +11,49 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
 
-// ztask is a ZTask that is deleted after the test.
-type ztask struct{ object[*v1alpha1.ZTask] }
+// ZTask is a ZTask that is deleted after the test.
+type ZTask struct{ Object[*v1alpha1.ZTask] }
 
-func startTask(t *testing.T, format string, args ...any) ztask {
+func StartTask(t *testing.T, format string, args ...any) ZTask {
 	t.Helper()
-	task := ztask{object[*v1alpha1.ZTask]{name: unique("task")}}
-	task.removeLater(t)
-	task.apply(t, format, args...)
+	task := ZTask{Object[*v1alpha1.ZTask]{Name: Unique("task")}}
+	task.RemoveLater(t)
+	task.Apply(t, format, args...)
 	return task
 }
 
-// task takes an action, which further fields may follow.
-func (p pool) task(t *testing.T, format string, args ...any) ztask {
+// Task takes an action, which further fields may follow.
+func (p Pool) Task(t *testing.T, format string, args ...any) ZTask {
 	t.Helper()
-	return startTask(t, "pool: %s, action: %s", p.name, fmt.Sprintf(format, args...))
+	return StartTask(t, "pool: %s, action: %s", p.Name, fmt.Sprintf(format, args...))
 }
 
-// ends waits for the task's end, which must be in this phase and with all the words in the result.
-func (task ztask) ends(t *testing.T, phase v1alpha1.TaskPhase, words ...string) {
+// Ends waits for the task's end, which must be in this phase and with all the words in the result.
+func (task ZTask) Ends(t *testing.T, phase v1alpha1.TaskPhase, words ...string) {
 	t.Helper()
-	obj := task.await(t, "finished", (*v1alpha1.ZTask).Finished)
-	require.Equal(t, phase, obj.Status.Phase, "%s has the status\n%s", obj.Spec.Action, describe(obj))
-	require.True(t, hasAll(obj.Status.Result, words...), "the result %q lacks one of %q", obj.Status.Result, words)
-	require.Equal(t, phase == v1alpha1.TaskSucceeded, holds(obj, v1alpha1.Ready))
-	require.Equal(t, phase == v1alpha1.TaskFailed, holds(obj, v1alpha1.Stalled))
+	obj := task.Await(t, "finished", (*v1alpha1.ZTask).Finished)
+	require.Equal(t, phase, obj.Status.Phase, "%s has the status\n%s", obj.Spec.Action, Describe(obj))
+	require.True(t, HasAll(obj.Status.Result, words...), "the result %q lacks one of %q", obj.Status.Result, words)
+	require.Equal(t, phase == v1alpha1.TaskSucceeded, Holds(obj, v1alpha1.Ready))
+	require.Equal(t, phase == v1alpha1.TaskFailed, Holds(obj, v1alpha1.Stalled))
 }
 
-func (task ztask) succeeds(t *testing.T, words ...string) {
+func (task ZTask) Succeeds(t *testing.T, words ...string) {
 	t.Helper()
-	task.ends(t, v1alpha1.TaskSucceeded, words...)
+	task.Ends(t, v1alpha1.TaskSucceeded, words...)
 }
 
-// approved approves the plan that has the words.
-func (task ztask) approved(t *testing.T, words ...string) ztask {
+// Approved approves the plan that has the words.
+func (task ZTask) Approved(t *testing.T, words ...string) ZTask {
 	t.Helper()
-	task.approve(t, task.awaitPlan(t, words...).ID)
+	task.Approve(t, task.AwaitPlan(t, words...).ID)
 	return task
 }
 
-// tuneZFS sets a parameter of the server's module until restore is called or the test ends. Such a test is not parallel.
-func tuneZFS(t *testing.T, name string, value int) (restore func()) {
+// TuneZFS sets a parameter of the server's module until restore is called or the test ends. Such a test is not parallel.
+func TuneZFS(t *testing.T, name string, value int) (restore func()) {
 	t.Helper()
-	needLab(t, "changes a parameter of the ZFS module")
+	NeedLab(t, "changes a parameter of the ZFS module")
 	file := "/sys/module/zfs/parameters/" + name
-	return server.later(t, "echo %s >%s", server.sh(t, "cat %[1]s; echo %[2]d >%[1]s", file, value), file)
+	return Server.Later(t, "echo %s >%s", Server.Sh(t, "cat %[1]s; echo %[2]d >%[1]s", file, value), file)
 }

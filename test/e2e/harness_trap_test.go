@@ -12,15 +12,15 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// moment is when a trap springs, relative to a command.
-type moment string
+// Moment is when a trap springs, relative to a command.
+type Moment string
 
 const (
-	beforeCommand moment = "before"
-	afterCommand  moment = "after"
+	beforeCommand Moment = "before"
+	afterCommand  Moment = "after"
 )
 
-var aroundCommand = []moment{beforeCommand, afterCommand}
+var AroundCommand = []Moment{beforeCommand, afterCommand}
 
 // mostKills ends a test whose agent gets nowhere, because each new one runs another command.
 const mostKills = 30
@@ -41,53 +41,53 @@ done
 exec "$real" "$@"
 `
 
-// trap kills the server's agent at chosen commands, once for each command line and moment.
-type trap struct {
+// Trap kills the server's agent at chosen commands, once for each command line and moment.
+type Trap struct {
 	log    string
 	disarm func()
 	// kills are like "before zpool add tank ...".
 	kills []string
 }
 
-// setTrap takes whole command lines in which * matches anything, like "zfs change-key *tank*". Each must name the
+// SetTrap takes whole command lines in which * matches anything, like "zfs change-key *tank*". Each must name the
 // test's own pool or disk. A test that sets a trap is not parallel.
-func setTrap(t *testing.T, moments []moment, commands ...string) *trap {
+func SetTrap(t *testing.T, moments []Moment, commands ...string) *Trap {
 	t.Helper()
-	needLab(t, "kills the agent")
-	server.restartAtOnce(t)
-	tr := &trap{log: server.tempDir(t, "/run") + "/kills"}
+	NeedLab(t, "kills the agent")
+	Server.RestartAtOnce(t)
+	tr := &Trap{log: Server.TempDir(t, "/run") + "/kills"}
 	var patterns, wrappers []string
 	for _, command := range commands {
-		patterns = append(patterns, strings.Join(mapped(strings.Split(command, "*"), quote), "*"))
+		patterns = append(patterns, strings.Join(Mapped(strings.Split(command, "*"), Quote), "*"))
 		wrappers = append(wrappers, "/usr/local/sbin/"+strings.Fields(command)[0])
 	}
 	files := strings.Join(wrappers, " ")
 	script := fmt.Sprintf(trapScript, strings.Join(patterns, " | "), strings.Trim(fmt.Sprint(moments), "[]"), tr.log)
-	tr.disarm = server.later(t, "rm -f %s", files)
-	server.sh(t, `: >%[1]s; printf %%s %[2]s >%[1]s.sh; chmod +x %[1]s.sh; for file in %[3]s; do cp %[1]s.sh $file.new; mv $file.new $file; done`,
-		tr.log, quote(script), files)
+	tr.disarm = Server.Later(t, "rm -f %s", files)
+	Server.Sh(t, `: >%[1]s; printf %%s %[2]s >%[1]s.sh; chmod +x %[1]s.sh; for file in %[3]s; do cp %[1]s.sh $file.new; mv $file.new $file; done`,
+		tr.log, Quote(script), files)
 	return tr
 }
 
-// changes are the commands that write to the pool, for setTrap.
-func (p pool) changes() (commands []string) {
+// Changes are the commands that write to the pool, for setTrap.
+func (p Pool) Changes() (commands []string) {
 	for program, verbs := range map[string]string{
 		"zpool": "create add attach detach replace remove online offline set",
 		"zfs":   "set inherit change-key load-key",
 	} {
 		for verb := range strings.FieldsSeq(verbs) {
-			commands = append(commands, fmt.Sprintf("%s %s *%s*", program, verb, p.name))
+			commands = append(commands, fmt.Sprintf("%s %s *%s*", program, verb, p.Name))
 		}
 	}
 	return commands
 }
 
 // readKills reports whether the trap has sprung since the last call.
-func (tr *trap) readKills(t *testing.T) bool {
+func (tr *Trap) readKills(t *testing.T) bool {
 	t.Helper()
 	known := len(tr.kills)
 	tr.kills = nil
-	for line := range strings.Lines(server.sh(t, "cat %s", tr.log)) {
+	for line := range strings.Lines(Server.Sh(t, "cat %s", tr.log)) {
 		tr.kills = append(tr.kills, strings.TrimSpace(line))
 	}
 	for _, kill := range tr.kills[known:] {
@@ -96,11 +96,11 @@ func (tr *trap) readKills(t *testing.T) bool {
 	return len(tr.kills) > known
 }
 
-// killUntil lets the trap spring until done holds. It then removes the trap, and returns the kills with an agent at work.
-func (tr *trap) killUntil(t *testing.T, what string, done func() bool) []string {
+// KillUntil lets the trap spring until done holds. It then removes the trap, and returns the kills with an agent at work.
+func (tr *Trap) KillUntil(t *testing.T, what string, done func() bool) []string {
 	t.Helper()
 	for killed := true; killed; {
-		eventually(t, what, func() error {
+		Eventually(t, what, func() error {
 			if killed = tr.readKills(t); killed || done() {
 				return nil
 			}
@@ -110,24 +110,24 @@ func (tr *trap) killUntil(t *testing.T, what string, done func() bool) []string 
 		require.Less(t, len(tr.kills), mostKills, "the agent gets nowhere:\n%s", strings.Join(tr.kills, "\n"))
 	}
 	tr.disarm()
-	awaitAgent(t, "")
+	AwaitAgent(t, "")
 	return tr.kills
 }
 
-// restartAtOnce has the node's kubelet restart a container at once. Otherwise it waits longer after each crash.
-func (n node) restartAtOnce(t *testing.T) {
+// RestartAtOnce has the node's kubelet restart a container at once. Otherwise it waits longer after each crash.
+func (n Node) RestartAtOnce(t *testing.T) {
 	t.Helper()
-	if _, err := n.try("test -e %s.saved", kubeletConfig); err == nil {
+	if _, err := n.Try("test -e %s.saved", kubeletConfig); err == nil {
 		return
 	}
-	n.reconfigureKubelet(t, `$a featureGates: {KubeletCrashLoopBackOffMax: true}`, `$a crashLoopBackOff: {maxContainerRestartPeriod: 1s}`)
+	n.ReconfigureKubelet(t, `$a featureGates: {KubeletCrashLoopBackOffMax: true}`, `$a crashLoopBackOff: {maxContainerRestartPeriod: 1s}`)
 }
 
-// requireKilledAround makes sure that a test has done what it claims, for commands that start like this.
-func requireKilledAround(t *testing.T, kills []string, commands ...string) {
+// RequireKilledAround makes sure that a test has done what it claims, for commands that start like this.
+func RequireKilledAround(t *testing.T, kills []string, commands ...string) {
 	t.Helper()
 	for _, command := range commands {
-		for _, m := range aroundCommand {
+		for _, m := range AroundCommand {
 			require.Contains(t, strings.Join(kills, "\n"), string(m)+" "+command)
 		}
 	}

@@ -11,35 +11,35 @@ import (
 	"time"
 )
 
-// patience bounds every command and every wait. It is far above the usual times, which a busy host multiplies.
-const patience = 5 * time.Minute
+// Patience bounds every command and every wait. It is far above the usual times, which a busy host multiplies.
+const Patience = 5 * time.Minute
 
-// errHopeless ends a wait early.
-var errHopeless = errors.New("no use waiting")
+// ErrHopeless ends a wait early.
+var ErrHopeless = errors.New("no use waiting")
 
-// bounded does not derive from the test's context, which is cancelled before cleanups run.
-func bounded() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.Background(), patience)
+// Bounded does not derive from the test's context, which is cancelled before cleanups run.
+func Bounded() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.Background(), Patience)
 }
 
-// poll repeats check until it succeeds. It rests for as long as a check took, to leave the node time to work.
-func poll(check func() error) error {
-	for deadline := time.Now().Add(patience); ; {
+// Poll repeats check until it succeeds. It rests for as long as a check took, to leave the node time to work.
+func Poll(check func() error) error {
+	for deadline := time.Now().Add(Patience); ; {
 		started := time.Now()
 		err := check()
-		if err == nil || errors.Is(err, errHopeless) {
+		if err == nil || errors.Is(err, ErrHopeless) {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("still after %s: %w", patience, err)
+			return fmt.Errorf("still after %s: %w", Patience, err)
 		}
 		time.Sleep(250*time.Millisecond + min(time.Since(started), 3*time.Second))
 	}
 }
 
-func eventually(t testing.TB, what string, check func() error) {
+func Eventually(t testing.TB, what string, check func() error) {
 	t.Helper()
-	if err := poll(check); err != nil {
+	if err := Poll(check); err != nil {
 		t.Fatalf("waiting for %s: %v\n%s", what, err, diagnosis())
 	}
 }
@@ -47,23 +47,23 @@ func eventually(t testing.TB, what string, check func() error) {
 // diagnosis is what a person would look at first. A part that cannot be had is replaced by its error.
 func diagnosis() string {
 	part := func(title string, args ...string) string {
-		out, err := tryKubectl("", append(args, "--request-timeout=20s")...)
+		out, err := TryKubectl("", append(args, "--request-timeout=20s")...)
 		if err != nil {
 			out = err.Error()
 		}
 		return fmt.Sprintf("--- %s\n%s\n", title, out)
 	}
 	report := part("objects", "get", "zfs", "--output=wide") +
-		part("manager", "logs", "--namespace", namespace, "--tail=15", "deployment/zfs-operator-manager")
-	pod, err := agentPod()
+		part("manager", "logs", "--namespace", Namespace, "--tail=15", "deployment/zfs-operator-manager")
+	pod, err := AgentPod()
 	if err != nil {
 		return report + "--- agent\n" + err.Error()
 	}
-	return report + part("agent", "logs", "--namespace", namespace, "--tail=60", pod.Name)
+	return report + part("agent", "logs", "--namespace", Namespace, "--tail=60", pod.Name)
 }
 
-// once differs from sync.OnceFunc in that f may fail the test, which there would panic.
-func once(f func()) func() {
+// Once differs from sync.OnceFunc in that f may fail the test, which there would panic.
+func Once(f func()) func() {
 	var o sync.Once
 	return func() { o.Do(f) }
 }

@@ -22,14 +22,14 @@ var (
 )
 
 // layoutOnDisk gives the role, type and width of each vdev in zpool status.
-func layoutOnDisk(t *testing.T, p pool) (layout []string) {
+func layoutOnDisk(t *testing.T, p Pool) (layout []string) {
 	t.Helper()
-	_, tree, _ := strings.Cut(server.sh(t, "zpool status %s", p.name), "config:")
+	_, tree, _ := strings.Cut(Server.Sh(t, "zpool status %s", p.Name), "config:")
 	var role, vdev string
 	var width int
 	for _, m := range treeLine.FindAllStringSubmatch(tree, -1) {
 		switch depth, name := len(m[1])/2, m[2]; {
-		case depth == 0 && name == p.name:
+		case depth == 0 && name == p.Name:
 			role = "data"
 		case depth == 0:
 			role = sectionRoles[name]
@@ -47,19 +47,19 @@ func layoutOnDisk(t *testing.T, p pool) (layout []string) {
 }
 
 // assertLayout checks the pool and its status against vdevs given as role, type and width.
-func assertLayout(t *testing.T, p pool, want ...string) *v1alpha1.ZPool {
+func assertLayout(t *testing.T, p Pool, want ...string) *v1alpha1.ZPool {
 	t.Helper()
-	obj := p.healthy(t)
+	obj := p.Healthy(t)
 	assert.ElementsMatch(t, want, layoutOnDisk(t, p), "zpool status")
 	assert.ElementsMatch(t, want, reportedLayout(obj), "status.vdevs")
 	return obj
 }
 
 // awaitLayout is assertLayout for a pool that is still changing.
-func awaitLayout(t *testing.T, p pool, want ...string) {
+func awaitLayout(t *testing.T, p Pool, want ...string) {
 	t.Helper()
-	p.await(t, fmt.Sprintf("made of %q", want), func(obj *v1alpha1.ZPool) bool {
-		return isSettled(obj) && slices.Equal(reportedLayout(obj), slices.Sorted(slices.Values(want)))
+	p.Await(t, fmt.Sprintf("made of %q", want), func(obj *v1alpha1.ZPool) bool {
+		return IsSettled(obj) && slices.Equal(reportedLayout(obj), slices.Sorted(slices.Values(want)))
 	})
 	assertLayout(t, p, want...)
 }
@@ -74,80 +74,80 @@ func reportedLayout(p *v1alpha1.ZPool) (layout []string) {
 
 func TestLayoutWithEveryRole(t *testing.T) {
 	t.Parallel()
-	hardware := series(8)
+	hardware := Series(8)
 	hardware[3].Bay = "e7s3"
 	hardware[5].SSD, hardware[6].SSD = true, true
-	d := plugDisks(t, hardware...)
-	p := newPool(t, "roles")
-	p.apply(t, `vdevs: [
+	d := PlugDisks(t, hardware...)
+	p := NewPool(t, "roles")
+	p.Apply(t, `vdevs: [
   {name: main, type: RAIDZ1, devices: %s},
   {name: slog, role: log, type: stripe, devices: [E7S3]},
   {name: l2, role: Cache, devices: [%q]},
   {name: meta, role: special, type: mirror, width: 2, selector: {model: %q, rotational: false}},
   {name: standby, role: spare, devices: [%q]}]`,
-		yamlList(strings.ToLower(d[0].Serial), fmt.Sprintf("0x%X", d[1].WWN), strings.ToUpper(d[2].ID())),
-		d[4].path, strings.ToLower(d[5].Model[:6])+"*", d[7].Serial)
+		YAMLList(strings.ToLower(d[0].Serial), fmt.Sprintf("0x%X", d[1].WWN), strings.ToUpper(d[2].ID())),
+		d[4].Path, strings.ToLower(d[5].Model[:6])+"*", d[7].Serial)
 
 	obj := assertLayout(t, p, "data raidz1 3", "log stripe 1", "cache stripe 1", "special mirror 2", "spare stripe 1")
-	groups := serialsByGroup(obj)
+	groups := SerialsByGroup(obj)
 	assert.Equal(t, []string{d[0].Serial, d[1].Serial, d[2].Serial}, groups["main"])
 	assert.Equal(t, []string{d[3].Serial}, groups["slog"])
 	assert.Equal(t, []string{d[4].Serial}, groups["l2"])
 	assert.ElementsMatch(t, []string{d[5].Serial, d[6].Serial}, groups["meta"])
 	assert.Equal(t, []string{d[7].Serial}, groups["standby"])
-	assert.Equal(t, "e7s3", d[3].awaitState(t, v1alpha1.DiskInPool).Bay)
+	assert.Equal(t, "e7s3", d[3].AwaitState(t, v1alpha1.DiskInPool).Bay)
 }
 
 func TestLayoutStripeOfLoopDevices(t *testing.T) {
 	t.Parallel()
-	d := attachForTest(t, true, series(2))
-	p := newPool(t, "loop")
-	p.apply(t, "%s", stripe(d...))
+	d := AttachForTest(t, true, Series(2))
+	p := NewPool(t, "loop")
+	p.Apply(t, "%s", Stripe(d...))
 	assertLayout(t, p, "data stripe 1", "data stripe 1")
-	p.readyDataset(t, "loop", "").file().roundTrip(t)
+	p.ReadyDataset(t, "loop", "").File().RoundTrip(t)
 }
 
 func TestLayoutOfUnequalWidths(t *testing.T) {
 	t.Parallel()
-	d := newDisks(t, 5)
-	p := newPool(t, "unequal")
-	p.apply(t, "vdevs: [{name: pair, type: raidz1, devices: %s}, {name: trio, type: raidz1, devices: %s}]", devices(d[:2]...), devices(d[2:]...))
+	d := NewDisks(t, 5)
+	p := NewPool(t, "unequal")
+	p.Apply(t, "vdevs: [{name: pair, type: raidz1, devices: %s}, {name: trio, type: raidz1, devices: %s}]", Devices(d[:2]...), Devices(d[2:]...))
 	assertLayout(t, p, "data raidz1 2", "data raidz1 3")
-	p.awaitWarning(t, "unequal widths")
+	p.AwaitWarning(t, "unequal widths")
 }
 
 func TestLayoutWaitsForEnoughDisks(t *testing.T) {
 	t.Parallel()
-	hardware := series(4)
-	d := plugDisks(t, hardware[:3]...)
+	hardware := Series(4)
+	d := PlugDisks(t, hardware[:3]...)
 	late := hardware[3:]
-	t.Cleanup(func() { assert.NoError(t, detach(false, late)) })
-	before := fingerprints(t, d...)
-	p := newPool(t, "few")
-	p.apply(t, "vdevs: [{name: data, type: mirror, width: 2, count: 2, selector: {model: %s}}]", d[0].Model)
-	p.notReady(t, v1alpha1.ReasonDisksUnavailable, "4", "3")
-	assert.Equal(t, before, fingerprints(t, d...))
+	t.Cleanup(func() { assert.NoError(t, Detach(false, late)) })
+	before := Fingerprints(t, d...)
+	p := NewPool(t, "few")
+	p.Apply(t, "vdevs: [{name: data, type: mirror, width: 2, count: 2, selector: {model: %s}}]", d[0].Model)
+	p.NotReady(t, v1alpha1.ReasonDisksUnavailable, "4", "3")
+	assert.Equal(t, before, Fingerprints(t, d...))
 
-	_, err := attach(false, late)
+	_, err := Attach(false, late)
 	require.NoError(t, err)
 	assertLayout(t, p, "data mirror 2", "data mirror 2")
 }
 
 func TestLayoutEditThatIsNotSupported(t *testing.T) {
 	t.Parallel()
-	d := newDisks(t, 3)
-	p := newPool(t, "edit")
+	d := NewDisks(t, 3)
+	p := NewPool(t, "edit")
 	const spec = "vdevs: [{name: data, type: %s, devices: %s}]"
-	p.apply(t, spec, "mirror", devices(d[:2]...))
-	p.ready(t)
-	history, unused := p.history(t, ""), fingerprints(t, d[2])
+	p.Apply(t, spec, "mirror", Devices(d[:2]...))
+	p.Ready(t)
+	history, unused := p.History(t, ""), Fingerprints(t, d[2])
 
-	p.apply(t, spec, "raidz1", devices(d...))
-	assert.Nil(t, p.stalledButReady(t, v1alpha1.ReasonLayoutChanged, "data").Status.Plan)
-	p.apply(t, spec, "mirror", yamlList(d[0].path, d[1].path, "NOSUCHDISK"))
-	assert.Nil(t, p.stalledButReady(t, v1alpha1.ReasonDisksUnavailable, "NOSUCHDISK").Status.Plan)
-	p.apply(t, spec, "mirror", devices(d[:2]...))
+	p.Apply(t, spec, "raidz1", Devices(d...))
+	assert.Nil(t, p.StalledButReady(t, v1alpha1.ReasonLayoutChanged, "data").Status.Plan)
+	p.Apply(t, spec, "mirror", YAMLList(d[0].Path, d[1].Path, "NOSUCHDISK"))
+	assert.Nil(t, p.StalledButReady(t, v1alpha1.ReasonDisksUnavailable, "NOSUCHDISK").Status.Plan)
+	p.Apply(t, spec, "mirror", Devices(d[:2]...))
 	assertLayout(t, p, "data mirror 2")
-	assert.Equal(t, history, p.history(t, ""))
-	assert.Equal(t, unused, fingerprints(t, d[2]))
+	assert.Equal(t, history, p.History(t, ""))
+	assert.Equal(t, unused, Fingerprints(t, d[2]))
 }

@@ -4,4 +4,4 @@ package e2e
 
 import "testing"
 
-func TestMain(m *testing.M) { runSuite(m) }
+func TestMain(m *testing.M) { RunSuite(m) }

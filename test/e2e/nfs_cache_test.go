@@ -13,77 +13,77 @@ import (
 // queueFlushes gives the NFS server's cache a minute's worth of them.
 func queueFlushes(t *testing.T) {
 	t.Helper()
-	server.sh(t, `while [ $(cat %s) -lt $(($(date +%%s) + 60)) ]; do exportfs -f; done`, nfsFlush)
+	Server.Sh(t, `while [ $(cat %s) -lt $(($(date +%%s) + 60)) ]; do exportfs -f; done`, NFSFlush)
 }
 
 // pinInNFSCache leaves the shares in the server's cache behind queued flushes, as many changes at once do while clients work.
-func pinInNFSCache(t *testing.T, shares ...dataset) {
+func pinInNFSCache(t *testing.T, shares ...Dataset) {
 	t.Helper()
-	mounts := mapped(shares, func(d dataset) mount { return d.mount(t) })
+	mounts := Mapped(shares, func(d Dataset) Mount { return d.Mount(t) })
 	queueFlushes(t)
 	for _, m := range mounts {
-		m.file().write(t)
-		m.unmount()
+		m.File().Write(t)
+		m.Unmount()
 	}
 }
 
 func TestNFSCacheDoesNotKeepManySharesBusy(t *testing.T) {
-	needClient(t)
-	p := sharedPool(t)
-	shares := mapped(slices.Repeat([]string{"cached"}, 9), func(label string) dataset {
-		return p.readyDataset(t, label, "deletionPolicy: Delete, "+openShare)
+	NeedClient(t)
+	p := SharedPool(t)
+	shares := Mapped(slices.Repeat([]string{"cached"}, 9), func(label string) Dataset {
+		return p.ReadyDataset(t, label, "deletionPolicy: Delete, "+OpenShare)
 	})
 	pinInNFSCache(t, shares...)
 
 	moved, deleted := shares[0], shares[1:]
-	moved.apply(t, "properties: {mountpoint: %s-moved}, %s", moved.dir(), openShare)
+	moved.Apply(t, "properties: {mountpoint: %s-moved}, %s", moved.Dir(), OpenShare)
 	for _, d := range deleted {
-		d.startDeleting(t)
+		d.StartDeleting(t)
 	}
 	for _, d := range deleted {
-		d.gone(t)
-		d.trashed(t)
+		d.Gone(t)
+		d.Trashed(t)
 	}
-	moved.awaitProperty(t, "mountpoint", moved.dir()+"-moved")
-	moved.ready(t)
-	assert.NotEmpty(t, moved.mount(t).file().read(t))
+	moved.AwaitProperty(t, "mountpoint", moved.Dir()+"-moved")
+	moved.Ready(t)
+	assert.NotEmpty(t, moved.Mount(t).File().Read(t))
 }
 
 func TestNFSCacheCatchesUpBesideBusyDatasets(t *testing.T) {
-	p := sharedPool(t)
-	p.readyDataset(t, "share", openShare)
+	p := SharedPool(t)
+	p.ReadyDataset(t, "share", OpenShare)
 	// Each third is enough to flush more than once a second.
-	held := mapped(slices.Repeat([]string{"held"}, 18), func(label string) dataset { return p.readyDataset(t, label, "deletionPolicy: Delete") })
+	held := Mapped(slices.Repeat([]string{"held"}, 18), func(label string) Dataset { return p.ReadyDataset(t, label, "deletionPolicy: Delete") })
 	deleted, hidden, pinned := held[:6], held[6:12], held[12:]
 	// Like a container that follows the node's mounts.
-	stop := server.background(t, "exec unshare --mount --propagation slave bash -c "+
-		quote("for dir in "+strings.Join(mapped(held, dataset.dir), " ")+"; do exec {fd}<$dir; done; exec sleep 900"))
+	stop := Server.Background(t, "exec unshare --mount --propagation slave bash -c "+
+		Quote("for dir in "+strings.Join(Mapped(held, Dataset.Dir), " ")+"; do exec {fd}<$dir; done; exec sleep 900"))
 	queueFlushes(t)
 
 	for i := range deleted {
-		deleted[i].startDeleting(t)
-		hidden[i].apply(t, `properties: {canmount: "off"}`)
-		pinned[i].apply(t, "properties: {mountpoint: %s}", pinned[i].dir())
+		deleted[i].StartDeleting(t)
+		hidden[i].Apply(t, `properties: {canmount: "off"}`)
+		pinned[i].Apply(t, "properties: {mountpoint: %s}", pinned[i].Dir())
 	}
-	server.await(t, "1", "echo $(($(cat %s) - $(date +%%s) < 15))", nfsFlush)
+	Server.Await(t, "1", "echo $(($(cat %s) - $(date +%%s) < 15))", NFSFlush)
 	for _, d := range held {
-		assert.Equal(t, "yes", server.sh(t, "zfs get -Ho value mounted %s", d.zfsName()))
+		assert.Equal(t, "yes", Server.Sh(t, "zfs get -Ho value mounted %s", d.ZFSName()))
 	}
 
 	stop()
 	for i := range deleted {
-		deleted[i].gone(t)
-		hidden[i].awaitProperty(t, "canmount", "off")
-		server.await(t, "local", "zfs get -Ho source mountpoint %s", pinned[i].zfsName())
+		deleted[i].Gone(t)
+		hidden[i].AwaitProperty(t, "canmount", "off")
+		Server.Await(t, "local", "zfs get -Ho source mountpoint %s", pinned[i].ZFSName())
 	}
 }
 
 func TestNFSCacheDoesNotFailTheExportOfAPool(t *testing.T) {
-	needClient(t)
-	p := readyPool(t, "cached", plugDisks(t, series(1)...)[0], "")
-	pinInNFSCache(t, p.readyDataset(t, "shared", openShare))
+	NeedClient(t)
+	p := ReadyPool(t, "cached", PlugDisks(t, Series(1)...)[0], "")
+	pinInNFSCache(t, p.ReadyDataset(t, "shared", OpenShare))
 
-	p.task(t, "Export").approved(t, "zpool export").succeeds(t)
-	assert.False(t, p.imported(t))
-	p.task(t, "Import").succeeds(t)
+	p.Task(t, "Export").Approved(t, "zpool export").Succeeds(t)
+	assert.False(t, p.Imported(t))
+	p.Task(t, "Import").Succeeds(t)
 }

@@ -17,35 +17,35 @@ func BenchmarkReplication(b *testing.B) {
 	const mebibytes = 100
 	// The agents read a pool again a moment after it has changed, which must not count for the next contender.
 	const calm = 15 * time.Second
-	p, backup := sharedPool(b), readyBackupPool(b)
-	small, large := p.datasetNamed(unique("small")), p.datasetNamed(unique("large"))
-	for _, d := range []dataset{small, large} {
-		server.later(b, "%s", untilIdle("zfs destroy -r "+d.zfsName()))
-		d.removeLater(b)
-		d.apply(b, "")
-		d.ready(b)
+	p, backup := SharedPool(b), ReadyBackupPool(b)
+	small, large := p.DatasetNamed(Unique("small")), p.DatasetNamed(Unique("large"))
+	for _, d := range []Dataset{small, large} {
+		Server.Later(b, "%s", UntilIdle("zfs destroy -r "+d.ZFSName()))
+		d.RemoveLater(b)
+		d.Apply(b, "")
+		d.Ready(b)
 	}
-	sum := large.fill(b, mebibytes)
+	sum := large.Fill(b, mebibytes)
 	// This makes the target, as the other side's exists too.
-	r := backup.replicate(b, small)
+	r := backup.Replicate(b, small)
 
-	privateKey, knownHost := client.admitSSH(b)
-	dir := server.tempDir(b, "/run")
-	server.sh(b, "cd %s; umask 077; printf %%s %s >key; echo %s >known_hosts", dir, quote(privateKey), quote(knownHost))
+	privateKey, knownHost := Client.AdmitSSH(b)
+	dir := Server.TempDir(b, "/run")
+	Server.Sh(b, "cd %s; umask 077; printf %%s %s >key; echo %s >known_hosts", dir, Quote(privateKey), Quote(knownHost))
 	script := fmt.Sprintf(`start=${EPOCHREALTIME/./}
 		zfs snapshot %[1]s@bare
 		zfs send -L -c %[1]s@bare | ssh -i %[2]s/key -o UserKnownHostsFile=%[2]s/known_hosts -o BatchMode=yes %[3]s zfs receive -s -u %[4]s/bare
-		echo $((${EPOCHREALTIME/./} - start))us`, large.zfsName(), dir, client.vm().IP(), backup.name)
+		echo $((${EPOCHREALTIME/./} - start))us`, large.ZFSName(), dir, Client.VM().IP(), backup.Name)
 	time.Sleep(calm)
-	bare, err := time.ParseDuration(server.sh(b, "bash -eo pipefail -c %s", quote(script)))
+	bare, err := time.ParseDuration(Server.Sh(b, "bash -eo pipefail -c %s", Quote(script)))
 	require.NoError(b, err)
 
 	time.Sleep(calm)
-	r.include(b, large)
+	r.Include(b, large)
 	started := time.Now()
-	r.awaitSync(b, large, time.Time{})
+	r.AwaitSync(b, large, time.Time{})
 	operator := time.Since(started)
-	require.Equal(b, sum, r.filling(b, large))
+	require.Equal(b, sum, r.Filling(b, large))
 
 	reportBeside(b, "bare", bare, bare)
 	reportBeside(b, "operator", operator, bare)

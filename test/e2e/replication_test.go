@@ -16,116 +16,116 @@ import (
 
 // TestSmokeReplication copies a shared, encrypted filesystem and a zvol to the second node, in full and then in part.
 func TestSmokeReplication(t *testing.T) {
-	needClient(t)
-	p, key := sharedPool(t), newHexKey(t)
-	files, volume := p.newDataset(t, "files"), p.newDataset(t, "volume")
-	sample := place{on: server, path: files.dir() + "-elsewhere/sample"}
-	files.apply(t, "%s, properties: {mountpoint: %s-elsewhere}", key.field(), files.dir())
-	volume.apply(t, smallVolume)
-	backup := readyBackupPool(t)
-	files.ready(t)
-	volume.ready(t)
-	server.sh(t, "zfs set sharenfs=ro=@192.0.2.0/24 %s", files.zfsName())
-	sample.write(t)
-	volume.blocks().write(t)
+	NeedClient(t)
+	p, key := SharedPool(t), NewHexKey(t)
+	files, volume := p.NewDataset(t, "files"), p.NewDataset(t, "volume")
+	sample := Place{On: Server, Path: files.Dir() + "-elsewhere/sample"}
+	files.Apply(t, "%s, properties: {mountpoint: %s-elsewhere}", key.Field(), files.Dir())
+	volume.Apply(t, SmallVolume)
+	backup := ReadyBackupPool(t)
+	files.Ready(t)
+	volume.Ready(t)
+	Server.Sh(t, "zfs set sharenfs=ro=@192.0.2.0/24 %s", files.ZFSName())
+	sample.Write(t)
+	volume.Blocks().Write(t)
 
-	r := backup.replicate(t, files, volume)
-	filesSum, volumeSum := sample.write(t), volume.blocks().write(t)
-	r.sync(t, files, volume)
-	r.ready(t)
+	r := backup.Replicate(t, files, volume)
+	filesSum, volumeSum := sample.Write(t), volume.Blocks().Write(t)
+	r.Sync(t, files, volume)
+	r.Ready(t)
 
-	snapshots := client.snapshotsOf(t, r.copyOf(files))
+	snapshots := Client.SnapshotsOf(t, r.CopyOf(files))
 	require.Len(t, snapshots, 2)
 	// The first copy of each starts as soon as it is selected.
-	assert.Contains(t, client.snapshotsOf(t, r.copyOf(volume)), snapshots[1], "one snapshot covers both")
+	assert.Contains(t, Client.SnapshotsOf(t, r.CopyOf(volume)), snapshots[1], "one snapshot covers both")
 	assert.Equal(t, []string{"on", "no", "none", "off", "unavailable"},
-		strings.Fields(client.sh(t, "zfs list -H -o readonly,mounted,mountpoint,sharenfs,keystatus %s", r.copyOf(files))))
+		strings.Fields(Client.Sh(t, "zfs list -H -o readonly,mounted,mountpoint,sharenfs,keystatus %s", r.CopyOf(files))))
 	assert.Equal(t, []string{"on", "none"},
-		strings.Fields(client.sh(t, "zfs list -H -o readonly,volmode %[1]s; [ ! -e /dev/zvol/%[1]s ]", r.copyOf(volume))))
-	files.awaitNoSnapshot(t)
+		strings.Fields(Client.Sh(t, "zfs list -H -o readonly,volmode %[1]s; [ ! -e /dev/zvol/%[1]s ]", r.CopyOf(volume))))
+	files.AwaitNoSnapshot(t)
 
-	client.sh(t, "printf %%s %s | zfs load-key %s", key.text, r.copyOf(files))
-	assert.Equal(t, filesSum, place{on: client, path: "/" + r.peek(t, files) + "/sample"}.read(t))
-	device := "/dev/zvol/" + r.peek(t, volume)
-	client.await(t, "", "test -b %s", device)
-	assert.Equal(t, volumeSum, place{on: client, path: device}.read(t))
+	Client.Sh(t, "printf %%s %s | zfs load-key %s", key.Text, r.CopyOf(files))
+	assert.Equal(t, filesSum, Place{On: Client, Path: "/" + r.Peek(t, files) + "/sample"}.Read(t))
+	device := "/dev/zvol/" + r.Peek(t, volume)
+	Client.Await(t, "", "test -b %s", device)
+	assert.Equal(t, volumeSum, Place{On: Client, Path: device}.Read(t))
 }
 
 // TestReplicationSticks has the three ways in which replication tools are known to get stuck.
 func TestReplicationSticks(t *testing.T) {
-	needClient(t)
-	d, backup := sharedPool(t).readyDataset(t, "sticks", ""), readyBackupPool(t)
-	d.fill(t, 24)
-	r := backup.newReplication(t, d)
-	copied := r.copyOf(d)
+	NeedClient(t)
+	d, backup := SharedPool(t).ReadyDataset(t, "sticks", ""), ReadyBackupPool(t)
+	d.Fill(t, 24)
+	r := backup.NewReplication(t, d)
+	copied := r.CopyOf(d)
 
 	t.Log("the snapshot of an interrupted transfer is destroyed")
-	r.apply(t, "%s, bandwidthLimit: 256Ki", r.target())
-	r.awaitGrowth(t, d, 1)
-	kubectl(t, "annotate", r.String(), v1alpha1.PausedAnnotation+"=true")
-	r.awaitTrouble(t, d, v1alpha1.ReasonPaused)
-	lost := server.snapshotsOf(t, d.zfsName())
+	r.Apply(t, "%s, bandwidthLimit: 256Ki", r.Target())
+	r.AwaitGrowth(t, d, 1)
+	Kubectl(t, "annotate", r.String(), v1alpha1.PausedAnnotation+"=true")
+	r.AwaitTrouble(t, d, v1alpha1.ReasonPaused)
+	lost := Server.SnapshotsOf(t, d.ZFSName())
 	require.Len(t, lost, 1)
-	server.sh(t, "%s", untilIdle("zfs destroy "+d.zfsName()+"@"+lost[0]))
-	require.NotEqual(t, "-", client.sh(t, "zfs get -H -o value receive_resume_token %s", copied))
-	r.apply(t, "%s", r.target())
-	r.resume(t)
-	first := r.awaitSync(t, d, time.Time{})
-	assert.NotContains(t, client.snapshotsOf(t, copied), lost[0])
+	Server.Sh(t, "%s", UntilIdle("zfs destroy "+d.ZFSName()+"@"+lost[0]))
+	require.NotEqual(t, "-", Client.Sh(t, "zfs get -H -o value receive_resume_token %s", copied))
+	r.Apply(t, "%s", r.Target())
+	r.Resume(t)
+	first := r.AwaitSync(t, d, time.Time{})
+	assert.NotContains(t, Client.SnapshotsOf(t, copied), lost[0])
 
 	t.Log("the source loses all its snapshots while the receiver is away")
-	d.awaitNoSnapshot(t)
-	made := client.sh(t, "zfs get -Hp -o value createtxg %s", copied)
-	backup.pause(t)
-	r.request(t)
-	r.awaitTrouble(t, d, v1alpha1.ReasonPaused, backup.name)
-	assert.Empty(t, server.snapshotsOf(t, d.zfsName()), "a refusal costs no snapshot")
-	server.sh(t, "zfs snapshot %[1]s@daily; zfs destroy %[1]s@%%", d.zfsName())
-	d.fill(t, 1)
-	backup.resume(t)
-	r.awaitSync(t, d, first)
-	assert.Equal(t, made, client.sh(t, "zfs get -Hp -o value createtxg %s", copied), "the copy was made anew")
+	d.AwaitNoSnapshot(t)
+	made := Client.Sh(t, "zfs get -Hp -o value createtxg %s", copied)
+	backup.Pause(t)
+	r.Request(t)
+	r.AwaitTrouble(t, d, v1alpha1.ReasonPaused, backup.Name)
+	assert.Empty(t, Server.SnapshotsOf(t, d.ZFSName()), "a refusal costs no snapshot")
+	Server.Sh(t, "zfs snapshot %[1]s@daily; zfs destroy %[1]s@%%", d.ZFSName())
+	d.Fill(t, 1)
+	backup.Resume(t)
+	r.AwaitSync(t, d, first)
+	assert.Equal(t, made, Client.Sh(t, "zfs get -Hp -o value createtxg %s", copied), "the copy was made anew")
 
 	t.Log("somebody writes to the copy")
-	snapshots, dir := client.snapshotsOf(t, copied), client.tempDir(t, "/run")
+	snapshots, dir := Client.SnapshotsOf(t, copied), Client.TempDir(t, "/run")
 	require.Len(t, snapshots, 2)
 	const mounted = "mount -t zfs -o zfsutil %[1]s %[2]s; trap 'umount %[2]s' EXIT; "
-	client.sh(t, "zfs set readonly=off %[1]s; "+mounted+"echo mine >%[2]s/note", copied, dir)
-	sum := d.fill(t, 1)
-	r.request(t)
+	Client.Sh(t, "zfs set readonly=off %[1]s; "+mounted+"echo mine >%[2]s/note", copied, dir)
+	sum := d.Fill(t, 1)
+	r.Request(t)
 	wayOut := fmt.Sprintf("zfs rollback -r %s@%s", copied, snapshots[1])
-	r.awaitTrouble(t, d, v1alpha1.ReasonDiverged, wayOut)
-	assert.Equal(t, "mine", client.sh(t, mounted+"cat %[2]s/note", copied, dir))
-	assert.Empty(t, server.snapshotsOf(t, d.zfsName()))
+	r.AwaitTrouble(t, d, v1alpha1.ReasonDiverged, wayOut)
+	assert.Equal(t, "mine", Client.Sh(t, mounted+"cat %[2]s/note", copied, dir))
+	assert.Empty(t, Server.SnapshotsOf(t, d.ZFSName()))
 
-	client.sh(t, "zfs inherit readonly %s; %s", copied, wayOut)
-	r.sync(t, d)
-	assert.Equal(t, []string{snapshots[0]}, client.snapshotsOf(t, copied)[:1])
-	assert.NotContains(t, client.snapshotsOf(t, copied), snapshots[1], "it is neither the year's first nor the newest")
-	assert.Equal(t, sum, r.filling(t, d))
+	Client.Sh(t, "zfs inherit readonly %s; %s", copied, wayOut)
+	r.Sync(t, d)
+	assert.Equal(t, []string{snapshots[0]}, Client.SnapshotsOf(t, copied)[:1])
+	assert.NotContains(t, Client.SnapshotsOf(t, copied), snapshots[1], "it is neither the year's first nor the newest")
+	assert.Equal(t, sum, r.Filling(t, d))
 }
 
 // TestReplicationResumes cuts one transfer in four ways. A full stream cannot go into a dataset that exists,
 // so a copy that keeps its creation's txg has never started again.
 func TestReplicationResumes(t *testing.T) {
-	needLab(t, "kills agents, and cuts a link and a node's power")
-	d, backup := sharedPool(t).readyDataset(t, "resume", ""), readyBackupPool(t)
-	sum := d.fill(t, 64)
-	r := backup.newReplication(t, d)
-	r.apply(t, "%s, bandwidthLimit: 256Ki", r.target())
+	NeedLab(t, "kills agents, and cuts a link and a node's power")
+	d, backup := SharedPool(t).ReadyDataset(t, "resume", ""), ReadyBackupPool(t)
+	sum := d.Fill(t, 64)
+	r := backup.NewReplication(t, d)
+	r.Apply(t, "%s, bandwidthLimit: 256Ki", r.Target())
 	// More than can be on its way when a transfer is cut.
 	const progress = 3 << 20
-	r.awaitGrowth(t, d, 1<<20)
-	made := client.sh(t, "zfs get -Hp -o value createtxg %s", r.copyOf(d))
-	snapshots := server.snapshotsOf(t, d.zfsName())
+	r.AwaitGrowth(t, d, 1<<20)
+	made := Client.Sh(t, "zfs get -Hp -o value createtxg %s", r.CopyOf(d))
+	snapshots := Server.SnapshotsOf(t, d.ZFSName())
 
 	dropLink := func(t *testing.T) {
 		const rules = "iptables %[1]s INPUT -p tcp --dport %[2]d -j DROP; iptables %[1]s OUTPUT -p tcp --sport %[2]d -j DROP"
-		port := znode(client).get(t).Status.Replication.Port
-		restore := client.later(t, rules, "-D", port)
-		client.sh(t, rules, "-I", port)
+		port := ZNode(Client).Get(t).Status.Replication.Port
+		restore := Client.Later(t, rules, "-D", port)
+		Client.Sh(t, rules, "-I", port)
 		dropped := time.Now()
-		r.awaitTrouble(t, d, v1alpha1.ReasonUnreachable)
+		r.AwaitTrouble(t, d, v1alpha1.ReasonUnreachable)
 		assert.Less(t, time.Since(dropped), 90*time.Second)
 		restore()
 	}
@@ -133,48 +133,48 @@ func TestReplicationResumes(t *testing.T) {
 		what string
 		do   func(*testing.T)
 	}{
-		{"killing the sender", server.killAgent},
-		{"killing the receiver", client.killAgent},
+		{"killing the sender", Server.KillAgent},
+		{"killing the receiver", Client.KillAgent},
 		{"dropping the link", dropLink},
-		{"cutting the receiver's power", func(t *testing.T) { require.NoError(t, lab.PowerCut(t.Context(), client.vm())) }},
+		{"cutting the receiver's power", func(t *testing.T) { require.NoError(t, Lab.PowerCut(t.Context(), Client.VM())) }},
 	} {
 		t.Log(cut.what)
 		cut.do(t)
-		r.awaitGrowth(t, d, progress)
-		r.awaitAny(t, "resumed after "+cut.what, func(obj *v1alpha1.Replication) bool {
-			c := copyStatus(obj, d)
+		r.AwaitGrowth(t, d, progress)
+		r.AwaitAny(t, "resumed after "+cut.what, func(obj *v1alpha1.Replication) bool {
+			c := CopyStatus(obj, d)
 			return c.Trouble == nil && c.Transfer != nil && c.Transfer.Resumed && c.Transfer.Percent != nil && c.Transfer.Bytes < 64<<20
 		})
-		require.Equal(t, made, client.sh(t, "zfs get -Hp -o value createtxg %s", r.copyOf(d)), "it started again after %s", cut.what)
+		require.Equal(t, made, Client.Sh(t, "zfs get -Hp -o value createtxg %s", r.CopyOf(d)), "it started again after %s", cut.what)
 	}
 
-	r.apply(t, "%s", r.target())
-	r.awaitSync(t, d, time.Time{})
-	assert.Equal(t, made, client.sh(t, "zfs get -Hp -o value createtxg %s", r.copyOf(d)))
-	assert.Equal(t, snapshots, client.snapshotsOf(t, r.copyOf(d)))
-	assert.Equal(t, sum, r.filling(t, d))
+	r.Apply(t, "%s", r.Target())
+	r.AwaitSync(t, d, time.Time{})
+	assert.Equal(t, made, Client.Sh(t, "zfs get -Hp -o value createtxg %s", r.CopyOf(d)))
+	assert.Equal(t, snapshots, Client.SnapshotsOf(t, r.CopyOf(d)))
+	assert.Equal(t, sum, r.Filling(t, d))
 }
 
 func TestReplicationOverSSH(t *testing.T) {
-	needClient(t)
-	d, backup := sharedPool(t).readyDataset(t, "ssh", ""), readyBackupPool(t)
-	d.fill(t, 1)
-	r := backup.newReplication(t, d)
-	privateKey, knownHost := client.admitSSH(t)
-	_, otherKey := newSSHKey(t)
+	NeedClient(t)
+	d, backup := SharedPool(t).ReadyDataset(t, "ssh", ""), ReadyBackupPool(t)
+	d.Fill(t, 1)
+	r := backup.NewReplication(t, d)
+	privateKey, knownHost := Client.AdmitSSH(t)
+	_, otherKey := NewSSHKey(t)
 	const secret = "ssh-privatekey: %q, known_hosts: %q"
 
-	applySecret(t, r.name, fmt.Sprintf(secret, privateKey, client.vm().IP()+" "+otherKey))
-	r.apply(t, "target: {ssh: {host: %s, secretName: %s}, path: %s/%[2]s}", client.vm().IP(), r.name, backup.name)
-	r.awaitTrouble(t, d, v1alpha1.ReasonIdentityMismatch, "SHA256:", "known_hosts")
-	assert.Empty(t, server.snapshotsOf(t, d.zfsName()))
-	assert.Equal(t, backup.name, client.sh(t, "zfs list -Hr -o name %s", backup.name))
+	ApplySecret(t, r.Name, fmt.Sprintf(secret, privateKey, Client.VM().IP()+" "+otherKey))
+	r.Apply(t, "target: {ssh: {host: %s, secretName: %s}, path: %s/%[2]s}", Client.VM().IP(), r.Name, backup.Name)
+	r.AwaitTrouble(t, d, v1alpha1.ReasonIdentityMismatch, "SHA256:", "known_hosts")
+	assert.Empty(t, Server.SnapshotsOf(t, d.ZFSName()))
+	assert.Equal(t, backup.Name, Client.Sh(t, "zfs list -Hr -o name %s", backup.Name))
 
-	applySecret(t, r.name, fmt.Sprintf(secret, privateKey, knownHost))
-	r.awaitSync(t, d, time.Time{})
-	sum := d.fill(t, 2)
-	r.sync(t, d)
-	assert.Len(t, client.snapshotsOf(t, r.copyOf(d)), 2)
-	assert.Equal(t, []string{"on", "no"}, strings.Fields(client.sh(t, "zfs list -H -o readonly,mounted %s", r.copyOf(d))))
-	assert.Equal(t, sum, r.filling(t, d))
+	ApplySecret(t, r.Name, fmt.Sprintf(secret, privateKey, knownHost))
+	r.AwaitSync(t, d, time.Time{})
+	sum := d.Fill(t, 2)
+	r.Sync(t, d)
+	assert.Len(t, Client.SnapshotsOf(t, r.CopyOf(d)), 2)
+	assert.Equal(t, []string{"on", "no"}, strings.Fields(Client.Sh(t, "zfs list -H -o readonly,mounted %s", r.CopyOf(d))))
+	assert.Equal(t, sum, r.Filling(t, d))
 }

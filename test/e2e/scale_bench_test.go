@@ -24,11 +24,11 @@ const resyncPeriod = 5 * time.Minute
 // BenchmarkManyDatasets reports its own figures, so run it with -benchtime 1x. It fills one pool in two steps, and
 // so the time for 1,000 datasets is that for the first 100 and the other 900.
 func BenchmarkManyDatasets(b *testing.B) {
-	needCSI(b)
-	require.NoError(b, releaseSharedPool(), "its commands would count too")
-	p := poolOn(b, server, "200G", "trashRetention: 0s")
+	NeedCSI(b)
+	require.NoError(b, ReleaseSharedPool(), "its commands would count too")
+	p := PoolOn(b, Server, "200G", "trashRetention: 0s")
 	b.Cleanup(func() { forgetDatasets(b, p) })
-	claims := claimsOf(b, "claim", p.class(v1alpha1.Local))
+	claims := claimsOf(b, "claim", p.Class(v1alpha1.Local))
 	var empty, first time.Duration
 
 	b.Run("0", func(b *testing.B) {
@@ -51,20 +51,20 @@ func BenchmarkManyDatasets(b *testing.B) {
 	b.Run("1000Idle", reportIdle)
 	b.Run("1000And90Disks", func(b *testing.B) {
 		large := newPetabyte()
-		server.fillShelf(b, petabyteDisks...)
+		Server.FillShelf(b, petabyteDisks...)
 		b.Cleanup(func() { assert.NoError(b, large.remove()) })
-		applySample(b, "petabyte")
-		large.awaitCreated(b)
+		ApplySample(b, "petabyte")
+		large.AwaitCreated(b)
 		reportMemory(b)
 	})
 }
 
 // addDatasets returns the time from one kubectl apply until the pool has so many that are ready.
-func addDatasets(b *testing.B, p pool, from, to int) time.Duration {
+func addDatasets(b *testing.B, p Pool, from, to int) time.Duration {
 	var manifests []string
 	for i := from; i < to; i++ {
-		manifests = append(manifests, strings.Replace(p.datasetNamed(fmt.Sprint(p.name, "-", i)).manifest(""),
-			"metadata: {", "metadata: {labels: {e2e.test/pool: "+p.name+"}, ", 1))
+		manifests = append(manifests, strings.Replace(p.DatasetNamed(fmt.Sprint(p.Name, "-", i)).Manifest(""),
+			"metadata: {", "metadata: {labels: {e2e.test/pool: "+p.Name+"}, ", 1))
 	}
 	spent, ran := processorTimes(b), commandCounts(b)
 	defer func() {
@@ -72,19 +72,19 @@ func addDatasets(b *testing.B, p pool, from, to int) time.Duration {
 		growth(b, ran, commandCounts(b))
 	}()
 	started := time.Now()
-	require.NoError(b, tryApply(strings.Join(manifests, "---\n")))
+	require.NoError(b, TryApply(strings.Join(manifests, "---\n")))
 	var ready []time.Time
 	// The conditions tell the time, so the polling can be slow.
 	for len(ready) < to {
 		before := len(ready)
-		eventually(b, "more datasets to be ready", func() error {
+		Eventually(b, "more datasets to be ready", func() error {
 			time.Sleep(15 * time.Second)
 			var all v1alpha1.DatasetList
-			require.NoError(b, api.List(b.Context(), &all, crclient.MatchingLabels{"e2e.test/pool": p.name}))
+			require.NoError(b, API.List(b.Context(), &all, crclient.MatchingLabels{"e2e.test/pool": p.Name}))
 			ready = nil
 			for _, d := range all.Items {
-				if holds(&d, v1alpha1.Ready) {
-					ready = append(ready, condition(&d, v1alpha1.Ready).LastTransitionTime.Time)
+				if Holds(&d, v1alpha1.Ready) {
+					ready = append(ready, Condition(&d, v1alpha1.Ready).LastTransitionTime.Time)
 				}
 			}
 			if len(ready) <= before {
@@ -99,7 +99,7 @@ func addDatasets(b *testing.B, p pool, from, to int) time.Duration {
 // processorTimes has the seconds that the server's programs have used, and apart from them their ended children.
 func processorTimes(b *testing.B) map[string]float64 {
 	times := map[string]float64{}
-	out := server.sh(b, `cat /proc/[0-9]*/stat 2>/dev/null | sed 's/^[0-9]* (\([^ /)]*\).*) /\1 /' | awk '{ print $1, $13 + $14, $15 + $16 }'`)
+	out := Server.Sh(b, `cat /proc/[0-9]*/stat 2>/dev/null | sed 's/^[0-9]* (\([^ /)]*\).*) /\1 /' | awk '{ print $1, $13 + $14, $15 + $16 }'`)
 	for line := range strings.Lines(out) {
 		var name string
 		var own, children float64
@@ -112,19 +112,19 @@ func processorTimes(b *testing.B) map[string]float64 {
 }
 
 // forgetDatasets spares the agent the work of letting go of each, since their pool is about to be destroyed.
-func forgetDatasets(b *testing.B, p pool) {
-	start := stopAgent(b)
-	selector := "--selector=e2e.test/pool=" + p.name
-	kubectl(b, "delete", "datasets", selector, "--wait=false")
-	if left := kubectl(b, "get", "datasets", selector, "--output=yaml"); strings.Contains(left, "kind: Dataset") {
-		_, err := tryKubectl(left, "patch", "--filename=-", "--type=merge", `--patch={"metadata":{"finalizers":null}}`)
+func forgetDatasets(b *testing.B, p Pool) {
+	start := StopAgent(b)
+	selector := "--selector=e2e.test/pool=" + p.Name
+	Kubectl(b, "delete", "datasets", selector, "--wait=false")
+	if left := Kubectl(b, "get", "datasets", selector, "--output=yaml"); strings.Contains(left, "kind: Dataset") {
+		_, err := TryKubectl(left, "patch", "--filename=-", "--type=merge", `--patch={"metadata":{"finalizers":null}}`)
 		assert.NoError(b, err)
 	}
 	start()
 }
 
 func commandCounts(b *testing.B) map[string]float64 {
-	return samples(b, agentMetrics(b), "zfs_operator_commands_total")
+	return Samples(b, AgentMetrics(b), "zfs_operator_commands_total")
 }
 
 // awaitSettled returns the agent's counts of commands once it has run none for a minute. After claims are
@@ -132,7 +132,7 @@ func commandCounts(b *testing.B) map[string]float64 {
 func awaitSettled(b *testing.B) map[string]float64 {
 	var counts map[string]float64
 	var changed time.Time
-	eventually(b, "a minute without a command", func() error {
+	Eventually(b, "a minute without a command", func() error {
 		time.Sleep(5 * time.Second)
 		if now := commandCounts(b); !maps.Equal(now, counts) {
 			counts, changed = now, time.Now()
@@ -158,10 +158,10 @@ func reportMemory(b *testing.B) {
 	time.Sleep(time.Minute)
 	awaitIdle(b)
 	for _, field := range []string{"VmRSS", "RssAnon", "VmHWM"} {
-		kibibytes := server.number(b, `awk '$1 == "%s:" { print $2 }' /proc/$(pgrep -f 'agen[t] --node-name')/status`, field)
+		kibibytes := Server.Number(b, `awk '$1 == "%s:" { print $2 }' /proc/$(pgrep -f 'agen[t] --node-name')/status`, field)
 		b.ReportMetric(float64(kibibytes)/1024, field+"-MiB")
 	}
-	b.Log(strings.Join(regexp.MustCompile(`(?m)^go_memstats_\w+_bytes .*|^go_goroutines .*`).FindAllString(agentMetrics(b), -1), "\n"))
+	b.Log(strings.Join(regexp.MustCompile(`(?m)^go_memstats_\w+_bytes .*|^go_goroutines .*`).FindAllString(AgentMetrics(b), -1), "\n"))
 }
 
 // apiWrites leaves out Leases, and what the kubelets and the control plane write of their own accord.
@@ -169,7 +169,7 @@ func reportMemory(b *testing.B) {
 func apiWrites(b *testing.B) map[string]float64 {
 	write := regexp.MustCompile(`verb="(POST|PUT|PATCH|APPLY|DELETE)"`)
 	others := regexp.MustCompile(`resource="(leases|endpoints|\w+reviews)"|group="",resource="events"|subresource="token"|resource="nodes".*subresource="status"`)
-	all := samples(b, kubectl(b, "get", "--raw=/metrics"), "apiserver_request_total")
+	all := Samples(b, Kubectl(b, "get", "--raw=/metrics"), "apiserver_request_total")
 	maps.DeleteFunc(all, func(labels string, _ float64) bool { return !write.MatchString(labels) || others.MatchString(labels) })
 	return all
 }

@@ -23,27 +23,27 @@ var (
 
 // smbShare makes a Secret of the users, and spells a share of it with further fields.
 func smbShare(t *testing.T, fields string, users ...smbUser) string {
-	secret := unique("smb")
-	applySecret(t, secret, strings.Join(mapped(users, func(u smbUser) string { return fmt.Sprintf("%s: %q", u.name, u.password+"\n") }), ", "))
+	secret := Unique("smb")
+	ApplySecret(t, secret, strings.Join(Mapped(users, func(u smbUser) string { return fmt.Sprintf("%s: %q", u.name, u.password+"\n") }), ", "))
 	return fmt.Sprintf("smb: {secretName: %s, %s}", secret, fields)
 }
 
 func (u smbUser) command(address, script string) string {
-	return fmt.Sprintf("smbclient %s --user %s --command %s", quote(address), quote(u.name+"%"+u.password), quote(script))
+	return fmt.Sprintf("smbclient %s --user %s --command %s", Quote(address), Quote(u.name+"%"+u.password), Quote(script))
 }
 
 // smbclient returns what it prints, which has its errors too.
 func (u smbUser) smbclient(t *testing.T, address, script string) string {
 	t.Helper()
-	return client.sh(t, "%s 2>&1 || true", u.command(address, script))
+	return Client.Sh(t, "%s 2>&1 || true", u.command(address, script))
 }
 
 // mount has the kernel mount what the status says to.
-func (u smbUser) mount(t *testing.T, d dataset) mount {
+func (u smbUser) mount(t *testing.T, d Dataset) Mount {
 	t.Helper()
-	addresses := d.ready(t).Status.SMB
+	addresses := d.Ready(t).Status.SMB
 	require.NotEmpty(t, addresses, "status.smb of %s", d)
-	m, err := tryMountAs(t, addresses[0], "cifs", "username="+u.name+",password="+u.password)
+	m, err := TryMountAs(t, addresses[0], "cifs", "username="+u.name+",password="+u.password)
 	require.NoError(t, err)
 	return m
 }
@@ -51,24 +51,24 @@ func (u smbUser) mount(t *testing.T, d dataset) mount {
 var previousVersion = regexp.MustCompile(`@GMT-[-.\d]+`)
 
 func TestSmokeSMB(t *testing.T) {
-	needClient(t)
+	NeedClient(t)
 	share := smbShare(t, "name: Family Files, users: [{name: Alice}, {name: bob, readOnly: true}]", alice, bob)
-	d := sharedPool(t).readyDataset(t, "smb", share+", "+openShare)
-	address, m := d.get(t).Status.SMB[0], alice.mount(t, d)
+	d := SharedPool(t).ReadyDataset(t, "smb", share+", "+OpenShare)
+	address, m := d.Get(t).Status.SMB[0], alice.mount(t, d)
 
-	sum := m.file().roundTrip(t)
-	assert.Equal(t, sum, d.file().read(t))
-	assert.Equal(t, sum, d.mount(t).file().read(t), "by NFS")
+	sum := m.File().RoundTrip(t)
+	assert.Equal(t, sum, d.File().Read(t))
+	assert.Equal(t, sum, d.Mount(t).File().Read(t), "by NFS")
 	const put = "put /etc/hostname note; get note -"
-	assert.Contains(t, alice.smbclient(t, address, put), string(client))
+	assert.Contains(t, alice.smbclient(t, address, put), string(Client))
 	out := bob.smbclient(t, address, put)
-	assert.True(t, hasAll(out, "NT_STATUS_ACCESS_DENIED", string(client)), "a read-only user reads, and cannot write: %s", out)
+	assert.True(t, HasAll(out, "NT_STATUS_ACCESS_DENIED", string(Client)), "a read-only user reads, and cannot write: %s", out)
 	assert.Contains(t, smbUser{alice.name, bob.password}.smbclient(t, address, "ls"), "NT_STATUS_LOGON_FAILURE")
 
 	t.Run("previous versions", func(t *testing.T) {
-		server.sh(t, "echo first >%[1]s/note; zfs snapshot %[2]s@by-hand; echo second >%[1]s/note", d.dir(), d.zfsName())
+		Server.Sh(t, "echo first >%[1]s/note; zfs snapshot %[2]s@by-hand; echo second >%[1]s/note", d.Dir(), d.ZFSName())
 		var version string
-		eventually(t, "a previous version", func() error {
+		Eventually(t, "a previous version", func() error {
 			out := bob.smbclient(t, address, "allinfo note")
 			if version = previousVersion.FindString(out); version == "" {
 				return fmt.Errorf("allinfo prints %s", out)
@@ -76,54 +76,54 @@ func TestSmokeSMB(t *testing.T) {
 			return nil
 		})
 		out := bob.smbclient(t, address, "get "+version+"/note -; ls "+version+"/*")
-		assert.True(t, hasAll(out, "first", "sample"), out)
+		assert.True(t, HasAll(out, "first", "sample"), out)
 	})
 
-	d.patch(t, `{"spec": {"smb": {"users": [{"name": "bob"}]}}}`)
-	d.ready(t)
-	_, err := m.file().tryWrite()
+	d.Patch(t, `{"spec": {"smb": {"users": [{"name": "bob"}]}}}`)
+	d.Ready(t)
+	_, err := m.File().TryWrite()
 	assert.Error(t, err, "a user who was dropped is cut off")
-	m.unmount()
+	m.Unmount()
 	assert.NotContains(t, bob.smbclient(t, address, put), "NT_STATUS")
 }
 
 func TestSMBOfSomebodyElseIsLeftAlone(t *testing.T) {
-	needClient(t)
-	carol, name := smbUser{unique("carol"), "her-own"}, unique("theirs")
-	dir := server.tempDir(t, "/srv")
-	server.later(t, `pdbedit -x %[1]s; userdel %[1]s; sed -i '/^\[%[2]s]/,+1d' /etc/samba/smb.conf`, carol.name, name)
-	server.sh(t, `useradd %[1]s; printf '%[2]s\n%[2]s\n' | pdbedit -a -t -u %[1]s; echo hers >%[3]s/note
+	NeedClient(t)
+	carol, name := smbUser{Unique("carol"), "her-own"}, Unique("theirs")
+	dir := Server.TempDir(t, "/srv")
+	Server.Later(t, `pdbedit -x %[1]s; userdel %[1]s; sed -i '/^\[%[2]s]/,+1d' /etc/samba/smb.conf`, carol.name, name)
+	Server.Sh(t, `useradd %[1]s; printf '%[2]s\n%[2]s\n' | pdbedit -a -t -u %[1]s; echo hers >%[3]s/note
 		printf '[%[4]s]\npath = %[3]s\n' >>/etc/samba/smb.conf`, carol.name, carol.password, dir, name)
 
-	d := sharedPool(t).newDataset(t, "smb")
-	d.apply(t, "%s", smbShare(t, "name: "+strings.ToUpper(name), alice))
-	d.refused(t, v1alpha1.ReasonConflict, "already has a share")
-	d.apply(t, "%s", smbShare(t, "", smbUser{carol.name, "another"}))
-	d.refused(t, v1alpha1.ReasonConflict, "already has a user")
+	d := SharedPool(t).NewDataset(t, "smb")
+	d.Apply(t, "%s", smbShare(t, "name: "+strings.ToUpper(name), alice))
+	d.Refused(t, v1alpha1.ReasonConflict, "already has a share")
+	d.Apply(t, "%s", smbShare(t, "", smbUser{carol.name, "another"}))
+	d.Refused(t, v1alpha1.ReasonConflict, "already has a user")
 
-	d.apply(t, `%s, owner: {uid: 1234, gid: 4321, mode: "0770"}, deletionPolicy: Delete`, smbShare(t, "users: [{name: alice, uid: 2345}]", alice))
+	d.Apply(t, `%s, owner: {uid: 1234, gid: 4321, mode: "0770"}, deletionPolicy: Delete`, smbShare(t, "users: [{name: alice, uid: 2345}]", alice))
 	m := alice.mount(t, d)
-	m.file().roundTrip(t)
-	assert.Equal(t, "2345 4321", server.sh(t, "stat -c '%%u %%g' %s", d.file().path))
-	assert.Contains(t, carol.smbclient(t, d.get(t).Status.SMB[0], "ls"), "NT_STATUS_ACCESS_DENIED")
+	m.File().RoundTrip(t)
+	assert.Equal(t, "2345 4321", Server.Sh(t, "stat -c '%%u %%g' %s", d.File().Path))
+	assert.Contains(t, carol.smbclient(t, d.Get(t).Status.SMB[0], "ls"), "NT_STATUS_ACCESS_DENIED")
 
 	// The client that is still connected does not hold up the deletion.
-	d.delete(t)
-	assert.Contains(t, carol.smbclient(t, "//"+server.vm().IP()+"/"+name, "get note -"), "hers")
-	assert.NotContains(t, server.sh(t, "pdbedit -L"), alice.name)
+	d.Delete(t)
+	assert.Contains(t, carol.smbclient(t, "//"+Server.VM().IP()+"/"+name, "get note -"), "hers")
+	assert.NotContains(t, Server.Sh(t, "pdbedit -L"), alice.name)
 }
 
 func TestSMBPasswordOpensNoOtherShare(t *testing.T) {
 	t.Parallel()
-	needClient(t)
-	p := sharedPool(t)
-	dave, namesake := smbUser{unique("dave"), "the-first"}, smbUser{password: "the-second"}
+	NeedClient(t)
+	p := SharedPool(t)
+	dave, namesake := smbUser{Unique("dave"), "the-first"}, smbUser{password: "the-second"}
 	namesake.name = dave.name
-	older := p.readyDataset(t, "older", "")
-	newer := p.readyDataset(t, "newer", smbShare(t, "", dave))
-	older.apply(t, "%s", smbShare(t, "", namesake))
-	older.refused(t, v1alpha1.ReasonConflict, newer.name, "another password")
-	address := newer.ready(t).Status.SMB[0]
+	older := p.ReadyDataset(t, "older", "")
+	newer := p.ReadyDataset(t, "newer", smbShare(t, "", dave))
+	older.Apply(t, "%s", smbShare(t, "", namesake))
+	older.Refused(t, v1alpha1.ReasonConflict, newer.Name, "another password")
+	address := newer.Ready(t).Status.SMB[0]
 	assert.Contains(t, namesake.smbclient(t, address, "ls"), "NT_STATUS_LOGON_FAILURE")
 	assert.NotContains(t, dave.smbclient(t, address, "ls"), "NT_STATUS")
 }

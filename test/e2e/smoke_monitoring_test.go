@@ -18,18 +18,18 @@ import (
 
 // watched is a mirror with a share, an export and snapshots, which Git describes and Prometheus watches.
 type watched struct {
-	prometheus
-	repo          repository
-	disks         []disk
-	pool          pool
-	share, volume dataset
+	Prometheus
+	repo          Repository
+	disks         []Disk
+	pool          Pool
+	share, volume Dataset
 }
 
 // TestSmokeMonitoring takes one pool through its states, as Prometheus, Argo CD and Flux see them. The subtests build on each other.
 func TestSmokeMonitoring(t *testing.T) {
-	w := &watched{prometheus: startPrometheus(t), repo: repository{}, disks: plugDisks(t, series(3)...)}
-	w.pool = newPool(t, "watched")
-	w.share, w.volume = w.pool.datasetNamed(unique("share")), w.pool.datasetNamed(unique("volume"))
+	w := &watched{Prometheus: StartPrometheus(t), repo: Repository{}, disks: PlugDisks(t, Series(3)...)}
+	w.pool = NewPool(t, "watched")
+	w.share, w.volume = w.pool.DatasetNamed(Unique("share")), w.pool.DatasetNamed(Unique("volume"))
 	w.bringUp(t)
 	t.Run("figures", w.figures)
 	t.Run("tasks", w.tasks)
@@ -40,116 +40,116 @@ func TestSmokeMonitoring(t *testing.T) {
 }
 
 func (w *watched) bringUp(t *testing.T) {
-	typo, export, set := w.pool.datasetNamed(unique("typo")), w.volume.exportNamed(unique("export")), poolSetNamed(unique("set"))
-	snap := object[*v1alpha1.DatasetSnapshot]{name: unique("snapshot"), base: "dataset: " + w.share.name}
-	policy := object[*v1alpha1.SnapshotPolicy]{name: unique("policy")}
-	replication := object[*v1alpha1.Replication]{name: unique("replication")}
-	for _, o := range []interface{ removeLater(testing.TB) }{w.share, w.volume, typo, export, set, snap, policy, replication} {
-		o.removeLater(t)
+	typo, export, set := w.pool.DatasetNamed(Unique("typo")), w.volume.ExportNamed(Unique("export")), poolSetNamed(Unique("set"))
+	snap := Object[*v1alpha1.DatasetSnapshot]{Name: Unique("snapshot"), Base: "dataset: " + w.share.Name}
+	policy := Object[*v1alpha1.SnapshotPolicy]{Name: Unique("policy")}
+	replication := Object[*v1alpha1.Replication]{Name: Unique("replication")}
+	for _, o := range []interface{ RemoveLater(testing.TB) }{w.share, w.volume, typo, export, set, snap, policy, replication} {
+		o.RemoveLater(t)
 	}
 	selecting := func(value string) string { return fmt.Sprintf("{matchLabels: {e2e.test/watched: %s}}", value) }
-	w.pool.commit(w.repo, mirror(w.disks[:2]...))
-	w.share.commit(w.repo, openShare+", properties: {atime: off, recordsize: 1m}")
-	w.volume.commit(w.repo, smallVolume)
-	typo.commit(w.repo, "properties: {compresion: lz4}")
-	export.commit(w.repo, admitClient)
-	snap.commit(w.repo, "")
-	policy.commit(w.repo, "keep: {daily: 1}, datasets: "+selecting(w.pool.name))
-	set.commit(w.repo, "nodeSelector: "+selecting("nothing")+", template: {spec: {vdevs: [{name: data, type: stripe, selector: {model: NONE}}]}}")
-	replication.commit(w.repo, fmt.Sprintf(
-		`schedule: "@daily", keep: {daily: 1}, target: {pool: %s, path: copies}, datasets: %s`, w.pool.name, selecting("nothing")))
-	for _, obj := range w.repo.sync(t) {
-		judgeAndRecord(t, &obj, gitops.New)
+	w.pool.Commit(w.repo, Mirror(w.disks[:2]...))
+	w.share.Commit(w.repo, OpenShare+", properties: {atime: off, recordsize: 1m}")
+	w.volume.Commit(w.repo, SmallVolume)
+	typo.Commit(w.repo, "properties: {compresion: lz4}")
+	export.Commit(w.repo, AdmitClient)
+	snap.Commit(w.repo, "")
+	policy.Commit(w.repo, "keep: {daily: 1}, datasets: "+selecting(w.pool.Name))
+	set.Commit(w.repo, "nodeSelector: "+selecting("nothing")+", template: {spec: {vdevs: [{name: data, type: stripe, selector: {model: NONE}}]}}")
+	replication.Commit(w.repo, fmt.Sprintf(
+		`schedule: "@daily", keep: {daily: 1}, target: {pool: %s, path: copies}, datasets: %s`, w.pool.Name, selecting("nothing")))
+	for _, obj := range w.repo.Sync(t) {
+		JudgeAndRecord(t, &obj, gitops.New)
 	}
-	kubectl(t, "label", w.share.String(), "e2e.test/watched="+w.pool.name)
+	Kubectl(t, "label", w.share.String(), "e2e.test/watched="+w.pool.Name)
 
-	set.notReady(t, v1alpha1.ReasonNoNodesMatch)
-	set.judge(t, gitops.Waiting)
-	w.pool.settled(t)
-	w.pool.judge(t, gitops.Ready)
-	w.share.ready(t)
-	w.share.judge(t, gitops.Ready)
-	typo.refused(t, v1alpha1.ReasonInvalidProperty)
-	typo.judge(t, gitops.Stalled)
-	export.ready(t)
-	export.judge(t, gitops.Ready)
-	snap.ready(t)
-	snap.judge(t, gitops.Ready)
-	policy.await(t, "done with its first run", func(p *v1alpha1.SnapshotPolicy) bool {
-		return holds(p, v1alpha1.Ready) && p.Status.LastSnapshot != nil
+	set.NotReady(t, v1alpha1.ReasonNoNodesMatch)
+	set.Judge(t, gitops.Waiting)
+	w.pool.Settled(t)
+	w.pool.Judge(t, gitops.Ready)
+	w.share.Ready(t)
+	w.share.Judge(t, gitops.Ready)
+	typo.Refused(t, v1alpha1.ReasonInvalidProperty)
+	typo.Judge(t, gitops.Stalled)
+	export.Ready(t)
+	export.Judge(t, gitops.Ready)
+	snap.Ready(t)
+	snap.Judge(t, gitops.Ready)
+	policy.Await(t, "done with its first run", func(p *v1alpha1.SnapshotPolicy) bool {
+		return Holds(p, v1alpha1.Ready) && p.Status.LastSnapshot != nil
 	})
-	policy.judge(t, gitops.Ready)
-	znode(server).healthy(t)
-	znode(server).judge(t, gitops.Ready)
-	w.repo.assertInSync(t)
+	policy.Judge(t, gitops.Ready)
+	ZNode(Server).Healthy(t)
+	ZNode(Server).Judge(t, gitops.Ready)
+	w.repo.AssertInSync(t)
 
-	w.await(t, `zfs_operator_export_up{name=%q,protocol="iscsi"} == 1`, export.name)
-	w.await(t, `zfs_operator_object_problem{name=%q,condition="Stalled",reason="InvalidProperty"}`, typo.name)
-	w.await(t, `time() - zfs_operator_snapshot_policy_last_snapshot_timestamp_seconds{policy=%q,pool=%q} < 900`, policy.name, w.pool.name)
+	w.Await(t, `zfs_operator_export_up{name=%q,protocol="iscsi"} == 1`, export.Name)
+	w.Await(t, `zfs_operator_object_problem{name=%q,condition="Stalled",reason="InvalidProperty"}`, typo.Name)
+	w.Await(t, `time() - zfs_operator_snapshot_policy_last_snapshot_timestamp_seconds{policy=%q,pool=%q} < 900`, policy.Name, w.pool.Name)
 }
 
 func (w *watched) figures(t *testing.T) {
-	w.await(t, "count(up == 1) == %d", w.targets)
-	w.await(t, "count(zfs_operator_agent_up == 1) == %d", w.targets-1)
-	w.await(t, `zfs_operator_pool_state{node=%q,pool=%q,state="ONLINE"}`, server, w.pool.name)
-	w.await(t, `zfs_operator_share_up{name=%q,protocol="nfs"} == 1`, w.share.name)
-	w.await(t, `zfs_operator_dataset_volume_bytes{dataset=%q} == %d`, w.volume.zfsName(), 32<<20)
+	w.Await(t, "count(up == 1) == %d", w.Targets)
+	w.Await(t, "count(zfs_operator_agent_up == 1) == %d", w.Targets-1)
+	w.Await(t, `zfs_operator_pool_state{node=%q,pool=%q,state="ONLINE"}`, Server, w.pool.Name)
+	w.Await(t, `zfs_operator_share_up{name=%q,protocol="nfs"} == 1`, w.share.Name)
+	w.Await(t, `zfs_operator_dataset_volume_bytes{dataset=%q} == %d`, w.volume.ZFSName(), 32<<20)
 
 	const written = 4 << 20
-	limit := server.number(t, "head -c %d /dev/urandom >%s/sample; zpool sync %s; awk '$1 == \"c_max\" { print $3 }' /proc/spl/kstat/zfs/arcstats",
-		written, w.share.dir(), w.pool.name)
-	assert.EqualValues(t, limit, w.await(t, "zfs_operator_arc_max_bytes{node=%q}", server)[0].number(t))
-	assert.EqualValues(t, written, w.await(t, "zfs_operator_dataset_written_bytes_total{dataset=%q} >= %d", w.share.zfsName(), written)[0].number(t))
-	w.await(t, "zfs_operator_disk_written_bytes_total{serial=%q} >= %d", w.disks[0].Serial, written)
-	w.assertNone(t, "zfs_operator_collector_success == 0")
-	w.assertNone(t, `ALERTS{pool=%q}`, w.pool.name)
+	limit := Server.Number(t, "head -c %d /dev/urandom >%s/sample; zpool sync %s; awk '$1 == \"c_max\" { print $3 }' /proc/spl/kstat/zfs/arcstats",
+		written, w.share.Dir(), w.pool.Name)
+	assert.EqualValues(t, limit, w.Await(t, "zfs_operator_arc_max_bytes{node=%q}", Server)[0].Number(t))
+	assert.EqualValues(t, written, w.Await(t, "zfs_operator_dataset_written_bytes_total{dataset=%q} >= %d", w.share.ZFSName(), written)[0].Number(t))
+	w.Await(t, "zfs_operator_disk_written_bytes_total{serial=%q} >= %d", w.disks[0].Serial, written)
+	w.AssertNone(t, "zfs_operator_collector_success == 0")
+	w.AssertNone(t, `ALERTS{pool=%q}`, w.pool.Name)
 }
 
 func (w *watched) tasks(t *testing.T) {
-	scrub, refused := w.pool.task(t, "Scrub"), w.pool.task(t, "Offline, disk: NOSUCH")
-	offline := w.pool.task(t, "Offline, disk: %s", w.disks[0].Serial)
-	offline.refused(t, v1alpha1.ReasonPlanWaiting)
-	offline.judge(t, gitops.Unapproved)
-	w.await(t, `zfs_operator_plan_waiting{kind="ZTask",name=%q}`, offline.name)
-	refused.ends(t, v1alpha1.TaskFailed)
-	refused.judge(t, gitops.Failed)
-	scrub.succeeds(t)
-	scrub.judge(t, gitops.Succeeded)
+	scrub, refused := w.pool.Task(t, "Scrub"), w.pool.Task(t, "Offline, disk: NOSUCH")
+	offline := w.pool.Task(t, "Offline, disk: %s", w.disks[0].Serial)
+	offline.Refused(t, v1alpha1.ReasonPlanWaiting)
+	offline.Judge(t, gitops.Unapproved)
+	w.Await(t, `zfs_operator_plan_waiting{kind="ZTask",name=%q}`, offline.Name)
+	refused.Ends(t, v1alpha1.TaskFailed)
+	refused.Judge(t, gitops.Failed)
+	scrub.Succeeds(t)
+	scrub.Judge(t, gitops.Succeeded)
 }
 
 func (w *watched) paused(t *testing.T) {
-	w.share.pause(t)
-	w.share.judge(t, gitops.Paused)
-	w.share.resume(t)
+	w.share.Pause(t)
+	w.share.Judge(t, gitops.Paused)
+	w.share.Resume(t)
 }
 
 func (w *watched) plan(t *testing.T) {
-	w.pool.commit(w.repo, mirror(w.disks...))
-	w.repo.sync(t)
-	w.pool.awaitPlan(t, "zpool attach")
-	w.pool.judge(t, gitops.Planned)
-	w.pool.commit(w.repo, mirror(w.disks[:2]...))
-	w.repo.sync(t)
-	w.pool.settled(t)
+	w.pool.Commit(w.repo, Mirror(w.disks...))
+	w.repo.Sync(t)
+	w.pool.AwaitPlan(t, "zpool attach")
+	w.pool.Judge(t, gitops.Planned)
+	w.pool.Commit(w.repo, Mirror(w.disks[:2]...))
+	w.repo.Sync(t)
+	w.pool.Settled(t)
 }
 
 func (w *watched) pulledDisk(t *testing.T) {
 	victim := w.disks[1]
-	victim.pull(t)
+	victim.Pull(t)
 	// ZFS may not miss a disk until it needs it.
-	server.sh(t, "head -c 1M /dev/urandom >%s/sample; zpool sync %s", w.share.dir(), w.pool.name)
-	w.pool.unhealthy(t, v1alpha1.ReasonDegraded, victim.Serial)
-	w.pool.judge(t, gitops.Degraded)
-	w.repo.assertInSync(t)
+	Server.Sh(t, "head -c 1M /dev/urandom >%s/sample; zpool sync %s", w.share.Dir(), w.pool.Name)
+	w.pool.Unhealthy(t, v1alpha1.ReasonDegraded, victim.Serial)
+	w.pool.Judge(t, gitops.Degraded)
+	w.repo.AssertInSync(t)
 
-	w.await(t, `ALERTS{alertname="ZFSPoolDegraded",alertstate="firing",node=%q,pool=%q}`, server, w.pool.name)
-	faulted := w.await(t, `ALERTS{alertname="ZFSDiskFaulted",alertstate="firing",pool=%q}`, w.pool.name)
+	w.Await(t, `ALERTS{alertname="ZFSPoolDegraded",alertstate="firing",node=%q,pool=%q}`, Server, w.pool.Name)
+	faulted := w.Await(t, `ALERTS{alertname="ZFSDiskFaulted",alertstate="firing",pool=%q}`, w.pool.Name)
 	require.Len(t, faulted, 1)
 	assert.Equal(t, victim.Serial, faulted[0].Labels["serial"])
 }
 
 func (w *watched) dashboard(t *testing.T) {
-	text, err := os.ReadFile(chartFile("dashboard.json"))
+	text, err := os.ReadFile(ChartFile("dashboard.json"))
 	require.NoError(t, err)
 	var dashboard struct {
 		Panels []struct {
@@ -159,14 +159,14 @@ func (w *watched) dashboard(t *testing.T) {
 	}
 	require.NoError(t, json.Unmarshal(text, &dashboard))
 	require.NotEmpty(t, dashboard.Panels)
-	variables := strings.NewReplacer("$node", string(server), "$pool", w.pool.name, "$__rate_interval", "5m")
+	variables := strings.NewReplacer("$node", string(Server), "$pool", w.pool.Name, "$__rate_interval", "5m")
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
 			if query := variables.Replace(target.Expr); strings.HasPrefix(panel.Description, "Needs hardware") {
-				_, err := w.query(query)
+				_, err := w.Query(query)
 				assert.NoError(t, err, query)
 			} else {
-				w.await(t, "%s", query)
+				w.Await(t, "%s", query)
 			}
 		}
 	}

@@ -21,25 +21,25 @@ import (
 
 // quickstart is the sample's objects, in use by the client.
 type quickstart struct {
-	disks          []disk
-	tank           pool
-	media, vmstore dataset
-	export         export
+	disks          []Disk
+	tank           Pool
+	media, vmstore Dataset
+	export         Export
 
-	share place
-	lun   session
+	share Place
+	lun   Session
 }
 
 // TestSmokeQuickstart touches every feature on one pool. Any subtest can run without the others.
 func TestSmokeQuickstart(t *testing.T) {
-	needPowerCut(t)
+	NeedPowerCut(t)
 	q := applyQuickstart(t)
 	t.Run("on disk", q.onDisk)
 	// Before the client comes, whose writes and login are news for a status.
 	t.Run("restarted agent changes nothing", q.restartedAgent)
 
-	q.share = q.media.mount(t).fileAs(1000)
-	q.lun = q.export.login(t, "timeo.replacement_timeout", "600")
+	q.share = q.media.Mount(t).FileAs(1000)
+	q.lun = q.export.Login(t, "timeo.replacement_timeout", "600")
 	t.Run("NFS", q.nfs)
 	t.Run("iSCSI", q.iscsi)
 	t.Run("columns", q.columns)
@@ -52,100 +52,100 @@ func TestSmokeQuickstart(t *testing.T) {
 }
 
 func applyQuickstart(t *testing.T) *quickstart {
-	q := &quickstart{tank: poolNamed("tank")}
-	q.media, q.vmstore = q.tank.datasetNamed("media"), q.tank.datasetNamed("vmstore")
-	q.export = q.vmstore.exportNamed("vmstore")
+	q := &quickstart{tank: PoolNamed("tank")}
+	q.media, q.vmstore = q.tank.DatasetNamed("media"), q.tank.DatasetNamed("vmstore")
+	q.export = q.vmstore.ExportNamed("vmstore")
 	hardware := vmlab.Series(vmlab.Disk{Serial: "NAS", Model: "NAS4T", Size: 4000787030016}, 6)
 
 	// The names are fixed, and the demo or an interrupted run may have left them in use.
-	require.NoError(t, errors.Join(q.remove(), detach(false, hardware)))
-	q.disks = plugDisks(t, hardware...)
+	require.NoError(t, errors.Join(q.remove(), Detach(false, hardware)))
+	q.disks = PlugDisks(t, hardware...)
 	t.Cleanup(func() { assert.NoError(t, q.remove()) })
 
 	started := time.Now()
-	kubectl(t, "apply", "--filename", filepath.Join(vmlab.Checkout(), "config", "samples", "quickstart.yaml"))
+	Kubectl(t, "apply", "--filename", filepath.Join(vmlab.Checkout(), "config", "samples", "quickstart.yaml"))
 	q.ready(t)
 	t.Logf("Ready %s after kubectl apply", time.Since(started).Round(time.Second))
 	return q
 }
 
 func (q *quickstart) remove() error {
-	return errors.Join(q.export.remove(), q.vmstore.remove(), q.media.remove(), q.tank.destroy())
+	return errors.Join(q.export.Remove(), q.vmstore.Remove(), q.media.Remove(), q.tank.Destroy())
 }
 
 func (q *quickstart) ready(t *testing.T) {
 	t.Helper()
-	q.tank.healthy(t)
-	q.media.ready(t)
-	q.vmstore.ready(t)
-	q.export.ready(t)
+	q.tank.Healthy(t)
+	q.media.Ready(t)
+	q.vmstore.Ready(t)
+	q.export.Ready(t)
 }
 
 func (q *quickstart) onDisk(t *testing.T) {
 	assert.Equal(t, []string{"data raidz2 6"}, layoutOnDisk(t, q.tank))
-	assertProperties(t, "zpool", "tank", map[string]string{"guid": q.tank.get(t).Status.GUID, "ashift": "12", "size": "24000277250048"})
-	assertProperties(t, "zfs", "tank/media", map[string]string{
+	AssertProperties(t, "zpool", "tank", map[string]string{"guid": q.tank.Get(t).Status.GUID, "ashift": "12", "size": "24000277250048"})
+	AssertProperties(t, "zfs", "tank/media", map[string]string{
 		"compression": "lz4", "atime": "off", "recordsize": "1048576", "quota": "2199023255552",
 	})
-	assertProperties(t, "zfs", "tank/vmstore", map[string]string{"volsize": "536870912000", "refreservation": "0"})
-	assert.Equal(t, "1000 1000 775", server.sh(t, "stat -c '%%u %%g %%a' /tank/media"))
+	AssertProperties(t, "zfs", "tank/vmstore", map[string]string{"volsize": "536870912000", "refreservation": "0"})
+	assert.Equal(t, "1000 1000 775", Server.Sh(t, "stat -c '%%u %%g %%a' /tank/media"))
 	for _, d := range q.disks {
-		assert.Equal(t, "tank", d.awaitState(t, v1alpha1.DiskInPool).Pool)
+		assert.Equal(t, "tank", d.AwaitState(t, v1alpha1.DiskInPool).Pool)
 		// The real smartctl has run, and an emulated disk has nothing to tell it.
-		health := d.listed(znode(server).await(t, "done asking "+d.Serial, func(n *v1alpha1.ZNode) bool { return d.listed(n).SMART != nil })).SMART
+		health := d.Listed(ZNode(Server).Await(t, "done asking "+d.Serial, func(n *v1alpha1.ZNode) bool { return d.Listed(n).SMART != nil })).SMART
 		assert.NotContains(t, health.Reason, "cannot be asked")
 		assert.NotEqual(t, v1alpha1.SMARTFailing, health.Verdict)
 	}
 }
 
 func (q *quickstart) restartedAgent(t *testing.T) {
-	history := q.tank.history(t, "")
-	restartAgent(t)
+	history := q.tank.History(t, "")
+	RestartAgent(t)
 	// The mode is put back without a zfs command, which shows that the new agent is at work.
-	server.sh(t, "chmod 700 /tank/media")
-	q.media.poke(t)
-	server.await(t, "775", "stat -c %%a /tank/media")
+	Server.Sh(t, "chmod 700 /tank/media")
+	q.media.Poke(t)
+	Server.Await(t, "775", "stat -c %%a /tank/media")
 	q.ready(t)
 
-	writes := statusWrites(t)
+	writes := StatusWrites(t)
 	require.Positive(t, writes, "the metric does not count our status writes")
-	eventually(t, "the agent to settle", func() error {
+	Eventually(t, "the agent to settle", func() error {
 		time.Sleep(5 * time.Second)
 		before := writes
-		if writes = statusWrites(t); writes != before {
+		if writes = StatusWrites(t); writes != before {
 			return fmt.Errorf("%d more status writes", writes-before)
 		}
 		return nil
 	})
-	kubectl(t, "annotate", "--overwrite", "zfs", "--all", "e2e.test/poke="+unique("poke"))
+	Kubectl(t, "annotate", "--overwrite", "zfs", "--all", "e2e.test/poke="+Unique("poke"))
 	// Long enough for the periodic recheck of exports too.
 	time.Sleep(32 * time.Second)
-	assert.Equal(t, writes, statusWrites(t), "status writes")
-	assert.Equal(t, history, q.tank.history(t, ""))
+	assert.Equal(t, writes, StatusWrites(t), "status writes")
+	assert.Equal(t, history, q.tank.History(t, ""))
 }
 
 func (q *quickstart) nfs(t *testing.T) {
-	assert.Equal(t, q.share.roundTrip(t), q.media.file().read(t))
+	assert.Equal(t, q.share.RoundTrip(t), q.media.File().Read(t))
 	root := q.share
-	root.uid = 0
-	_, err := root.tryWrite()
+	root.UID = 0
+	_, err := root.TryWrite()
 	assert.ErrorContains(t, err, "Permission denied", "root is squashed by default")
 }
 
 func (q *quickstart) iscsi(t *testing.T) {
-	assert.Equal(t, q.lun.roundTrip(t), q.vmstore.blocks().read(t))
-	assert.Equal(t, q.export.identity(t).serial, q.lun.serial(t))
-	assert.Equal(t, "512", client.sh(t, "blockdev --getss %s", q.lun.path))
+	assert.Equal(t, q.lun.RoundTrip(t), q.vmstore.Blocks().Read(t))
+	assert.Equal(t, q.export.Identity(t).Serial, q.lun.Serial(t))
+	assert.Equal(t, "512", Client.Sh(t, "blockdev --getss %s", q.lun.Path))
 }
 
 func (q *quickstart) columns(t *testing.T) {
-	table, address := kubectl(t, "get", "zfs"), server.vm().IP()
+	table, address := Kubectl(t, "get", "zfs"), Server.VM().IP()
 	for name, cells := range map[string][]string{
 		"znode.zfs-operator.io/storage-1":    {"True", address},
 		"zpool.zfs-operator.io/tank":         {"storage-1", "True", "ONLINE", "14.4Ti"},
 		"dataset.zfs-operator.io/media":      {"tank", "True", address + ":/tank/media"},
 		"dataset.zfs-operator.io/vmstore":    {"tank", "True", "500Gi"},
-		"zvolexport.zfs-operator.io/vmstore": {"True", address + ":3260", q.export.identity(t).target, "0"},
+		"zvolexport.zfs-operator.io/vmstore": {"True", address + ":3260", q.export.Identity(t).Target, "0"},
 	} {
 		_, rest, _ := strings.Cut(table, name+" ")
 		row, _, _ := strings.Cut(rest, "\n")
@@ -154,107 +154,107 @@ func (q *quickstart) columns(t *testing.T) {
 }
 
 func (q *quickstart) drift(t *testing.T) {
-	server.sh(t, "zfs set recordsize=16K quota=1G tank/media; zfs set atime=on tank")
+	Server.Sh(t, "zfs set recordsize=16K quota=1G tank/media; zfs set atime=on tank")
 	started := time.Now()
-	server.await(t, "1048576\n2199023255552\noff", "zfs get -Hp -o value recordsize,quota,atime tank/media")
+	Server.Await(t, "1048576\n2199023255552\noff", "zfs get -Hp -o value recordsize,quota,atime tank/media")
 	t.Logf("put back after %s", time.Since(started).Round(time.Second))
 }
 
 func (q *quickstart) growth(t *testing.T) {
-	sum := q.lun.write(t)
-	q.vmstore.patch(t, `{"spec": {"volume": {"size": "600Gi"}}}`)
-	assert.EqualValues(t, 600<<30, q.vmstore.ready(t).Status.VolumeBytes)
-	q.lun.awaitSize(t, 600<<30)
-	assert.Equal(t, sum, q.lun.read(t))
+	sum := q.lun.Write(t)
+	q.vmstore.Patch(t, `{"spec": {"volume": {"size": "600Gi"}}}`)
+	assert.EqualValues(t, 600<<30, q.vmstore.Ready(t).Status.VolumeBytes)
+	q.lun.AwaitSize(t, 600<<30)
+	assert.Equal(t, sum, q.lun.Read(t))
 }
 
 func (q *quickstart) undelete(t *testing.T) {
-	d := q.tank.readyDataset(t, "undelete", "deletionPolicy: Delete")
-	guid, sum := d.get(t).Status.GUID, d.file().write(t)
-	d.delete(t)
-	item := d.trashed(t)
-	assert.Equal(t, d.path, item.Path)
+	d := q.tank.ReadyDataset(t, "undelete", "deletionPolicy: Delete")
+	guid, sum := d.Get(t).Status.GUID, d.File().Write(t)
+	d.Delete(t)
+	item := d.Trashed(t)
+	assert.Equal(t, d.Path, item.Path)
 	assert.True(t, strings.HasPrefix(item.Name, "tank/.trash-"), item.Name)
-	assertProperties(t, "zfs", item.Name, map[string]string{"guid": guid, "mounted": "no"})
+	AssertProperties(t, "zfs", item.Name, map[string]string{"guid": guid, "mounted": "no"})
 
-	d.apply(t, "")
-	assert.Equal(t, guid, d.ready(t).Status.GUID)
-	assert.Equal(t, sum, d.file().read(t))
-	d.leftTrash(t)
+	d.Apply(t, "")
+	assert.Equal(t, guid, d.Ready(t).Status.GUID)
+	assert.Equal(t, sum, d.File().Read(t))
+	d.LeftTrash(t)
 }
 
 func (q *quickstart) chap(t *testing.T) {
-	secret := unique("chap")
-	applySecret(t, secret, "username: alice, password: correct-horse")
-	e := q.tank.readyDataset(t, "chap", smallVolume).readyExport(t, admitClient+", auth: {secretName: "+secret+"}")
-	_, err := e.tryLogin(t)
-	require.ErrorContains(t, err, loginRefused)
-	e.login(t, chap("alice", "correct-horse")...).roundTrip(t)
+	secret := Unique("chap")
+	ApplySecret(t, secret, "username: alice, password: correct-horse")
+	e := q.tank.ReadyDataset(t, "chap", SmallVolume).ReadyExport(t, AdmitClient+", auth: {secretName: "+secret+"}")
+	_, err := e.TryLogin(t)
+	require.ErrorContains(t, err, LoginRefused)
+	e.Login(t, CHAP("alice", "correct-horse")...).RoundTrip(t)
 }
 
 func (q *quickstart) powerCut(t *testing.T) {
 	tuneServer(t)
-	guid, fsid, id := q.tank.guid(t), q.media.fsid(t), q.export.identity(t)
-	onShare, onLUN := q.share.write(t), q.lun.write(t)
-	bySMB := q.tank.readyDataset(t, "smb", smbShare(t, "", alice))
-	onSMB := bySMB.file().write(t)
-	address := bySMB.get(t).Status.SMB[0]
-	writers := []writer{q.share.startWriter(t), q.lun.startWriter(t)}
+	guid, fsid, id := q.tank.GUID(t), q.media.FSID(t), q.export.Identity(t)
+	onShare, onLUN := q.share.Write(t), q.lun.Write(t)
+	bySMB := q.tank.ReadyDataset(t, "smb", smbShare(t, "", alice))
+	onSMB := bySMB.File().Write(t)
+	address := bySMB.Get(t).Status.SMB[0]
+	writers := []Writer{q.share.StartWriter(t), q.lun.StartWriter(t)}
 
-	startControlPlane := once(func() {
-		ctx, cancel := bounded()
+	startControlPlane := Once(func() {
+		ctx, cancel := Bounded()
 		defer cancel()
-		require.NoError(t, lab.StartControlPlane(ctx))
+		require.NoError(t, Lab.StartControlPlane(ctx))
 	})
 	t.Cleanup(startControlPlane)
-	require.NoError(t, lab.StopControlPlane(t.Context()))
+	require.NoError(t, Lab.StopControlPlane(t.Context()))
 	// With the cache file, the distribution's own units would import the pool.
-	server.sh(t, "rm -f /etc/zfs/zpool.cache; sync -f /etc/zfs")
+	Server.Sh(t, "rm -f /etc/zfs/zpool.cache; sync -f /etc/zfs")
 	started := time.Now()
-	powerCut(t)
+	PowerCut(t)
 
-	assert.Equal(t, "success", server.sh(t, "systemctl show --value --property Result zfs-operator-boot.service"))
-	assert.Equal(t, tunedValues, server.sh(t, "%s", showTuning))
+	assert.Equal(t, "success", Server.Sh(t, "systemctl show --value --property Result zfs-operator-boot.service"))
+	assert.Equal(t, tunedValues, Server.Sh(t, "%s", showTuning))
 	for _, w := range writers {
-		w.finish(t)
+		w.Finish(t)
 	}
 	t.Logf("both writers were at work again %s after the cut", time.Since(started).Round(time.Second))
-	assert.Equal(t, onShare, q.share.read(t))
-	assert.Equal(t, onLUN, q.lun.read(t))
-	client.await(t, onSMB, "%s | tail -c %d | cksum", alice.command(address, "get sample -"), sampleSize)
-	assert.Equal(t, id.serial, q.lun.serial(t))
-	assert.Equal(t, guid, q.tank.guid(t))
-	assert.Equal(t, fsid, q.media.fsid(t))
+	assert.Equal(t, onShare, q.share.Read(t))
+	assert.Equal(t, onLUN, q.lun.Read(t))
+	Client.Await(t, onSMB, "%s | tail -c %d | cksum", alice.command(address, "get sample -"), SampleSize)
+	assert.Equal(t, id.Serial, q.lun.Serial(t))
+	assert.Equal(t, guid, q.tank.GUID(t))
+	assert.Equal(t, fsid, q.media.FSID(t))
 
 	startControlPlane()
 	// The statuses are those from before the cut until the agent is back, which putting back a mode shows.
-	server.sh(t, "chmod 700 /tank/media")
-	q.media.poke(t)
-	server.await(t, "775", "stat -c %%a /tank/media")
+	Server.Sh(t, "chmod 700 /tank/media")
+	q.media.Poke(t)
+	Server.Await(t, "775", "stat -c %%a /tank/media")
 	q.ready(t)
-	assert.Equal(t, id, q.export.identity(t))
+	assert.Equal(t, id, q.export.Identity(t))
 }
 
 func (q *quickstart) pulledDisk(t *testing.T) {
 	victim := q.disks[2]
-	earlierEvents := server.sh(t, "zpool events -H tank | wc -l")
-	victim.pull(t)
+	earlierEvents := Server.Sh(t, "zpool events -H tank | wc -l")
+	victim.Pull(t)
 	// ZFS may not miss a disk until it needs it.
-	q.share.roundTrip(t)
-	server.sh(t, "zpool sync tank")
+	q.share.RoundTrip(t)
+	Server.Sh(t, "zpool sync tank")
 
-	p := q.tank.unhealthy(t, v1alpha1.ReasonDegraded, victim.Serial)
-	noticed, err := strconv.ParseInt(server.sh(t,
+	p := q.tank.Unhealthy(t, v1alpha1.ReasonDegraded, victim.Serial)
+	noticed, err := strconv.ParseInt(Server.Sh(t,
 		`date +%%s -d "$(zpool events -H tank | awk 'NR > %s && /statechange|removed/ { print $1, $2, $3, $4; exit }')"`, earlierEvents), 10, 64)
 	require.NoError(t, err)
-	t.Logf("Healthy=False %s after ZFS noticed", condition(p, v1alpha1.Healthy).LastTransitionTime.Sub(time.Unix(noticed, 0)))
+	t.Logf("Healthy=False %s after ZFS noticed", Condition(p, v1alpha1.Healthy).LastTransitionTime.Sub(time.Unix(noticed, 0)))
 
-	assert.True(t, holds(p, v1alpha1.Ready), "a degraded pool is Ready")
+	assert.True(t, Holds(p, v1alpha1.Ready), "a degraded pool is Ready")
 	assert.Equal(t, "DEGRADED", p.Status.Health)
 	require.Len(t, p.Status.Vdevs, 1)
 	assert.True(t, slices.ContainsFunc(p.Status.Vdevs[0].Disks, func(m v1alpha1.MemberStatus) bool {
 		return m.Serial == victim.Serial && m.State != "ONLINE"
-	}), describe(p))
-	q.tank.awaitEvent(t, victim.Serial)
-	q.lun.roundTrip(t)
+	}), Describe(p))
+	q.tank.AwaitEvent(t, victim.Serial)
+	q.lun.RoundTrip(t)
 }

@@ -10,28 +10,28 @@ import (
 
 // TestSmokeUpkeep takes an encrypted pool on slices from a ZPoolSet through a scrub and a new key, and hands it to another ZPool.
 func TestSmokeUpkeep(t *testing.T) {
-	d := plugDisks(t, series(1)...)[0]
-	first, second, set := newPassphrase(t), newHexKey(t), poolSetNamed(unique("set"))
-	server.label(t, "e2e.test/"+set.name, "member")
-	set.removeWithPoolsLater(t, set.name, server)
+	d := PlugDisks(t, Series(1)...)[0]
+	first, second, set := NewPassphrase(t), NewHexKey(t), poolSetNamed(Unique("set"))
+	Server.Label(t, "e2e.test/"+set.Name, "member")
+	set.removeWithPoolsLater(t, set.Name, Server)
 	const spec = "nodeSelector: {matchLabels: {e2e.test/%s: member}}, template: {spec: {%s, %s}}"
-	vdevs := vdevGroups(vdevGroup("data", "type: stripe, slack: 16Mi", d))
-	set.apply(t, spec, set.name, vdevs, first.field())
-	member := set.poolOn(server)
-	guid := member.settled(t).Status.GUID
-	sample := place{on: server, path: "/" + set.name + "/sample"}
-	sum := sample.write(t)
+	vdevs := VdevGroups(VdevGroup("data", "type: stripe, slack: 16Mi", d))
+	set.Apply(t, spec, set.Name, vdevs, first.Field())
+	member := set.poolOn(Server)
+	guid := member.Settled(t).Status.GUID
+	sample := Place{On: Server, Path: "/" + set.Name + "/sample"}
+	sum := sample.Write(t)
 
-	member.task(t, "Scrub").succeeds(t, "0 errors")
-	set.apply(t, spec, set.name, vdevs, second.replacing(first))
-	awaitKeyOf(t, member.object, second)
+	member.Task(t, "Scrub").Succeeds(t, "0 errors")
+	set.Apply(t, spec, set.Name, vdevs, second.Replacing(first))
+	AwaitKeyOf(t, member.Object, second)
 
-	set.delete(t)
-	member.delete(t)
-	server.sh(t, "%s", untilIdle("zpool export "+set.name))
-	heir := poolNamed(set.name)
-	heir.removeLater(t)
-	heir.apply(t, "import: {guid: %q}, %s", guid, second.field())
-	heir.settled(t)
-	assert.Equal(t, sum, sample.read(t))
+	set.Delete(t)
+	member.Delete(t)
+	Server.Sh(t, "%s", UntilIdle("zpool export "+set.Name))
+	heir := PoolNamed(set.Name)
+	heir.RemoveLater(t)
+	heir.Apply(t, "import: {guid: %q}, %s", guid, second.Field())
+	heir.Settled(t)
+	assert.Equal(t, sum, sample.Read(t))
 }

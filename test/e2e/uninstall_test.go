@@ -25,9 +25,9 @@ var crds = []string{
 
 // estate is a share and a target that hold data, under the policy that would put them in the trash.
 type estate struct {
-	share, volume  dataset
-	lun            export
-	id             identity
+	share, volume  Dataset
+	lun            Export
+	id             Identity
 	fsid           string
 	onShare, onLUN string
 	// reinstall also runs after a failure, so that later tests have an operator.
@@ -35,71 +35,71 @@ type estate struct {
 }
 
 func newEstate(t *testing.T) *estate {
-	needLab(t, "removes the operator from the cluster")
-	p := sharedPool(t)
-	e := &estate{share: p.newDataset(t, "share"), volume: p.newDataset(t, "volume")}
-	e.lun = e.volume.newExport(t)
+	NeedLab(t, "removes the operator from the cluster")
+	p := SharedPool(t)
+	e := &estate{share: p.NewDataset(t, "share"), volume: p.NewDataset(t, "volume")}
+	e.lun = e.volume.NewExport(t)
 	e.apply(t)
-	e.id, e.fsid = e.lun.identity(t), e.share.fsid(t)
-	e.onShare, e.onLUN = e.share.file().write(t), e.volume.blocks().write(t)
-	e.reinstall = once(func() { require.NoError(t, lab.Install(context.Background())) })
+	e.id, e.fsid = e.lun.Identity(t), e.share.FSID(t)
+	e.onShare, e.onLUN = e.share.File().Write(t), e.volume.Blocks().Write(t)
+	e.reinstall = Once(func() { require.NoError(t, Lab.Install(context.Background())) })
 	t.Cleanup(e.reinstall)
 	return e
 }
 
 func (e *estate) apply(t *testing.T) {
 	t.Helper()
-	e.share.apply(t, "deletionPolicy: Delete, %s", openShare)
-	e.volume.apply(t, "deletionPolicy: Delete, %s", smallVolume)
-	e.lun.apply(t, "%s", admitClient)
-	e.share.ready(t)
-	e.lun.ready(t)
+	e.share.Apply(t, "deletionPolicy: Delete, %s", OpenShare)
+	e.volume.Apply(t, "deletionPolicy: Delete, %s", SmallVolume)
+	e.lun.Apply(t, "%s", AdmitClient)
+	e.share.Ready(t)
+	e.lun.Ready(t)
 }
 
 // assertComesBack starts from a cluster that has none of the objects.
 func (e *estate) assertComesBack(t *testing.T) {
 	t.Helper()
 	// In place, not in the trash, from where applying would also bring it back.
-	assert.Equal(t, e.onShare, e.share.file().read(t))
-	assert.Equal(t, e.onLUN, e.volume.blocks().read(t))
+	assert.Equal(t, e.onShare, e.share.File().Read(t))
+	assert.Equal(t, e.onLUN, e.volume.Blocks().Read(t))
 
 	e.reinstall()
-	kubectl(t, append([]string{"wait", "--for=condition=Established", "crd"}, crds...)...)
-	znode(server).ready(t)
-	sharedPool(t)
+	Kubectl(t, append([]string{"wait", "--for=condition=Established", "crd"}, crds...)...)
+	ZNode(Server).Ready(t)
+	SharedPool(t)
 	e.apply(t)
-	assert.Equal(t, e.id, e.lun.identity(t))
-	assert.Equal(t, e.fsid, e.share.fsid(t))
-	assert.Equal(t, e.onShare, e.share.mount(t).file().read(t))
-	assert.Equal(t, e.onLUN, e.lun.login(t).read(t))
+	assert.Equal(t, e.id, e.lun.Identity(t))
+	assert.Equal(t, e.fsid, e.share.FSID(t))
+	assert.Equal(t, e.onShare, e.share.Mount(t).File().Read(t))
+	assert.Equal(t, e.onLUN, e.lun.Login(t).Read(t))
 }
 
 func TestUninstallByDeletingTheCRDs(t *testing.T) {
 	e := newEstate(t)
-	kubectl(t, append([]string{"delete", "--timeout=4m", "crd"}, crds...)...)
+	Kubectl(t, append([]string{"delete", "--timeout=4m", "crd"}, crds...)...)
 	e.assertComesBack(t)
 }
 
 func TestUninstallWithHelm(t *testing.T) {
 	release := documentedScript(t, "install.md", "Release the finalizers")
 	e := newEstate(t)
-	m, s := e.share.mount(t), e.lun.login(t)
+	m, s := e.share.Mount(t), e.lun.Login(t)
 
-	_, err := vmlab.Output(lab.Helm(t.Context(), "uninstall", "zfs-operator", "--namespace", namespace))
+	_, err := vmlab.Output(Lab.Helm(t.Context(), "uninstall", "zfs-operator", "--namespace", Namespace))
 	require.NoError(t, err)
-	awaitNoAgent(t)
+	AwaitNoAgent(t)
 	for _, crd := range crds {
-		annotations := kubectl(t, "get", "crd", crd, "--output=jsonpath={.metadata.annotations}")
+		annotations := Kubectl(t, "get", "crd", crd, "--output=jsonpath={.metadata.annotations}")
 		assert.Contains(t, annotations, "Prune=false,Delete=false")
 	}
 	// The kernel serves on without the operator.
-	e.onShare, e.onLUN = m.file().roundTrip(t), s.roundTrip(t)
-	m.unmount()
-	s.logout()
+	e.onShare, e.onLUN = m.File().RoundTrip(t), s.RoundTrip(t)
+	m.Unmount()
+	s.Logout()
 
 	runAsUser(t, release)
-	kubectl(t, append([]string{"delete", "--ignore-not-found", "--timeout=2m", "crd"}, crds...)...)
-	kubectl(t, "delete", "namespace", namespace, "--ignore-not-found", "--timeout=4m")
+	Kubectl(t, append([]string{"delete", "--ignore-not-found", "--timeout=2m", "crd"}, crds...)...)
+	Kubectl(t, "delete", "namespace", Namespace, "--ignore-not-found", "--timeout=4m")
 	e.assertComesBack(t)
 }
 
@@ -116,9 +116,9 @@ func documentedScript(t *testing.T, page, heading string) string {
 // runAsUser runs a script here, with a kubectl and a helm that are aimed at the lab.
 func runAsUser(t *testing.T, script string) {
 	t.Helper()
-	ctx, cancel := bounded()
+	ctx, cancel := Bounded()
 	defer cancel()
-	model := lab.Kubectl(ctx)
+	model := Lab.Kubectl(ctx)
 	cmd := exec.CommandContext(ctx, "sh", "-ec", script)
 	cmd.Env = append(model.Env, "PATH="+strings.Join([]string{filepath.Dir(model.Path), os.Getenv("PATH")}, string(filepath.ListSeparator)))
 	_, err := vmlab.Output(cmd)

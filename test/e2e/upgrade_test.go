@@ -33,63 +33,63 @@ func checkOut(t *testing.T, commit string) string {
 }
 
 func TestUpgradeWhileClientsWrite(t *testing.T) {
-	needCSI(t)
-	require.NoError(t, releaseSharedPool())
-	upgrade := once(func() { require.NoError(t, lab.Install(context.Background())) })
+	NeedCSI(t)
+	require.NoError(t, ReleaseSharedPool())
+	upgrade := Once(func() { require.NoError(t, Lab.Install(context.Background())) })
 	t.Cleanup(upgrade)
-	require.NoError(t, lab.InstallFrom(t.Context(), checkOut(t, cmp.Or(os.Getenv("UPGRADE_FROM"), lastRelease))))
-	former := awaitAgent(t, "")
-	needCSI(t)
+	require.NoError(t, Lab.InstallFrom(t.Context(), checkOut(t, cmp.Or(os.Getenv("UPGRADE_FROM"), lastRelease))))
+	former := AwaitAgent(t, "")
+	NeedCSI(t)
 
-	p := readyPool(t, "upgrade", plugDisks(t, roomy(series(1))...)[0], "")
-	share, volume := p.readyDataset(t, "share", openShare), p.readyDataset(t, "lun", smallVolume)
-	lun := volume.readyExport(t, admitClient)
-	writers := []writer{share.mount(t).file().startWriter(t), lun.login(t).startWriter(t)}
+	p := ReadyPool(t, "upgrade", PlugDisks(t, Roomy(Series(1))...)[0], "")
+	share, volume := p.ReadyDataset(t, "share", OpenShare), p.ReadyDataset(t, "lun", SmallVolume)
+	lun := volume.ReadyExport(t, AdmitClient)
+	writers := []Writer{share.Mount(t).File().StartWriter(t), lun.Login(t).StartWriter(t)}
 	claims, pods := startBusyEverywhere(t, p)
-	deleted := p.readyDataset(t, "deleted", "deletionPolicy: Delete")
-	sum := deleted.file().write(t)
-	deleted.delete(t)
-	deleted.trashed(t)
+	deleted := p.ReadyDataset(t, "deleted", "deletionPolicy: Delete")
+	sum := deleted.File().Write(t)
+	deleted.Delete(t)
+	deleted.Trashed(t)
 	// The old release let these inherit.
-	parent, _ := p.parentByHand(t, "-o sharenfs=ro=@198.51.100.0/24 -o sync=standard")
-	inheritsShare, inheritsSync := parent.child(t, "share"), parent.child(t, "lun")
-	inheritsShare.apply(t, "")
-	inheritsSync.apply(t, smallVolume)
-	inheritsSync.readyExport(t, "initiators: []")
-	inheritsShare.ready(t)
-	server.sh(t, "zfs snapshot %s@old", share.zfsName())
+	parent, _ := p.ParentByHand(t, "-o sharenfs=ro=@198.51.100.0/24 -o sync=standard")
+	inheritsShare, inheritsSync := parent.Child(t, "share"), parent.Child(t, "lun")
+	inheritsShare.Apply(t, "")
+	inheritsSync.Apply(t, SmallVolume)
+	inheritsSync.ReadyExport(t, "initiators: []")
+	inheritsShare.Ready(t)
+	Server.Sh(t, "zfs snapshot %s@old", share.ZFSName())
 
 	identities := func() []string {
 		// What the upgrade adds and takes away.
-		changed := regexp.MustCompile(`(?m)^(\S+/\.zfs/snapshot|` + inheritsShare.dir() + `)\s.*\n`)
-		return []string{changed.ReplaceAllString(served(t)+"\n", ""), server.sh(t, `zfs list -Hr -o name,guid,mountpoint %s
-			cat /sys/kernel/config/target/core/*/*/wwn/vpd_unit_serial /sys/kernel/config/nvmet/subsystems/*/namespaces/*/device_uuid`, p.name)}
+		changed := regexp.MustCompile(`(?m)^(\S+/\.zfs/snapshot|` + inheritsShare.Dir() + `)\s.*\n`)
+		return []string{changed.ReplaceAllString(Served(t)+"\n", ""), Server.Sh(t, `zfs list -Hr -o name,guid,mountpoint %s
+			cat /sys/kernel/config/target/core/*/*/wwn/vpd_unit_serial /sys/kernel/config/nvmet/subsystems/*/namespaces/*/device_uuid`, p.Name)}
 	}
-	before, id := identities(), lun.identity(t)
+	before, id := identities(), lun.Identity(t)
 
 	upgrade()
-	awaitAgent(t, former)
-	p.nextPass(t)
-	assert.True(t, isSettled(p.get(t)), describe(p.get(t)))
-	for _, d := range append(mapped(claims, func(c claim) dataset { return c.dataset(t) }), share, volume) {
-		d.ready(t)
+	AwaitAgent(t, former)
+	p.NextPass(t)
+	assert.True(t, IsSettled(p.Get(t)), Describe(p.Get(t)))
+	for _, d := range append(Mapped(claims, func(c Claim) Dataset { return c.Dataset(t) }), share, volume) {
+		d.Ready(t)
 	}
 	for _, w := range writers {
-		w.finish(t)
+		w.Finish(t)
 	}
 	for _, b := range pods {
-		b.assertUndisturbed(t)
+		b.AssertUndisturbed(t)
 	}
 	assert.Equal(t, before, identities())
-	assert.Equal(t, id, lun.identity(t))
+	assert.Equal(t, id, lun.Identity(t))
 
-	inheritsShare.awaitProperty(t, "sharenfs", "off")
-	inheritsSync.awaitProperty(t, "sync", "always")
-	client.await(t, "sample", "ls %s/.zfs/snapshot/old", path.Dir(writers[0].path))
-	assert.Empty(t, client.sh(t, "iscsiadm --mode iface | grep zfs-operator || true"))
-	deleted.apply(t, "")
-	deleted.ready(t)
-	assert.Equal(t, sum, deleted.file().read(t), "what the old release put in the trash")
-	deleteAll(t, pods...)
-	awaitDetached(t, claims...)
+	inheritsShare.AwaitProperty(t, "sharenfs", "off")
+	inheritsSync.AwaitProperty(t, "sync", "always")
+	Client.Await(t, "sample", "ls %s/.zfs/snapshot/old", path.Dir(writers[0].Path))
+	assert.Empty(t, Client.Sh(t, "iscsiadm --mode iface | grep zfs-operator || true"))
+	deleted.Apply(t, "")
+	deleted.Ready(t)
+	assert.Equal(t, sum, deleted.File().Read(t), "what the old release put in the trash")
+	DeleteAll(t, pods...)
+	AwaitDetached(t, claims...)
 }

@@ -35,14 +35,14 @@ type contender struct {
 
 // BenchmarkVolumes reports its own figures, so run it with -benchtime 1x.
 func BenchmarkVolumes(b *testing.B) {
-	needCSI(b)
-	p := poolOn(b, server, "200G", "")
-	contenders := []contender{bareWork(b, p), claimsOf(b, "claim", p.class(v1alpha1.Local))}
+	NeedCSI(b)
+	p := PoolOn(b, Server, "200G", "")
+	contenders := []contender{bareWork(b, p), claimsOf(b, "claim", p.Class(v1alpha1.Local))}
 	if binary := os.Getenv("LOCALPV_DRIVER"); binary != "" {
-		startLocalPV(b, binary)
-		server.sh(b, "zfs create %s/localpv", p.name)
+		StartLocalPV(b, binary)
+		Server.Sh(b, "zfs create %s/localpv", p.Name)
 		contenders = append(contenders, claimsOf(b, "localpv",
-			class{name: unique("localpv"), provisioner: localPVDriver, parameters: "fstype: zfs, poolname: " + p.name + "/localpv"}))
+			Class{Name: Unique("localpv"), Provisioner: LocalPVDriver, Parameters: "fstype: zfs, poolname: " + p.Name + "/localpv"}))
 	}
 	b.Run("Bound", func(b *testing.B) { compare(b, contenders) })
 	b.Run("FiftyAtOnce", func(b *testing.B) {
@@ -79,7 +79,7 @@ func medians(b *testing.B, contenders ...contender) []time.Duration {
 	for i, c := range contenders {
 		b.Log(c.name, rounds[i][warmUp:])
 	}
-	return mapped(rounds, func(all []time.Duration) time.Duration {
+	return Mapped(rounds, func(all []time.Duration) time.Duration {
 		sorted := slices.Sorted(slices.Values(all[warmUp:]))
 		return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 	})
@@ -94,18 +94,18 @@ func reportBeside(b *testing.B, name string, took, bare time.Duration) {
 }
 
 // bareWork is timed on the node, so that ssh does not count. A burst is only the creations.
-func bareWork(b *testing.B, p pool) contender {
-	server.sh(b, "zfs create %s/bare", p.name)
+func bareWork(b *testing.B, p Pool) contender {
+	Server.Sh(b, "zfs create %s/bare", p.Name)
 	return contender{"bare", func(b *testing.B, count int) time.Duration {
-		name := p.name + "/bare/" + unique("bare")
+		name := p.Name + "/bare/" + Unique("bare")
 		work := "zfs create -o refquota=1G $name-1; zfs get -Hp guid $name-1 >/dev/null"
 		if count > 1 {
 			work = "jobs=; for i in $all; do zfs create -o refquota=1G $name-$i & jobs=\"$jobs $!\"; done; for job in $jobs; do wait $job; done"
 		}
 		variables := fmt.Sprintf("name=%s all=$(seq %d)", name, count)
-		b.Cleanup(func() { server.sh(b, "%s; for i in $all; do zfs destroy $name-$i; done", variables) })
+		b.Cleanup(func() { Server.Sh(b, "%s; for i in $all; do zfs destroy $name-$i; done", variables) })
 		// Bash tells the time without starting a process.
-		out := server.sh(b, "bash -ec %s", quote(variables+"; start=${EPOCHREALTIME/./}; "+work+"; echo $((${EPOCHREALTIME/./} - start))us"))
+		out := Server.Sh(b, "bash -ec %s", Quote(variables+"; start=${EPOCHREALTIME/./}; "+work+"; echo $((${EPOCHREALTIME/./} - start))us"))
 		took, err := time.ParseDuration(out)
 		require.NoError(b, err)
 		return took
@@ -113,25 +113,25 @@ func bareWork(b *testing.B, p pool) contender {
 }
 
 // claimsOf creates and watches through the API, because kubectl and polling would add their own time.
-func claimsOf(b *testing.B, name string, c class) contender {
-	create(b, c)
-	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+func claimsOf(b *testing.B, name string, c Class) contender {
+	Create(b, c)
+	config, err := clientcmd.BuildConfigFromFlags("", Kubeconfig)
 	require.NoError(b, err)
 	config.QPS = -1
 	direct, err := crclient.NewWithWatch(config, crclient.Options{})
 	require.NoError(b, err)
 
 	return contender{name, func(b *testing.B, count int) time.Duration {
-		ctx, cancel := context.WithTimeout(b.Context(), 3*patience)
+		ctx, cancel := context.WithTimeout(b.Context(), 3*Patience)
 		defer cancel()
-		claims, pending := make([]claim, count), map[string]*corev1.PersistentVolumeClaim{}
+		claims, pending := make([]Claim, count), map[string]*corev1.PersistentVolumeClaim{}
 		for i := range claims {
-			claims[i] = c.claim().sized("1Gi")
-			pending[claims[i].name] = &corev1.PersistentVolumeClaim{}
-			require.NoError(b, yaml.Unmarshal([]byte(claims[i].manifest()), pending[claims[i].name]))
+			claims[i] = c.Claim().Sized("1Gi")
+			pending[claims[i].Name] = &corev1.PersistentVolumeClaim{}
+			require.NoError(b, yaml.Unmarshal([]byte(claims[i].Manifest()), pending[claims[i].Name]))
 		}
-		b.Cleanup(func() { deleteClaims(b, claims...) })
-		watcher, err := direct.Watch(ctx, &corev1.PersistentVolumeClaimList{}, crclient.InNamespace(tenant),
+		b.Cleanup(func() { DeleteClaims(b, claims...) })
+		watcher, err := direct.Watch(ctx, &corev1.PersistentVolumeClaimList{}, crclient.InNamespace(Tenant),
 			// Without a version the server first waits for its cache, and ends the watch if no claim has changed lately.
 			&crclient.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 		require.NoError(b, err)
@@ -149,25 +149,25 @@ func claimsOf(b *testing.B, name string, c class) contender {
 				return time.Since(started)
 			}
 		}
-		b.Fatalf("%d claims were not bound\n%s", len(pending), volumeDiagnosis())
+		b.Fatalf("%d claims were not bound\n%s", len(pending), VolumeDiagnosis())
 		return 0
 	}}
 }
 
 // claimToRunningPod leaves each pod running, so that in the end one csi-node serves all four protocols.
-func claimToRunningPod(b *testing.B, remote pool) {
-	classes := create(b, append(mapped(networkProtocols, remote.class), poolOn(b, client, "8G", "").class(v1alpha1.Local))...)
+func claimToRunningPod(b *testing.B, remote Pool) {
+	classes := Create(b, append(Mapped(NetworkProtocols, remote.Class), PoolOn(b, Client, "8G", "").Class(v1alpha1.Local))...)
 	b.ReportMetric(0, "ns/op")
 	started := time.Now()
-	startPod(b, client)
+	StartPod(b, Client)
 	b.ReportMetric(time.Since(started).Seconds(), "no-claim-s")
 	for _, c := range classes {
 		started := time.Now()
-		startPod(b, client, createClaims(b, c.claim().sized("1Gi"))...)
-		b.ReportMetric(time.Since(started).Seconds(), string(c.protocol)+"-s")
+		StartPod(b, Client, CreateClaims(b, c.Claim().Sized("1Gi"))...)
+		b.ReportMetric(time.Since(started).Seconds(), string(c.Protocol)+"-s")
 	}
 	// The brackets keep the pattern from matching this script.
-	kibibytes, err := strconv.ParseFloat(client.sh(b,
+	kibibytes, err := strconv.ParseFloat(Client.Sh(b,
 		`ps -o rss= -p "$(pgrep -d, -f 'csi-nod[e] --node-name')" | awk '{ sum += $1 } END { print sum }'`), 64)
 	require.NoError(b, err)
 	b.ReportMetric(kibibytes/1024, "csi-node-MiB")

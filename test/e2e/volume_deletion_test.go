@@ -15,29 +15,29 @@ import (
 // family is a volume, its snapshot and a clone of that. Its order has their initials, as they are to be deleted.
 type family struct {
 	order         string
-	volume, clone claim
-	snapshot      snapshot
+	volume, clone Claim
+	snapshot      Snapshot
 	sum           string
 }
 
 // The six orders go in step, so that one pod reads the survivors of all of them.
 func TestVolumeDeletionOrders(t *testing.T) {
 	t.Parallel()
-	needCSI(t)
+	NeedCSI(t)
 	orders := []string{"vsc", "vcs", "svc", "scv", "cvs", "csv"}
 	for kind, via := range map[string]v1alpha1.Protocol{"filesystem": v1alpha1.Local, "zvol": v1alpha1.ISCSI} {
 		t.Run(kind, func(t *testing.T) {
-			p := forgetfulPool(t)
-			c := create(t, p.class(via))[0]
-			volumes := createClaims(t, mapped(orders, func(string) claim { return c.claim() })...)
-			author := startPod(t, server, volumes...)
-			sums := author.write(t)
-			deleteAll(t, author)
-			snapshots := takeSnapshots(t, volumes...)
-			clones := createClaims(t, mapped(snapshots, snapshot.restore)...)
+			p := ForgetfulPool(t)
+			c := Create(t, p.Class(via))[0]
+			volumes := CreateClaims(t, Mapped(orders, func(string) Claim { return c.Claim() })...)
+			author := StartPod(t, Server, volumes...)
+			sums := author.Write(t)
+			DeleteAll(t, author)
+			snapshots := TakeSnapshots(t, volumes...)
+			clones := CreateClaims(t, Mapped(snapshots, Snapshot.Restore)...)
 			var families []family
 			for i, order := range orders {
-				clones[i].bound(t)
+				clones[i].Bound(t)
 				families = append(families, family{order, volumes[i], clones[i], snapshots[i], sums[i]})
 			}
 
@@ -47,16 +47,16 @@ func TestVolumeDeletionOrders(t *testing.T) {
 					assertSurvivors(t, families, step)
 				}
 			}
-			p.awaitNoVolumes(t)
-			assert.NotContains(t, kubectl(t, "get", "datasets,datasetsnapshots", "--output=wide"), p.name)
+			p.AwaitNoVolumes(t)
+			assert.NotContains(t, Kubectl(t, "get", "datasets,datasetsnapshots", "--output=wide"), p.Name)
 		})
 	}
 }
 
 func deleteMembers(t *testing.T, families []family, step int) {
 	t.Helper()
-	var claims []claim
-	var snapshots []snapshot
+	var claims []Claim
+	var snapshots []Snapshot
 	for _, f := range families {
 		switch f.order[step] {
 		case 'v':
@@ -67,82 +67,82 @@ func deleteMembers(t *testing.T, families []family, step int) {
 			snapshots = append(snapshots, f.snapshot)
 		}
 	}
-	deleteClaims(t, claims...)
-	deleteAll(t, snapshots...)
+	DeleteClaims(t, claims...)
+	DeleteAll(t, snapshots...)
 }
 
 // assertSurvivors reads a snapshot by restoring it.
 func assertSurvivors(t *testing.T, families []family, step int) {
 	t.Helper()
-	var survivors, restores []claim
+	var survivors, restores []Claim
 	var want []string
 	for _, f := range families {
 		for _, member := range f.order[step+1:] {
-			c := map[rune]claim{'v': f.volume, 'c': f.clone, 's': f.snapshot.restore()}[member]
+			c := map[rune]Claim{'v': f.volume, 'c': f.clone, 's': f.snapshot.Restore()}[member]
 			if member == 's' {
 				restores = append(restores, c)
 			}
 			survivors, want = append(survivors, c), append(want, f.sum)
 		}
 	}
-	createClaims(t, restores...)
-	reader := startPod(t, server, survivors...)
-	assert.Equal(t, want, reader.read(t), "after deletion %d", step+1)
-	deleteAll(t, reader)
-	deleteClaims(t, restores...)
+	CreateClaims(t, restores...)
+	reader := StartPod(t, Server, survivors...)
+	assert.Equal(t, want, reader.Read(t), "after deletion %d", step+1)
+	DeleteAll(t, reader)
+	DeleteClaims(t, restores...)
 }
 
 func TestVolumeDeletionWaitsForItsPool(t *testing.T) {
 	t.Parallel()
-	needCSI(t)
-	p := poolOn(t, server, "1G", "")
-	c := p.newClaims(t, v1alpha1.Local)[0]
-	d := c.dataset(t)
-	guid := d.ready(t).Status.GUID
+	NeedCSI(t)
+	p := PoolOn(t, Server, "1G", "")
+	c := p.NewClaims(t, v1alpha1.Local)[0]
+	d := c.Dataset(t)
+	guid := d.Ready(t).Status.GUID
 
-	p.exportByHand(t)
-	resume := once(func() { p.resume(t) })
+	p.ExportByHand(t)
+	resume := Once(func() { p.Resume(t) })
 	t.Cleanup(resume)
-	p.poke(t)
-	deleteAll(t, c)
-	d.blocked(t, v1alpha1.ReasonPoolNotReady, p.name)
-	assert.NoError(t, fetch(d.name, &corev1.PersistentVolume{}), "an absent pool passed for a deleted volume")
+	p.Poke(t)
+	DeleteAll(t, c)
+	d.Blocked(t, v1alpha1.ReasonPoolNotReady, p.Name)
+	assert.NoError(t, Fetch(d.Name, &corev1.PersistentVolume{}), "an absent pool passed for a deleted volume")
 
 	resume()
-	d.gone(t)
-	awaitVolumes(t, "the PersistentVolume to go", func() error { return checkAbsent(d.name, &corev1.PersistentVolume{}) })
-	assertProperties(t, "zfs", d.trashed(t).Name, map[string]string{"guid": guid})
+	d.Gone(t)
+	AwaitVolumes(t, "the PersistentVolume to go", func() error { return CheckAbsent(d.Name, &corev1.PersistentVolume{}) })
+	AssertProperties(t, "zfs", d.Trashed(t).Name, map[string]string{"guid": guid})
 }
 
 func TestVolumeOfANodeThatIsGone(t *testing.T) {
-	needCSI(t)
-	moveManager(t, server)
-	c := poolOn(t, client, "1G", "").newClaims(t, v1alpha1.NFS)[0]
-	d := c.dataset(t)
-	guid := d.ready(t).Status.GUID
+	NeedCSI(t)
+	MoveManager(t, Server)
+	c := PoolOn(t, Client, "1G", "").NewClaims(t, v1alpha1.NFS)[0]
+	d := c.Dataset(t)
+	guid := d.Ready(t).Status.GUID
 
 	t.Cleanup(func() {
 		// A kubelet registers its node only when it starts.
-		client.sh(t, "systemctl restart kubelet")
-		awaitNodeReady(t, client, corev1.ConditionTrue)
-		kubectl(t, "label", "--overwrite", "node", string(client), v1alpha1.StorageLabel+"=true")
-		znode(client).ready(t)
-		needCSI(t)
+		Client.Sh(t, "systemctl restart kubelet")
+		awaitNodeReady(t, Client, corev1.ConditionTrue)
+		Kubectl(t, "label", "--overwrite", "node", string(Client), v1alpha1.StorageLabel+"=true")
+		ZNode(Client).Ready(t)
+		NeedCSI(t)
 	})
-	kubectl(t, "label", "node", string(client), v1alpha1.StorageLabel+"-")
-	kubectl(t, "wait", "--for=delete", "pods", "--namespace", namespace, "--timeout=4m",
-		"--selector=app.kubernetes.io/component=agent", "--field-selector=spec.nodeName="+string(client))
-	kubectl(t, "delete", "node", string(client))
+	Kubectl(t, "label", "node", string(Client), v1alpha1.StorageLabel+"-")
+	Kubectl(t, "wait", "--for=delete", "pods", "--namespace", Namespace, "--timeout=4m",
+		"--selector=app.kubernetes.io/component=agent", "--field-selector=spec.nodeName="+string(Client))
+	Kubectl(t, "delete", "node", string(Client))
 
-	deleteAll(t, c)
-	d.awaitAny(t, "kept from deletion for want of its node", func(obj *v1alpha1.Dataset) bool {
+	DeleteAll(t, c)
+	d.AwaitAny(t, "kept from deletion for want of its node", func(obj *v1alpha1.Dataset) bool {
 		return obj.DeletionTimestamp != nil && obj.Status.Summary == v1alpha1.ReasonNodeNotFound
 	})
-	sharedPool(t).newClaims(t, v1alpha1.Local)[0].bound(t)
+	SharedPool(t).NewClaims(t, v1alpha1.Local)[0].Bound(t)
 
 	release := documentedScript(t, "install.md", "Release the finalizers")
-	runAsUser(t, strings.Replace(release, "kubectl get ", "kubectl get -l "+v1alpha1.NodeLabel+"="+string(client)+" ", 1))
-	d.gone(t)
-	awaitVolumes(t, "the PersistentVolume to go", func() error { return checkAbsent(d.name, &corev1.PersistentVolume{}) })
-	assert.Equal(t, guid, client.sh(t, "zfs get -Hp -o value guid %s", d.zfsName()))
+	runAsUser(t, strings.Replace(release, "kubectl get ", "kubectl get -l "+v1alpha1.NodeLabel+"="+string(Client)+" ", 1))
+	d.Gone(t)
+	AwaitVolumes(t, "the PersistentVolume to go", func() error { return CheckAbsent(d.Name, &corev1.PersistentVolume{}) })
+	assert.Equal(t, guid, Client.Sh(t, "zfs get -Hp -o value guid %s", d.ZFSName()))
 }

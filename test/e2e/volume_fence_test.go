@@ -18,33 +18,33 @@ import (
 )
 
 func TestVolumeFence(t *testing.T) {
-	needPowerCut(t)
-	needWorker(t)
+	NeedPowerCut(t)
+	NeedWorker(t)
 	// The manager is not what is on trial.
-	moveManager(t, worker)
-	claims := durablePool(t).newClaims(t, networkProtocols...)
-	old := startBusyPods(t, podOn(client, claims...))[0]
+	MoveManager(t, Worker)
+	claims := DurablePool(t).NewClaims(t, NetworkProtocols...)
+	old := StartBusyPods(t, PodOn(Client, claims...))[0]
 
-	reconnect := client.blackhole(t, 443)
-	awaitNodeReady(t, client, corev1.ConditionUnknown)
-	old.advance(t)
+	reconnect := Client.Blackhole(t, 443)
+	awaitNodeReady(t, Client, corev1.ConditionUnknown)
+	old.Advance(t)
 	const taint = "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"
-	kubectl(t, "taint", "node", string(client), taint)
-	untaint := once(func() { kubectl(t, "taint", "node", string(client), taint+"-") })
+	Kubectl(t, "taint", "node", string(Client), taint)
+	untaint := Once(func() { Kubectl(t, "taint", "node", string(Client), taint+"-") })
 	t.Cleanup(untaint)
-	awaitVolumes(t, "the old pod to be given up", func() error { return checkAbsent(old.name, &corev1.Pod{}) })
+	AwaitVolumes(t, "the old pod to be given up", func() error { return CheckAbsent(old.Name, &corev1.Pod{}) })
 
 	// The old pod still runs. A write of its that lands shows in the file, or as one more acknowledgement.
 	const checksum = "cat $v/records $v/sample | md5sum"
-	heir := startPod(t, worker, claims...)
-	heir.write(t)
-	sums := heir.each(t, checksum)
-	acknowledged, _ := old.tally(t)
-	assertFenced := func(reader pod, when string) {
+	heir := StartPod(t, Worker, claims...)
+	heir.Write(t)
+	sums := heir.Each(t, checksum)
+	acknowledged, _ := old.Tally(t)
+	assertFenced := func(reader Pod, when string) {
 		t.Helper()
-		reader.on.dropCaches(t)
-		assert.Equal(t, sums, reader.each(t, checksum), when)
-		counts, _ := old.tally(t)
+		reader.On.DropCaches(t)
+		assert.Equal(t, sums, reader.Each(t, checksum), when)
+		counts, _ := old.Tally(t)
 		assert.Equal(t, acknowledged, counts, "acknowledged writes of the old pod, %s", when)
 	}
 	// Initiators try again every few seconds, so this gives each of them several chances.
@@ -52,27 +52,27 @@ func TestVolumeFence(t *testing.T) {
 	time.Sleep(retries)
 	assertFenced(heir, "after the move")
 
-	powerCut(t)
-	awaitAgent(t, "")
-	heir.each(t, "echo back | dd of=$v/probe conv=fsync status=none; cat $v/probe")
+	PowerCut(t)
+	AwaitAgent(t, "")
+	heir.Each(t, "echo back | dd of=$v/probe conv=fsync status=none; cat $v/probe")
 	time.Sleep(retries)
 	assertFenced(heir, "after the server's reboot")
 
-	deleteAll(t, heir)
+	DeleteAll(t, heir)
 	reconnect()
-	awaitNodeReady(t, client, corev1.ConditionTrue)
+	awaitNodeReady(t, Client, corev1.ConditionTrue)
 	untaint()
-	returned := startPod(t, client, claims...)
+	returned := StartPod(t, Client, claims...)
 	time.Sleep(retries)
 	assertFenced(returned, "after the move back")
-	returned.write(t)
+	returned.Write(t)
 }
 
-func awaitNodeReady(t *testing.T, n node, want corev1.ConditionStatus) {
+func awaitNodeReady(t *testing.T, n Node, want corev1.ConditionStatus) {
 	t.Helper()
-	eventually(t, fmt.Sprintf("Ready=%s on %s", want, n), func() error {
+	Eventually(t, fmt.Sprintf("Ready=%s on %s", want, n), func() error {
 		var obj corev1.Node
-		err := fetch(string(n), &obj)
+		err := Fetch(string(n), &obj)
 		if err == nil && !slices.ContainsFunc(obj.Status.Conditions, func(c corev1.NodeCondition) bool {
 			return c.Type == corev1.NodeReady && c.Status == want
 		}) {
@@ -85,53 +85,53 @@ func awaitNodeReady(t *testing.T, n node, want corev1.ConditionStatus) {
 // attachment is a VolumeAttachment made by hand, as Kubernetes would if it had lost track of the first.
 type attachment struct {
 	name, volume string
-	to           node
+	to           Node
 }
 
 func (a attachment) String() string { return "volumeattachment/" + a.name }
 
-func (a attachment) manifest() string {
+func (a attachment) Manifest() string {
 	return fmt.Sprintf("apiVersion: storage.k8s.io/v1\nkind: VolumeAttachment\nmetadata: {name: %s}\n"+
-		"spec: {attacher: %s, nodeName: %s, source: {persistentVolumeName: %s}}\n", a.name, driver, a.to, a.volume)
+		"spec: {attacher: %s, nodeName: %s, source: {persistentVolumeName: %s}}\n", a.name, Driver, a.to, a.volume)
 }
 
 func TestVolumeIsNeverAttachedTwice(t *testing.T) {
-	needWorker(t)
-	claims := sharedPool(t).newClaims(t, networkProtocols...)
-	first := startPod(t, client, claims...)
+	NeedWorker(t)
+	claims := SharedPool(t).NewClaims(t, NetworkProtocols...)
+	first := StartPod(t, Client, claims...)
 	// What the server knows the first node by.
-	names := mapped(claims, func(c claim) string {
-		if c.class.protocol == v1alpha1.NFS {
-			return c.dataset(t).fsid(t)
+	names := Mapped(claims, func(c Claim) string {
+		if c.Class.Protocol == v1alpha1.NFS {
+			return c.Dataset(t).FSID(t)
 		}
-		return c.reach(t).ID
+		return c.Reach(t).ID
 	})
-	before := served(t)
+	before := Served(t)
 	for _, name := range names {
 		require.Contains(t, before, name)
 	}
 
-	seconds := create(t, mapped(claims, func(c claim) attachment { return attachment{unique("second"), c.volumeName(t), worker} })...)
+	seconds := Create(t, Mapped(claims, func(c Claim) attachment { return attachment{Unique("second"), c.VolumeName(t), Worker} })...)
 	for _, a := range seconds {
 		var va storagev1.VolumeAttachment
-		awaitVolumes(t, a.String()+" to be answered", func() error {
-			if err := fetch(a.name, &va); err != nil || va.Status.Attached || va.Status.AttachError != nil {
+		AwaitVolumes(t, a.String()+" to be answered", func() error {
+			if err := Fetch(a.name, &va); err != nil || va.Status.Attached || va.Status.AttachError != nil {
 				return err
 			}
 			return errors.New("it has no status")
 		})
 		require.False(t, va.Status.Attached, a)
-		assert.Contains(t, va.Status.AttachError.Message, string(client))
+		assert.Contains(t, va.Status.AttachError.Message, string(Client))
 	}
-	assert.Equal(t, before, served(t))
-	sums := first.write(t)
-	deleteAll(t, seconds...)
+	assert.Equal(t, before, Served(t))
+	sums := first.Write(t)
+	DeleteAll(t, seconds...)
 
-	deleteAll(t, first)
-	assert.Equal(t, sums, startPod(t, worker, claims...).read(t))
-	after := served(t)
+	DeleteAll(t, first)
+	assert.Equal(t, sums, StartPod(t, Worker, claims...).Read(t))
+	after := Served(t)
 	for _, name := range names {
 		assert.NotContains(t, after, name)
 	}
-	assert.NotContains(t, claims[0].dataset(t).nfsRules(t), client.vm().IP())
+	assert.NotContains(t, claims[0].Dataset(t).NFSRules(t), Client.VM().IP())
 }

@@ -20,41 +20,41 @@ func TestVolumeOfZFSLocalPV(t *testing.T) {
 	if binary == "" {
 		t.Skip("LOCALPV_DRIVER names no binary of ZFS-LocalPV")
 	}
-	needCSI(t)
-	p := forgetfulPool(t)
-	startLocalPV(t, binary)
+	NeedCSI(t)
+	p := ForgetfulPool(t)
+	StartLocalPV(t, binary)
 
-	parent := p.datasetNamed(unique("localpv"))
-	theirs := class{name: parent.name}
-	rendered, err := vmlab.Output(lab.Helm(t.Context(), "template", "zfs-operator", filepath.Join(vmlab.Checkout(), "charts", "zfs-operator"),
-		"--show-only=templates/localpv.yaml", fmt.Sprintf("--set=localPV[0].name=%s,localPV[0].pool=%s,localPV[0].nodeName=%s", parent.name, p.name, server)))
+	parent := p.DatasetNamed(Unique("localpv"))
+	theirs := Class{Name: parent.Name}
+	rendered, err := vmlab.Output(Lab.Helm(t.Context(), "template", "zfs-operator", filepath.Join(vmlab.Checkout(), "charts", "zfs-operator"),
+		"--show-only=templates/localpv.yaml", fmt.Sprintf("--set=localPV[0].name=%s,localPV[0].pool=%s,localPV[0].nodeName=%s", parent.Name, p.Name, Server)))
 	require.NoError(t, err)
-	parent.removeLater(t)
-	t.Cleanup(func() { deleteAll(t, theirs) })
-	require.NoError(t, tryApply(rendered))
-	parent.ready(t)
+	parent.RemoveLater(t)
+	t.Cleanup(func() { DeleteAll(t, theirs) })
+	require.NoError(t, TryApply(rendered))
+	parent.Ready(t)
 
-	c := createClaims(t, theirs.claim())[0]
-	user := startPod(t, server, c)
-	sums, volume := user.write(t), parent.zfsName()+"/"+c.volumeName(t)
+	c := CreateClaims(t, theirs.Claim())[0]
+	user := StartPod(t, Server, c)
+	sums, volume := user.Write(t), parent.ZFSName()+"/"+c.VolumeName(t)
 	properties := func() string {
-		return server.sh(t, "zfs get -Hp -s local all %[1]s; zfs get -Hp guid %[1]s", volume)
+		return Server.Sh(t, "zfs get -Hp -s local all %[1]s; zfs get -Hp guid %[1]s", volume)
 	}
 	before := properties()
 	assert.NotContains(t, before, "zfs-operator.io")
 
 	// A resync, a round of the trash, and the worst that can be asked of the parent.
-	restartAgent(t)
-	ours := p.readyDataset(t, "doomed", "deletionPolicy: Delete")
-	ours.delete(t)
-	server.await(t, "0", "zfs list -Hr -o name %s | grep -c trash- || true", p.name)
-	parent.patch(t, `{"spec": {"deletionPolicy": "Delete"}}`)
-	parent.startDeleting(t)
-	parent.blocked(t, v1alpha1.ReasonHasChildren, c.volumeName(t))
+	RestartAgent(t)
+	ours := p.ReadyDataset(t, "doomed", "deletionPolicy: Delete")
+	ours.Delete(t)
+	Server.Await(t, "0", "zfs list -Hr -o name %s | grep -c trash- || true", p.Name)
+	parent.Patch(t, `{"spec": {"deletionPolicy": "Delete"}}`)
+	parent.StartDeleting(t)
+	parent.Blocked(t, v1alpha1.ReasonHasChildren, c.VolumeName(t))
 
 	assert.Equal(t, before, properties())
-	assert.Equal(t, sums, user.read(t))
-	user.write(t)
-	parent.patch(t, `{"spec": {"deletionPolicy": "Retain"}}`)
-	parent.gone(t)
+	assert.Equal(t, sums, user.Read(t))
+	user.Write(t)
+	parent.Patch(t, `{"spec": {"deletionPolicy": "Retain"}}`)
+	parent.Gone(t)
 }

@@ -15,45 +15,45 @@ import (
 
 // One pod is on the pool's own node, which for a shared device must go through the target too.
 func TestVolumeRawBlockOnTwoNodes(t *testing.T) {
-	needCSI(t)
-	p := sharedPool(t)
-	claims := createClaims(t, mapped(create(t, p.class(v1alpha1.ISCSI), p.class(v1alpha1.NVMeTCP)), func(c class) claim {
-		device := c.claim()
-		device.raw, device.access = true, corev1.ReadWriteMany
+	NeedCSI(t)
+	p := SharedPool(t)
+	claims := CreateClaims(t, Mapped(Create(t, p.Class(v1alpha1.ISCSI), p.Class(v1alpha1.NVMeTCP)), func(c Class) Claim {
+		device := c.Claim()
+		device.Raw, device.Access = true, corev1.ReadWriteMany
 		return device
 	})...)
-	pods := startPods(t, podOn(client, claims...), podOn(server, claims...))
+	pods := StartPods(t, PodOn(Client, claims...), PodOn(Server, claims...))
 	const read = "dd if=$v bs=64k count=1 iflag=direct status=none | md5sum"
 	blank := fmt.Sprintf("%x  -", md5.Sum(make([]byte, 64<<10)))
-	assert.Equal(t, []string{blank, blank}, pods[0].each(t, read), "a raw volume was formatted")
+	assert.Equal(t, []string{blank, blank}, pods[0].Each(t, read), "a raw volume was formatted")
 
 	for i, author := range pods {
-		sums := author.each(t, "test -b $v; head -c 65536 /dev/urandom >/tmp/sample; dd if=/tmp/sample of=$v bs=64k conv=notrunc,fsync status=none; md5sum </tmp/sample")
-		assert.Equal(t, sums, pods[1-i].each(t, read))
+		sums := author.Each(t, "test -b $v; head -c 65536 /dev/urandom >/tmp/sample; dd if=/tmp/sample of=$v bs=64k conv=notrunc,fsync status=none; md5sum </tmp/sample")
+		assert.Equal(t, sums, pods[1-i].Each(t, read))
 	}
 
 	// The end of a live migration.
-	sums := pods[0].each(t, read)
-	deleteAll(t, pods[1])
-	server.await(t, "", `cat /sys/class/iscsi_session/*/targetname /sys/class/nvme/*/subsysnqn 2>/dev/null || true`)
-	assert.Equal(t, sums, pods[0].each(t, read))
+	sums := pods[0].Each(t, read)
+	DeleteAll(t, pods[1])
+	Server.Await(t, "", `cat /sys/class/iscsi_session/*/targetname /sys/class/nvme/*/subsysnqn 2>/dev/null || true`)
+	assert.Equal(t, sums, pods[0].Each(t, read))
 }
 
 func TestVolumeReadOnlyOnTwoNodes(t *testing.T) {
 	t.Parallel()
-	needCSI(t)
-	author := startPod(t, client, sharedPool(t).newClaims(t, networkProtocols...)...)
-	sums := author.write(t)
+	NeedCSI(t)
+	author := StartPod(t, Client, SharedPool(t).NewClaims(t, NetworkProtocols...)...)
+	sums := author.Write(t)
 	// A filesystem that is mounted read-only cannot replay its journal.
-	deleteAll(t, author)
-	awaitDetached(t, author.claims...)
-	clones := createClaims(t, mapped(author.claims, func(c claim) claim {
-		c.access = corev1.ReadOnlyMany
-		return c.clone()
+	DeleteAll(t, author)
+	AwaitDetached(t, author.Claims...)
+	clones := CreateClaims(t, Mapped(author.Claims, func(c Claim) Claim {
+		c.Access = corev1.ReadOnlyMany
+		return c.Clone()
 	})...)
-	for _, reader := range startPods(t, podOn(client, clones...), podOn(server, clones...)) {
-		assert.Equal(t, sums, reader.read(t))
-		for _, complaint := range reader.each(t, "touch $v/sample 2>&1 && echo written || true") {
+	for _, reader := range StartPods(t, PodOn(Client, clones...), PodOn(Server, clones...)) {
+		assert.Equal(t, sums, reader.Read(t))
+		for _, complaint := range reader.Each(t, "touch $v/sample 2>&1 && echo written || true") {
 			assert.Contains(t, complaint, "Read-only file system")
 		}
 	}
@@ -61,23 +61,23 @@ func TestVolumeReadOnlyOnTwoNodes(t *testing.T) {
 
 func TestVolumeStaticIsMountedAndNeverDeleted(t *testing.T) {
 	t.Parallel()
-	needCSI(t)
-	d := sharedPool(t).readyDataset(t, "static", "deletionPolicy: Delete, owner: {uid: 1000}")
-	before := server.sh(t, "head -c 4096 /dev/urandom >%[1]s/sample; chown 1000:0 %[1]s/sample; chmod 600 %[1]s/sample; md5sum <%[1]s/sample", d.dir())
-	volume := create(t, staticVolume{unique("static"), d.name, corev1.ReadWriteOnce})[0]
-	c := createClaims(t, class{}.claim().like("volumeName: "+volume.name))[0]
-	user := startPod(t, client, c)
-	assert.Equal(t, []string{before}, user.read(t))
-	sums := user.write(t)
-	assert.Equal(t, "600 0", server.sh(t, "stat -c '%%a %%g' %s/sample", d.dir()), "despite the pod's fsGroup")
+	NeedCSI(t)
+	d := SharedPool(t).ReadyDataset(t, "static", "deletionPolicy: Delete, owner: {uid: 1000}")
+	before := Server.Sh(t, "head -c 4096 /dev/urandom >%[1]s/sample; chown 1000:0 %[1]s/sample; chmod 600 %[1]s/sample; md5sum <%[1]s/sample", d.Dir())
+	volume := Create(t, StaticVolume{Name: Unique("static"), Dataset: d.Name, Access: corev1.ReadWriteOnce})[0]
+	c := CreateClaims(t, Class{}.Claim().Like("volumeName: "+volume.Name))[0]
+	user := StartPod(t, Client, c)
+	assert.Equal(t, []string{before}, user.Read(t))
+	sums := user.Write(t)
+	assert.Equal(t, "600 0", Server.Sh(t, "stat -c '%%a %%g' %s/sample", d.Dir()), "despite the pod's fsGroup")
 
-	deleteAll(t, user)
-	awaitDetached(t, c)
-	deleteAll(t, c)
-	awaitVolumes(t, "the provisioner to act", func() error { return checkAbsent(volume.name, &corev1.PersistentVolume{}) })
-	assert.Nil(t, d.ready(t).DeletionTimestamp)
-	assert.Equal(t, sums[0], server.sh(t, "md5sum <%s/sample", d.dir()))
-	assert.Empty(t, d.nfsRules(t))
+	DeleteAll(t, user)
+	AwaitDetached(t, c)
+	DeleteAll(t, c)
+	AwaitVolumes(t, "the provisioner to act", func() error { return CheckAbsent(volume.Name, &corev1.PersistentVolume{}) })
+	assert.Nil(t, d.Ready(t).DeletionTimestamp)
+	assert.Equal(t, sums[0], Server.Sh(t, "md5sum <%s/sample", d.Dir()))
+	assert.Empty(t, d.NFSRules(t))
 }
 
 // attributesClass is a VolumeAttributesClass.
@@ -85,29 +85,29 @@ type attributesClass struct{ name, parameters string }
 
 func (c attributesClass) String() string { return "volumeattributesclass/" + c.name }
 
-func (c attributesClass) manifest() string {
+func (c attributesClass) Manifest() string {
 	return fmt.Sprintf("apiVersion: storage.k8s.io/v1\nkind: VolumeAttributesClass\nmetadata: {name: %s}\ndriverName: %s\nparameters: {%s}\n",
-		c.name, driver, c.parameters)
+		c.name, Driver, c.parameters)
 }
 
 func TestVolumeAttributesClass(t *testing.T) {
 	t.Parallel()
-	needCSI(t)
-	attributes := create(t,
-		attributesClass{unique("first"), "zfs/compression: gzip"},
-		attributesClass{unique("second"), "zfs/compression: zstd"},
-		attributesClass{unique("fixed"), "zfs/volblocksize: 128K"})
+	NeedCSI(t)
+	attributes := Create(t,
+		attributesClass{Unique("first"), "zfs/compression: gzip"},
+		attributesClass{Unique("second"), "zfs/compression: zstd"},
+		attributesClass{Unique("fixed"), "zfs/volblocksize: 128K"})
 	const field = "volumeAttributesClassName: "
-	c := createClaims(t, create(t, sharedPool(t).class(v1alpha1.ISCSI))[0].claim().like(field+attributes[0].name))[0]
-	d := c.dataset(t)
-	assert.Equal(t, "gzip", d.property(t, "compression"))
+	c := CreateClaims(t, Create(t, SharedPool(t).Class(v1alpha1.ISCSI))[0].Claim().Like(field+attributes[0].name))[0]
+	d := c.Dataset(t)
+	assert.Equal(t, "gzip", d.Property(t, "compression"))
 
-	c.fields = field + attributes[1].name
-	applyAll(t, c)
-	d.awaitProperty(t, "compression", "zstd")
+	c.Fields = field + attributes[1].name
+	ApplyAll(t, c)
+	d.AwaitProperty(t, "compression", "zstd")
 
-	c.fields = field + attributes[2].name
-	applyAll(t, c)
-	awaitWarning(t, c.name, "volblocksize")
-	d.ready(t)
+	c.Fields = field + attributes[2].name
+	ApplyAll(t, c)
+	AwaitWarning(t, c.Name, "volblocksize")
+	d.Ready(t)
 }

@@ -13,33 +13,33 @@ import (
 
 func TestVolumeExportedByNVMeWithKeys(t *testing.T) {
 	t.Parallel()
-	needClient(t)
-	host := client.hostNQN(t)
-	keys := strings.Fields(client.sh(t, "for key in 1 2 3; do nvme gen-dhchap-key --key-length=32; done"))
+	NeedClient(t)
+	host := Client.HostNQN(t)
+	keys := strings.Fields(Client.Sh(t, "for key in 1 2 3; do nvme gen-dhchap-key --key-length=32; done"))
 	require.Len(t, keys, 3)
 	hostKey, controllerKey, wrongKey := keys[0], keys[1], keys[2]
-	secret := unique("keys")
-	applySecret(t, secret, fmt.Sprintf("hostKey: %q, controllerKey: %q", hostKey, controllerKey))
-	d := sharedPool(t).readyDataset(t, "nvme", smallVolume)
+	secret := Unique("keys")
+	ApplySecret(t, secret, fmt.Sprintf("hostKey: %q, controllerKey: %q", hostKey, controllerKey))
+	d := SharedPool(t).ReadyDataset(t, "nvme", SmallVolume)
 	spec := "protocol: nvme-tcp, auth: {secretName: " + secret + "}, initiators: "
-	e := d.readyExport(t, spec+yamlList(host))
+	e := d.ReadyExport(t, spec+YAMLList(host))
 
-	status := e.get(t).Status
+	status := e.Get(t).Status
 	require.NotEmpty(t, status.Portals)
 	portal := status.Portals[0]
-	assert.Error(t, tryConnectNVMe(t, portal, status.Target), "no key")
-	assert.Error(t, tryConnectNVMe(t, portal, status.Target, "--dhchap-secret="+wrongKey), "a wrong key")
-	assert.Error(t, tryConnectNVMe(t, portal, status.Target, "--dhchap-secret="+hostKey, "--dhchap-ctrl-secret="+wrongKey), "a wrong controller key")
+	assert.Error(t, TryConnectNVMe(t, portal, status.Target), "no key")
+	assert.Error(t, TryConnectNVMe(t, portal, status.Target, "--dhchap-secret="+wrongKey), "a wrong key")
+	assert.Error(t, TryConnectNVMe(t, portal, status.Target, "--dhchap-secret="+hostKey, "--dhchap-ctrl-secret="+wrongKey), "a wrong controller key")
 
-	namespace := place{on: client, path: connectNVMe(t, portal, status.Target, status.Serial,
+	namespace := Place{On: Client, Path: ConnectNVMe(t, portal, status.Target, status.Serial,
 		"--dhchap-secret="+hostKey, "--dhchap-ctrl-secret="+controllerKey, "--reconnect-delay=2", "--ctrl-loss-tmo=10")}
-	sum := namespace.roundTrip(t)
-	assert.Equal(t, sum, d.blocks().read(t))
+	sum := namespace.RoundTrip(t)
+	assert.Equal(t, sum, d.Blocks().Read(t))
 
 	// Unlinking a host alone would leave it writing.
-	e.apply(t, "%s[]", spec)
-	e.ready(t)
-	_, err := namespace.tryWrite()
+	e.Apply(t, "%s[]", spec)
+	e.Ready(t)
+	_, err := namespace.TryWrite()
 	assert.Error(t, err, "a host that was dropped still writes")
-	assert.Equal(t, sum, d.blocks().read(t))
+	assert.Equal(t, sum, d.Blocks().Read(t))
 }

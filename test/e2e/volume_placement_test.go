@@ -18,44 +18,44 @@ import (
 
 func TestVolumePlacement(t *testing.T) {
 	t.Parallel()
-	needCSI(t)
+	NeedCSI(t)
 	const listSnapshots = "properties: {listsnapshots: on}"
-	tight, roomy := poolOn(t, server, "1G", listSnapshots), poolOn(t, client, "100G", listSnapshots)
-	client.sh(t, "zfs snapshot %s@listed", roomy.name)
-	group := unique("group")
-	kubectl(t, "label", "zpool", tight.name, roomy.name, "e2e.test/group="+group)
-	either := class{name: unique("either"), provisioner: driver, parameters: "protocol: local, poolSelector: e2e.test/group=" + group}
-	late := either.late()
-	late.name = unique("late")
-	create(t, either, late)
+	tight, roomy := PoolOn(t, Server, "1G", listSnapshots), PoolOn(t, Client, "100G", listSnapshots)
+	Client.Sh(t, "zfs snapshot %s@listed", roomy.Name)
+	group := Unique("group")
+	Kubectl(t, "label", "zpool", tight.Name, roomy.Name, "e2e.test/group="+group)
+	either := Class{Name: Unique("either"), Provisioner: Driver, Parameters: "protocol: local, poolSelector: e2e.test/group=" + group}
+	late := either.Late()
+	late.Name = Unique("late")
+	Create(t, either, late)
 
 	t.Run("the roomy pool wins", func(t *testing.T) {
-		for _, c := range createClaims(t, either.claim(), either.claim().sized("10Gi")) {
-			d := c.dataset(t)
-			assert.Equal(t, roomy.name, d.pool.name)
-			assert.Equal(t, d.get(t).Status.GUID, client.sh(t, "zfs get -Hp -o value guid %s", d.zfsName()))
+		for _, c := range CreateClaims(t, either.Claim(), either.Claim().Sized("10Gi")) {
+			d := c.Dataset(t)
+			assert.Equal(t, roomy.Name, d.Pool.Name)
+			assert.Equal(t, d.Get(t).Status.GUID, Client.Sh(t, "zfs get -Hp -o value guid %s", d.ZFSName()))
 		}
 	})
 
 	t.Run("late binding follows the pod", func(t *testing.T) {
-		c := createClaims(t, late.claim())[0]
-		startPod(t, server, c)
-		assert.Equal(t, tight.name, c.dataset(t).pool.name)
+		c := CreateClaims(t, late.Claim())[0]
+		StartPod(t, Server, c)
+		assert.Equal(t, tight.Name, c.Dataset(t).Pool.Name)
 	})
 
 	t.Run("capacity is reported for each node", func(t *testing.T) {
-		awaitVolumes(t, "CSIStorageCapacity", func() error {
+		AwaitVolumes(t, "CSIStorageCapacity", func() error {
 			var list storagev1.CSIStorageCapacityList
-			if err := api.List(t.Context(), &list, crclient.InNamespace(namespace)); err != nil {
+			if err := API.List(t.Context(), &list, crclient.InNamespace(Namespace)); err != nil {
 				return err
 			}
-			mebibytes := map[node]int64{}
+			mebibytes := map[Node]int64{}
 			for _, c := range list.Items {
-				if c.StorageClassName == late.name && c.Capacity != nil {
-					mebibytes[node(c.NodeTopology.MatchLabels[csiattach.NodeTopologyKey])] = c.Capacity.Value() >> 20
+				if c.StorageClassName == late.Name && c.Capacity != nil {
+					mebibytes[Node(c.NodeTopology.MatchLabels[csiattach.NodeTopologyKey])] = c.Capacity.Value() >> 20
 				}
 			}
-			if mebibytes[server] < 512 || mebibytes[server] > 1024 || mebibytes[client] < 90<<10 || mebibytes[worker] != 0 {
+			if mebibytes[Server] < 512 || mebibytes[Server] > 1024 || mebibytes[Client] < 90<<10 || mebibytes[Worker] != 0 {
 				return fmt.Errorf("the nodes have these MiB: %v", mebibytes)
 			}
 			return nil
@@ -63,16 +63,16 @@ func TestVolumePlacement(t *testing.T) {
 	})
 
 	t.Run("a claim that cannot be met says why", func(t *testing.T) {
-		classes := create(t, poolNamed(tight.name+"x").class(v1alpha1.NFS), tight.class(v1alpha1.NFS).with("protocoll: nfs"))
-		claims := createClaims(t, classes[0].claim(), classes[1].claim(), either.claim().sized("1Ti"))
-		awaitWarning(t, claims[0].name, "no ZPool "+tight.name+"x")
-		awaitWarning(t, claims[1].name, "unknown parameter", "protocoll")
-		awaitWarning(t, claims[2].name, "ResourceExhausted", tight.name, roomy.name)
+		classes := Create(t, PoolNamed(tight.Name+"x").Class(v1alpha1.NFS), tight.Class(v1alpha1.NFS).With("protocoll: nfs"))
+		claims := CreateClaims(t, classes[0].Claim(), classes[1].Claim(), either.Claim().Sized("1Ti"))
+		AwaitWarning(t, claims[0].Name, "no ZPool "+tight.Name+"x")
+		AwaitWarning(t, claims[1].Name, "unknown parameter", "protocoll")
+		AwaitWarning(t, claims[2].Name, "ResourceExhausted", tight.Name, roomy.Name)
 		for _, c := range claims {
 			var pvc corev1.PersistentVolumeClaim
-			require.NoError(t, fetch(c.name, &pvc))
+			require.NoError(t, Fetch(c.Name, &pvc))
 			assert.Equal(t, corev1.ClaimPending, pvc.Status.Phase)
-			assert.NoError(t, checkAbsent("pvc-"+string(pvc.UID), &v1alpha1.Dataset{}))
+			assert.NoError(t, CheckAbsent("pvc-"+string(pvc.UID), &v1alpha1.Dataset{}))
 		}
 	})
 }

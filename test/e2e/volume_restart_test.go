@@ -14,82 +14,82 @@ import (
 )
 
 // startBusyEverywhere has all four protocols in use.
-func startBusyEverywhere(t *testing.T, p pool) ([]claim, []busyPod) {
+func startBusyEverywhere(t *testing.T, p Pool) ([]Claim, []BusyPod) {
 	t.Helper()
-	classes := mapped(allProtocols, p.class)
+	classes := Mapped(AllProtocols, p.Class)
 	// These read back differently from how they are typed.
-	classes[0], classes[2] = classes[0].with("zfs/xattr: sa, zfs/recordsize: 1M"), classes[2].with("blockSize: 128K")
-	claims := createClaims(t, mapped(create(t, classes...), class.claim)...)
-	local, remote := podOn(server, claims[0]), podOn(client, claims[1:]...)
+	classes[0], classes[2] = classes[0].With("zfs/xattr: sa, zfs/recordsize: 1M"), classes[2].With("blockSize: 128K")
+	claims := CreateClaims(t, Mapped(Create(t, classes...), Class.Claim)...)
+	local, remote := PodOn(Server, claims[0]), PodOn(Client, claims[1:]...)
 	// The release that the upgrade starts from needs a user id for which the server has no account.
-	remote.security = "runAsUser: 1717, runAsGroup: 1717, fsGroup: 2000"
-	return claims, startBusyPods(t, local, remote)
+	remote.Security = "runAsUser: 1717, runAsGroup: 1717, fsGroup: 2000"
+	return claims, StartBusyPods(t, local, remote)
 }
 
 func TestVolumesAcrossARestartOfOurPods(t *testing.T) {
-	needCSI(t)
-	p := forgetfulPool(t)
+	NeedCSI(t)
+	p := ForgetfulPool(t)
 	claims, pods := startBusyEverywhere(t, p)
-	history, offered := p.history(t, ""), served(t)
+	history, offered := p.History(t, ""), Served(t)
 
-	restartOurPods(t)
+	RestartOurPods(t)
 	for _, c := range claims {
-		c.dataset(t).ready(t)
+		c.Dataset(t).Ready(t)
 	}
 	for _, b := range pods {
-		b.assertUndisturbed(t)
+		b.AssertUndisturbed(t)
 	}
-	assert.Equal(t, history, p.history(t, ""), "a second pass changed something")
-	assert.Equal(t, offered, served(t))
+	assert.Equal(t, history, p.History(t, ""), "a second pass changed something")
+	assert.Equal(t, offered, Served(t))
 
 	// The new pods of ours started while the volumes were mounted, and must hold no copy of those mounts.
-	deleteAll(t, pods...)
-	deleteClaims(t, claims...)
-	p.awaitNoVolumes(t)
-	assert.Empty(t, client.sessions(t))
+	DeleteAll(t, pods...)
+	DeleteClaims(t, claims...)
+	p.AwaitNoVolumes(t)
+	assert.Empty(t, Client.Sessions(t))
 }
 
 func TestVolumesAcrossAnUninstall(t *testing.T) {
-	needCSI(t)
-	claims, pods := startBusyEverywhere(t, sharedPool(t))
-	sums := pods[1].write(t)
-	reinstall := once(func() { require.NoError(t, lab.Install(context.Background())) })
+	NeedCSI(t)
+	claims, pods := startBusyEverywhere(t, SharedPool(t))
+	sums := pods[1].Write(t)
+	reinstall := Once(func() { require.NoError(t, Lab.Install(context.Background())) })
 	t.Cleanup(reinstall)
-	_, err := vmlab.Output(lab.Helm(t.Context(), "uninstall", "zfs-operator", "--namespace", namespace))
+	_, err := vmlab.Output(Lab.Helm(t.Context(), "uninstall", "zfs-operator", "--namespace", Namespace))
 	require.NoError(t, err)
-	awaitNoAgent(t)
+	AwaitNoAgent(t)
 	for _, b := range pods {
-		b.advance(t)
+		b.Advance(t)
 	}
 
 	reinstall()
 	for _, b := range pods {
-		b.assertUndisturbed(t)
+		b.AssertUndisturbed(t)
 	}
-	deleteAll(t, pods...)
-	awaitDetached(t, claims...)
-	assert.Equal(t, sums, startPod(t, client, claims[1:]...).read(t))
+	DeleteAll(t, pods...)
+	AwaitDetached(t, claims...)
+	assert.Equal(t, sums, StartPod(t, Client, claims[1:]...).Read(t))
 }
 
 func TestVolumesAcrossAPowerCut(t *testing.T) {
-	needPowerCut(t)
-	needCSI(t)
-	p := durablePool(t)
-	claims := p.newClaims(t, networkProtocols...)
-	busy := startBusyPods(t, podOn(client, claims...))[0]
+	NeedPowerCut(t)
+	NeedCSI(t)
+	p := DurablePool(t)
+	claims := p.NewClaims(t, NetworkProtocols...)
+	busy := StartBusyPods(t, PodOn(Client, claims...))[0]
 	identities := func() []string {
-		return append(strings.Split(server.sh(t,
+		return append(strings.Split(Server.Sh(t,
 			"cat /sys/kernel/config/target/core/*/*/wwn/vpd_unit_serial /sys/kernel/config/nvmet/subsystems/*/namespaces/*/device_uuid"), "\n"),
-			claims[0].dataset(t).fsid(t))
+			claims[0].Dataset(t).FSID(t))
 	}
 	before := identities()
 
-	powerCut(t)
-	busy.assertUndisturbed(t)
+	PowerCut(t)
+	busy.AssertUndisturbed(t)
 	assert.ElementsMatch(t, before, identities())
 
 	// Serving more must not drop what was restored at boot.
-	awaitAgent(t, "")
-	startPod(t, client, p.newClaims(t, networkProtocols...)...).write(t)
-	busy.assertUndisturbed(t)
+	AwaitAgent(t, "")
+	StartPod(t, Client, p.NewClaims(t, NetworkProtocols...)...).Write(t)
+	busy.AssertUndisturbed(t)
 }

@@ -12,20 +12,20 @@ import (
 )
 
 func TestVolumeUsageAndConditionReachTheKubelet(t *testing.T) {
-	needCSI(t)
+	NeedCSI(t)
 	// The lab's kubelets ask only seldom, and none asks for the condition without the feature gate.
 	// Without capacity isolation they report no statistics at all.
-	t.Cleanup(func() { needCSI(t) })
-	client.reconfigureKubelet(t, `/^localStorageCapacityIsolation:/d`, `s/^\(volumeStatsAggPeriod:\).*/\1 5s/`, `$a featureGates: {CSIVolumeHealth: true}`)
+	t.Cleanup(func() { NeedCSI(t) })
+	Client.ReconfigureKubelet(t, `/^localStorageCapacityIsolation:/d`, `s/^\(volumeStatsAggPeriod:\).*/\1 5s/`, `$a featureGates: {CSIVolumeHealth: true}`)
 
-	claims := sharedPool(t).newClaims(t, v1alpha1.ISCSI, v1alpha1.NFS, v1alpha1.NVMeTCP)
-	user := startPod(t, client, claims...)
-	user.each(t, "dd if=/dev/urandom of=$v/big bs=1M count=8 iflag=fullblock conv=fsync status=none; echo written")
+	claims := SharedPool(t).NewClaims(t, v1alpha1.ISCSI, v1alpha1.NFS, v1alpha1.NVMeTCP)
+	user := StartPod(t, Client, claims...)
+	user.Each(t, "dd if=/dev/urandom of=$v/big bs=1M count=8 iflag=fullblock conv=fsync status=none; echo written")
 	awaitVolumeMetric(t, "used_bytes", 8<<20, 10<<20, claims...)
 	awaitVolumeMetric(t, "capacity_bytes", 48<<20, 64<<20, claims...)
 	awaitVolumeMetric(t, "health_status_abnormal", 0, 0, claims...)
 
-	restore := client.blackhole(t, 3260)
+	restore := Client.Blackhole(t, 3260)
 	awaitVolumeMetric(t, "health_status_abnormal", 1, 1, claims[0])
 	awaitVolumeMetric(t, "health_status_abnormal", 0, 0, claims[1:]...)
 	restore()
@@ -33,15 +33,15 @@ func TestVolumeUsageAndConditionReachTheKubelet(t *testing.T) {
 }
 
 // awaitVolumeMetric waits until the client's kubelet has a value within the bounds for each claim.
-func awaitVolumeMetric(t *testing.T, metric string, least, most float64, claims ...claim) {
+func awaitVolumeMetric(t *testing.T, metric string, least, most float64, claims ...Claim) {
 	t.Helper()
-	awaitVolumes(t, fmt.Sprintf("%s to be from %.0f to %.0f", metric, least, most), func() error {
-		metrics, err := tryKubectl("", "get", "--raw=/api/v1/nodes/"+string(client)+"/proxy/metrics")
+	AwaitVolumes(t, fmt.Sprintf("%s to be from %.0f to %.0f", metric, least, most), func() error {
+		metrics, err := TryKubectl("", "get", "--raw=/api/v1/nodes/"+string(Client)+"/proxy/metrics")
 		if err != nil {
 			return err
 		}
 		for _, c := range claims {
-			_, rest, _ := strings.Cut(metrics, fmt.Sprintf("kubelet_volume_stats_%s{namespace=%q,persistentvolumeclaim=%q} ", metric, tenant, c.name))
+			_, rest, _ := strings.Cut(metrics, fmt.Sprintf("kubelet_volume_stats_%s{namespace=%q,persistentvolumeclaim=%q} ", metric, Tenant, c.Name))
 			text, _, _ := strings.Cut(rest, "\n")
 			if value, err := strconv.ParseFloat(text, 64); err != nil || value < least || value > most {
 				return fmt.Errorf("it is %q for %s", text, c)

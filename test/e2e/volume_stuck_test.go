@@ -15,128 +15,128 @@ import (
 
 func TestVolumeThatIsFullIsCloned(t *testing.T) {
 	t.Parallel()
-	needCSI(t)
-	c := sharedPool(t).newClaims(t, v1alpha1.NFS)[0]
-	d := c.dataset(t)
+	NeedCSI(t)
+	c := SharedPool(t).NewClaims(t, v1alpha1.NFS)[0]
+	d := c.Dataset(t)
 	// ZFS lets a filesystem run over its refquota by chance, so that is arranged here.
-	d.pause(t)
-	server.sh(t, "zfs set refquota=none %[1]s; head -c 66M /dev/urandom >%[2]s/data; zpool sync %[3]s", d.zfsName(), d.dir(), d.pool.name)
-	server.sh(t, "zfs set refquota=$(zfs get -Hp -o value referenced %[1]s) %[1]s; zfs snapshot -o zfs-operator.io:restore-bytes=%d %[1]s@full", d.zfsName(), 64<<20)
-	d.resume(t)
-	clone := d.pool.datasetAt(t, "clone", d.path+"-clone")
-	held := object[*v1alpha1.DatasetSnapshot]{name: unique("full")}
-	held.removeLater(t)
-	held.apply(t, "dataset: %s, existing: full, deletionPolicy: Delete", d.name)
-	clone.apply(t, "source: {snapshot: {name: %s}}, properties: {refquota: %s}, deletionPolicy: Delete", held.name, claimSize)
-	clone.ready(t)
+	d.Pause(t)
+	Server.Sh(t, "zfs set refquota=none %[1]s; head -c 66M /dev/urandom >%[2]s/data; zpool sync %[3]s", d.ZFSName(), d.Dir(), d.Pool.Name)
+	Server.Sh(t, "zfs set refquota=$(zfs get -Hp -o value referenced %[1]s) %[1]s; zfs snapshot -o zfs-operator.io:restore-bytes=%d %[1]s@full", d.ZFSName(), 64<<20)
+	d.Resume(t)
+	clone := d.Pool.DatasetAt(t, "clone", d.Path+"-clone")
+	held := Object[*v1alpha1.DatasetSnapshot]{Name: Unique("full")}
+	held.RemoveLater(t)
+	held.Apply(t, "dataset: %s, existing: full, deletionPolicy: Delete", d.Name)
+	clone.Apply(t, "source: {snapshot: {name: %s}}, properties: {refquota: %s}, deletionPolicy: Delete", held.Name, ClaimSize)
+	clone.Ready(t)
 
-	server.sh(t, "cmp %[1]s/data %[2]s/data; ! head -c 16M /dev/urandom 2>/dev/null | dd of=%[2]s/more bs=1M iflag=fullblock oflag=sync 2>/dev/null; rm %[2]s/*; zpool sync %s", d.dir(), clone.dir(), d.pool.name)
-	clone.apply(t, "source: {snapshot: {name: %s}}, properties: {refquota: %s, atime: off}, deletionPolicy: Delete", held.name, claimSize)
-	clone.awaitProperty(t, "refquota", fmt.Sprint(64<<20))
+	Server.Sh(t, "cmp %[1]s/data %[2]s/data; ! head -c 16M /dev/urandom 2>/dev/null | dd of=%[2]s/more bs=1M iflag=fullblock oflag=sync 2>/dev/null; rm %[2]s/*; zpool sync %s", d.Dir(), clone.Dir(), d.Pool.Name)
+	clone.Apply(t, "source: {snapshot: {name: %s}}, properties: {refquota: %s, atime: off}, deletionPolicy: Delete", held.Name, ClaimSize)
+	clone.AwaitProperty(t, "refquota", fmt.Sprint(64<<20))
 }
 
 func TestVolumeGrowsAfterARefusal(t *testing.T) {
 	t.Parallel()
-	needCSI(t)
-	p := sharedPool(t)
-	_, parent := p.parentByHand(t, "-o quota=512M")
-	classes := create(t, p.thickClass(v1alpha1.ISCSI).with(parent), p.thickClass(v1alpha1.NFS).with(parent+`, sparse: "false"`))
-	user := startPod(t, client, createClaims(t, mapped(classes, class.claim)...)...)
-	startGrowing(t, "1Gi", user)
-	for _, c := range user.claims {
-		awaitWarning(t, c.name, "OutOfRange")
-		assert.EqualValues(t, 64<<20, cmp.Or(c.dataset(t).ready(t).Status.VolumeBytes, c.dataset(t).ready(t).Status.QuotaBytes))
+	NeedCSI(t)
+	p := SharedPool(t)
+	_, parent := p.ParentByHand(t, "-o quota=512M")
+	classes := Create(t, p.ThickClass(v1alpha1.ISCSI).With(parent), p.ThickClass(v1alpha1.NFS).With(parent+`, sparse: "false"`))
+	user := StartPod(t, Client, CreateClaims(t, Mapped(classes, Class.Claim)...)...)
+	StartGrowing(t, "1Gi", user)
+	for _, c := range user.Claims {
+		AwaitWarning(t, c.Name, "OutOfRange")
+		assert.EqualValues(t, 64<<20, cmp.Or(c.Dataset(t).Ready(t).Status.VolumeBytes, c.Dataset(t).Ready(t).Status.QuotaBytes))
 	}
-	startGrowing(t, "128Mi", user)
-	user.awaitGrown(t, "128Mi")
+	StartGrowing(t, "128Mi", user)
+	user.AwaitGrown(t, "128Mi")
 }
 
 func TestVolumeInTheTrashReservesNothing(t *testing.T) {
 	t.Parallel()
-	parent, _ := sharedPool(t).parentByHand(t, "-o quota=1G")
+	parent, _ := SharedPool(t).ParentByHand(t, "-o quota=1G")
 	const thick = "volume: {size: 600Mi}, deletionPolicy: Delete"
-	d, rival := parent.child(t, "thick"), parent.child(t, "rival")
-	d.apply(t, thick)
-	d.ready(t)
-	reserved, sum := d.property(t, "refreservation"), d.blocks().write(t)
-	d.delete(t)
-	rival.apply(t, thick)
-	rival.ready(t)
+	d, rival := parent.Child(t, "thick"), parent.Child(t, "rival")
+	d.Apply(t, thick)
+	d.Ready(t)
+	reserved, sum := d.Property(t, "refreservation"), d.Blocks().Write(t)
+	d.Delete(t)
+	rival.Apply(t, thick)
+	rival.Ready(t)
 
-	d.apply(t, thick)
-	d.stalledButReady(t, v1alpha1.ReasonOutOfSpace, "reserved")
-	assert.Equal(t, sum, d.blocks().read(t))
-	rival.delete(t)
-	d.awaitProperty(t, "refreservation", reserved)
-	d.ready(t)
+	d.Apply(t, thick)
+	d.StalledButReady(t, v1alpha1.ReasonOutOfSpace, "reserved")
+	assert.Equal(t, sum, d.Blocks().Read(t))
+	rival.Delete(t)
+	d.AwaitProperty(t, "refreservation", reserved)
+	d.Ready(t)
 }
 
 func TestVolumeFollowsItsClaim(t *testing.T) {
 	t.Parallel()
-	needCSI(t)
-	retaining := sharedPool(t).class(v1alpha1.NFS).with(`rebind: "true"`)
-	retaining.fields = "reclaimPolicy: Retain"
-	first := createClaims(t, create(t, retaining)[0].claim())[0]
-	d, volume := first.dataset(t), first.volumeName(t)
-	d.removeLater(t)
-	server.sh(t, "echo early >%s/file", d.dir())
-	saved := takeSnapshots(t, first)[0]
-	server.sh(t, "echo late >%s/file", d.dir())
-	deleteAll(t, first)
+	NeedCSI(t)
+	retaining := SharedPool(t).Class(v1alpha1.NFS).With(`rebind: "true"`)
+	retaining.Fields = "reclaimPolicy: Retain"
+	first := CreateClaims(t, Create(t, retaining)[0].Claim())[0]
+	d, volume := first.Dataset(t), first.VolumeName(t)
+	d.RemoveLater(t)
+	Server.Sh(t, "echo early >%s/file", d.Dir())
+	saved := TakeSnapshots(t, first)[0]
+	Server.Sh(t, "echo late >%s/file", d.Dir())
+	DeleteAll(t, first)
 
-	kubectl(t, "patch", "persistentvolume", volume, "--type=merge", "--patch", `{"spec": {"claimRef": null}}`)
-	second := create(t, first.like("volumeName: "+volume))[0]
-	d.awaitProperty(t, "zfs-operator.io:claim", tenant+"/"+second.name)
-	deleteAll(t, second)
-	kubectl(t, "delete", "persistentvolume", volume)
+	Kubectl(t, "patch", "persistentvolume", volume, "--type=merge", "--patch", `{"spec": {"claimRef": null}}`)
+	second := Create(t, first.Like("volumeName: "+volume))[0]
+	d.AwaitProperty(t, "zfs-operator.io:claim", Tenant+"/"+second.Name)
+	DeleteAll(t, second)
+	Kubectl(t, "delete", "persistentvolume", volume)
 
-	restored := saved.restore()
-	restored.name = second.name
-	create(t, restored)
-	copied, copyVolume := restored.dataset(t), restored.volumeName(t)
-	copied.removeLater(t)
-	assert.Equal(t, "early", server.sh(t, "cat %s/file", copied.dir()))
-	deleteAll(t, restored)
-	kubectl(t, "delete", "persistentvolume", copyVolume)
+	restored := saved.Restore()
+	restored.Name = second.Name
+	Create(t, restored)
+	copied, copyVolume := restored.Dataset(t), restored.VolumeName(t)
+	copied.RemoveLater(t)
+	assert.Equal(t, "early", Server.Sh(t, "cat %s/file", copied.Dir()))
+	DeleteAll(t, restored)
+	Kubectl(t, "delete", "persistentvolume", copyVolume)
 }
 
 func TestVolumeAndSnapshotThatNeverCameLeaveNothing(t *testing.T) {
-	needCSI(t)
-	p := forgetfulPool(t)
-	source := p.newClaims(t, v1alpha1.ISCSI)[0]
-	source.bound(t)
-	start := stopAgent(t)
-	pending := []claim{source.class.claim(), source.clone()}
-	wish := snapshot{unique("snapshot"), create(t, snapshotClass(unique("snapshots")))[0], source}
-	applyAll(t, pending...)
-	applyAll(t, wish)
+	NeedCSI(t)
+	p := ForgetfulPool(t)
+	source := p.NewClaims(t, v1alpha1.ISCSI)[0]
+	source.Bound(t)
+	start := StopAgent(t)
+	pending := []Claim{source.Class.Claim(), source.Clone()}
+	wish := Snapshot{Name: Unique("snapshot"), Class: Create(t, SnapshotClass(Unique("snapshots")))[0], Of: source}
+	ApplyAll(t, pending...)
+	ApplyAll(t, wish)
 	const list = `--output=jsonpath={range .items[*]}{.kind}{" "}{end}`
 	awaitObjects := func(want string) {
 		t.Helper()
-		awaitVolumes(t, "the objects "+want, func() error {
-			if have := kubectl(t, "get", "datasets,datasetsnapshots,zvolexports", list); have != want {
+		AwaitVolumes(t, "the objects "+want, func() error {
+			if have := Kubectl(t, "get", "datasets,datasetsnapshots,zvolexports", list); have != want {
 				return errors.New("there are " + have)
 			}
 			return nil
 		})
 	}
 	awaitObjects("Dataset Dataset DatasetSnapshot DatasetSnapshot ZVolExport")
-	deleteAll(t, pending...)
+	DeleteAll(t, pending...)
 	// The provisioner forgets them.
-	kubectl(t, "delete", "pod", "--namespace", namespace, awaitManager(t).Name)
-	deleteAll(t, wish)
+	Kubectl(t, "delete", "pod", "--namespace", Namespace, AwaitManager(t).Name)
+	DeleteAll(t, wish)
 	start()
 	awaitObjects("Dataset ZVolExport")
-	deleteClaims(t, source)
-	p.awaitNoVolumes(t)
+	DeleteClaims(t, source)
+	p.AwaitNoVolumes(t)
 }
 
 func TestVolumeWhoseMkfsWasCutShort(t *testing.T) {
-	needCSI(t)
+	NeedCSI(t)
 	const wrapper = "/usr/local/sbin/mkfs.ext4"
-	client.later(t, "rm -f %s", wrapper)
-	client.sh(t, `printf '#!/bin/sh\nrm $0\nfor device; do :; done\nhead -c 2M /dev/urandom | dd of=$device seek=8 conv=fsync\nexit 1\n' >%[1]s; chmod +x %[1]s`, wrapper)
-	user := startPod(t, client, sharedPool(t).newClaims(t, v1alpha1.ISCSI)...)
-	client.sh(t, "[ ! -e %s ]", wrapper)
-	assert.Equal(t, user.write(t), user.read(t))
+	Client.Later(t, "rm -f %s", wrapper)
+	Client.Sh(t, `printf '#!/bin/sh\nrm $0\nfor device; do :; done\nhead -c 2M /dev/urandom | dd of=$device seek=8 conv=fsync\nexit 1\n' >%[1]s; chmod +x %[1]s`, wrapper)
+	user := StartPod(t, Client, SharedPool(t).NewClaims(t, v1alpha1.ISCSI)...)
+	Client.Sh(t, "[ ! -e %s ]", wrapper)
+	assert.Equal(t, user.Write(t), user.Read(t))
 }

@@ -22,13 +22,13 @@ const (
 // patchModule patches the server's ZNode. Its settings of the module go when undo is called or the test ends.
 func patchModule(t *testing.T, patch string) (undo func()) {
 	t.Helper()
-	n := znode(server)
-	undo = once(func() {
-		n.patch(t, `{"spec": {"arc": null, "moduleParameters": null}}`)
-		n.ready(t)
+	n := ZNode(Server)
+	undo = Once(func() {
+		n.Patch(t, `{"spec": {"arc": null, "moduleParameters": null}}`)
+		n.Ready(t)
 	})
 	t.Cleanup(undo)
-	n.patch(t, patch)
+	n.Patch(t, patch)
 	return undo
 }
 
@@ -36,42 +36,42 @@ func patchModule(t *testing.T, patch string) (undo func()) {
 func tuneServer(t *testing.T) (undo func()) {
 	t.Helper()
 	undo = patchModule(t, tuningPatch)
-	server.await(t, tunedValues, "%s", showTuning)
-	znode(server).ready(t)
+	Server.Await(t, tunedValues, "%s", showTuning)
+	ZNode(Server).Ready(t)
 	return undo
 }
 
 func TestZNodeTunesTheModuleAndPutsItBack(t *testing.T) {
-	needLab(t, "changes the ZFS module's parameters")
-	before := server.sh(t, "%s", showTuning)
+	NeedLab(t, "changes the ZFS module's parameters")
+	before := Server.Sh(t, "%s", showTuning)
 	undo := tuneServer(t)
 
-	znode(server).patch(t, `{"spec": {"moduleParameters": {"l2arc_writemax": 1}}}`)
-	znode(server).stalledButReady(t, v1alpha1.ReasonInvalidParameter, "did you mean l2arc_write_max")
-	assert.Equal(t, tunedValues, server.sh(t, "%s", showTuning))
+	ZNode(Server).Patch(t, `{"spec": {"moduleParameters": {"l2arc_writemax": 1}}}`)
+	ZNode(Server).StalledButReady(t, v1alpha1.ReasonInvalidParameter, "did you mean l2arc_write_max")
+	assert.Equal(t, tunedValues, Server.Sh(t, "%s", showTuning))
 
 	undo()
-	server.await(t, before, "%s", showTuning)
+	Server.Await(t, before, "%s", showTuning)
 }
 
 func TestZNodeBayNamesADiskForAPool(t *testing.T) {
 	t.Parallel()
-	d, bay := plugDisks(t, series(1)...)[0], unique("bay")
-	d.awaitState(t, v1alpha1.DiskBlank)
+	d, bay := PlugDisks(t, Series(1)...)[0], Unique("bay")
+	d.AwaitState(t, v1alpha1.DiskBlank)
 	var path string
-	for link := range strings.FieldsSeq(server.sh(t, "udevadm info --query=symlink %s", d.path)) {
+	for link := range strings.FieldsSeq(Server.Sh(t, "udevadm info --query=symlink %s", d.Path)) {
 		if name, ok := strings.CutPrefix(link, "disk/by-path/"); ok {
 			path = name
 		}
 	}
 	require.NotEmpty(t, path, "the disk has no name under /dev/disk/by-path")
 
-	p := newPool(t, "bay")
-	p.apply(t, "vdevs: [{name: data, type: stripe, devices: [%s]}]", bay)
-	p.notReady(t, v1alpha1.ReasonDisksUnavailable, bay)
+	p := NewPool(t, "bay")
+	p.Apply(t, "vdevs: [{name: data, type: stripe, devices: [%s]}]", bay)
+	p.NotReady(t, v1alpha1.ReasonDisksUnavailable, bay)
 
-	t.Cleanup(func() { znode(server).patch(t, `{"spec": {"bays": {"`+bay+`": null}}}`) })
-	znode(server).patch(t, `{"spec": {"bays": {"`+bay+`": "`+path+`"}}}`)
-	p.ready(t)
-	assert.Equal(t, bay, d.awaitState(t, v1alpha1.DiskInPool).Bay)
+	t.Cleanup(func() { ZNode(Server).Patch(t, `{"spec": {"bays": {"`+bay+`": null}}}`) })
+	ZNode(Server).Patch(t, `{"spec": {"bays": {"`+bay+`": "`+path+`"}}}`)
+	p.Ready(t)
+	assert.Equal(t, bay, d.AwaitState(t, v1alpha1.DiskInPool).Bay)
 }
