@@ -15,6 +15,9 @@ linters:
       ignore-rules: [exportfs, compresion]
   exclusions:
     presets: [comments, std-error-handling]
+    rules:
+      # End-to-end tests read best in their framework's own words.
+      - {path: ^test/e2e/, linters: [revive, staticcheck], text: dot.imports}
 
 formatters:
   enable: [gofmt, goimports]

@@ -12,6 +12,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/hack/vmlab"
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 // neighbour is a namespace under the Pod Security level restricted, and a user of the same name who is its admin.

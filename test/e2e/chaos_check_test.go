@@ -20,6 +20,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 // check waits for the fault to settle. What is still wrong when patience ends is a violation.

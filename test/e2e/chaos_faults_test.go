@@ -15,6 +15,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/hack/vmlab"
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 // fault returns when its cause has been taken away again.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/hack/vmlab"
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 func TestChildrenOfAShare(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 // killUntilSettled kills the agent before and after each command that start leads to, which must include these.

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 // maskUdevRule switches one of the distribution's rule files off until restore is called or the test ends.

@@ -11,6 +11,6 @@
 //	E2E_NODE_EXEC     with E2E_KUBECONFIG: a command that takes a node's name and a program to run there as root
 //	LOCALPV_DRIVER    a static binary of OpenEBS ZFS-LocalPV, to test and measure it on our pools
 //
-// The files named harness_* hold no tests. A test that touches only its own objects is parallel. One that
-// disturbs the node, the agent or the cluster is not, and so never runs beside another.
+// The tests are written in the words of package framework. A test that touches only its own objects is parallel.
+// One that disturbs the node, the agent or the cluster is not, and so never runs beside another.
 package e2e

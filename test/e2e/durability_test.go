@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 // unsynced is a client that has written a sample, and keeps its descriptor open for a sync that comes later.

@@ -2,6 +2,10 @@
 
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
+)
 
 func TestMain(m *testing.M) { RunSuite(m) }

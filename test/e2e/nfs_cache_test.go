@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 // queueFlushes gives the NFS server's cache a minute's worth of them.

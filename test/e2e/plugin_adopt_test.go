@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 func TestPluginAdopt(t *testing.T) {

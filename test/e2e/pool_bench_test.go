@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 // BenchmarkPetabyte reports its own figures, so run it with -benchtime 1x. Each side gets new disks.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/hack/vmlab"
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 // plugLater returns a function that plugs the disk in. Call it before newPool, so that the disk outlasts the pool.

@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 // BenchmarkReplication reports its own figures, so run it with -benchtime 1x. Each side takes a snapshot of the

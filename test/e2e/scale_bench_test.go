@@ -16,6 +16,7 @@ import (
 	crclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 // resyncPeriod is the agent's default.

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 const (

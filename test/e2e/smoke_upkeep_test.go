@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 // TestSmokeUpkeep takes an encrypted pool on slices from a ZPoolSet through a scrub and a new key, and hands it to another ZPool.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/schedule/retention"
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 type snapshotPolicy struct {

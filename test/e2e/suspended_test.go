@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 // suspend pulls the only disk of a pool, and writes to it so that ZFS notices.

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zfs-operator/zfs-operator/hack/vmlab"
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 // lastRelease is the commit to upgrade from, unless UPGRADE_FROM names another.

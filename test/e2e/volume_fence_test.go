@@ -15,6 +15,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 func TestVolumeFence(t *testing.T) {

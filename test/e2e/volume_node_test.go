@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 // stagingPath is where the kubelet has the claim's filesystem mounted once for all pods.

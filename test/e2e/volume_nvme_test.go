@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 func TestVolumeExportedByNVMeWithKeys(t *testing.T) {

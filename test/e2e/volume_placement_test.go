@@ -14,6 +14,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	csiattach "github.com/zfs-operator/zfs-operator/internal/csi/attach"
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 func TestVolumePlacement(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
 func TestVolumeUsageAndConditionReachTheKubelet(t *testing.T) {

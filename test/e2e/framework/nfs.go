@@ -1,0 +1,103 @@
+//go:build e2e
+
+package framework
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// OpenShare admits the client's root user.
+const OpenShare = "nfs: {clients: [{network: 192.0.2.0/24, rootSquash: false}]}"
+
+// NFSFlush holds the second in which the last flush of the NFS server's cache takes effect.
+const NFSFlush = "/proc/net/rpc/nfsd.export/flush"
+
+// Mount is an NFS or SMB mount on the client.
+type Mount struct {
+	Dir     string
+	Unmount func()
+	// Command mounts it, as after a reboot.
+	Command string
+}
+
+func TryMount(t testing.TB, source string) (Mount, error) {
+	return TryMountAs(t, source, "nfs", "retry=0")
+}
+
+func TryMountAs(t testing.TB, source, kind, options string) (Mount, error) {
+	dir := "/mnt/" + Unique(kind)
+	unmount := Client.Later(t, `if grep -q ' %[1]s ' /proc/mounts; then umount %[1]s || umount -fl %[1]s; fi; rmdir %[1]s`, dir)
+	command := fmt.Sprintf("mkdir -p %[1]s; timeout 90 mount -t %[2]s -o %[3]s %[4]s %[1]s", dir, kind, Quote(options), Quote(source))
+	_, err := Client.Try("%s", command)
+	return Mount{dir, unmount, command}, err
+}
+
+// Mount mounts what the status says to.
+func (d Dataset) Mount(t testing.TB) Mount {
+	t.Helper()
+	sources := d.Ready(t).Status.NFS
+	require.NotEmpty(t, sources, "status.nfs of %s", d)
+	m, err := TryMount(t, sources[0])
+	require.NoError(t, err)
+	return m
+}
+
+// File is the same file as dataset.file.
+func (m Mount) File() Place { return m.FileAs(0) }
+
+func (m Mount) FileNamed(name string) Place { return Place{On: Client, Path: m.Dir + "/" + name} }
+
+func (m Mount) FileAs(uid int) Place { return Place{On: Client, Path: m.Dir + "/sample", UID: uid} }
+
+var etabLine = regexp.MustCompile(`(?m)^(\S+)\s+([^(\s]+)\((.*)\)$`)
+
+// NFSRules returns the options in force for each client of the dataset, from the server's own export table.
+func (d Dataset) NFSRules(t *testing.T) map[string][]string {
+	t.Helper()
+	rules := map[string][]string{}
+	for _, m := range etabLine.FindAllStringSubmatch(Server.Sh(t, "cat /var/lib/nfs/etab"), -1) {
+		if strings.ReplaceAll(m[1], `\040`, " ") == d.Dir() {
+			rules[m[2]] = strings.Split(m[3], ",")
+		}
+	}
+	return rules
+}
+
+func (d Dataset) AwaitShared(t *testing.T) {
+	t.Helper()
+	Server.Await(t, "shared", `awk '$1 == "%s" { print "shared"; exit }' /var/lib/nfs/etab`, d.Dir())
+}
+
+func (d Dataset) FSID(t *testing.T) string {
+	t.Helper()
+	for _, options := range d.NFSRules(t) {
+		for _, option := range options {
+			if fsid, ok := strings.CutPrefix(option, "fsid="); ok {
+				return fsid
+			}
+		}
+	}
+	require.FailNow(t, d.Dir()+" is not exported with an fsid")
+	return ""
+}
+
+// MountWith mounts the share with further options.
+func (d Dataset) MountWith(t *testing.T, options string) Mount {
+	t.Helper()
+	m, err := TryMountAs(t, d.Ready(t).Status.NFS[0], "nfs", "retry=0,"+options)
+	require.NoError(t, err)
+	return m
+}
+
+// HoldLock takes an exclusive flock on a file, and keeps it until release is called or the test ends.
+func (n Node) HoldLock(t *testing.T, file string) (release func()) {
+	t.Helper()
+	release = n.Background(t, fmt.Sprintf("exec 3>>%s; flock 3; exec sleep 900", file))
+	n.Await(t, "held", "flock --nonblock %s true || echo held", file)
+	return release
+}

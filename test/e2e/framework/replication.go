@@ -1,0 +1,205 @@
+//go:build e2e
+
+package framework
+
+import (
+	"crypto/ed25519"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/crypto/ssh"
+	corev1 "k8s.io/api/core/v1"
+	crclient "sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+)
+
+// BackupPool is a ZPool on the second node, and the ZFS pool of the same name.
+type BackupPool struct{ Object[*v1alpha1.ZPool] }
+
+func ReadyBackupPool(t testing.TB) BackupPool {
+	t.Helper()
+	disks, _ := Client.FillShelf(t, Roomy(Series(1))...)
+	p := BackupPool{Object[*v1alpha1.ZPool]{Name: Unique("backup"), Base: "nodeName: " + string(Client)}}
+	t.Cleanup(func() { assert.NoError(t, errors.Join(p.Remove(), Client.DestroyPool(p.Name))) })
+	p.Apply(t, "%s", Stripe(disks...))
+	p.Ready(t)
+	return p
+}
+
+// Replication is a Replication into a backupPool. Its schedule is so rare that only the test causes runs.
+type Replication struct {
+	Object[*v1alpha1.Replication]
+	to BackupPool
+}
+
+// NewReplication selects the datasets, and reserves a name. Call it after making them, so that it goes first.
+func (p BackupPool) NewReplication(t testing.TB, datasets ...Dataset) Replication {
+	t.Helper()
+	name := Unique("repl")
+	r := Replication{Object[*v1alpha1.Replication]{
+		Name: name, Base: fmt.Sprintf(`datasets: {matchLabels: {e2e.test/replication: %s}}, schedule: "@every 24h", keep: {yearly: 1}`, name),
+	}, p}
+	r.RemoveLater(t)
+	r.Include(t, datasets...)
+	return r
+}
+
+// Replicate returns once each of the datasets has its first copy.
+func (p BackupPool) Replicate(t testing.TB, datasets ...Dataset) Replication {
+	t.Helper()
+	r := p.NewReplication(t, datasets...)
+	r.Apply(t, "%s", r.Target())
+	for _, d := range datasets {
+		r.AwaitSync(t, d, time.Time{})
+	}
+	return r
+}
+
+func (r Replication) Include(t testing.TB, datasets ...Dataset) {
+	t.Helper()
+	Kubectl(t, append(append([]string{"label"}, Mapped(datasets, Dataset.String)...), "e2e.test/replication="+r.Name)...)
+}
+
+func (r Replication) Target() string {
+	return fmt.Sprintf("target: {pool: %s, path: %s}", r.to.Name, r.Name)
+}
+
+// CopyOf is the copy's full name in ZFS.
+func (r Replication) CopyOf(d Dataset) string { return r.to.Name + "/" + r.Name + "/" + d.Name }
+
+func CopyStatus(obj *v1alpha1.Replication, d Dataset) v1alpha1.CopyStatus {
+	for _, entry := range obj.Status.Copies {
+		if entry.Dataset == d.Name {
+			return entry
+		}
+	}
+	return v1alpha1.CopyStatus{}
+}
+
+// AwaitSync waits until the copy has a snapshot from after that time, and returns the snapshot's.
+func (r Replication) AwaitSync(t testing.TB, d Dataset, after time.Time) time.Time {
+	t.Helper()
+	return CopyStatus(r.AwaitAny(t, "in sync for "+d.Name, func(obj *v1alpha1.Replication) bool {
+		c := CopyStatus(obj, d)
+		return c.SyncedTo != nil && c.SyncedTo.After(after) && c.Trouble == nil && c.Transfer == nil
+	}), d).SyncedTo.Time
+}
+
+func (r Replication) AwaitTrouble(t testing.TB, d Dataset, reason v1alpha1.Reason, words ...string) {
+	t.Helper()
+	r.AwaitAny(t, fmt.Sprintf("in trouble with %s for %s %q", d.Name, reason, words), func(obj *v1alpha1.Replication) bool {
+		trouble := CopyStatus(obj, d).Trouble
+		return trouble != nil && trouble.Reason == reason && HasAll(trouble.Message, words...)
+	})
+}
+
+// Request makes every copy due.
+func (r Replication) Request(t testing.TB) {
+	t.Helper()
+	Kubectl(t, "annotate", "--overwrite", r.String(), v1alpha1.RunAnnotation+"="+Unique("run"))
+}
+
+// Sync returns once the copies, which must have been in sync before, have what their sources have now.
+func (r Replication) Sync(t *testing.T, datasets ...Dataset) {
+	t.Helper()
+	before := r.Get(t)
+	r.Request(t)
+	for _, d := range datasets {
+		r.AwaitSync(t, d, CopyStatus(before, d).SyncedTo.Time)
+	}
+}
+
+// SnapshotsOf returns the parts after the @, oldest first.
+func (n Node) SnapshotsOf(t testing.TB, name string) []string {
+	t.Helper()
+	return strings.Fields(n.Sh(t, `names=$(zfs list -H -d 1 -t snapshot -s createtxg -o name %s); echo "$names" | sed 's/.*@//'`, name))
+}
+
+// AwaitNoSnapshot waits for a run to leave its source only bookmarks.
+func (d Dataset) AwaitNoSnapshot(t testing.TB) {
+	t.Helper()
+	Server.Await(t, "", "zfs list -H -d 1 -t snapshot -o name %s", d.ZFSName())
+}
+
+// Peek clones the copy's newest snapshot until the test ends, and returns the clone's name. The copy stays as it is.
+func (r Replication) Peek(t testing.TB, d Dataset) string {
+	t.Helper()
+	clone := r.to.Name + "/" + Unique("peek")
+	Client.Sh(t, "zfs clone $(zfs list -H -d 1 -t snapshot -s createtxg -o name %s | tail -n 1) %s", r.CopyOf(d), clone)
+	return clone
+}
+
+// Fill adds a file of random data to a filesystem, and returns its checksum.
+func (d Dataset) Fill(t testing.TB, mebibytes int) string {
+	t.Helper()
+	return Server.Sh(t, "dd if=/dev/urandom of=%[1]s/bulk bs=1M count=%[2]d iflag=fullblock conv=fsync status=none; cksum <%[1]s/bulk", d.Dir(), mebibytes)
+}
+
+// Filling returns the checksum of what fill wrote, as the copy has it.
+func (r Replication) Filling(t testing.TB, d Dataset) string {
+	t.Helper()
+	return Client.Sh(t, "cksum </%s/bulk", r.Peek(t, d))
+}
+
+// AwaitGrowth waits until the copy has so many bytes more on disk than at the first look.
+func (r Replication) AwaitGrowth(t testing.TB, d Dataset, bytes int64) {
+	t.Helper()
+	first := int64(-1)
+	Eventually(t, "data to arrive in "+r.CopyOf(d), func() error {
+		var now int64
+		out, err := Client.Try("zfs get -Hp -o value referenced %s", r.CopyOf(d))
+		if err == nil {
+			_, err = fmt.Sscan(out, &now)
+		}
+		if err != nil {
+			return err
+		}
+		if first < 0 {
+			first = now
+		}
+		if now < first+bytes {
+			return fmt.Errorf("it went from %d to %d bytes", first, now)
+		}
+		return nil
+	})
+}
+
+// KillAgent gives the node's agent no time to tidy up. The kubelet starts it again.
+func (n Node) KillAgent(t *testing.T) {
+	t.Helper()
+	var pods corev1.PodList
+	require.NoError(t, API.List(t.Context(), &pods, crclient.InNamespace(Namespace),
+		crclient.MatchingLabels{"app.kubernetes.io/component": "agent"}, crclient.MatchingFields{"spec.nodeName": string(n)}))
+	require.Len(t, pods.Items, 1)
+	require.Len(t, pods.Items[0].Status.ContainerStatuses, 1)
+	_, container, _ := strings.Cut(pods.Items[0].Status.ContainerStatuses[0].ContainerID, "://")
+	n.Sh(t, "ctr -n k8s.io tasks kill --signal SIGKILL %s", container)
+}
+
+func NewSSHKey(t testing.TB) (private, public string) {
+	t.Helper()
+	_, key, err := ed25519.GenerateKey(nil)
+	require.NoError(t, err)
+	block, err := ssh.MarshalPrivateKey(key, "")
+	require.NoError(t, err)
+	signer, err := ssh.NewSignerFromKey(key)
+	require.NoError(t, err)
+	return string(pem.EncodeToMemory(block)), strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey())))
+}
+
+// AdmitSSH lets a new key in as root until the test ends. It returns that key, and the node's line for known_hosts.
+func (n Node) AdmitSSH(t testing.TB) (privateKey, knownHost string) {
+	t.Helper()
+	privateKey, public := NewSSHKey(t)
+	comment := Unique("e2e")
+	n.Later(t, "sed -i '/ %s$/d' /root/.ssh/authorized_keys", comment)
+	hostKey := n.Sh(t, "echo %s >>/root/.ssh/authorized_keys; ssh-keygen -y -f /etc/ssh/ssh_host_ed25519_key", Quote(public+" "+comment))
+	return privateKey, n.VM().IP() + " " + hostKey
+}
