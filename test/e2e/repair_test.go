@@ -15,7 +15,7 @@ import (
 	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
-// plugLater returns a function that plugs the disk in. Call it before newPool, so that the disk outlasts the pool.
+// plugLater returns a function that plugs the disk in. Call it before NewPool, so that the disk outlasts the pool.
 func plugLater(t *testing.T, hardware vmlab.Disk) func() Disk {
 	t.Helper()
 	NeedLab(t, "hot-plugs SCSI disks")

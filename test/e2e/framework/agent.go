@@ -18,6 +18,7 @@ import (
 
 var errNoAgent = errors.New("the server has no agent pod")
 
+// AgentPod returns the pod of the server's agent.
 func AgentPod() (*corev1.Pod, error) {
 	ctx, cancel := Bounded()
 	defer cancel()
@@ -62,6 +63,7 @@ func AgentProcess(t *testing.T) (container string, pid int) {
 	return container, pid
 }
 
+// RestartAgent replaces the pod of the server's agent, and returns when the new one is ready.
 func RestartAgent(t *testing.T) {
 	t.Helper()
 	former := AwaitAgent(t, "")
@@ -84,6 +86,7 @@ func StopAgent(t testing.TB) (start func()) {
 	return start
 }
 
+// AwaitNoAgent waits until the server has no agent pod.
 func AwaitNoAgent(t testing.TB) {
 	t.Helper()
 	Eventually(t, "the agent to stop", func() error {
@@ -95,33 +98,14 @@ func AwaitNoAgent(t testing.TB) {
 	})
 }
 
-// StatusWrites counts in the API server's metrics, because a write that changes nothing leaves no other trace.
-func StatusWrites(t *testing.T) (total int) {
+// KillAgent kills the node's agent, which has no time to tidy up. The kubelet starts it again.
+func (n Node) KillAgent(t *testing.T) {
 	t.Helper()
-	for labels, count := range Samples(t, Kubectl(t, "get", "--raw=/metrics"), "apiserver_request_total") {
-		if !strings.Contains(labels, `verb="GET"`) && HasAll(labels, `group="zfs-operator.io"`, `subresource="status"`) {
-			total += int(count)
-		}
-	}
-	return total
-}
-
-// Samples returns one metric's values by their labels, as those are written.
-func Samples(t testing.TB, metrics, name string) map[string]float64 {
-	t.Helper()
-	values := map[string]float64{}
-	for line := range strings.Lines(metrics) {
-		if rest, ok := strings.CutPrefix(strings.TrimSpace(line), name+"{"); ok {
-			labels, number, _ := strings.Cut(rest, "} ")
-			value, err := strconv.ParseFloat(number, 64)
-			require.NoError(t, err)
-			values[labels] = value
-		}
-	}
-	return values
-}
-
-func AgentMetrics(t testing.TB) string {
-	t.Helper()
-	return Server.Sh(t, `printf 'GET /metrics HTTP/1.0\r\n\r\n' | bash -c 'exec 3<>/dev/tcp/%s/9733; cat >&3; cat <&3'`, Server.VM().IP())
+	var pods corev1.PodList
+	require.NoError(t, API.List(t.Context(), &pods, crclient.InNamespace(Namespace),
+		crclient.MatchingLabels{"app.kubernetes.io/component": "agent"}, crclient.MatchingFields{"spec.nodeName": string(n)}))
+	require.Len(t, pods.Items, 1)
+	require.Len(t, pods.Items[0].Status.ContainerStatuses, 1)
+	_, container, _ := strings.Cut(pods.Items[0].Status.ContainerStatuses[0].ContainerID, "://")
+	n.Sh(t, "ctr -n k8s.io tasks kill --signal SIGKILL %s", container)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// BusyPod overwrites the next block of a file in each claim every second, through a descriptor that stays open.
+// BusyPod is a pod that overwrites the next block of a file in each claim every second, through a descriptor that stays open.
 // It never gives up, and keeps its tally on the node, where it can be read without the API server.
 type BusyPod struct{ Pod }
 
@@ -24,6 +24,7 @@ const recordLoop = `exec 2>>$log.errors 3<>$v/records
 		sleep 1
 	done`
 
+// StartBusyPods starts the pods, and returns when each of their claims has taken records.
 func StartBusyPods(t *testing.T, pods ...Pod) []BusyPod {
 	t.Helper()
 	for i, p := range pods {

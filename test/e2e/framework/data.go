@@ -19,7 +19,8 @@ type Place struct {
 	UID  int
 }
 
-// The sample lies beyond what a writer reaches, so that one place can hold both.
+// SampleSize and SampleIndex are the sample's bytes, and its offset in blocks of that size.
+// It lies beyond what a Writer reaches, so that one place can hold both.
 const (
 	SampleSize  = 256 << 10
 	SampleIndex = 64
@@ -45,6 +46,7 @@ func (p Place) TryWrite() (string, error) {
 		cksum <$sample`, SampleSize, p.asUser(), Quote(p.Path), SampleIndex, conv)
 }
 
+// Write is TryWrite that must succeed.
 func (p Place) Write(t *testing.T) string {
 	t.Helper()
 	sum, err := p.TryWrite()
@@ -68,13 +70,14 @@ func (p Place) RoundTrip(t *testing.T) string {
 	return sum
 }
 
-// Writer appends and syncs a numbered record every second, through one descriptor that stays open.
+// Writer is a process that appends and syncs a numbered record every second, through one descriptor that stays open.
 type Writer struct {
 	Place
 	dir  string
 	stop func()
 }
 
+// StartWriter returns a Writer that has begun to write here.
 func (p Place) StartWriter(t *testing.T) Writer {
 	t.Helper()
 	dir := p.On.TempDir(t, "/run")

@@ -18,6 +18,7 @@ import (
 )
 
 const (
+	// SmallDisk is the size in bytes of the disks of a Series.
 	SmallDisk = 256 << 20
 	loopDir   = "/var/tmp/zfs-operator-e2e"
 )
@@ -48,6 +49,7 @@ func PlugDisks(t *testing.T, wanted ...vmlab.Disk) []Disk {
 	return AttachForTest(t, false, wanted)
 }
 
+// AttachForTest is Attach for the length of the test.
 func AttachForTest(t *testing.T, loop bool, wanted []vmlab.Disk) []Disk {
 	t.Helper()
 	t.Cleanup(func() { assert.NoError(t, Detach(loop, wanted)) })
@@ -56,6 +58,7 @@ func AttachForTest(t *testing.T, loop bool, wanted []vmlab.Disk) []Disk {
 	return disks
 }
 
+// Attach gives the server the disks, as loop devices or as SCSI disks, until Detach.
 func Attach(loop bool, wanted []vmlab.Disk) (disks []Disk, err error) {
 	if loop {
 		return attachLoops(wanted)
@@ -94,11 +97,13 @@ func Detach(loop bool, disks []vmlab.Disk) error {
 	return err
 }
 
+// Pull unplugs a SCSI disk, and keeps its data.
 func (d Disk) Pull(t *testing.T) {
 	t.Helper()
 	require.NoError(t, Lab.PullDisk(t.Context(), Server.VM(), d.ID()))
 }
 
+// Replug returns a pulled disk to the server.
 func (d Disk) Replug(t *testing.T) {
 	t.Helper()
 	ctx, cancel := Bounded()
@@ -115,7 +120,7 @@ func Devices(disks ...Disk) string {
 	return YAMLList(paths...)
 }
 
-// Fingerprints changes with any byte of the disks. A SCSI disk is read from outside its machine,
+// Fingerprints returns a checksum of each disk. A SCSI disk is read from outside its machine,
 // which is faster and works when the disk fails reads.
 func Fingerprints(t *testing.T, disks ...Disk) map[string]string {
 	t.Helper()
@@ -135,7 +140,7 @@ func Fingerprints(t *testing.T, disks ...Disk) map[string]string {
 	return sums
 }
 
-// Listed returns the zero value if the ZNode does not have the disk.
+// Listed returns the disk's entry in a ZNode, or the zero value if it has none.
 func (d Disk) Listed(n *v1alpha1.ZNode) v1alpha1.Disk {
 	for _, entry := range n.Status.Disks {
 		if entry.Serial == d.Serial && strings.Contains(strings.ToLower(entry.WWN), fmt.Sprintf("%x", d.WWN)) {
@@ -145,6 +150,7 @@ func (d Disk) Listed(n *v1alpha1.ZNode) v1alpha1.Disk {
 	return v1alpha1.Disk{}
 }
 
+// AwaitState waits until the server's ZNode lists the disk in this state, and returns the entry.
 func (d Disk) AwaitState(t *testing.T, state v1alpha1.DiskState) v1alpha1.Disk {
 	t.Helper()
 	return d.Listed(ZNode(Server).Await(t, fmt.Sprintf("listing %s as %s", d.Serial, state), func(n *v1alpha1.ZNode) bool {

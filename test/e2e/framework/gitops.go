@@ -27,6 +27,7 @@ const gitManager = "argocd-controller"
 // Repository holds manifests by their objects, and applies them as Argo CD does.
 type Repository map[string]string
 
+// Commit puts the object's manifest with this spec into the repository.
 func (o Object[T]) Commit(repo Repository, spec string) { repo[o.String()] = o.Manifest(spec) }
 
 func (repo Repository) kubectl(t *testing.T, args ...string) string {
@@ -37,7 +38,7 @@ func (repo Repository) kubectl(t *testing.T, args ...string) string {
 	return out
 }
 
-// Sync needs two manifests or more, and returns the objects as the API server answered.
+// Sync applies the manifests, of which it needs two or more, and returns the objects as the API server answered.
 func (repo Repository) Sync(t *testing.T) []unstructured.Unstructured {
 	t.Helper()
 	var applied unstructured.UnstructuredList
@@ -62,7 +63,7 @@ func (repo Repository) AssertInSync(t *testing.T) {
 	}
 }
 
-// Judge reads the object as it is stored, with no round trip through our types.
+// Judge is JudgeAndRecord for the object as it is stored, with no round trip through our types.
 func (o Object[T]) Judge(t *testing.T, state gitops.State) {
 	t.Helper()
 	var obj unstructured.Unstructured
@@ -71,7 +72,8 @@ func (o Object[T]) Judge(t *testing.T, state gitops.State) {
 	JudgeAndRecord(t, &obj, state)
 }
 
-// JudgeAndRecord keeps the object for the tests of package gitops if RECORD is 1.
+// JudgeAndRecord checks that GitOps tools see the object in this state. If RECORD is 1, it keeps the object
+// for the tests of package gitops.
 func JudgeAndRecord(t *testing.T, obj *unstructured.Unstructured, state gitops.State) {
 	t.Helper()
 	gitops.Check(t, obj, state)

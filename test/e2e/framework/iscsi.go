@@ -14,25 +14,31 @@ import (
 )
 
 const (
+	// TargetsDir holds the kernel's iSCSI targets.
 	TargetsDir = "/sys/kernel/config/target/iscsi"
 	// LoginRefused is how iscsiadm tells a refusal from a target that cannot be reached.
 	LoginRefused = "exit status 24"
 )
 
+// AdmitClient is the spec of a ZVolExport that admits the client's iSCSI initiator.
 var AdmitClient = "initiators: " + YAMLList(vmlab.Storage2.Initiator())
 
+// Export is a ZVolExport.
 type Export struct{ Object[*v1alpha1.ZVolExport] }
 
+// ExportNamed returns a handle on a ZVolExport of the zvol, which nothing removes after the test.
 func (d Dataset) ExportNamed(name string) Export {
 	return Export{Object[*v1alpha1.ZVolExport]{Name: name, Base: "dataset: " + d.Name}}
 }
 
+// NewExport reserves a name for a ZVolExport of the zvol, which is deleted after the test.
 func (d Dataset) NewExport(t testing.TB) Export {
 	e := d.ExportNamed(Unique("export"))
 	e.RemoveLater(t)
 	return e
 }
 
+// ReadyExport makes a NewExport with the spec, and waits until it is Ready.
 func (d Dataset) ReadyExport(t testing.TB, spec string) Export {
 	t.Helper()
 	e := d.NewExport(t)
@@ -47,6 +53,7 @@ type Identity struct {
 	LUN            int32
 }
 
+// Identity waits until the export is Ready, and returns the identity in its status.
 func (e Export) Identity(t testing.TB) Identity {
 	t.Helper()
 	status := e.Ready(t).Status
@@ -60,7 +67,7 @@ type Session struct {
 	Logout func()
 }
 
-// TryLogin uses what the status says. Settings are pairs of a name below node.session and a value.
+// TryLogin logs the client in as the status says. Settings are pairs of a name below node.session and a value.
 func (e Export) TryLogin(t testing.TB, settings ...string) (Session, error) {
 	t.Helper()
 	id, portals := e.Identity(t), e.Ready(t).Status.Portals
@@ -68,6 +75,7 @@ func (e Export) TryLogin(t testing.TB, settings ...string) (Session, error) {
 	return TryLoginAt(t, portals[0], id, settings...)
 }
 
+// TryLoginAt is TryLogin for any portal and target.
 func TryLoginAt(t testing.TB, portal string, id Identity, settings ...string) (Session, error) {
 	record := fmt.Sprintf("iscsiadm --mode node --targetname %s --portal %s", id.Target, Quote(portal))
 	update := "--name node.session.initial_login_retry_max --value 2"
@@ -86,6 +94,7 @@ func TryLoginAt(t testing.TB, portal string, id Identity, settings ...string) (S
 	return s, err
 }
 
+// Login is TryLogin that must succeed.
 func (e Export) Login(t testing.TB, settings ...string) Session {
 	t.Helper()
 	s, err := e.TryLogin(t, settings...)
@@ -93,11 +102,12 @@ func (e Export) Login(t testing.TB, settings ...string) Session {
 	return s
 }
 
+// CHAP returns the settings of a login with these credentials.
 func CHAP(username, password string) []string {
 	return []string{"auth.authmethod", "CHAP", "auth.username", username, "auth.password", password}
 }
 
-// Serial asks the target, not the client's cache.
+// Serial returns the disk's serial number. It asks the target, not the client's cache.
 func (s Session) Serial(t *testing.T) string {
 	t.Helper()
 	_, serial, found := strings.Cut(Client.Sh(t, "sg_turs %[1]s >/dev/null || true; sg_vpd --page=sn %[1]s", Quote(s.Path)), " serial number:")
@@ -111,6 +121,7 @@ func (s Session) AwaitSize(t *testing.T, bytes int64) {
 	Client.Await(t, fmt.Sprint(bytes), `device=$(readlink -f %s); echo 1 >/sys/block/${device##*/}/device/rescan; blockdev --getsize64 $device`, Quote(s.Path))
 }
 
+// Targets lists what the server has in TargetsDir.
 func Targets(t *testing.T) []string {
 	t.Helper()
 	return strings.Fields(Server.Sh(t, "[ ! -d %[1]s ] || ls %[1]s", TargetsDir))

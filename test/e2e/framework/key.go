@@ -18,15 +18,17 @@ import (
 // KeySecret is a Secret with a key, whether it exists or not.
 type KeySecret struct{ Name, entry, Text string }
 
+// NewPassphrase makes a Secret with a random passphrase.
 func NewPassphrase(t *testing.T) KeySecret {
 	return KeySecret{Unique("key"), "passphrase", "open " + rand.Text()}.Store(t)
 }
 
+// NewHexKey makes a Secret with a random key in hexadecimal.
 func NewHexKey(t *testing.T) KeySecret {
 	return KeySecret{Unique("key"), "hex", fmt.Sprintf("%x", sha256.Sum256([]byte(rand.Text())))}.Store(t)
 }
 
-// Store ends the key with a newline, as a file would.
+// Store applies the Secret. It ends the key with a newline, as a file would.
 func (k KeySecret) Store(t *testing.T) KeySecret {
 	t.Helper()
 	ApplySecret(t, k.Name, fmt.Sprintf("%s: %q", k.entry, k.Text+"\n"))
@@ -48,6 +50,7 @@ func (k KeySecret) Lose(t *testing.T) {
 	Kubectl(t, "patch", "secret", k.Name, "--namespace", Namespace, "--type=merge", "--patch", `{"metadata": {"finalizers": null}}`)
 }
 
+// AwaitHeld waits until the Secret has our finalizer, or lacks it.
 func (k KeySecret) AwaitHeld(t *testing.T, held bool) {
 	t.Helper()
 	Eventually(t, fmt.Sprintf("Secret %s to have the finalizer: %t", k.Name, held), func() error {
@@ -59,13 +62,15 @@ func (k KeySecret) AwaitHeld(t *testing.T, held bool) {
 	})
 }
 
+// Field is the field of a spec that encrypts with this key.
 func (k KeySecret) Field() string { return "encryption: {secretName: " + k.Name + "}" }
 
+// Replacing is the field of a spec that changes from the old key to this one.
 func (k KeySecret) Replacing(old KeySecret) string {
 	return fmt.Sprintf("encryption: {secretName: %s, previousSecretName: %s}", k.Name, old.Name)
 }
 
-// Fits types the key as a person would.
+// Fits reports whether the key opens an encryption root, when it is typed as a person would.
 func (k KeySecret) Fits(t *testing.T, root string) bool {
 	t.Helper()
 	out := Server.Sh(t, "printf %%s %s | zfs load-key -n %s 2>&1 || true", Quote(k.Text), root)
@@ -79,6 +84,7 @@ func AwaitKeyOf[T v1alpha1.Encryptable](t *testing.T, o Object[T], k KeySecret) 
 	o.Await(t, "unlocked by Secret "+k.Name, func(obj T) bool { return HasKeyOf(obj, k) })
 }
 
+// HasKeyOf reports whether the object is Ready with the Secret's key loaded, and has no plan.
 func HasKeyOf(obj v1alpha1.Encryptable, k KeySecret) bool {
 	_, status := obj.Encryption()
 	return status.Key == v1alpha1.KeyLoaded && status.SecretName == k.Name && planOf(obj) == nil &&

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -29,6 +30,7 @@ func kubectlCommand(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// TryKubectl runs kubectl on the cluster, and returns its standard output.
 func TryKubectl(stdin string, args ...string) (string, error) {
 	ctx, cancel := Bounded()
 	defer cancel()
@@ -38,6 +40,7 @@ func TryKubectl(stdin string, args ...string) (string, error) {
 	return strings.TrimSpace(out), err
 }
 
+// Kubectl is TryKubectl that has no input and must succeed.
 func Kubectl(t testing.TB, args ...string) string {
 	t.Helper()
 	out, err := TryKubectl("", args...)
@@ -45,6 +48,7 @@ func Kubectl(t testing.TB, args ...string) string {
 	return out
 }
 
+// TryApply applies a manifest, and quotes it in an error.
 func TryApply(manifest string) error {
 	if _, err := TryKubectl(manifest, "apply", "--filename=-"); err != nil {
 		return fmt.Errorf("%w\n%s", err, manifest)
@@ -52,7 +56,7 @@ func TryApply(manifest string) error {
 	return nil
 }
 
-// ApplySecret takes the entries of a YAML flow mapping.
+// ApplySecret makes a Secret in our Namespace for the length of the test. Its data are the entries of a YAML flow mapping.
 func ApplySecret(t *testing.T, name, data string) {
 	t.Helper()
 	t.Cleanup(func() {
@@ -70,4 +74,10 @@ func YAMLList(items ...string) string {
 		quoted[i] = fmt.Sprintf("%q", item)
 	}
 	return "[" + strings.Join(quoted, ", ") + "]"
+}
+
+// ApplySample applies a manifest of config/samples.
+func ApplySample(t testing.TB, name string) {
+	t.Helper()
+	Kubectl(t, "apply", "--filename", filepath.Join(vmlab.Checkout(), "config", "samples", name+".yaml"))
 }

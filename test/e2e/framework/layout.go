@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -15,10 +14,9 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/hack/vmlab"
-	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-// RoomyDisk is for what needs more than the 128 MiB that ZFS holds back of any pool: removing a vdev, and dRAID.
+// RoomyDisk is a size for what needs more than the 128 MiB that ZFS holds back of any pool: removing a vdev, and dRAID.
 const RoomyDisk = 1 << 30
 
 // Roomy enlarges these disks of a series.
@@ -34,10 +32,13 @@ func VdevGroup(name, fields string, disks ...Disk) string {
 	return fmt.Sprintf("{name: %s, %s, devices: %s}", name, fields, Devices(disks...))
 }
 
+// VdevGroups spells the field vdevs with these groups.
 func VdevGroups(groups ...string) string { return "vdevs: [" + strings.Join(groups, ", ") + "]" }
 
+// Mirror spells the field vdevs with one mirror of the disks.
 func Mirror(disks ...Disk) string { return VdevGroups(VdevGroup("data", "type: mirror", disks...)) }
 
+// SettledPool makes a NewPool with the spec, and waits until it IsSettled.
 func SettledPool(t *testing.T, label, spec string) Pool {
 	t.Helper()
 	p := NewPool(t, label)
@@ -52,6 +53,7 @@ func IsSettled(p *v1alpha1.ZPool) bool {
 		Holds(p, v1alpha1.Ready) && Holds(p, v1alpha1.Healthy) && !Holds(p, v1alpha1.Stalled)
 }
 
+// Settled waits until the pool IsSettled.
 func (p Pool) Settled(t testing.TB) *v1alpha1.ZPool {
 	t.Helper()
 	return p.Await(t, "healthy and without a plan", IsSettled)
@@ -88,7 +90,7 @@ func (p Pool) Propose(t *testing.T, spec string, fresh []Disk, words ...string) 
 	return plan
 }
 
-// Reshape is propose, then the approval and the wait for the plan's end.
+// Reshape is Propose, then the approval and the wait for the plan's end.
 func (p Pool) Reshape(t *testing.T, spec string, fresh []Disk, words ...string) *v1alpha1.Plan {
 	t.Helper()
 	plan := p.Propose(t, spec, fresh, words...)
@@ -97,6 +99,7 @@ func (p Pool) Reshape(t *testing.T, spec string, fresh []Disk, words ...string) 
 	return plan
 }
 
+// AwaitWarning waits for a warning in the pool's status that has all the words.
 func (p Pool) AwaitWarning(t *testing.T, words ...string) *v1alpha1.ZPool {
 	t.Helper()
 	return p.Await(t, fmt.Sprintf("warning of %q", words), func(obj *v1alpha1.ZPool) bool {
@@ -113,65 +116,19 @@ func (p Pool) AwaitMembers(t *testing.T, group string, disks ...Disk) {
 	})
 }
 
-// AwaitSpares takes the states that zpool status shows, sorted.
+// AwaitSpares waits until the spares have these states in zpool status, given in sorted order.
 func (p Pool) AwaitSpares(t *testing.T, states ...string) {
 	t.Helper()
 	Server.Await(t, strings.Join(states, "\n"), `zpool status %s | awk '$2 == "AVAIL" || $2 == "INUSE" { print $2 }' | sort`, p.Name)
 }
 
-func (n Node) Number(t testing.TB, format string, args ...any) int64 {
-	t.Helper()
-	number, err := strconv.ParseInt(n.Sh(t, format, args...), 10, 64)
-	require.NoError(t, err)
-	return number
-}
-
+// RawSize returns the size in bytes that zpool reports.
 func (p Pool) RawSize(t *testing.T) int64 {
 	t.Helper()
 	return Server.Number(t, "zpool get -Hp -o value size %s", p.Name)
 }
 
-// ZFSSeries is the series of the server's module.
-func ZFSSeries(t *testing.T) zfs.Series {
-	t.Helper()
-	series := zfs.Version(Server.Sh(t, "cat /sys/module/zfs/version")).Series()
-	require.NotZero(t, series)
-	return series
-}
-
-// Workload is a client that writes to the pool over NFS all along, and has left a sample there.
-type Workload struct {
-	Writer
-	sum string
-}
-
-func (p Pool) StartWorkload(t *testing.T) Workload {
-	t.Helper()
-	NeedClient(t)
-	file := p.ReadyDataset(t, "load", OpenShare).Mount(t).File()
-	// The records get a file of their own, which a long test cannot make reach the sample.
-	records := file
-	records.Path += "-records"
-	return Workload{sum: file.Write(t), Writer: records.StartWriter(t)}
-}
-
-// Check reads the sample back while the writer goes on.
-func (w Workload) Check(t *testing.T) {
-	t.Helper()
-	w.advance(t)
-	assert.Equal(t, w.sum, Place{On: w.On, Path: strings.TrimSuffix(w.Path, "-records")}.Read(t))
-}
-
-// Finish also has ZFS verify every block, since the client's reads may come from the server's cache.
-func (w Workload) Finish(t *testing.T, p Pool) {
-	t.Helper()
-	w.Check(t)
-	w.Writer.Finish(t)
-	status := Server.Sh(t, "zpool wait -t resilver,scrub %[1]s; zpool scrub -w %[1]s; zpool status %[1]s", p.Name)
-	assert.Contains(t, status, "with 0 errors")
-	assert.Contains(t, status, "No known data errors")
-}
-
+// SerialsByGroup returns the serials of the disks in a pool's status, by the name of their group.
 func SerialsByGroup(p *v1alpha1.ZPool) map[string][]string {
 	serials := map[string][]string{}
 	for _, v := range p.Status.Vdevs {

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// LocalPVDriver is the name of the CSI driver of OpenEBS ZFS-LocalPV.
 const LocalPVDriver = "zfs.csi.openebs.io"
 
 // localPVManifest takes a name for its namespace and rights, the server, the driver's socket directory and two images.
@@ -68,7 +69,7 @@ spec:
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
 `
 
-// StartLocalPV runs the driver on the server's host, where zfs is, with the chart's sidecars in a pod.
+// StartLocalPV runs that driver on the server's host, where zfs is, with the chart's sidecars in a pod.
 func StartLocalPV(t testing.TB, binary string) {
 	t.Helper()
 	name, program := Unique("localpv"), Server.Upload(t, binary)

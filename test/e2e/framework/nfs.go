@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// OpenShare admits the client's root user.
+// OpenShare is the spec of an NFS share that admits the client's root user.
 const OpenShare = "nfs: {clients: [{network: 192.0.2.0/24, rootSquash: false}]}"
 
-// NFSFlush holds the second in which the last flush of the NFS server's cache takes effect.
+// NFSFlush is the file that holds the second in which the last flush of the NFS server's cache takes effect.
 const NFSFlush = "/proc/net/rpc/nfsd.export/flush"
 
 // Mount is an NFS or SMB mount on the client.
@@ -25,10 +25,12 @@ type Mount struct {
 	Command string
 }
 
+// TryMount mounts an NFS source on the client, in one attempt.
 func TryMount(t testing.TB, source string) (Mount, error) {
 	return TryMountAs(t, source, "nfs", "retry=0")
 }
 
+// TryMountAs mounts a source on the client, with any type of filesystem and options.
 func TryMountAs(t testing.TB, source, kind, options string) (Mount, error) {
 	dir := "/mnt/" + Unique(kind)
 	unmount := Client.Later(t, `if grep -q ' %[1]s ' /proc/mounts; then umount %[1]s || umount -fl %[1]s; fi; rmdir %[1]s`, dir)
@@ -37,7 +39,7 @@ func TryMountAs(t testing.TB, source, kind, options string) (Mount, error) {
 	return Mount{dir, unmount, command}, err
 }
 
-// Mount mounts what the status says to.
+// Mount mounts on the client the NFS share that the status names.
 func (d Dataset) Mount(t testing.TB) Mount {
 	t.Helper()
 	sources := d.Ready(t).Status.NFS
@@ -47,11 +49,13 @@ func (d Dataset) Mount(t testing.TB) Mount {
 	return m
 }
 
-// File is the same file as dataset.file.
+// File is the same file as Dataset.File, seen by the client's root user.
 func (m Mount) File() Place { return m.FileAs(0) }
 
+// FileNamed is any file of the mount.
 func (m Mount) FileNamed(name string) Place { return Place{On: Client, Path: m.Dir + "/" + name} }
 
+// FileAs is File, seen by another user.
 func (m Mount) FileAs(uid int) Place { return Place{On: Client, Path: m.Dir + "/sample", UID: uid} }
 
 var etabLine = regexp.MustCompile(`(?m)^(\S+)\s+([^(\s]+)\((.*)\)$`)
@@ -68,11 +72,13 @@ func (d Dataset) NFSRules(t *testing.T) map[string][]string {
 	return rules
 }
 
+// AwaitShared waits until the server's export table has the dataset.
 func (d Dataset) AwaitShared(t *testing.T) {
 	t.Helper()
 	Server.Await(t, "shared", `awk '$1 == "%s" { print "shared"; exit }' /var/lib/nfs/etab`, d.Dir())
 }
 
+// FSID returns the fsid with which the dataset is exported.
 func (d Dataset) FSID(t *testing.T) string {
 	t.Helper()
 	for _, options := range d.NFSRules(t) {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// HostNQN returns the node's name as an NVMe host.
 func (n Node) HostNQN(t testing.TB) string {
 	t.Helper()
 	return n.Sh(t, "cat /etc/nvme/hostnqn")
@@ -22,6 +23,7 @@ func (d Dataset) ConnectNVMe(t testing.TB) Place {
 	return Place{On: Client, Path: ConnectNVMe(t, status.Portals[0], status.Target, status.Serial)}
 }
 
+// ConnectNVMe connects the client to a subsystem for the length of the test, and returns the path of the namespace with this UUID.
 func ConnectNVMe(t testing.TB, portal, nqn, uuid string, flags ...string) string {
 	t.Helper()
 	Client.Later(t, "nvme disconnect --nqn=%s", nqn)
@@ -31,6 +33,7 @@ func ConnectNVMe(t testing.TB, portal, nqn, uuid string, flags ...string) string
 	return path
 }
 
+// TryConnectNVMe runs nvme connect on the client, and leaves the connection to the caller.
 func TryConnectNVMe(t testing.TB, portal, nqn string, flags ...string) error {
 	t.Helper()
 	address, port, err := net.SplitHostPort(portal)

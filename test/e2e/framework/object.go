@@ -25,12 +25,15 @@ type Object[T v1alpha1.Object] struct {
 	Base string
 }
 
+// ZNode returns a handle on the node's ZNode.
 func ZNode(n Node) Object[*v1alpha1.ZNode] { return Object[*v1alpha1.ZNode]{Name: string(n)} }
 
 func (o Object[T]) kind() string { return reflect.TypeFor[T]().Elem().Name() }
 
+// String returns kind/name, as kubectl takes it.
 func (o Object[T]) String() string { return strings.ToLower(o.kind()) + "/" + o.Name }
 
+// Read fetches the object as it is now.
 func (o Object[T]) Read() (T, error) {
 	ctx, cancel := Bounded()
 	defer cancel()
@@ -38,6 +41,7 @@ func (o Object[T]) Read() (T, error) {
 	return obj, API.Get(ctx, crclient.ObjectKey{Name: o.Name}, obj)
 }
 
+// Get is Read that must succeed.
 func (o Object[T]) Get(t *testing.T) T {
 	t.Helper()
 	obj, err := o.Read()
@@ -45,7 +49,7 @@ func (o Object[T]) Get(t *testing.T) T {
 	return obj
 }
 
-// Manifest takes the spec as the entries of a YAML flow mapping.
+// Manifest returns the object as YAML. It takes the spec as the entries of a flow mapping.
 func (o Object[T]) Manifest(spec string) string {
 	return fmt.Sprintf("apiVersion: zfs-operator.io/v1alpha1\nkind: %s\nmetadata: {name: %s}\nspec: {%s}\n",
 		o.kind(), o.Name, strings.Trim(o.Base+", "+spec, ", "))
@@ -57,6 +61,7 @@ func (o Object[T]) Apply(t testing.TB, format string, args ...any) {
 	require.NoError(t, TryApply(o.Manifest(fmt.Sprintf(format, args...))))
 }
 
+// Patch applies a JSON merge patch.
 func (o Object[T]) Patch(t *testing.T, mergePatch string) {
 	t.Helper()
 	Kubectl(t, "patch", o.String(), "--type=merge", "--patch", mergePatch)
@@ -72,23 +77,26 @@ func (o Object[T]) Poke(t *testing.T) {
 	}
 }
 
-// Pause returns once the agent has seen the annotation.
+// Pause annotates the object as paused, and returns once the agent has seen that.
 func (o Object[T]) Pause(t *testing.T) {
 	t.Helper()
 	Kubectl(t, "annotate", "--overwrite", o.String(), v1alpha1.PausedAnnotation+"=true")
 	o.Await(t, "paused", func(obj T) bool { return obj.Common().Summary == v1alpha1.ReasonPaused })
 }
 
+// Resume ends a Pause.
 func (o Object[T]) Resume(t *testing.T) {
 	t.Helper()
 	Kubectl(t, "annotate", o.String(), v1alpha1.PausedAnnotation+"-")
 }
 
+// StartDeleting deletes the object, and does not wait for its finalizers.
 func (o Object[T]) StartDeleting(t *testing.T) {
 	t.Helper()
 	Kubectl(t, "delete", o.String(), "--wait=false")
 }
 
+// CheckGone returns an error unless the API server says that there is no such object.
 func (o Object[T]) CheckGone() error {
 	obj, err := o.Read()
 	if err == nil {
@@ -97,11 +105,13 @@ func (o Object[T]) CheckGone() error {
 	return crclient.IgnoreNotFound(err)
 }
 
+// Gone waits until the object no longer exists.
 func (o Object[T]) Gone(t *testing.T) {
 	t.Helper()
 	Eventually(t, o.String()+" to go", o.CheckGone)
 }
 
+// Delete deletes the object, and waits until it has gone.
 func (o Object[T]) Delete(t *testing.T) {
 	t.Helper()
 	o.StartDeleting(t)
@@ -127,11 +137,13 @@ func (o Object[T]) Remove() error {
 	return errors.Join(err, o.ReleaseFinalizers())
 }
 
+// ReleaseFinalizers takes every finalizer off the object.
 func (o Object[T]) ReleaseFinalizers() error {
 	_, err := TryKubectl("", "patch", o.String(), "--type=merge", "--patch", `{"metadata": {"finalizers": null}}`)
 	return err
 }
 
+// RemoveLater calls Remove at the end of the test.
 func (o Object[T]) RemoveLater(t testing.TB) {
 	t.Cleanup(func() { assert.NoError(t, o.Remove()) })
 }

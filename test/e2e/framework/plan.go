@@ -26,6 +26,7 @@ func PlanText(plan *v1alpha1.Plan) string {
 	return strings.Join(lines, "\n")
 }
 
+// HasAll reports whether the text has all the words, in any case.
 func HasAll(text string, words ...string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(strings.ToLower(text), strings.ToLower(word)) })
 }

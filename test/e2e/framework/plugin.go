@@ -42,7 +42,7 @@ func pluginCommand(ctx context.Context, dir string, args ...string) *exec.Cmd {
 
 var createdTask = regexp.MustCompile(`ztask/(\S+) created`)
 
-// TryPlugin returns the standard output of kubectl zfs, and logs all that a user would see.
+// TryPlugin runs kubectl zfs and returns its standard output. It logs all that a user would see.
 func TryPlugin(t *testing.T, stdin string, args ...string) (string, error) {
 	t.Helper()
 	dir, err := pluginDir()
@@ -62,6 +62,7 @@ func TryPlugin(t *testing.T, stdin string, args ...string) (string, error) {
 	return stdout.String(), err
 }
 
+// Plugin is TryPlugin that has no input and must succeed.
 func Plugin(t *testing.T, args ...string) string {
 	t.Helper()
 	out, err := TryPlugin(t, "", args...)
@@ -69,6 +70,7 @@ func Plugin(t *testing.T, args ...string) string {
 	return out
 }
 
+// PluginJSON runs the plugin with --output=json, and decodes what it prints.
 func PluginJSON[T any](t *testing.T, args ...string) (value T) {
 	t.Helper()
 	require.NoError(t, json.Unmarshal([]byte(Plugin(t, append(args, "--output=json")...)), &value))
@@ -87,6 +89,7 @@ func Suggested(t *testing.T, output, subcommand string) []string {
 	return nil
 }
 
+// RequireWords ends the test unless the text HasAll the words.
 func RequireWords(t *testing.T, text string, words ...string) {
 	t.Helper()
 	require.True(t, HasAll(text, words...), "one of %q is missing from\n%s", words, text)

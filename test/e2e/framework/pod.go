@@ -17,7 +17,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/hack/vmlab"
 )
 
-// Pod idles with its claims mounted. It is user 1000 with fsGroup 2000, unless it has a raw device, which only root may open.
+// Pod is a Pod that idles with its claims mounted. It is user 1000 with fsGroup 2000, unless it has a raw device,
+// which only root may open.
 type Pod struct {
 	Name   string
 	On     Node
@@ -26,19 +27,22 @@ type Pod struct {
 	hostDir string
 	// command, if set, runs in place of idling.
 	command []string
-	// Security, if set, has the entries of its securityContext. subPath applies to each claim.
+	// Security, if set, has the entries of its securityContext. SubPath applies to each claim.
 	Security, SubPath string
 	// OwnNetwork gives it a network namespace of its own.
 	OwnNetwork bool
 }
 
+// PodOn describes a new pod on the node.
 func PodOn(n Node, claims ...Claim) Pod { return Pod{Name: Unique("pod"), On: n, Claims: claims} }
 
 // Path is where pods have the claim's directory or device.
 func (c Claim) Path() string { return "/volumes/" + c.Name }
 
+// String returns kind/name, as kubectl takes it.
 func (p Pod) String() string { return "pod/" + p.Name }
 
+// Manifest returns the object as YAML.
 func (p Pod) Manifest() string {
 	var volumes, mounts, raw []string
 	security := "runAsUser: 1000, runAsGroup: 1000, fsGroup: 2000"
@@ -70,12 +74,13 @@ spec:
 `, p.Name, Tenant, p.On, !p.OwnNetwork, cmp.Or(p.Security, security), strings.Join(volumes, ", "), vmlab.BusyboxImage, YAMLList(p.command...), strings.Join(mounts, ", "), strings.Join(raw, ", "))
 }
 
-// AsRoot has no fsGroup.
+// AsRoot returns the pod with root as its user, and no fsGroup.
 func (p Pod) AsRoot() Pod {
 	p.Security = "runAsUser: 0"
 	return p
 }
 
+// StartPods makes pods for the length of the test, and waits until they run.
 func StartPods(t testing.TB, pods ...Pod) []Pod {
 	t.Helper()
 	for _, p := range Create(t, pods...) {
@@ -84,16 +89,19 @@ func StartPods(t testing.TB, pods ...Pod) []Pod {
 	return pods
 }
 
+// StartPod is StartPods for one PodOn.
 func StartPod(t testing.TB, n Node, claims ...Claim) Pod {
 	t.Helper()
 	return StartPods(t, PodOn(n, claims...))[0]
 }
 
+// Running waits until the pod runs.
 func (p Pod) Running(t testing.TB) {
 	t.Helper()
 	AwaitVolumes(t, p.String()+" to run", p.CheckRunning)
 }
 
+// CheckRunning returns an error unless the pod runs.
 func (p Pod) CheckRunning() error {
 	var obj corev1.Pod
 	if err := Fetch(p.Name, &obj); err != nil || obj.Status.Phase == corev1.PodRunning {
@@ -102,10 +110,12 @@ func (p Pod) CheckRunning() error {
 	return fmt.Errorf("%s is %s", p, obj.Status.Phase)
 }
 
+// Try runs a script in the pod, and returns its standard output.
 func (p Pod) Try(format string, args ...any) (string, error) {
 	return TryKubectl("", "exec", "--namespace", Tenant, p.Name, "--", "sh", "-euo", "pipefail", "-c", fmt.Sprintf(format, args...))
 }
 
+// Sh is Try that must succeed.
 func (p Pod) Sh(t *testing.T, format string, args ...any) string {
 	t.Helper()
 	out, err := p.Try(format, args...)
@@ -127,12 +137,13 @@ func (p Pod) Write(t *testing.T) []string {
 	return p.Each(t, "dd if=/dev/urandom of=$v/sample bs=256k count=1 iflag=fullblock conv=fsync status=none; md5sum <$v/sample")
 }
 
+// Read returns the checksums of the samples, as Write does.
 func (p Pod) Read(t *testing.T) []string {
 	t.Helper()
 	return p.Each(t, "md5sum <$v/sample")
 }
 
-// AssertSize compares what df says, which is less by the filesystem's own records.
+// AssertSize checks that each filesystem has about this size. It has less by the filesystem's own records.
 func (p Pod) AssertSize(t *testing.T, size string) {
 	t.Helper()
 	want := resource.MustParse(size)
@@ -152,6 +163,7 @@ func StartGrowing(t *testing.T, size string, pods ...Pod) {
 	}
 }
 
+// AwaitGrown waits until each claim has at least this size, and checks its filesystem.
 func (p Pod) AwaitGrown(t *testing.T, size string) {
 	t.Helper()
 	var poked time.Time

@@ -6,19 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/hack/vmlab"
 )
 
 // Pool is a ZPool on the server, and the ZFS pool of the same name.
 type Pool struct{ Object[*v1alpha1.ZPool] }
 
+// PoolNamed returns a handle on a ZPool of the server, which nothing removes after the test.
 func PoolNamed(name string) Pool {
 	return Pool{Object[*v1alpha1.ZPool]{Name: name, Base: "nodeName: " + string(Server)}}
 }
@@ -39,26 +37,30 @@ func ReadyPool(t *testing.T, label string, d Disk, fields string) Pool {
 	return p
 }
 
+// Stripe spells the field vdevs with the disks and no redundancy.
 func Stripe(disks ...Disk) string {
 	return fmt.Sprintf("vdevs: [{name: data, type: stripe, devices: %s}]", Devices(disks...))
 }
 
-// UntilIdle retries a command, because udev and nfsd let go of a dataset a moment after its last user.
+// UntilIdle returns a script that retries a command, because udev and nfsd let go of a dataset a moment after its last user.
 // Each try queues flushes of nfsd's cache, and the next waits until the kernel has taken them.
 func UntilIdle(command string) string {
 	return fmt.Sprintf(`for try in $(seq 40) last; do %s && break; [ $try != last ]
 		queued=$(($(cat %s || echo 0) - $(date +%%s))); sleep $((queued > 0 ? queued + 2 : 2)); [ $try != 3 ] || exportfs -f || true; done`, command, NFSFlush)
 }
 
+// Destroy removes the ZPool, and destroys the ZFS pool.
 func (p Pool) Destroy() error {
 	return errors.Join(p.Remove(), Server.DestroyPool(p.Name))
 }
 
+// Imported reports whether the server has the pool imported.
 func (p Pool) Imported(t *testing.T) bool {
 	t.Helper()
 	return Server.Sh(t, "if [ -d /proc/spl/kstat/zfs/%s ]; then echo yes; fi", p.Name) == "yes"
 }
 
+// GUID returns the GUID that zpool reports.
 func (p Pool) GUID(t *testing.T) string {
 	t.Helper()
 	return Server.Sh(t, "zpool get -Hp -o value guid %s", p.Name)
@@ -75,65 +77,50 @@ func (p Pool) History(t *testing.T, text string) (commands []string) {
 	return commands
 }
 
-// ExportByHand leaves the ZPool paused, or it would import the pool again.
+// ExportByHand runs zpool export. It leaves the ZPool paused, or that would import the pool again.
 func (p Pool) ExportByHand(t *testing.T) {
 	t.Helper()
 	p.Pause(t)
 	Server.Sh(t, "%s", UntilIdle("zpool export "+p.Name))
 }
 
-// poolCache keeps one pool for all the tests that need only datasets.
-type poolCache struct {
-	sync.Mutex
-	disks []Disk
-}
-
-var (
-	shared      poolCache
-	sharedDisks = []vmlab.Disk{{Serial: "E2ESHARED", Model: "E2ESHARED", Size: 8 << 30}}
-)
-
-const SharedName = "e2e-shared"
-
-func SharedPool(t testing.TB) Pool {
+// PoolOn makes a pool on a loop device of any storage node, with further fields in its spec.
+func PoolOn(t testing.TB, n Node, size, fields string) Pool {
 	t.Helper()
-	shared.Lock()
-	defer shared.Unlock()
-	if shared.disks == nil {
-		// An interrupted run leaves its pool behind.
-		require.NoError(t, shared.discard())
-		disks, err := Attach(loopDisks, sharedDisks)
-		require.NoError(t, err)
-		shared.disks = disks
-	}
-	p := PoolNamed(SharedName)
-	// Uninstalling takes the object away.
-	if _, err := p.Read(); err != nil {
-		p.Apply(t, "%s", Stripe(shared.disks...))
-	}
+	p := PoolNamed(Unique("pool"))
+	p.Base = "nodeName: " + string(n)
+	device := n.Sh(t, "truncate -s %s %[2]s/disk; losetup --find --show %[2]s/disk", size, n.TempDir(t, "/var/tmp"))
+	n.Later(t, "if [ -d /proc/spl/kstat/zfs/%[1]s ]; then %[2]s; fi; losetup --detach %[3]s; [ ! -d /%[1]s ] || find /%[1]s -xdev -type d -empty -delete",
+		p.Name, UntilIdle("zpool destroy -f "+p.Name), device)
+	p.RemoveLater(t)
+	p.Apply(t, "%s, %s", Stripe(Disk{Path: device}), fields)
 	p.Ready(t)
 	return p
 }
 
-// ReleaseSharedPool destroys the shared pool, which the next test that needs it makes again.
-func ReleaseSharedPool() error { return shared.release() }
-
-// SharedPoolDisks returns the disks of the shared pool, which must exist.
-func SharedPoolDisks() []Disk { return shared.disks }
-
-func (c *poolCache) release() error {
-	c.Lock()
-	defer c.Unlock()
-	if c.disks == nil {
-		return nil
-	}
-	c.disks = nil
-	return c.discard()
+// ForgetfulPool makes a pool on the server that keeps its trash only for a moment.
+func ForgetfulPool(t *testing.T) Pool {
+	t.Helper()
+	return PoolOn(t, Server, "8G", "trashRetention: 15s")
 }
 
-func (c *poolCache) discard() error {
-	if err := PoolNamed(SharedName).Destroy(); err != nil {
-		return err
-	}
-	return Detach(loopDisks, sharedDisks)
+// DurablePool makes a pool on a disk of the server that survives a power cut.
+func DurablePool(t *testing.T) Pool {
+	t.Helper()
+	hardware := Series(1)
+	hardware[0].Size = 8 << 30
+	return ReadyPool(t, "durable", PlugDisks(t, hardware...)[0], "")
+}
+
+// AwaitNoVolumes waits until the pool holds nothing but the volumes' parent.
+func (p Pool) AwaitNoVolumes(t *testing.T) {
+	t.Helper()
+	Server.Await(t, "", "all=$(zfs list -Hr -t all -o name %[1]s); echo \"$all\" | grep -vx -e %[1]s -e %[1]s/volumes || true", p.Name)
+}
+
+// DestroyPool destroys a ZFS pool if it is imported, and removes its empty mountpoints.
+func (n Node) DestroyPool(name string) error {
+	_, err := n.Try(`if [ -d /proc/spl/kstat/zfs/%[1]s ]; then %[2]s; fi; [ ! -d /%[1]s ] || find /%[1]s -xdev -type d -empty -delete`,
+		name, UntilIdle("zpool destroy -f "+name))
+	return err
 }

@@ -20,17 +20,19 @@ import (
 	"github.com/zfs-operator/zfs-operator/hack/vmlab"
 )
 
-// Prometheus scrapes the agents and the manager, and has the chart's rules.
+// Prometheus is a server that scrapes the agents and the manager, and has the chart's rules.
 type Prometheus struct {
 	client  *http.Client
 	Targets int
 }
 
+// ChartFile returns the path of a file in the chart's folder files.
 func ChartFile(name string) string {
 	return filepath.Join(vmlab.Checkout(), "charts", "zfs-operator", "files", name)
 }
 
-// StartPrometheus gives each target the labels that the Prometheus Operator gives those of the chart's PodMonitor.
+// StartPrometheus runs a Prometheus for the length of the test. Each target has the labels that the Prometheus Operator
+// gives those of the chart's PodMonitor.
 func StartPrometheus(t *testing.T) (p Prometheus) {
 	t.Helper()
 	NeedLab(t, "runs Prometheus in the lab's network")
@@ -65,12 +67,14 @@ scrape_configs:
 	return p
 }
 
+// PromSample is one series in the result of a query.
 type PromSample struct {
 	Labels map[string]string `json:"metric"`
 	// Value is a time and a number in quotes.
 	Value [2]json.RawMessage `json:"value"`
 }
 
+// Number returns the sample's value.
 func (s PromSample) Number(t *testing.T) float64 {
 	t.Helper()
 	var text string
@@ -80,6 +84,7 @@ func (s PromSample) Number(t *testing.T) float64 {
 	return number
 }
 
+// Query evaluates a PromQL query now.
 func (p Prometheus) Query(query string) ([]PromSample, error) {
 	response, err := p.client.PostForm("http://prometheus/api/v1/query", url.Values{"query": {query}})
 	if err != nil {
@@ -112,6 +117,7 @@ func (p Prometheus) Await(t *testing.T, format string, args ...any) (samples []P
 	return samples
 }
 
+// AssertNone checks that the query has no result.
 func (p Prometheus) AssertNone(t *testing.T, format string, args ...any) {
 	t.Helper()
 	query := fmt.Sprintf(format, args...)

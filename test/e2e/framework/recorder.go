@@ -18,15 +18,16 @@ import (
 	"github.com/zfs-operator/zfs-operator/hack/vmlab"
 )
 
-// Recorder is hack/cmd/records at work in some directories. Unlike a writer it bears errors and power cuts, and goes on.
+// Recorder is hack/cmd/records at work in some directories. Unlike a Writer it bears errors and power cuts, and goes on.
 type Recorder struct {
 	Dirs []string
 	// run gives the program another verb.
 	run func(verb string) (string, error)
-	// Start is nil in a pod, which the kubelet starts.
+	// Start starts the writing. It is nil in a pod, which the kubelet starts.
 	Start func() (stop func())
 }
 
+// BuildRecords builds hack/cmd/records, and returns the program's path.
 func BuildRecords(t *testing.T) string {
 	t.Helper()
 	program := filepath.Join(t.TempDir(), "records")
@@ -37,6 +38,7 @@ func BuildRecords(t *testing.T) string {
 	return program
 }
 
+// RecordOnHost uploads the program to a node, and returns a Recorder for these directories that has yet to Start.
 func RecordOnHost(t *testing.T, program string, n Node, dirs ...string) Recorder {
 	t.Helper()
 	program = n.Upload(t, program)
@@ -48,6 +50,7 @@ func RecordOnHost(t *testing.T, program string, n Node, dirs ...string) Recorder
 	}
 }
 
+// RecordInPod starts the pod with the program writing to its claims.
 func RecordInPod(t *testing.T, program string, p Pod) Recorder {
 	t.Helper()
 	dirs := Mapped(p.Claims, Claim.Path)

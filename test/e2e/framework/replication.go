@@ -3,8 +3,6 @@
 package framework
 
 import (
-	"crypto/ed25519"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"strings"
@@ -12,10 +10,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-	"golang.org/x/crypto/ssh"
-	corev1 "k8s.io/api/core/v1"
-	crclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
@@ -23,6 +17,7 @@ import (
 // BackupPool is a ZPool on the second node, and the ZFS pool of the same name.
 type BackupPool struct{ Object[*v1alpha1.ZPool] }
 
+// ReadyBackupPool makes a pool on a new disk of the client, and waits until it is Ready.
 func ReadyBackupPool(t testing.TB) BackupPool {
 	t.Helper()
 	disks, _ := Client.FillShelf(t, Roomy(Series(1))...)
@@ -33,7 +28,7 @@ func ReadyBackupPool(t testing.TB) BackupPool {
 	return p
 }
 
-// Replication is a Replication into a backupPool. Its schedule is so rare that only the test causes runs.
+// Replication is a Replication into a BackupPool. Its schedule is so rare that only the test causes runs.
 type Replication struct {
 	Object[*v1alpha1.Replication]
 	to BackupPool
@@ -51,7 +46,7 @@ func (p BackupPool) NewReplication(t testing.TB, datasets ...Dataset) Replicatio
 	return r
 }
 
-// Replicate returns once each of the datasets has its first copy.
+// Replicate makes a Replication of the datasets, and returns once each has its first copy.
 func (p BackupPool) Replicate(t testing.TB, datasets ...Dataset) Replication {
 	t.Helper()
 	r := p.NewReplication(t, datasets...)
@@ -62,11 +57,13 @@ func (p BackupPool) Replicate(t testing.TB, datasets ...Dataset) Replication {
 	return r
 }
 
+// Include labels the datasets so that the Replication selects them.
 func (r Replication) Include(t testing.TB, datasets ...Dataset) {
 	t.Helper()
 	Kubectl(t, append(append([]string{"label"}, Mapped(datasets, Dataset.String)...), "e2e.test/replication="+r.Name)...)
 }
 
+// Target is the field of the spec that names the BackupPool.
 func (r Replication) Target() string {
 	return fmt.Sprintf("target: {pool: %s, path: %s}", r.to.Name, r.Name)
 }
@@ -74,6 +71,7 @@ func (r Replication) Target() string {
 // CopyOf is the copy's full name in ZFS.
 func (r Replication) CopyOf(d Dataset) string { return r.to.Name + "/" + r.Name + "/" + d.Name }
 
+// CopyStatus returns the dataset's entry in a Replication's status, or the zero value if it has none.
 func CopyStatus(obj *v1alpha1.Replication, d Dataset) v1alpha1.CopyStatus {
 	for _, entry := range obj.Status.Copies {
 		if entry.Dataset == d.Name {
@@ -92,6 +90,7 @@ func (r Replication) AwaitSync(t testing.TB, d Dataset, after time.Time) time.Ti
 	}), d).SyncedTo.Time
 }
 
+// AwaitTrouble waits until the copy's status has this trouble, with all the words in its message.
 func (r Replication) AwaitTrouble(t testing.TB, d Dataset, reason v1alpha1.Reason, words ...string) {
 	t.Helper()
 	r.AwaitAny(t, fmt.Sprintf("in trouble with %s for %s %q", d.Name, reason, words), func(obj *v1alpha1.Replication) bool {
@@ -106,7 +105,7 @@ func (r Replication) Request(t testing.TB) {
 	Kubectl(t, "annotate", "--overwrite", r.String(), v1alpha1.RunAnnotation+"="+Unique("run"))
 }
 
-// Sync returns once the copies, which must have been in sync before, have what their sources have now.
+// Sync causes a run, and returns once the copies have what their sources have now. They must have been in sync before.
 func (r Replication) Sync(t *testing.T, datasets ...Dataset) {
 	t.Helper()
 	before := r.Get(t)
@@ -116,7 +115,7 @@ func (r Replication) Sync(t *testing.T, datasets ...Dataset) {
 	}
 }
 
-// SnapshotsOf returns the parts after the @, oldest first.
+// SnapshotsOf returns the parts after the @ of a dataset's snapshots, oldest first.
 func (n Node) SnapshotsOf(t testing.TB, name string) []string {
 	t.Helper()
 	return strings.Fields(n.Sh(t, `names=$(zfs list -H -d 1 -t snapshot -s createtxg -o name %s); echo "$names" | sed 's/.*@//'`, name))
@@ -142,7 +141,7 @@ func (d Dataset) Fill(t testing.TB, mebibytes int) string {
 	return Server.Sh(t, "dd if=/dev/urandom of=%[1]s/bulk bs=1M count=%[2]d iflag=fullblock conv=fsync status=none; cksum <%[1]s/bulk", d.Dir(), mebibytes)
 }
 
-// Filling returns the checksum of what fill wrote, as the copy has it.
+// Filling returns the checksum of what Fill wrote, as the copy has it.
 func (r Replication) Filling(t testing.TB, d Dataset) string {
 	t.Helper()
 	return Client.Sh(t, "cksum </%s/bulk", r.Peek(t, d))
@@ -169,37 +168,4 @@ func (r Replication) AwaitGrowth(t testing.TB, d Dataset, bytes int64) {
 		}
 		return nil
 	})
-}
-
-// KillAgent gives the node's agent no time to tidy up. The kubelet starts it again.
-func (n Node) KillAgent(t *testing.T) {
-	t.Helper()
-	var pods corev1.PodList
-	require.NoError(t, API.List(t.Context(), &pods, crclient.InNamespace(Namespace),
-		crclient.MatchingLabels{"app.kubernetes.io/component": "agent"}, crclient.MatchingFields{"spec.nodeName": string(n)}))
-	require.Len(t, pods.Items, 1)
-	require.Len(t, pods.Items[0].Status.ContainerStatuses, 1)
-	_, container, _ := strings.Cut(pods.Items[0].Status.ContainerStatuses[0].ContainerID, "://")
-	n.Sh(t, "ctr -n k8s.io tasks kill --signal SIGKILL %s", container)
-}
-
-func NewSSHKey(t testing.TB) (private, public string) {
-	t.Helper()
-	_, key, err := ed25519.GenerateKey(nil)
-	require.NoError(t, err)
-	block, err := ssh.MarshalPrivateKey(key, "")
-	require.NoError(t, err)
-	signer, err := ssh.NewSignerFromKey(key)
-	require.NoError(t, err)
-	return string(pem.EncodeToMemory(block)), strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey())))
-}
-
-// AdmitSSH lets a new key in as root until the test ends. It returns that key, and the node's line for known_hosts.
-func (n Node) AdmitSSH(t testing.TB) (privateKey, knownHost string) {
-	t.Helper()
-	privateKey, public := NewSSHKey(t)
-	comment := Unique("e2e")
-	n.Later(t, "sed -i '/ %s$/d' /root/.ssh/authorized_keys", comment)
-	hostKey := n.Sh(t, "echo %s >>/root/.ssh/authorized_keys; ssh-keygen -y -f /etc/ssh/ssh_host_ed25519_key", Quote(public+" "+comment))
-	return privateKey, n.VM().IP() + " " + hostKey
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -55,12 +54,6 @@ func (n Node) DiscardDisks(disks ...vmlab.Disk) error {
 	return errors.Join(err, Lab.DeleteDisk(ctx, n.VM(), ids...))
 }
 
-func (n Node) DestroyPool(name string) error {
-	_, err := n.Try(`if [ -d /proc/spl/kstat/zfs/%[1]s ]; then %[2]s; fi; [ ! -d /%[1]s ] || find /%[1]s -xdev -type d -empty -delete`,
-		name, UntilIdle("zpool destroy -f "+name))
-	return err
-}
-
 // NameBays calls the disks' places e0s0, e0s1 and so on in the ZNode. vdev_id is too slow for many bays under emulation.
 func (n Node) NameBays(t *testing.T, disks []Disk) {
 	t.Helper()
@@ -76,12 +69,7 @@ func (n Node) NameBays(t *testing.T, disks []Disk) {
 	ZNode(n).Ready(t)
 }
 
-func ApplySample(t testing.TB, name string) {
-	t.Helper()
-	Kubectl(t, "apply", "--filename", filepath.Join(vmlab.Checkout(), "config", "samples", name+".yaml"))
-}
-
-// AwaitCreated outlasts the usual patience, and looks often enough for a benchmark.
+// AwaitCreated waits until a large pool is Ready. It outlasts Patience, and looks often enough for a benchmark.
 func (p Pool) AwaitCreated(t testing.TB) {
 	t.Helper()
 	for started := time.Now(); ; time.Sleep(500 * time.Millisecond) {

@@ -19,6 +19,7 @@ import (
 // stallPatience is how long a wait bears with Stalled. It outlasts the agent's periodic rechecks.
 const stallPatience = 75 * time.Second
 
+// Describe returns the object's status as YAML.
 func Describe(obj v1alpha1.Object) string {
 	out, err := yaml.Marshal(reflect.ValueOf(obj).Elem().FieldByName("Status").Interface())
 	if err != nil {
@@ -27,7 +28,7 @@ func Describe(obj v1alpha1.Object) string {
 	return string(out)
 }
 
-// Condition returns the zero value for one that is absent.
+// Condition returns the object's condition of this type, or the zero value if it has none.
 func Condition(obj v1alpha1.Object, kind string) metav1.Condition {
 	if c := meta.FindStatusCondition(obj.Common().Conditions, kind); c != nil {
 		return *c
@@ -35,6 +36,7 @@ func Condition(obj v1alpha1.Object, kind string) metav1.Condition {
 	return metav1.Condition{}
 }
 
+// Holds reports whether the condition of this type is True.
 func Holds(obj v1alpha1.Object, kind string) bool {
 	return Condition(obj, kind).Status == metav1.ConditionTrue
 }
@@ -56,7 +58,7 @@ func (o Object[T]) Await(t testing.TB, what string, done func(T) bool) T {
 	return o.AwaitAny(t, what, func(obj T) bool { return obj.Common().ObservedGeneration == obj.GetGeneration() && done(obj) })
 }
 
-// AwaitAny also takes a status that describes an earlier spec.
+// AwaitAny is Await that also takes a status that describes an earlier spec.
 func (o Object[T]) AwaitAny(t testing.TB, what string, done func(T) bool) (obj T) {
 	t.Helper()
 	lastUnstalled := time.Now()
@@ -74,11 +76,13 @@ func (o Object[T]) AwaitAny(t testing.TB, what string, done func(T) bool) (obj T
 	return obj
 }
 
+// Ready waits until the object is Ready and not Stalled.
 func (o Object[T]) Ready(t testing.TB) T {
 	t.Helper()
 	return o.Await(t, "Ready", func(obj T) bool { return Holds(obj, v1alpha1.Ready) && !Holds(obj, v1alpha1.Stalled) })
 }
 
+// Healthy waits until the object is Ready, Healthy and not Stalled.
 func (o Object[T]) Healthy(t *testing.T) T {
 	t.Helper()
 	return o.Await(t, "Healthy", func(obj T) bool {
@@ -86,6 +90,7 @@ func (o Object[T]) Healthy(t *testing.T) T {
 	})
 }
 
+// Unhealthy waits for Healthy=False, with this reason and all the words.
 func (o Object[T]) Unhealthy(t *testing.T, reason v1alpha1.Reason, words ...string) T {
 	t.Helper()
 	return o.Await(t, fmt.Sprintf("unhealthy for %s %q", reason, words), func(obj T) bool {

@@ -23,22 +23,27 @@ import (
 	"github.com/zfs-operator/zfs-operator/hack/vmlab"
 )
 
+// Namespace is where the operator is installed.
 const Namespace = vmlab.Namespace
 
 var (
-	// Lab is nil when the suite was given a cluster, and nodeExec is set instead.
-	Lab        *vmlab.Lab
-	nodeExec   []string
+	// Lab has the virtual machines. It is nil when the suite was given a cluster, and nodeExec is set instead.
+	Lab      *vmlab.Lab
+	nodeExec []string
+	// Kubeconfig is the path of the cluster's kubeconfig.
 	Kubeconfig string
 	loopDisks  bool
-	// API only reads, because polling with kubectl would take processor time from the machines.
+	// API is a client that only reads, because polling with kubectl would take processor time from the machines.
 	API crclient.Reader
 
-	// Server holds the pools. client mounts and logs in, and exists only in the lab.
+	// Server is the node that holds the pools.
 	Server = Node(vmlab.Storage1)
+	// Client is the node that mounts and logs in. It exists only in the lab.
 	Client = Node(vmlab.Storage2)
 )
 
+// RunSuite is the suite's TestMain. It prepares the lab or connects to the given cluster, runs the tests,
+// and removes the shared pool.
 func RunSuite(m *testing.M) {
 	crlog.SetLogger(logr.Discard())
 	if err := setUp(context.Background()); err != nil {
@@ -113,6 +118,7 @@ func NeedLab(t testing.TB, because string) {
 	}
 }
 
+// NeedClient skips a test that needs the Client, unless it runs in the lab.
 func NeedClient(t testing.TB) {
 	t.Helper()
 	NeedLab(t, "uses a second machine as the client")

@@ -14,6 +14,7 @@ import (
 // ZTask is a ZTask that is deleted after the test.
 type ZTask struct{ Object[*v1alpha1.ZTask] }
 
+// StartTask makes a ZTask with the spec.
 func StartTask(t *testing.T, format string, args ...any) ZTask {
 	t.Helper()
 	task := ZTask{Object[*v1alpha1.ZTask]{Name: Unique("task")}}
@@ -22,7 +23,7 @@ func StartTask(t *testing.T, format string, args ...any) ZTask {
 	return task
 }
 
-// Task takes an action, which further fields may follow.
+// Task starts a ZTask on the pool. It takes an action, which further fields may follow.
 func (p Pool) Task(t *testing.T, format string, args ...any) ZTask {
 	t.Helper()
 	return StartTask(t, "pool: %s, action: %s", p.Name, fmt.Sprintf(format, args...))
@@ -38,6 +39,7 @@ func (task ZTask) Ends(t *testing.T, phase v1alpha1.TaskPhase, words ...string) 
 	require.Equal(t, phase == v1alpha1.TaskFailed, Holds(obj, v1alpha1.Stalled))
 }
 
+// Succeeds waits for the task's end, which must be a success with all the words in the result.
 func (task ZTask) Succeeds(t *testing.T, words ...string) {
 	t.Helper()
 	task.Ends(t, v1alpha1.TaskSucceeded, words...)
@@ -48,12 +50,4 @@ func (task ZTask) Approved(t *testing.T, words ...string) ZTask {
 	t.Helper()
 	task.Approve(t, task.AwaitPlan(t, words...).ID)
 	return task
-}
-
-// TuneZFS sets a parameter of the server's module until restore is called or the test ends. Such a test is not parallel.
-func TuneZFS(t *testing.T, name string, value int) (restore func()) {
-	t.Helper()
-	NeedLab(t, "changes a parameter of the ZFS module")
-	file := "/sys/module/zfs/parameters/" + name
-	return Server.Later(t, "echo %s >%s", Server.Sh(t, "cat %[1]s; echo %[2]d >%[1]s", file, value), file)
 }

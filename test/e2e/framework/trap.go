@@ -20,6 +20,7 @@ const (
 	afterCommand  Moment = "after"
 )
 
+// AroundCommand are both moments: before a command and after it.
 var AroundCommand = []Moment{beforeCommand, afterCommand}
 
 // mostKills ends a test whose agent gets nowhere, because each new one runs another command.
@@ -41,7 +42,7 @@ done
 exec "$real" "$@"
 `
 
-// Trap kills the server's agent at chosen commands, once for each command line and moment.
+// Trap is a stand-in for programs that kills the server's agent at chosen commands, once for each command line and moment.
 type Trap struct {
 	log    string
 	disarm func()
@@ -49,8 +50,8 @@ type Trap struct {
 	kills []string
 }
 
-// SetTrap takes whole command lines in which * matches anything, like "zfs change-key *tank*". Each must name the
-// test's own pool or disk. A test that sets a trap is not parallel.
+// SetTrap arms a Trap. It takes whole command lines in which * matches anything, like "zfs change-key *tank*".
+// Each must name the test's own pool or disk. A test that sets a trap is not parallel.
 func SetTrap(t *testing.T, moments []Moment, commands ...string) *Trap {
 	t.Helper()
 	NeedLab(t, "kills the agent")
@@ -69,7 +70,7 @@ func SetTrap(t *testing.T, moments []Moment, commands ...string) *Trap {
 	return tr
 }
 
-// Changes are the commands that write to the pool, for setTrap.
+// Changes are the commands that write to the pool, for SetTrap.
 func (p Pool) Changes() (commands []string) {
 	for program, verbs := range map[string]string{
 		"zpool": "create add attach detach replace remove online offline set",

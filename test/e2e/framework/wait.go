@@ -17,7 +17,7 @@ const Patience = 5 * time.Minute
 // ErrHopeless ends a wait early.
 var ErrHopeless = errors.New("no use waiting")
 
-// Bounded does not derive from the test's context, which is cancelled before cleanups run.
+// Bounded returns a context that ends after Patience. It does not derive from the test's, which is cancelled before cleanups run.
 func Bounded() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.Background(), Patience)
 }
@@ -37,6 +37,7 @@ func Poll(check func() error) error {
 	}
 }
 
+// Eventually is Poll that must succeed. Its failure shows our objects and the ends of our logs.
 func Eventually(t testing.TB, what string, check func() error) {
 	t.Helper()
 	if err := Poll(check); err != nil {
@@ -62,7 +63,7 @@ func diagnosis() string {
 	return report + part("agent", "logs", "--namespace", Namespace, "--tail=60", pod.Name)
 }
 
-// Once differs from sync.OnceFunc in that f may fail the test, which there would panic.
+// Once returns a function that calls f the first time only. Unlike with sync.OnceFunc, f may fail the test without a panic.
 func Once(f func()) func() {
 	var o sync.Once
 	return func() { o.Do(f) }
