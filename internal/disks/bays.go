@@ -26,13 +26,13 @@ var (
 	partitionPath = regexp.MustCompile(`-part\d+$`)
 )
 
-func barePath(typed string) string { return strings.TrimPrefix(strings.ToLower(typed), byPath) }
+func trimByPath(typed string) string { return strings.TrimPrefix(strings.ToLower(typed), byPath) }
 
 // Check says what is wrong with the bays. One that no disk is in is merely empty.
 func (b Bays) Check() error {
 	names, paths := map[string]string{}, map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(b)) {
-		path, lower := barePath(b[name]), strings.ToLower(name)
+		path, lower := trimByPath(b[name]), strings.ToLower(name)
 		switch {
 		case !bayName.MatchString(name):
 			return fmt.Errorf("%.70q cannot name a bay: use up to 63 letters, digits, dashes, underscores, dots and colons", name)
@@ -55,7 +55,7 @@ func (inv Inventory) NameBays(bays Bays) {
 	}
 	taken, named := map[string]bool{}, map[string]string{}
 	for name, path := range bays {
-		taken[strings.ToLower(name)], named[byPath+barePath(path)] = true, name
+		taken[strings.ToLower(name)], named[byPath+trimByPath(path)] = true, name
 	}
 	for i := range inv {
 		disk := &inv[i]
@@ -111,7 +111,7 @@ func slotDirs(root string) (map[Slot][]string, error) {
 	}
 	dirs := map[Slot][]string{}
 	for _, enclosure := range enclosures {
-		a := &attributes{dir: filepath.Join(class, enclosure.Name())}
+		a := &sysfsDir{dir: filepath.Join(class, enclosure.Name())}
 		id := a.optional("id")
 		for _, component := range a.list(".") {
 			number, parseErr := strconv.Atoi(a.optional(component + "/slot"))

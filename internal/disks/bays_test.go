@@ -54,7 +54,7 @@ func TestGivenBaysWin(t *testing.T) {
 		links := n.device(serial).Links
 		return links[slices.IndexFunc(links, func(link string) bool { return strings.HasPrefix(link, byPath) })]
 	}
-	bays := Bays{"E1S5": pathOf("FIX000"), "a": strings.ToUpper(barePath(pathOf("FIX012"))), "empty": "pci-0000:09:00.0-ata-1"}
+	bays := Bays{"E1S5": pathOf("FIX000"), "a": strings.ToUpper(trimByPath(pathOf("FIX012"))), "empty": "pci-0000:09:00.0-ata-1"}
 	require.NoError(t, bays.Check())
 	inv := n.inventory()
 	inv.NameBays(bays)

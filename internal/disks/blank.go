@@ -37,8 +37,8 @@ func withReader(device io.ReaderAt, use func(reader) error) error {
 	return use(reader{device, buffer})
 }
 
-// inspect lends a reader to a check, and makes any failure the verdict.
-func inspect(device io.ReaderAt, check func(reader) (verdict, error)) (v verdict) {
+// runCheck lends a reader to a check, and makes any failure the verdict.
+func runCheck(device io.ReaderAt, check func(reader) (verdict, error)) (v verdict) {
 	if err := withReader(device, func(r reader) (err error) {
 		v, err = check(r)
 		return err
@@ -97,8 +97,8 @@ func (r reader) checksum(spans []span) (string, error) {
 	return fmt.Sprintf("%08x", sum), nil
 }
 
-// edges judges a device by its first and last 4 MiB.
-func (r reader) edges(size int64) (verdict, error) {
+// checkEdges judges a device by its first and last 4 MiB.
+func (r reader) checkEdges(size int64) (verdict, error) {
 	for _, edge := range []struct {
 		name string
 		from int64
@@ -110,7 +110,7 @@ func (r reader) edges(size int64) (verdict, error) {
 		if erased {
 			continue
 		}
-		if v, err := r.zfsLabel(size); err != nil || v.state != "" {
+		if v, err := r.checkZFSLabel(size); err != nil || v.state != "" {
 			return v, err
 		}
 		v := inUse("has unrecognised data in its " + edge.name + " 4 MiB")

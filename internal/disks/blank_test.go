@@ -29,7 +29,7 @@ func ones(n int) []byte { return bytes.Repeat([]byte{0xff}, n) }
 
 // edgesOf leaves out the contents, which the tests of fingerprints cover.
 func edgesOf(f *os.File, size int64) verdict {
-	v := inspect(f, func(r reader) (verdict, error) { return r.edges(size) })
+	v := runCheck(f, func(r reader) (verdict, error) { return r.checkEdges(size) })
 	v.contents = ""
 	return v
 }

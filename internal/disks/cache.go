@@ -5,18 +5,18 @@ import (
 	"sync"
 )
 
-// memory is what a Scanner keeps between scans, so that it need not wake a disk to learn it again.
-type memory struct {
+// probeCache is what a Scanner keeps between scans, so that it need not wake a disk to learn it again.
+type probeCache struct {
 	mu sync.Mutex
 	// epoch counts the times that the inventory went out of date.
-	epoch uint64
-	notes map[identity]*note
+	epoch  uint64
+	probes map[identity]*cachedProbe
 	// claimed has the kernel names of the disks being written, and whether a uevent for each was held back.
 	claimed map[string]bool
 }
 
-// note is the outcome of reading a device. Its verdict is zero while that is yet to be done.
-type note struct {
+// cachedProbe is the outcome of reading a device. Its verdict is zero while that is yet to be done.
+type cachedProbe struct {
 	verdict verdict
 	// writes is the device's count of writes before the read.
 	writes string
@@ -24,22 +24,22 @@ type note struct {
 	exclusive bool
 }
 
-func (m *memory) now() uint64 {
+func (m *probeCache) currentEpoch() uint64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.epoch
 }
 
-// recall returns a copy of the note on a device, and the function that completes it.
+// get returns a copy of the note on a device, and the function that completes it.
 // What is completed after a uevent for the disk is dropped.
-func (m *memory) recall(dev *blockDevice) (note, func(verdict)) {
+func (m *probeCache) get(dev *blockDevice) (cachedProbe, func(verdict)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	n := m.notes[dev.identity]
+	n := m.probes[dev.identity]
 	// No uevent follows the kernel's own writes, such as a pool's labels, nor anybody's where there is no udev.
 	if n == nil || n.writes != dev.writes && (n.verdict.state == Blank || !dev.udev.known) {
-		n = &note{writes: dev.writes}
-		m.notes[dev.identity] = n
+		n = &cachedProbe{writes: dev.writes}
+		m.probes[dev.identity] = n
 	}
 	return *n, func(v verdict) {
 		m.mu.Lock()
@@ -48,36 +48,36 @@ func (m *memory) recall(dev *blockDevice) (note, func(verdict)) {
 	}
 }
 
-// correct records what a closer look has found, so that the device is not chosen again.
-func (m *memory) correct(dev *blockDevice, v verdict) {
+// put records what a closer look has found, so that the device is not chosen again.
+func (m *probeCache) put(dev *blockDevice, v verdict) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.epoch++
-	m.notes[dev.identity] = &note{verdict: v, writes: dev.writes}
+	m.probes[dev.identity] = &cachedProbe{verdict: v, writes: dev.writes}
 }
 
 // invalidate outdates the inventory, and the verdicts that can change without a uevent.
-func (m *memory) invalidate() {
+func (m *probeCache) invalidate() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.epoch++
-	for id, n := range m.notes {
+	for id, n := range m.probes {
 		if n.verdict.state == Unreadable || n.verdict.busy {
-			m.notes[id] = &note{exclusive: n.verdict.busy}
+			m.probes[id] = &cachedProbe{exclusive: n.verdict.busy}
 		}
 	}
 }
 
-// outdate makes the next scan list the disks again, and keeps every verdict.
-func (m *memory) outdate() {
+// expireInventory makes the next scan list the disks again, and keeps every verdict.
+func (m *probeCache) expireInventory() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.epoch++
 }
 
-// touch takes note of a uevent for a disk or its partitions, and reports whether to pass it on.
+// diskChanged takes note of a uevent for a disk or its partitions, and reports whether to pass it on.
 // Creating a pool causes hundreds, and a scan for each would only slow it down.
-func (m *memory) touch(disk string) bool {
+func (m *probeCache) diskChanged(disk string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if _, ok := m.claimed[disk]; ok {
@@ -85,18 +85,18 @@ func (m *memory) touch(disk string) bool {
 		return false
 	}
 	m.epoch++
-	maps.DeleteFunc(m.notes, func(id identity, _ *note) bool { return id.disk == disk })
+	maps.DeleteFunc(m.probes, func(id identity, _ *cachedProbe) bool { return id.disk == disk })
 	return true
 }
 
-func (m *memory) forgetAll() {
+func (m *probeCache) reset() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.epoch++
-	clear(m.notes)
+	clear(m.probes)
 }
 
-func (m *memory) claim(devices []Device) {
+func (m *probeCache) claim(devices []Device) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.epoch++
@@ -105,7 +105,7 @@ func (m *memory) claim(devices []Device) {
 	}
 }
 
-func (m *memory) isClaimed(disk string) bool {
+func (m *probeCache) isClaimed(disk string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	_, ok := m.claimed[disk]
@@ -113,13 +113,13 @@ func (m *memory) isClaimed(disk string) bool {
 }
 
 // release ends a claim, and reports whether it held back any uevent.
-func (m *memory) release() (heldBack bool) {
+func (m *probeCache) release() (heldBack bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.epoch++
 	for disk, touched := range m.claimed {
 		heldBack = heldBack || touched
-		maps.DeleteFunc(m.notes, func(id identity, _ *note) bool { return id.disk == disk })
+		maps.DeleteFunc(m.probes, func(id identity, _ *cachedProbe) bool { return id.disk == disk })
 	}
 	clear(m.claimed)
 	return heldBack

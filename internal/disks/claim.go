@@ -29,9 +29,9 @@ func (s *Scanner) Claim(ctx context.Context, parts []Part, use func() error) err
 		return err
 	}
 	defer s.diskLock.Release(1)
-	checks, err := s.verify(ctx, parts)
+	checks, err := s.verifyParts(ctx, parts)
 	if err != nil {
-		s.memory.outdate()
+		s.cache.expireInventory()
 		return err
 	}
 	var want []Device
@@ -40,28 +40,28 @@ func (s *Scanner) Claim(ctx context.Context, parts []Part, use func() error) err
 		if c.dev.partition != 0 {
 			continue
 		}
-		lock, err := s.holdPartitionTable(c.dev)
+		lock, err := s.lockPartitionTable(c.dev)
 		if err != nil {
 			return fmt.Errorf("lock disk %s: %w", c.dev.name, err)
 		}
 		defer func() { _ = lock.Close() }()
 	}
-	s.memory.claim(want)
+	s.cache.claim(want)
 	defer func() {
-		if s.memory.release() {
+		if s.cache.release() {
 			s.notify()
 		}
 	}()
-	if err := s.cut(ctx, checks); err != nil {
+	if err := s.createSlices(ctx, checks); err != nil {
 		return err
 	}
 	return use()
 }
 
-// holdPartitionTable keeps udev from rereading a disk's table after zpool has written it. That would remove the new
+// lockPartitionTable keeps udev from rereading a disk's table after zpool has written it. That would remove the new
 // partition for a moment, and zpool create then fails with "no such pool or dataset". udev rereads only under an
 // exclusive flock, and makes links under a shared one, which this does not hinder.
-func (s *Scanner) holdPartitionTable(dev *blockDevice) (io.Closer, error) {
+func (s *Scanner) lockPartitionTable(dev *blockDevice) (io.Closer, error) {
 	device, err := s.prober.open(dev, false)
 	if err != nil {
 		return nil, err
@@ -70,20 +70,20 @@ func (s *Scanner) holdPartitionTable(dev *blockDevice) (io.Closer, error) {
 		if err = unix.Flock(int(device.Fd()), unix.LOCK_SH|unix.LOCK_NB); err == nil {
 			return device, nil
 		}
-		settle()
+		pause()
 	}
 	return nil, errors.Join(fmt.Errorf("another program has locked it: %w", err), device.Close())
 }
 
-func (s *Scanner) verify(ctx context.Context, parts []Part) ([]*check, error) {
+func (s *Scanner) verifyParts(ctx context.Context, parts []Part) ([]*blankCheck, error) {
 	found, err := readDisks(s.root)
 	if err != nil {
 		return nil, err
 	}
-	var checks []*check
+	var checks []*blankCheck
 	for _, part := range parts {
 		var reason string
-		if checks, reason = s.include(checks, found, part); reason != "" {
+		if checks, reason = s.addCheck(checks, found, part); reason != "" {
 			return nil, &RefusedError{Device: part.Device, Reason: reason}
 		}
 	}
@@ -93,11 +93,11 @@ func (s *Scanner) verify(ctx context.Context, parts []Part) ([]*check, error) {
 			if dev := c.disk.partitionAt(slice); c.appending && dev != nil {
 				want := c.want
 				want.Name = Part{Device: c.want, Slice: slice}.Path()
-				checks = append(checks, &check{subject: subject{disk: c.disk, dev: dev}, want: want})
+				checks = append(checks, &blankCheck{probeTarget: probeTarget{disk: c.disk, dev: dev}, want: want})
 			}
 		}
 	}
-	if err := s.examine(ctx, checks, true); err != nil {
+	if err := s.proveBlank(ctx, checks, true); err != nil {
 		return nil, err
 	}
 	var refused error
@@ -107,15 +107,15 @@ func (s *Scanner) verify(ctx context.Context, parts []Part) ([]*check, error) {
 		}
 		refused = &RefusedError{Device: c.want, Reason: c.verdict.reason}
 		if c.read && !c.resumed && !c.appending {
-			s.memory.correct(c.dev, c.verdict)
+			s.cache.put(c.dev, c.verdict)
 			s.notify()
 		}
 	}
 	return checks, refused
 }
 
-// include adds a part to the checks, of which the slices of one disk share one, or says why it cannot be used.
-func (s *Scanner) include(checks []*check, found []blockDisk, part Part) ([]*check, string) {
+// addCheck adds a part to the checks, of which the slices of one disk share one, or says why it cannot be used.
+func (s *Scanner) addCheck(checks []*blankCheck, found []blockDisk, part Part) ([]*blankCheck, string) {
 	sliced := part.Slice != Slice{}
 	if part.Device.State != Blank && (!sliced || part.Device.State != InUse && part.Device.State != InPool) {
 		return nil, part.Device.Reason + " (only a Blank device can be claimed)"
@@ -140,19 +140,19 @@ func (s *Scanner) include(checks []*check, found []blockDisk, part Part) ([]*che
 }
 
 // locate finds a chosen device in a fresh listing, or says why it cannot be used.
-func (s *Scanner) locate(found []blockDisk, want Device) (*check, string) {
+func (s *Scanner) locate(found []blockDisk, want Device) (*blankCheck, string) {
 	target, err := filepath.EvalSymlinks(filepath.Join(s.root, want.Path))
 	if err != nil {
 		return nil, want.Path + " is gone"
 	}
-	disk, dev := lookUp(found, want)
+	disk, dev := findByIdentity(found, want)
 	if dev == nil || target != filepath.Join(s.root, "dev", dev.name) {
 		return nil, want.Path + " is no longer the device that was chosen"
 	}
-	return &check{subject: subject{disk: disk, dev: dev}, want: want, resumed: want.resumed, slicedFor: want.slicedFor}, ""
+	return &blankCheck{probeTarget: probeTarget{disk: disk, dev: dev}, want: want, resumed: want.resumed, slicedFor: want.slicedFor}, ""
 }
 
-func lookUp(found []blockDisk, want Device) (*blockDisk, *blockDevice) {
+func findByIdentity(found []blockDisk, want Device) (*blockDisk, *blockDevice) {
 	for i := range found {
 		for _, dev := range found[i].all() {
 			if dev.identity == want.identity {
@@ -163,9 +163,9 @@ func lookUp(found []blockDisk, want Device) (*blockDisk, *blockDevice) {
 	return nil, nil
 }
 
-// check is a thorough look at a device, which relies on nothing remembered.
-type check struct {
-	subject
+// blankCheck is a thorough look at a device, which relies on nothing remembered.
+type blankCheck struct {
+	probeTarget
 	want Device
 	// resumed tolerates the partition table of an interrupted creation: zpool's, or ours with the prefix slicedFor.
 	resumed   bool
@@ -177,18 +177,18 @@ type check struct {
 	read bool
 }
 
-func (c *check) overlaps(other *check) bool {
+func (c *blankCheck) overlaps(other *blankCheck) bool {
 	return c.disk == other.disk && (c.dev == other.dev || c.dev.partition == 0 || other.dev.partition == 0)
 }
 
-// examine gives each check its verdict.
-func (s *Scanner) examine(ctx context.Context, checks []*check, exclusive bool) error {
-	if err := inParallel(checks, func(c *check) error { return s.examineEdges(ctx, c, exclusive) }); err != nil {
+// proveBlank gives each check its verdict.
+func (s *Scanner) proveBlank(ctx context.Context, checks []*blankCheck, exclusive bool) error {
+	if err := inParallel(checks, func(c *blankCheck) error { return s.readBlank(ctx, c, exclusive) }); err != nil {
 		return err
 	}
 	// One wipefs serves all, and is spared the disks that could make it hang.
 	var names []string
-	owners := map[string]*check{}
+	owners := map[string]*blankCheck{}
 	for _, c := range checks {
 		if c.verdict.state != Blank || c.appending {
 			continue
@@ -222,17 +222,17 @@ func (s *Scanner) examine(ctx context.Context, checks []*check, exclusive bool) 
 	return nil
 }
 
-func (s *Scanner) examineEdges(ctx context.Context, c *check, exclusive bool) (err error) {
-	c.verdict = c.disk.evident(c.dev)
-	read := func(r reader) (verdict, error) { return r.edges(c.disk.usable(c.dev)) }
+func (s *Scanner) readBlank(ctx context.Context, c *blankCheck, exclusive bool) (err error) {
+	c.verdict = c.disk.checkMetadata(c.dev)
+	read := func(r reader) (verdict, error) { return r.checkEdges(c.disk.usableSize(c.dev)) }
 	switch {
 	case c.appending && !c.disk.offline:
 		// The pool holds the other slices, so the disk cannot be opened exclusively.
-		c.verdict, read, exclusive = verdict{}, c.roomForSlices, false
+		c.verdict, read, exclusive = verdict{}, c.checkRoomForSlices, false
 	case c.resumed && c.slicedFor != "" && c.disk.unused():
-		c.verdict, read = verdict{}, c.onlySlices
+		c.verdict, read = verdict{}, c.checkInterruptedSlices
 	case c.resumed && c.slicedFor == "" && c.disk.looksInterrupted():
-		c.verdict, read = verdict{}, c.disk.onlyTable
+		c.verdict, read = verdict{}, c.disk.checkInterruptedZpool
 	default:
 		// The table may have been wiped since, and then the usual rule holds.
 		c.resumed = false
@@ -240,7 +240,7 @@ func (s *Scanner) examineEdges(ctx context.Context, c *check, exclusive bool) (e
 	if c.verdict.state != "" {
 		return nil
 	}
-	if c.verdict = c.disk.ifEmpty(c.dev); c.verdict.state != Blank {
+	if c.verdict = c.disk.checkUsable(c.dev); c.verdict.state != Blank {
 		return nil
 	}
 	c.read = true

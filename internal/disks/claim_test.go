@@ -44,7 +44,7 @@ func TestClaimProbesAgainAndThenUses(t *testing.T) {
 		assert.Subset(t, n.commands[0].Args, []string{"--no-act", "/dev/loop0", "/dev/" + want[0].KernelName, "/dev/" + want[2].KernelName})
 
 		n.takeOpened()
-		assert.False(t, n.memory.touch(want[0].KernelName))
+		assert.False(t, n.cache.diskChanged(want[0].KernelName))
 		assert.Equal(t, "InUse is being wiped or added to a pool", stateOf(n.device("FIX000")))
 		assert.Empty(t, n.takeOpened())
 		n.write("loop0", 0, fixture(t, "label-data.gz"))

@@ -43,10 +43,10 @@ type Device struct {
 
 	// contents identifies the signatures on the device and its partitions.
 	contents string
-	// user says how the kernel is using the device, and neverBlank why erasing it would not make it Blank.
-	user, neverBlank string
-	identity         identity
-	mayHaveLabel     bool
+	// usedBy says how the kernel is using the device, and neverBlank why erasing it would not make it Blank.
+	usedBy, neverBlank string
+	identity           identity
+	mayHaveLabel       bool
 	// resumed marks a disk that counts as Blank although it has the table of an interrupted zpool create.
 	resumed bool
 	// slicedFor is the prefix of that table's labels, if it is one of ours.

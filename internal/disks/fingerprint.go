@@ -14,8 +14,8 @@ func (s signature) identify() string {
 	return fmt.Sprintf("%q %q %q %q", s.Type, s.uuid, s.memberUUID, s.Label)
 }
 
-// contents sums up a device and its partitions by nothing that a reboot changes.
-func (d *blockDisk) contents(dev *blockDevice, judge func(*blockDevice) verdict) string {
+// hashContents sums up a device and its partitions by nothing that a reboot changes.
+func (d *blockDisk) hashContents(dev *blockDevice, judge func(*blockDevice) verdict) string {
 	sum := fmt.Appendf(nil, "%q %q %q %q %q", d.identity.serial, d.identity.wwn, d.identity.backingFile, d.udev.table, d.udev.tableUUID)
 	for _, each := range d.all() {
 		if each == dev || dev.partition == 0 {

@@ -23,12 +23,12 @@ func (d *blockDisk) newTable() *table {
 	sector := max(d.logicalSector, sysfsSector)
 	return &table{
 		gpt:  &gpt.Table{LogicalSectorSize: sector, PhysicalSectorSize: d.physicalSector},
-		size: d.usable(&d.blockDevice), sector: int64(sector),
+		size: d.usableSize(&d.blockDevice), sector: int64(sector),
 	}
 }
 
-// usable is the size of a device in whole sectors. A loop device can end in the middle of one.
-func (d *blockDisk) usable(dev *blockDevice) int64 {
+// usableSize is the size of a device in whole sectors. A loop device can end in the middle of one.
+func (d *blockDisk) usableSize(dev *blockDevice) int64 {
 	return dev.identity.size - dev.identity.size%int64(max(d.logicalSector, sysfsSector))
 }
 

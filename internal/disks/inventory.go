@@ -57,7 +57,7 @@ func (inv Inventory) Find(name string) (*Disk, *Device, error) {
 	)
 	for disk, dev := range inv.devices() {
 		switch {
-		case !disk.answersTo(dev, name):
+		case !disk.hasName(dev, name):
 			if strings.EqualFold(strings.TrimPrefix(name, "/dev/"), dev.KernelName) {
 				unstable = dev
 			}
@@ -82,7 +82,7 @@ func (inv Inventory) Find(name string) (*Disk, *Device, error) {
 
 func (d *Device) hasStableName() bool { return d.Path != "/dev/"+d.KernelName }
 
-func (d *Disk) answersTo(dev *Device, name string) bool {
+func (d *Disk) hasName(dev *Device, name string) bool {
 	is := func(s string) bool { return s != "" && strings.EqualFold(s, name) }
 	if (d.Loop || dev.hasStableName()) && (is(dev.ID) || is(dev.Path)) {
 		return true
@@ -95,7 +95,7 @@ func (d *Disk) answersTo(dev *Device, name string) bool {
 	if dev != &d.Device {
 		return false
 	}
-	return is(d.Serial) || d.InBay(name) || is(d.WWN) || d.WWN != "" && bareWWN(d.WWN) == bareWWN(name)
+	return is(d.Serial) || d.InBay(name) || is(d.WWN) || d.WWN != "" && trimWWN(d.WWN) == trimWWN(name)
 }
 
 // InBay reports whether name is the disk's bay, rather than a name of the disk itself.
@@ -103,8 +103,8 @@ func (d *Disk) InBay(name string) bool {
 	return d.Bay != "" && (strings.EqualFold(name, d.Bay) || strings.EqualFold(name, byVdev+d.Bay))
 }
 
-// bareWWN drops the prefixes that tools print and a disk's sticker does not.
-func bareWWN(wwn string) string {
+// trimWWN drops the prefixes that tools print and a disk's sticker does not.
+func trimWWN(wwn string) string {
 	wwn = strings.ToLower(wwn)
 	for _, prefix := range []string{"0x", "naa.", "eui."} {
 		wwn = strings.TrimPrefix(wwn, prefix)
@@ -135,12 +135,12 @@ func (inv Inventory) MarkPool(pool string, paths []string) {
 		if disk.Pool == "" || pool < disk.Pool {
 			disk.Pool = pool
 		}
-		dev.State, dev.Reason = InPool, inPool(pool)
-		disk.State, disk.Reason = InPool, inPool(disk.Pool)
+		dev.State, dev.Reason = InPool, inPoolReason(pool)
+		disk.State, disk.Reason = InPool, inPoolReason(disk.Pool)
 	}
 }
 
-func inPool(pool string) string { return fmt.Sprintf("is in pool %q", pool) }
+func inPoolReason(pool string) string { return fmt.Sprintf("is in pool %q", pool) }
 
 // ZFSCandidates returns the paths to give zpool import -d. Call MarkPool first, to leave out imported pools.
 func (inv Inventory) ZFSCandidates() []string {

@@ -24,9 +24,9 @@ const (
 // ErrNoLight means that a disk was never seen in a slot of an enclosure that the kernel knows.
 var ErrNoLight = errors.New("its bay has no LED that the kernel can switch")
 
-const lightsKey = "lights"
+const ledKey = "lights"
 
-type lightsRecord struct {
+type ledRecord struct {
 	// Slots has each slot's last disk, by its id, so that the bay of a disk that is gone can still be lit.
 	Slots map[string]Slot `json:"slots,omitempty"`
 	// Lit has what we switched on, which is all that we ever switch off.
@@ -36,7 +36,7 @@ type lightsRecord struct {
 // Lights switches the LEDs of the node's enclosures. It is safe for concurrent use.
 type Lights struct {
 	root  string
-	store host.Store[lightsRecord]
+	store host.Store[ledRecord]
 	mu    sync.Mutex
 	// on has what this process has switched on, since an enclosure forgets that in a power cut.
 	on map[string]bool
@@ -44,12 +44,12 @@ type Lights struct {
 
 // NewLights returns the Lights of the machine whose /sys is under root.
 func NewLights(root, stateDir string) *Lights {
-	return &Lights{root: root, store: host.Store[lightsRecord]{Dir: stateDir}, on: map[string]bool{}}
+	return &Lights{root: root, store: host.Store[ledRecord]{Dir: stateDir}, on: map[string]bool{}}
 }
 
 // Remember takes note of which disk is in which slot.
 func (l *Lights) Remember(inv Inventory) error {
-	return l.edit(func(r *lightsRecord) error {
+	return l.edit(func(r *ledRecord) error {
 		for _, disk := range inv {
 			if disk.Slot != (Slot{}) {
 				maps.DeleteFunc(r.Slots, func(_ string, slot Slot) bool { return slot == disk.Slot })
@@ -62,12 +62,12 @@ func (l *Lights) Remember(inv Inventory) error {
 
 // Add switches on an LED of the disk with this id, until Show leaves the disk out.
 func (l *Lights) Add(light Light, id string) error {
-	return l.edit(func(r *lightsRecord) error { return l.add(r, light, id) })
+	return l.edit(func(r *ledRecord) error { return l.add(r, light, id) })
 }
 
 // Show switches on this LED for the disks with these ids that have one, and switches it off where it was on for another.
 func (l *Lights) Show(light Light, ids []string) error {
-	return l.edit(func(r *lightsRecord) (err error) {
+	return l.edit(func(r *ledRecord) (err error) {
 		var wanted []Slot
 		for _, id := range ids {
 			if addErr := l.add(r, light, id); !errors.Is(addErr, ErrNoLight) {
@@ -89,7 +89,7 @@ func (l *Lights) Show(light Light, ids []string) error {
 	})
 }
 
-func (l *Lights) add(r *lightsRecord, light Light, id string) error {
+func (l *Lights) add(r *ledRecord, light Light, id string) error {
 	slot, known := r.Slots[id]
 	if !known {
 		return ErrNoLight
@@ -97,7 +97,7 @@ func (l *Lights) add(r *lightsRecord, light Light, id string) error {
 	if !slices.Contains(r.Lit[light], slot) {
 		// Saved first, so that no crash leaves it on for good.
 		r.Lit[light] = append(r.Lit[light], slot)
-		if err := l.store.Put(lightsKey, *r); err != nil {
+		if err := l.store.Put(ledKey, *r); err != nil {
 			return err
 		}
 	}
@@ -124,12 +124,12 @@ func (l *Lights) set(light Light, slot Slot, on bool) error {
 	return err
 }
 
-func (l *Lights) edit(change func(*lightsRecord) error) error {
+func (l *Lights) edit(change func(*ledRecord) error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	r := lightsRecord{Slots: map[string]Slot{}, Lit: map[Light][]Slot{}}
+	r := ledRecord{Slots: map[string]Slot{}, Lit: map[Light][]Slot{}}
 	// A damaged record is written anew: it holds nothing that is worth dark LEDs.
-	if saved, _ := l.store.Get(lightsKey); saved != nil {
+	if saved, _ := l.store.Get(ledKey); saved != nil {
 		maps.Copy(r.Slots, saved.Slots)
 		maps.Copy(r.Lit, saved.Lit)
 	}
@@ -137,5 +137,5 @@ func (l *Lights) edit(change func(*lightsRecord) error) error {
 	if len(r.Slots) == 0 {
 		return err
 	}
-	return errors.Join(err, l.store.Put(lightsKey, r))
+	return errors.Join(err, l.store.Put(ledKey, r))
 }

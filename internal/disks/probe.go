@@ -19,8 +19,8 @@ const (
 	parallelReads = 16
 )
 
-// settle gives udev or the kernel a moment to finish with a device.
-func settle() { time.Sleep(100 * time.Millisecond) }
+// pause gives udev or the kernel a moment to finish with a device.
+func pause() { time.Sleep(100 * time.Millisecond) }
 
 type openDevice interface {
 	io.ReaderAt
@@ -74,10 +74,10 @@ type prober struct {
 	timeout time.Duration
 
 	mu      sync.Mutex
-	reading map[identity]*read
+	running map[identity]*operation
 }
 
-type read struct {
+type operation struct {
 	deadline time.Time
 	done     chan struct{}
 	verdict  verdict
@@ -85,11 +85,11 @@ type read struct {
 
 // probe runs a check on a device. It fails only when ctx ends.
 func (p *prober) probe(ctx context.Context, dev *blockDevice, exclusive bool, check func(reader) (verdict, error)) (verdict, error) {
-	return p.within(ctx, dev, p.timeout, func() verdict { return p.openAndCheck(dev, exclusive, check) })
+	return p.runWithTimeout(ctx, dev, p.timeout, func() verdict { return p.openAndCheck(dev, exclusive, check) })
 }
 
-// within runs work once all earlier work on the device has ended, and stops waiting for either at its deadline.
-func (p *prober) within(ctx context.Context, dev *blockDevice, timeout time.Duration, work func() verdict) (verdict, error) {
+// runWithTimeout runs work once all earlier work on the device has ended, and stops waiting for either at its deadline.
+func (p *prober) runWithTimeout(ctx context.Context, dev *blockDevice, timeout time.Duration, work func() verdict) (verdict, error) {
 	for ctx.Err() == nil {
 		r, ours := p.start(dev, timeout, work)
 		select {
@@ -106,19 +106,19 @@ func (p *prober) within(ctx context.Context, dev *blockDevice, timeout time.Dura
 }
 
 // start begins a read, or returns the earlier one that has yet to end.
-func (p *prober) start(dev *blockDevice, timeout time.Duration, work func() verdict) (r *read, ours bool) {
+func (p *prober) start(dev *blockDevice, timeout time.Duration, work func() verdict) (r *operation, ours bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if earlier := p.reading[dev.identity]; earlier != nil {
+	if earlier := p.running[dev.identity]; earlier != nil {
 		return earlier, false
 	}
-	r = &read{deadline: time.Now().Add(timeout), done: make(chan struct{})}
-	p.reading[dev.identity] = r
+	r = &operation{deadline: time.Now().Add(timeout), done: make(chan struct{})}
+	p.running[dev.identity] = r
 	go func() {
 		r.verdict = work()
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		delete(p.reading, dev.identity)
+		delete(p.running, dev.identity)
 		close(r.done)
 	}()
 	return r, true
@@ -126,7 +126,7 @@ func (p *prober) start(dev *blockDevice, timeout time.Duration, work func() verd
 
 func (p *prober) openAndCheck(dev *blockDevice, exclusive bool, check func(reader) (verdict, error)) verdict {
 	var device openDevice
-	err := whileBusy(3, func() (err error) {
+	err := retryWhileBusy(3, func() (err error) {
 		device, err = p.open(dev, exclusive)
 		return err
 	})
@@ -136,12 +136,12 @@ func (p *prober) openAndCheck(dev *blockDevice, exclusive bool, check func(reade
 		return readFailed(err)
 	}
 	defer func() { _ = device.Close() }()
-	return inspect(device, check)
+	return runCheck(device, check)
 }
 
 // edges judges a device by its first and last 4 MiB.
 func (p *prober) edges(ctx context.Context, d *blockDisk, dev *blockDevice, exclusive bool) (verdict, error) {
-	return p.probe(ctx, dev, exclusive, func(r reader) (verdict, error) { return r.edges(d.usable(dev)) })
+	return p.probe(ctx, dev, exclusive, func(r reader) (verdict, error) { return r.checkEdges(d.usableSize(dev)) })
 }
 
 // inParallel calls do for each item, a few at a time.

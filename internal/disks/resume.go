@@ -11,8 +11,8 @@ const (
 	tableSize = 32 << 10
 	// zeroedSize is how much of the first partition zpool zeroes once it has made it.
 	zeroedSize = 4 << 10
-	// mostSpare bounds the space that zpool leaves outside its first partition, at either end.
-	mostSpare = 32 << 20
+	// maxOutsidePartition bounds the space that zpool leaves outside its first partition, at either end.
+	maxOutsidePartition = 32 << 20
 )
 
 var zpoolPartitionName = regexp.MustCompile(`^zfs-[0-9a-f]{16}$`)
@@ -26,7 +26,7 @@ func (s *Scanner) Resume(ctx context.Context, inv Inventory, owner string, ids [
 	for i := range inv {
 		entry := &inv[i]
 		// A disk without partitions may have a table that a crash kept the kernel from reading.
-		if entry.State == InUse && entry.user == "" && (slices.Contains(ids, entry.ID) || entry.SlicedBy(owner) || len(entry.Partitions) == 0) {
+		if entry.State == InUse && entry.usedBy == "" && (slices.Contains(ids, entry.ID) || entry.SlicedBy(owner) || len(entry.Partitions) == 0) {
 			suspects = append(suspects, entry)
 		}
 	}
@@ -42,21 +42,21 @@ func (s *Scanner) Resume(ctx context.Context, inv Inventory, owner string, ids [
 		return err
 	}
 	var (
-		checks  []*check
+		checks  []*blankCheck
 		entries []*Disk
 	)
 	for _, entry := range suspects {
-		disk, dev := lookUp(found, entry.Device)
+		disk, dev := findByIdentity(found, entry.Device)
 		if disk == nil || !disk.unused() {
 			continue
 		}
-		c := &check{subject: subject{disk: disk, dev: dev}, resumed: true}
+		c := &blankCheck{probeTarget: probeTarget{disk: disk, dev: dev}, resumed: true}
 		if !slices.Contains(ids, entry.ID) || !disk.looksInterrupted() {
 			c.slicedFor = slicePrefix(owner)
 		}
 		checks, entries = append(checks, c), append(entries, entry)
 	}
-	if err := s.examine(ctx, checks, false); err != nil {
+	if err := s.proveBlank(ctx, checks, false); err != nil {
 		return err
 	}
 	for i, c := range checks {
@@ -75,17 +75,17 @@ func (s *Scanner) Resume(ctx context.Context, inv Inventory, owner string, ids [
 // unused reports whether neither the kernel nor udev knows of a use for the disk or its partitions.
 func (d *blockDisk) unused() bool {
 	return !d.offline && d.identity.size >= minSize && !slices.ContainsFunc(d.all(), func(dev *blockDevice) bool {
-		return dev.occupied().state != "" || dev.udev.signature.Type != ""
+		return dev.checkKernelUse().state != "" || dev.udev.signature.Type != ""
 	})
 }
 
-// onlySlices reads the edges of each slice, and those of the disk where they lie outside the slices and the table.
-func (c *check) onlySlices(r reader) (verdict, error) {
+// checkInterruptedSlices reads the edges of each slice, and those of the disk where they lie outside the slices and the table.
+func (c *blankCheck) checkInterruptedSlices(r reader) (verdict, error) {
 	t, err := c.disk.ownTable(r, c.slicedFor)
 	switch {
 	case err == nil && t == nil && len(c.disk.partitions) == 0:
 		// The table may have been wiped since.
-		return r.edges(c.disk.usable(c.dev))
+		return r.checkEdges(c.disk.usableSize(c.dev))
 	case t == nil:
 		return inUse(notOwnTable), err
 	}
@@ -113,12 +113,12 @@ func (d *blockDisk) looksInterrupted() bool {
 	data, reserved := d.partitions[0], d.partitions[1]
 	end := data.identity.start + data.identity.size
 	return data.partition == 1 && reserved.partition == 9 && zpoolPartitionName.MatchString(data.partitionName) &&
-		data.identity.start <= mostSpare && reserved.identity.start >= end && d.identity.size-end <= mostSpare &&
+		data.identity.start <= maxOutsidePartition && reserved.identity.start >= end && d.identity.size-end <= maxOutsidePartition &&
 		data.identity.size >= 2*edgeSize && d.unused()
 }
 
-// onlyTable reads the edges of the first partition, and all that lies outside it but the table.
-func (d *blockDisk) onlyTable(r reader) (verdict, error) {
+// checkInterruptedZpool reads the edges of the first partition, and all that lies outside it but the table.
+func (d *blockDisk) checkInterruptedZpool(r reader) (verdict, error) {
 	start := d.partitions[0].identity.start
 	end := start + d.partitions[0].identity.size
 	if erased, err := r.allErased([]span{

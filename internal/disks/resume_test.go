@@ -43,7 +43,7 @@ func TestResumeAcceptsADiskErasedToOnes(t *testing.T) {
 	start := d.partitions[0].identity.start
 	n.write(d.name, tableSize, ones(8<<20))
 	n.write(d.name, start, make([]byte, zeroedSize))
-	n.write(d.name, d.identity.size-tableSize-mostSpare, ones(mostSpare))
+	n.write(d.name, d.identity.size-tableSize-maxOutsidePartition, ones(maxOutsidePartition))
 	assert.Equal(t, Blank, n.resumed().State)
 }
 

@@ -15,9 +15,9 @@ type Scanner struct {
 	run            host.Runner
 	root           string
 	prober         prober
-	memory         memory
+	cache          probeCache
 	openForWriting func(dev *blockDevice, exclusive bool) (writableDevice, error)
-	linkPatience   time.Duration
+	udevTimeout    time.Duration
 	// enclosures holds the ids of the enclosures, in the order of their numbers.
 	enclosures *host.Store[[]string]
 	// changes wakes Watch.
@@ -25,9 +25,9 @@ type Scanner struct {
 	diskLock *semaphore.Weighted
 
 	// scanLock lets concurrent callers share one scan, and guards the fields below.
-	scanLock    *semaphore.Weighted
-	cached      Inventory
-	cachedEpoch uint64
+	scanLock      *semaphore.Weighted
+	lastScan      Inventory
+	lastScanEpoch uint64
 }
 
 // NewScanner returns a Scanner of the machine that the process runs on.
@@ -35,14 +35,14 @@ func NewScanner(run host.Runner) *Scanner {
 	return &Scanner{
 		run:      run,
 		root:     "/",
-		prober:   prober{open: openBlockDevice, timeout: readTimeout, reading: map[identity]*read{}},
-		memory:   memory{epoch: 1, notes: map[identity]*note{}, claimed: map[string]bool{}},
+		prober:   prober{open: openBlockDevice, timeout: readTimeout, running: map[identity]*operation{}},
+		cache:    probeCache{epoch: 1, probes: map[identity]*cachedProbe{}, claimed: map[string]bool{}},
 		changes:  make(chan struct{}, 1),
 		diskLock: semaphore.NewWeighted(1),
 		scanLock: semaphore.NewWeighted(1),
 
 		openForWriting: openForWriting,
-		linkPatience:   linkPatience,
+		udevTimeout:    udevTimeout,
 	}
 }
 
@@ -53,34 +53,34 @@ func (s *Scanner) Scan(ctx context.Context) (Inventory, error) {
 		return nil, err
 	}
 	defer s.scanLock.Release(1)
-	if epoch := s.memory.now(); epoch != s.cachedEpoch {
+	if epoch := s.cache.currentEpoch(); epoch != s.lastScanEpoch {
 		inv, err := s.scan(ctx)
 		if err != nil {
 			return nil, err
 		}
-		s.cached, s.cachedEpoch = inv, epoch
+		s.lastScan, s.lastScanEpoch = inv, epoch
 	}
-	return s.cached.clone(), nil
+	return s.lastScan.clone(), nil
 }
 
 // Invalidate makes the next Scan list the disks again, and retry those that were Unreadable.
-func (s *Scanner) Invalidate() { s.memory.invalidate() }
+func (s *Scanner) Invalidate() { s.cache.invalidate() }
 
 func (s *Scanner) scan(ctx context.Context) (Inventory, error) {
 	found, err := readDisks(s.root)
 	if err != nil {
 		return nil, err
 	}
-	var all []*subject
-	subjects := map[*blockDevice]*subject{}
+	var all []*probeTarget
+	subjects := map[*blockDevice]*probeTarget{}
 	for i := range found {
 		for _, dev := range found[i].all() {
-			subjects[dev] = &subject{disk: &found[i], dev: dev}
+			subjects[dev] = &probeTarget{disk: &found[i], dev: dev}
 			all = append(all, subjects[dev])
 		}
 	}
-	if err := inParallel(all, func(sub *subject) (err error) {
-		sub.verdict, err = s.judge(ctx, sub.disk, sub.dev)
+	if err := inParallel(all, func(sub *probeTarget) (err error) {
+		sub.verdict, err = s.scanDevice(ctx, sub.disk, sub.dev)
 		return err
 	}); err != nil {
 		return nil, err
@@ -97,22 +97,22 @@ func (s *Scanner) scan(ctx context.Context) (Inventory, error) {
 	return inv, nil
 }
 
-// subject is a device under examination.
-type subject struct {
+// probeTarget is a device under examination.
+type probeTarget struct {
 	disk    *blockDisk
 	dev     *blockDevice
 	verdict verdict
 }
 
-func (s *Scanner) judge(ctx context.Context, disk *blockDisk, dev *blockDevice) (verdict, error) {
+func (s *Scanner) scanDevice(ctx context.Context, disk *blockDisk, dev *blockDevice) (verdict, error) {
 	// An open partition would keep zpool from rereading the table that it writes.
-	if s.memory.isClaimed(disk.name) {
+	if s.cache.isClaimed(disk.name) {
 		return inUse("is being wiped or added to a pool"), nil
 	}
-	if v := disk.evident(dev); v.state != "" {
+	if v := disk.checkMetadata(dev); v.state != "" {
 		return v, nil
 	}
-	n, remember := s.memory.recall(dev)
+	n, remember := s.cache.get(dev)
 	v := n.verdict
 	if v.state == "" {
 		var err error
@@ -120,7 +120,7 @@ func (s *Scanner) judge(ctx context.Context, disk *blockDisk, dev *blockDevice) 
 			return v, err
 		}
 		if v.state == InUse && !v.mayHaveLabel && !v.busy {
-			v = s.nameContents(ctx, dev, v)
+			v = s.withSignatureReason(ctx, dev, v)
 		}
 		if err := ctx.Err(); err != nil {
 			return v, err
@@ -128,13 +128,13 @@ func (s *Scanner) judge(ctx context.Context, disk *blockDisk, dev *blockDevice) 
 		remember(v)
 	}
 	if v.state == Blank {
-		return disk.ifEmpty(dev), nil
+		return disk.checkUsable(dev), nil
 	}
 	return v, nil
 }
 
-// nameContents improves the reason for a device with data that udev has not named.
-func (s *Scanner) nameContents(ctx context.Context, dev *blockDevice, unnamed verdict) verdict {
+// withSignatureReason improves the reason for a device with data that udev has not named.
+func (s *Scanner) withSignatureReason(ctx context.Context, dev *blockDevice, unnamed verdict) verdict {
 	signatures, err := readSignatures(ctx, s.run, []string{dev.name})
 	if err != nil {
 		logr.FromContextOrDiscard(ctx).Error(err, "cannot name the data on a disk", "device", dev.name)

@@ -163,7 +163,7 @@ func TestScanRereadsAfterWritesWithoutAUevent(t *testing.T) {
 func TestAUeventDuringAReadDiscardsIt(t *testing.T) {
 	n := newNode(t)
 	n.whenOpened("FIX000", func(bool) error {
-		n.memory.touch(n.name("FIX000"))
+		n.cache.diskChanged(n.name("FIX000"))
 		return nil
 	})
 	n.inventory()
@@ -179,7 +179,7 @@ func TestReadsDoNotPileUpOnAHungDisk(t *testing.T) {
 	n.prober.timeout = 50 * time.Millisecond
 	hang := make(chan struct{})
 	n.whenOpened("FIX000", func(bool) error { <-hang; return nil })
-	n.memory.touch(n.name("FIX000"))
+	n.cache.diskChanged(n.name("FIX000"))
 	for range 3 {
 		assert.Equal(t, "Unreadable read failed: no answer within 50ms", stateOf(n.device("FIX000")))
 		n.Invalidate()

@@ -32,7 +32,7 @@ func (s signature) verdict() verdict {
 	v := verdict{state: InUse, mayHaveLabel: s.Type == zfsMember || s.Usage == "raid" || s.Usage == "crypto"}
 	switch {
 	case s.isTable():
-		v.reason = hasTable(s.Type)
+		v.reason = tableReason(s.Type)
 	case s.Type == zfsMember && s.Label == "":
 		v.reason = "has a ZFS label"
 	case s.Type == zfsMember:
@@ -47,7 +47,7 @@ func (s signature) verdict() verdict {
 	return v
 }
 
-func hasTable(kind string) string {
+func tableReason(kind string) string {
 	if kind == "" {
 		return "has a partition table"
 	}

@@ -50,7 +50,7 @@ func TestAnyOneZFSLabelIsFound(t *testing.T) {
 }
 
 func TestPoolNameSurvivesDamage(t *testing.T) {
-	intact := fixture(t, "label-data.gz")[settingsOffset:]
+	intact := fixture(t, "label-data.gz")[nvlistOffset:]
 	rapid.Check(t, func(t *rapid.T) {
 		settings := append([]byte{}, intact[:rapid.IntRange(1, 512).Draw(t, "length")]...)
 		for _, at := range rapid.SliceOf(rapid.IntRange(0, len(settings)-1)).Draw(t, "damage") {

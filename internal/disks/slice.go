@@ -13,8 +13,8 @@ import (
 const (
 	// maxSlices is the number of entries in a GPT.
 	maxSlices = 128
-	// linkPatience is how long udev may take over the next link.
-	linkPatience = 2 * time.Minute
+	// udevTimeout is how long udev may take over the next link.
+	udevTimeout = 2 * time.Minute
 )
 
 func (d *blockDevice) slice() Slice {
@@ -35,8 +35,8 @@ func (s Slice) collides(other Slice) bool {
 	return s.Number == other.Number || s.Start < other.span().to && other.Start < s.span().to
 }
 
-// within reports whether the slice keeps clear of both copies of the table.
-func (s Slice) within(diskSize int64) bool {
+// fitsDisk reports whether the slice keeps clear of both copies of the table.
+func (s Slice) fitsDisk(diskSize int64) bool {
 	return s.Start >= SliceAlignment && s.Size >= minSize && s.Size <= diskSize-SliceAlignment-s.Start
 }
 
@@ -49,7 +49,7 @@ func (s Slice) prefix() string {
 }
 
 // addSlice adds to what is to be cut from a disk, or says why it cannot.
-func (c *check) addSlice(s Slice) string {
+func (c *blankCheck) addSlice(s Slice) string {
 	switch {
 	case c.dev.partition != 0:
 		return "it is a partition, and only a whole disk can be cut into slices"
@@ -57,7 +57,7 @@ func (c *check) addSlice(s Slice) string {
 		return fmt.Sprintf("a partition table has no entry %d", s.Number)
 	case s.Start%SliceAlignment != 0 || s.Size%SliceAlignment != 0:
 		return fmt.Sprintf("slice %d is not aligned to 1 MiB", s.Number)
-	case !s.within(c.dev.identity.size):
+	case !s.fitsDisk(c.dev.identity.size):
 		return fmt.Sprintf("slice %d must have at least 64 MiB, and leave 1 MiB free at each end of the disk", s.Number)
 	case s.prefix() == "" || len(c.slices) > 0 && s.prefix() != c.slices[0].prefix():
 		return fmt.Sprintf("the label %q of slice %d does not name the disk's one owner", s.Label, s.Number)
@@ -75,7 +75,7 @@ func (d *blockDisk) ownTable(r reader, prefix string) (*table, error) {
 		return nil, err
 	}
 	listed := t.slices()
-	foreign := func(s Slice) bool { return s.prefix() != prefix || !s.within(t.size) }
+	foreign := func(s Slice) bool { return s.prefix() != prefix || !s.fitsDisk(t.size) }
 	unlisted := func(p blockDevice) bool { return !slices.ContainsFunc(listed, p.slice().samePlace) }
 	if len(listed) == 0 || slices.ContainsFunc(listed, foreign) || slices.ContainsFunc(d.partitions, unlisted) {
 		return nil, nil
@@ -85,8 +85,8 @@ func (d *blockDisk) ownTable(r reader, prefix string) (*table, error) {
 
 const notOwnTable = "has contents other than this pool's slices"
 
-// roomForSlices is Blank if the slices can be added to those that the disk has.
-func (c *check) roomForSlices(r reader) (verdict, error) {
+// checkRoomForSlices is Blank if the slices can be added to those that the disk has.
+func (c *blankCheck) checkRoomForSlices(r reader) (verdict, error) {
 	t, err := c.disk.ownTable(r, c.slices[0].prefix())
 	if t == nil {
 		return inUse(notOwnTable), err
@@ -108,14 +108,14 @@ func (c *check) roomForSlices(r reader) (verdict, error) {
 	return verdict{state: Blank}, nil
 }
 
-// cut makes the slices of the checked disks, and waits until zpool can open them.
-func (s *Scanner) cut(ctx context.Context, checks []*check) error {
-	checks = slices.DeleteFunc(slices.Clone(checks), func(c *check) bool { return len(c.slices) == 0 })
-	if err := inParallel(checks, func(c *check) error {
+// createSlices makes the slices of the checked disks, and waits until zpool can open them.
+func (s *Scanner) createSlices(ctx context.Context, checks []*blankCheck) error {
+	checks = slices.DeleteFunc(slices.Clone(checks), func(c *blankCheck) bool { return len(c.slices) == 0 })
+	if err := inParallel(checks, func(c *blankCheck) error {
 		if c.appending {
 			return s.write(ctx, c.want, c.dev, false, writeTimeout, c.appendSlices)
 		}
-		return s.write(ctx, c.want, c.dev, true, writeTimeout, func(w writer) error { return s.cutAnew(ctx, c, w) })
+		return s.write(ctx, c.want, c.dev, true, writeTimeout, func(w writer) error { return s.writeNewTable(ctx, c, w) })
 	}); err != nil {
 		return err
 	}
@@ -140,8 +140,8 @@ func partitionNode(disk string, number int) string {
 	return fmt.Sprint(disk, number)
 }
 
-// cutAnew gives a Blank disk a new table. It may have that of an interrupted creation.
-func (s *Scanner) cutAnew(ctx context.Context, c *check, w writer) error {
+// writeNewTable gives a Blank disk a new table. It may have that of an interrupted creation.
+func (s *Scanner) writeNewTable(ctx context.Context, c *blankCheck, w writer) error {
 	t := c.disk.newTable()
 	for _, slice := range c.slices {
 		t.add(slice)
@@ -182,7 +182,7 @@ func (w writer) clearEdges(all []Slice) error {
 }
 
 // appendSlices leaves the other partitions alone. A crash may have left a slice in the table, or in the kernel too.
-func (c *check) appendSlices(w writer) error {
+func (c *blankCheck) appendSlices(w writer) error {
 	t, err := c.disk.ownTable(w.reader, c.slices[0].prefix())
 	if err != nil {
 		return err
@@ -248,13 +248,13 @@ func (s *Scanner) awaitUdev(ctx context.Context, verb string, paths []string, do
 			paths, progress = paths[1:], time.Now()
 			continue
 		}
-		if time.Since(progress) > s.linkPatience {
-			return fmt.Errorf("udev has not %s %s within %s: check that it runs on the node", verb, paths[0], s.linkPatience)
+		if time.Since(progress) > s.udevTimeout {
+			return fmt.Errorf("udev has not %s %s within %s: check that it runs on the node", verb, paths[0], s.udevTimeout)
 		}
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		settle()
+		pause()
 	}
 	return nil
 }

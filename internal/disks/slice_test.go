@@ -245,7 +245,7 @@ func TestClaimSlicesADiskThatZpoolLeft(t *testing.T) {
 
 func TestClaimWaitsForTheLinks(t *testing.T) {
 	k := newKernel(t)
-	k.linkPatience = 50 * time.Millisecond
+	k.udevTimeout = 50 * time.Millisecond
 	k.openForWriting = func(dev *blockDevice, _ bool) (writableDevice, error) {
 		f, err := os.OpenFile(k.root+"/dev/"+dev.name, os.O_RDWR, 0)
 		return withoutUdev{kernelDevice{f}}, err

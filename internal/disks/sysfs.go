@@ -45,39 +45,39 @@ type blockDevice struct {
 // blockDisk is a whole disk.
 type blockDisk struct {
 	blockDevice
-	attachment
+	connection
 	model, vendor                 string
 	logicalSector, physicalSector int
 	rotational                    bool
 	offline, hostManaged          bool
-	// twin says how another disk cannot be told from this one.
-	twin       string
+	// duplicate says how another disk cannot be told from this one.
+	duplicate  string
 	partitions []blockDevice
 }
 
-// attributes reads one directory of sysfs, and keeps the first failure.
-type attributes struct {
+// sysfsDir reads one directory of sysfs, and keeps the first failure.
+type sysfsDir struct {
 	dir string
 	err error
 }
 
-func (a *attributes) fail(err error) { a.err = cmp.Or(a.err, err) }
+func (a *sysfsDir) fail(err error) { a.err = cmp.Or(a.err, err) }
 
-func (a *attributes) text(name string) string {
+func (a *sysfsDir) text(name string) string {
 	data, err := os.ReadFile(filepath.Join(a.dir, name))
 	a.fail(err)
 	return strings.TrimSpace(string(data))
 }
 
 // optional reads what only some kernels and drivers offer.
-func (a *attributes) optional(name string) string {
+func (a *sysfsDir) optional(name string) string {
 	data, _ := os.ReadFile(filepath.Join(a.dir, name))
 	return strings.TrimSpace(string(data))
 }
 
-func (a *attributes) number(name string) int64 { return a.parse(name, a.text(name)) }
+func (a *sysfsDir) number(name string) int64 { return a.parse(name, a.text(name)) }
 
-func (a *attributes) parse(name, text string) int64 {
+func (a *sysfsDir) parse(name, text string) int64 {
 	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil {
 		a.fail(fmt.Errorf("%s of %s: %w", name, a.dir, err))
@@ -85,7 +85,7 @@ func (a *attributes) parse(name, text string) int64 {
 	return n
 }
 
-func (a *attributes) list(name string) []string {
+func (a *sysfsDir) list(name string) []string {
 	entries, err := os.ReadDir(filepath.Join(a.dir, name))
 	a.fail(err)
 	names := make([]string, len(entries))
@@ -106,7 +106,7 @@ func readDisks(root string) ([]blockDisk, error) {
 		if !diskNames.MatchString(entry.Name()) {
 			continue
 		}
-		disk, err := readSettledDisk(root, entry.Name())
+		disk, err := readDiskWithRetry(root, entry.Name())
 		if err != nil {
 			return nil, fmt.Errorf("list disk %s: %w", entry.Name(), err)
 		}
@@ -125,7 +125,7 @@ func readDisks(root string) ([]blockDisk, error) {
 			dev.mountpoint, dev.swap = mounts.of(dev)
 		}
 	}
-	markTwins(found)
+	markDuplicates(found)
 	return found, nil
 }
 
@@ -138,8 +138,8 @@ func (d *blockDisk) all() []*blockDevice {
 	return devices
 }
 
-// readSettledDisk tries again, because a disk or its partitions may go while they are being read.
-func readSettledDisk(root, name string) (disk *blockDisk, err error) {
+// readDiskWithRetry tries again, because a disk or its partitions may go while they are being read.
+func readDiskWithRetry(root, name string) (disk *blockDisk, err error) {
 	link := filepath.Join(root, "sys/block", name)
 	for range 5 {
 		if disk, err = readDisk(root, link); err == nil {
@@ -148,7 +148,7 @@ func readSettledDisk(root, name string) (disk *blockDisk, err error) {
 		if _, statErr := os.Stat(link); errors.Is(statErr, fs.ErrNotExist) {
 			return nil, nil
 		}
-		settle()
+		pause()
 	}
 	return nil, err
 }
@@ -160,11 +160,11 @@ func readDisk(root, link string) (*blockDisk, error) {
 		return nil, err
 	}
 	name := filepath.Base(link)
-	a := &attributes{dir: filepath.Join(filepath.Dir(link), target)}
+	a := &sysfsDir{dir: filepath.Join(filepath.Dir(link), target)}
 	if a.number("size") == 0 {
 		return nil, a.err
 	}
-	d := &blockDisk{attachment: readAttachment(root, a, name)}
+	d := &blockDisk{connection: readConnection(root, a, name)}
 	if d.remote {
 		return nil, a.err
 	}
@@ -184,7 +184,7 @@ func readDisk(root, link string) (*blockDisk, error) {
 		if !strings.HasPrefix(entry, name) {
 			continue
 		}
-		pa := &attributes{dir: filepath.Join(a.dir, entry)}
+		pa := &sysfsDir{dir: filepath.Join(a.dir, entry)}
 		part := readDevice(root, pa)
 		id := d.identity
 		id.number, id.size, id.start = part.identity.number, part.identity.size, pa.number("start")*sysfsSector
@@ -203,7 +203,7 @@ func wrapsDevice(backingFile string) bool {
 		strings.Contains(backingFile, "/volumeDevices/")
 }
 
-func readDevice(root string, a *attributes) blockDevice {
+func readDevice(root string, a *sysfsDir) blockDevice {
 	d := blockDevice{name: filepath.Base(a.dir), readOnly: a.number("ro") != 0, writes: writeCounters(a.text("stat"))}
 	d.identity.size = a.number("size") * sysfsSector
 
@@ -248,7 +248,7 @@ func writeCounters(stat string) string {
 }
 
 // readHardware prefers udev, which has a SATA disk's whole model where sysfs has 16 characters.
-func (d *blockDisk) readHardware(a *attributes) {
+func (d *blockDisk) readHardware(a *sysfsDir) {
 	d.identity.disk = d.name
 	d.logicalSector = int(a.number("queue/logical_block_size"))
 	d.physicalSector = int(a.number("queue/physical_block_size"))
@@ -270,8 +270,8 @@ func (d *blockDisk) readHardware(a *attributes) {
 	}
 }
 
-// markTwins finds disks that claim to be the same one. They may be two paths to one disk.
-func markTwins(found []blockDisk) {
+// markDuplicates finds disks that claim to be the same one. They may be two paths to one disk.
+func markDuplicates(found []blockDisk) {
 	type claim struct{ kind, value string }
 	claims := func(d *blockDisk) []claim {
 		return []claim{
@@ -289,7 +289,7 @@ func markTwins(found []blockDisk) {
 	for i := range found {
 		for _, c := range claims(&found[i]) {
 			if c.value != "" && count[c] > 1 {
-				found[i].twin = fmt.Sprintf("shares the %s %s with another disk", c.kind, c.value)
+				found[i].duplicate = fmt.Sprintf("shares the %s %s with another disk", c.kind, c.value)
 				break
 			}
 		}

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// attachment is how a disk reaches the node.
-type attachment struct {
+// connection is how a disk reaches the node.
+type connection struct {
 	transport, controller string
 	// remote is a LUN that another machine may be using, or one of our own zvols seen from the client's side.
 	remote bool
@@ -25,12 +25,12 @@ var (
 	transports   = map[string]string{"usb": "usb", "ata": "sata", "end_device-": "sas", "mmc": "mmc", "virtio": "virtio"}
 )
 
-func readAttachment(root string, a *attributes, name string) attachment {
+func readConnection(root string, a *sysfsDir, name string) connection {
 	if strings.HasPrefix(name, "nvme") {
-		return readNVMeAttachment(root, a)
+		return readNVMeConnection(root, a)
 	}
 	parents := strings.TrimPrefix(a.dir, root)
-	at := attachmentAt(parents)
+	at := parseConnection(parents)
 	// SRP has no parent of its own in the path.
 	for parent := range strings.SplitSeq(parents, "/") {
 		if scsiHost.MatchString(parent) {
@@ -41,9 +41,9 @@ func readAttachment(root string, a *attributes, name string) attachment {
 	return at
 }
 
-// attachmentAt reads a path under /sys/devices. The parent nearest to the disk counts.
-func attachmentAt(sysPath string) attachment {
-	var at attachment
+// parseConnection reads a path under /sys/devices. The parent nearest to the disk counts.
+func parseConnection(sysPath string) connection {
+	var at connection
 	for parent := range strings.SplitSeq(sysPath, "/") {
 		if pciAddress.MatchString(parent) {
 			at.controller = parent
@@ -56,22 +56,22 @@ func attachmentAt(sysPath string) attachment {
 	return at
 }
 
-// readNVMeAttachment asks the controller. With native multipath, the disk's parent is a subsystem that links to them.
-func readNVMeAttachment(root string, a *attributes) attachment {
+// readNVMeConnection asks the controller. With native multipath, the disk's parent is a subsystem that links to them.
+func readNVMeConnection(root string, a *sysfsDir) connection {
 	controller := filepath.Dir(a.dir)
 	if !nvmeController.MatchString(filepath.Base(controller)) {
 		siblings := a.list("..")
 		i := slices.IndexFunc(siblings, nvmeController.MatchString)
 		if i < 0 {
 			// Only a fabric's disk outlives its last controller.
-			return attachment{remote: true}
+			return connection{remote: true}
 		}
 		var err error
 		controller, err = filepath.EvalSymlinks(filepath.Join(controller, siblings[i]))
 		a.fail(err)
 	}
-	ca := &attributes{dir: controller}
+	ca := &sysfsDir{dir: controller}
 	remote := slices.Contains([]string{"tcp", "rdma", "fc", "loop"}, ca.text("transport"))
 	a.fail(ca.err)
-	return attachment{transport: "nvme", controller: attachmentAt(strings.TrimPrefix(controller, root)).controller, remote: remote}
+	return connection{transport: "nvme", controller: parseConnection(strings.TrimPrefix(controller, root)).controller, remote: remote}
 }

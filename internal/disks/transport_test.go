@@ -12,7 +12,7 @@ import (
 const adapter = "/sys/devices/pci0000:00/0000:00:1c.0/0000:03:00.0"
 
 func TestAttachmentAt(t *testing.T) {
-	for parents, want := range map[string]attachment{
+	for parents, want := range map[string]connection{
 		"/ata3/host2/target2:0:0/2:0:0:0":                                    {transport: "sata"},
 		"/host0/port-0:0/expander-0:0/port-0:0:4/end_device-0:0:4/target0:0": {transport: "sas"},
 		"/usb2/2-1/2-1:1.0/host6/target6:0:0/6:0:0:0":                        {transport: "usb"},
@@ -21,7 +21,7 @@ func TestAttachmentAt(t *testing.T) {
 		"/host1/rport-1:0-2/target1:0:0/1:0:0:0":                             {remote: true},
 	} {
 		want.controller = "0000:03:00.0"
-		assert.Equal(t, want, attachmentAt(adapter+parents+"/block/sda"), parents)
+		assert.Equal(t, want, parseConnection(adapter+parents+"/block/sda"), parents)
 	}
 }
 
@@ -33,8 +33,8 @@ func TestNVMeAttachment(t *testing.T) {
 			n.put(controller+"/transport", transport+"\n")
 			n.link(subsystem+"/nvme0", path.Join("../../../../..", controller))
 			n.put(parent+"/nvme0n1/size", "1")
-			a := &attributes{dir: n.root + parent + "/nvme0n1"}
-			assert.Equal(t, attachment{"nvme", "0000:03:00.0", remote}, readAttachment(n.root, a, "nvme0n1"))
+			a := &sysfsDir{dir: n.root + parent + "/nvme0n1"}
+			assert.Equal(t, connection{"nvme", "0000:03:00.0", remote}, readConnection(n.root, a, "nvme0n1"))
 			require.NoError(t, a.err)
 		}
 	}

@@ -39,9 +39,9 @@ func withoutPath(err error) error {
 	return err
 }
 
-// evident is what can be said of a disk or one of its partitions without reading it.
-func (d *blockDisk) evident(dev *blockDevice) verdict {
-	if v := dev.occupied(); v.state != "" {
+// checkMetadata is what can be said of a disk or one of its partitions without reading it.
+func (d *blockDisk) checkMetadata(dev *blockDevice) verdict {
+	if v := dev.checkKernelUse(); v.state != "" {
 		return v
 	}
 	if d.offline {
@@ -50,19 +50,19 @@ func (d *blockDisk) evident(dev *blockDevice) verdict {
 	whole := dev.partition == 0
 	switch {
 	case whole && len(d.partitions) > 0:
-		return inUse(hasTable(d.udev.table))
+		return inUse(tableReason(d.udev.table))
 	case dev.udev.signature.Type != "":
 		return dev.udev.signature.verdict()
 	case whole && d.udev.table != "":
-		return inUse(hasTable(d.udev.table))
+		return inUse(tableReason(d.udev.table))
 	case dev.identity.size < minSize:
 		return inUse(tooSmall)
 	}
 	return verdict{}
 }
 
-// occupied says how the kernel is using a device, if it is.
-func (d *blockDevice) occupied() verdict {
+// checkKernelUse says how the kernel is using a device, if it is.
+func (d *blockDevice) checkKernelUse() verdict {
 	switch {
 	case d.mountpoint != "":
 		return inUse("is mounted at " + d.mountpoint)
@@ -76,19 +76,19 @@ func (d *blockDevice) occupied() verdict {
 	return verdict{}
 }
 
-// ifEmpty is the state of a device on which nothing was found.
-func (d *blockDisk) ifEmpty(dev *blockDevice) verdict {
+// checkUsable is the state of a device on which nothing was found.
+func (d *blockDisk) checkUsable(dev *blockDevice) verdict {
 	switch {
-	case d.occupied().state != "":
-		return inUse("is on a disk that " + d.occupied().reason)
+	case d.checkKernelUse().state != "":
+		return inUse("is on a disk that " + d.checkKernelUse().reason)
 	case d.udev.signature.Type != "":
 		return inUse("is on a disk that " + d.udev.signature.verdict().reason)
 	case dev.readOnly:
 		return inUse("is read-only")
 	case d.hostManaged:
 		return inUse("is a host-managed zoned disk, which ZFS cannot use")
-	case d.twin != "":
-		return verdict{state: Ambiguous, reason: d.twin}
+	case d.duplicate != "":
+		return verdict{state: Ambiguous, reason: d.duplicate}
 	case !isLoop(d.name) && stableID(dev.links) == "":
 		return verdict{state: Ambiguous, reason: noStableName}
 	}
@@ -104,20 +104,20 @@ func (d *blockDisk) describe(judge func(*blockDevice) verdict) Disk {
 		LogicalSectorSize: d.logicalSector, PhysicalSectorSize: d.physicalSector,
 		Rotational: d.rotational, Loop: isLoop(d.name),
 	}
-	if disk.Serial != "" && d.twin == "" {
+	if disk.Serial != "" && d.duplicate == "" {
 		disk.Name = disk.Serial
 	}
 	for i := range d.partitions {
 		disk.Partitions = append(disk.Partitions, d.describeDevice(&d.partitions[i], judge))
 	}
-	if i := d.tellingPartition(disk.Partitions); i >= 0 && disk.Reason == hasTable(d.udev.table) {
+	if i := d.mainPartition(disk.Partitions); i >= 0 && disk.Reason == tableReason(d.udev.table) {
 		disk.Reason += fmt.Sprintf(", and partition %d %s", d.partitions[i].partition, disk.Partitions[i].Reason)
 	}
 	return disk
 }
 
-// tellingPartition picks the one that best says what a disk is for, or -1.
-func (d *blockDisk) tellingPartition(described []Device) int {
+// mainPartition picks the one that best says what a disk is for, or -1.
+func (d *blockDisk) mainPartition(described []Device) int {
 	if i := slices.IndexFunc(d.partitions, func(p blockDevice) bool { return p.mountpoint == "/" }); i >= 0 {
 		return i
 	}
@@ -135,11 +135,11 @@ func (d *blockDisk) describeDevice(dev *blockDevice, judge func(*blockDevice) ve
 	out := Device{
 		KernelName: dev.name, ID: "/dev/" + dev.name, Path: "/dev/" + dev.name, Links: dev.links,
 		Size: dev.identity.size, State: v.state, Reason: v.reason, Slice: dev.slice(),
-		contents: d.contents(dev, judge), user: dev.occupied().reason, neverBlank: d.neverBlank(dev),
+		contents: d.hashContents(dev, judge), usedBy: dev.checkKernelUse().reason, neverBlank: d.neverBlank(dev),
 		identity: dev.identity, mayHaveLabel: v.mayHaveLabel && dev.identity.size >= minSize,
 	}
 	if v.busy {
-		out.user = v.reason
+		out.usedBy = v.reason
 	}
 	if id := stableID(dev.links); id != "" && !isLoop(dev.name) {
 		out.ID, out.Path = id, byID+id

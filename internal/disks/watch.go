@@ -46,7 +46,7 @@ func listenForUevents() (*os.File, error) {
 func (s *Scanner) watch(ctx context.Context, socket io.ReadCloser, changed func()) error {
 	defer func() { _ = socket.Close() }()
 	// Whatever happened before now went unheard.
-	s.memory.forgetAll()
+	s.cache.reset()
 	s.notify()
 	failed := make(chan error, 1)
 	go func() { failed <- s.receive(socket) }()
@@ -75,12 +75,12 @@ func (s *Scanner) receive(socket io.Reader) error {
 		n, err := socket.Read(message)
 		switch {
 		case errors.Is(err, unix.ENOBUFS):
-			s.memory.forgetAll()
+			s.cache.reset()
 			s.notify()
 		case err != nil:
 			return err
 		default:
-			if disk := ueventDisk(message[:n]); disk != "" && s.memory.touch(disk) {
+			if disk := ueventDisk(message[:n]); disk != "" && s.cache.diskChanged(disk) {
 				s.notify()
 			}
 		}

@@ -11,15 +11,15 @@ import (
 
 // wipeMargin is zeroed at each end of a device. It goes past the edges, to the last header of LUKS, and to the
 // labels in the partition that zpool makes, which outlive the loss of its table.
-const wipeMargin = mostSpare
+const wipeMargin = maxOutsidePartition
 
 // CanWipe says why the disk or one of its partitions cannot be wiped, in a *RefusedError. Call MarkPool first.
 func (d *Disk) CanWipe(dev *Device) error {
-	reason := dev.unwipeable()
+	reason := dev.whyUnwipeable()
 	if dev.Slice.Number == 0 {
 		for _, p := range d.Partitions {
 			// Of a partition's obstacles only its use counts: the whole disk is to be Blank, not the partition.
-			if why := p.inaccessible(); reason == "" && why != "" {
+			if why := p.whyInaccessible(); reason == "" && why != "" {
 				reason = fmt.Sprintf("has a partition %d that %s", p.Slice.Number, why)
 			}
 		}
@@ -30,18 +30,18 @@ func (d *Disk) CanWipe(dev *Device) error {
 	return &RefusedError{Device: *dev, Reason: reason}
 }
 
-func (d *Device) inaccessible() string {
+func (d *Device) whyInaccessible() string {
 	if d.State == InPool || d.State == Unreadable {
 		return d.Reason
 	}
-	return d.user
+	return d.usedBy
 }
 
-func (d *Device) unwipeable() string {
+func (d *Device) whyUnwipeable() string {
 	if d.State == Ambiguous {
 		return d.Reason
 	}
-	return cmp.Or(d.inaccessible(), d.neverBlank)
+	return cmp.Or(d.whyInaccessible(), d.neverBlank)
 }
 
 // neverBlank says what would keep a device from being Blank, however well it were erased.
@@ -53,7 +53,7 @@ func (d *blockDisk) neverBlank(dev *blockDevice) string {
 	if dev.partition == 0 {
 		erased.udev.signature = signature{}
 	}
-	return erased.ifEmpty(dev).reason
+	return erased.checkUsable(dev).reason
 }
 
 // Wipe makes a disk or partition Blank, once it has proved afresh that this is the device from Scan, with the same
@@ -69,31 +69,31 @@ func (s *Scanner) Wipe(ctx context.Context, device Device) error {
 	}
 	defer s.diskLock.Release(1)
 	defer s.notify()
-	defer s.memory.touch(device.identity.disk)
+	defer s.cache.diskChanged(device.identity.disk)
 
-	c, err := s.locateAfresh(device)
+	c, err := s.relocate(device)
 	if err != nil {
 		return err
 	}
-	lock, err := s.holdPartitionTable(&c.disk.blockDevice)
+	lock, err := s.lockPartitionTable(&c.disk.blockDevice)
 	if err != nil {
 		return fmt.Errorf("lock disk %s: %w", device.Name, err)
 	}
 	defer func() { _ = lock.Close() }()
-	if c, err = s.proveUnchanged(ctx, c); err != nil {
+	if c, err = s.verifyUnchanged(ctx, c); err != nil {
 		return err
 	}
 
-	s.memory.claim([]Device{device})
-	defer s.memory.release()
+	s.cache.claim([]Device{device})
+	defer s.cache.release()
 	timeout := writeTimeout + time.Duration(len(c.disk.partitions))*10*time.Second
 	if err := s.write(ctx, device, c.dev, true, timeout, c.erase); err != nil {
 		return err
 	}
-	return s.proveBlank(ctx, device)
+	return s.verifyWiped(ctx, device)
 }
 
-func (s *Scanner) locateAfresh(want Device) (*check, error) {
+func (s *Scanner) relocate(want Device) (*blankCheck, error) {
 	found, err := readDisks(s.root)
 	if err != nil {
 		return nil, err
@@ -106,8 +106,8 @@ func (s *Scanner) locateAfresh(want Device) (*check, error) {
 	return c, nil
 }
 
-// refresh has udev look at a device again, since it misses what the kernel or another machine writes.
-func (s *Scanner) refresh(ctx context.Context, c *check) (*check, error) {
+// triggerUdev has udev look at a device again, since it misses what the kernel or another machine writes.
+func (s *Scanner) triggerUdev(ctx context.Context, c *blankCheck) (*blankCheck, error) {
 	if !c.dev.udev.known {
 		return c, nil
 	}
@@ -117,21 +117,21 @@ func (s *Scanner) refresh(ctx context.Context, c *check) (*check, error) {
 			args = append(args, "/dev/"+dev.name)
 		}
 	}
-	if _, err := s.run.Run(ctx, host.Command{Name: "udevadm", Args: args, Timeout: linkPatience, Scope: "udevadm " + c.disk.name}); err != nil {
+	if _, err := s.run.Run(ctx, host.Command{Name: "udevadm", Args: args, Timeout: udevTimeout, Scope: "udevadm " + c.disk.name}); err != nil {
 		return nil, fmt.Errorf("have udev read disk %s: %w", c.want.Name, err)
 	}
-	return s.locateAfresh(c.want)
+	return s.relocate(c.want)
 }
 
-func (s *Scanner) proveUnchanged(ctx context.Context, c *check) (*check, error) {
-	c, err := s.refresh(ctx, c)
+func (s *Scanner) verifyUnchanged(ctx context.Context, c *blankCheck) (*blankCheck, error) {
+	c, err := s.triggerUdev(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	s.memory.touch(c.disk.name)
+	s.cache.diskChanged(c.disk.name)
 	verdicts := map[*blockDevice]verdict{}
 	for _, dev := range c.disk.all() {
-		if verdicts[dev], err = s.judge(ctx, c.disk, dev); err != nil {
+		if verdicts[dev], err = s.scanDevice(ctx, c.disk, dev); err != nil {
 			return nil, err
 		}
 	}
@@ -145,13 +145,13 @@ func (s *Scanner) proveUnchanged(ctx context.Context, c *check) (*check, error) 
 	return c, nil
 }
 
-func (s *Scanner) proveBlank(ctx context.Context, device Device) error {
-	c, err := s.locateAfresh(device)
+func (s *Scanner) verifyWiped(ctx context.Context, device Device) error {
+	c, err := s.relocate(device)
 	if err == nil {
-		c, err = s.refresh(ctx, c)
+		c, err = s.triggerUdev(ctx, c)
 	}
 	if err == nil {
-		err = s.examine(ctx, []*check{c}, false)
+		err = s.proveBlank(ctx, []*blankCheck{c}, false)
 	}
 	if err != nil {
 		// Not wrapped: a RefusedError would say that nothing was written.
@@ -164,8 +164,8 @@ func (s *Scanner) proveBlank(ctx context.Context, device Device) error {
 }
 
 // erase takes the partition table last, so that a second attempt still finds the partitions.
-func (c *check) erase(w writer) error {
-	whole := span{0, c.disk.usable(c.dev)}
+func (c *blankCheck) erase(w writer) error {
+	whole := span{0, c.disk.usableSize(c.dev)}
 	if c.dev.partition != 0 {
 		return w.zeroMargins(whole)
 	}

@@ -167,7 +167,7 @@ func TestWipeChecksItsResult(t *testing.T) {
 func TestFingerprintsSurviveAReboot(t *testing.T) {
 	n := newNode(t)
 	fingerprints := func() map[string]string {
-		n.memory.forgetAll()
+		n.cache.reset()
 		all := map[string]string{}
 		for _, dev := range n.inventory().devices() {
 			all[dev.ID] = dev.Fingerprint()

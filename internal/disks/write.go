@@ -74,7 +74,7 @@ func (w writer) zero(s span) error {
 // and then runs change. If either fails, the kernel gets them back.
 func (w writer) withoutPartitions(d *blockDisk, change func() error) (err error) {
 	for _, p := range d.partitions {
-		if err := whileBusy(20, func() error { return w.removePartition(p.partition) }); err != nil {
+		if err := retryWhileBusy(20, func() error { return w.removePartition(p.partition) }); err != nil {
 			return fmt.Errorf("remove partition %d: %w", p.partition, err)
 		}
 		defer func() {
@@ -86,11 +86,11 @@ func (w writer) withoutPartitions(d *blockDisk, change func() error) (err error)
 	return change()
 }
 
-// whileBusy tries again, because udev holds a device for a moment whenever it looks at it.
-func whileBusy(retries int, try func() error) error {
+// retryWhileBusy tries again, because udev holds a device for a moment whenever it looks at it.
+func retryWhileBusy(retries int, try func() error) error {
 	err := try()
 	for ; retries > 0 && errors.Is(err, unix.EBUSY); retries-- {
-		settle()
+		pause()
 		err = try()
 	}
 	return err
@@ -99,9 +99,9 @@ func whileBusy(retries int, try func() error) error {
 // write opens a device and changes it. If that outlasts the timeout or ctx, the device cannot be probed,
 // and so not be claimed, until it has ended.
 func (s *Scanner) write(ctx context.Context, want Device, dev *blockDevice, exclusive bool, timeout time.Duration, change func(writer) error) error {
-	v, err := s.prober.within(ctx, dev, timeout, func() verdict {
+	v, err := s.prober.runWithTimeout(ctx, dev, timeout, func() verdict {
 		var device writableDevice
-		err := whileBusy(3, func() (err error) {
+		err := retryWhileBusy(3, func() (err error) {
 			device, err = s.openForWriting(dev, exclusive)
 			return err
 		})

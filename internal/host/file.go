@@ -20,7 +20,7 @@ func WriteFile(path string, data []byte, mode fs.FileMode) (changed bool, err er
 	if err == nil && bytes.Equal(old, data) {
 		return false, nil
 	}
-	return true, replace(path, bytes.NewReader(data), mode)
+	return true, replaceFile(path, bytes.NewReader(data), mode)
 }
 
 // CopyFile is WriteFile for content that is too large to hold in memory.
@@ -37,7 +37,7 @@ func CopyFile(from, to string, mode fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(replace(to, source, mode), source.Close())
+	return errors.Join(replaceFile(to, source, mode), source.Close())
 }
 
 func hashFile(path string, seed maphash.Seed) (uint64, error) {
@@ -54,7 +54,7 @@ func hashFile(path string, seed maphash.Seed) (uint64, error) {
 // ErrFull means that the host's own filesystem has no room for a file.
 var ErrFull = errors.New("the node's filesystem is full")
 
-func replace(path string, content io.Reader, mode fs.FileMode) (err error) {
+func replaceFile(path string, content io.Reader, mode fs.FileMode) (err error) {
 	defer func() {
 		if errors.Is(err, syscall.ENOSPC) {
 			err = fmt.Errorf("%w: %w", ErrFull, err)

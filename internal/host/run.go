@@ -24,8 +24,8 @@ const defaultTimeout = 2 * time.Minute
 // killGrace is how long a killed process may take to exit before it counts as stuck.
 const killGrace = 2 * time.Second
 
-// hopeCheck is how often a running command's Hopeless is asked.
-const hopeCheck = 2 * time.Second
+// abortPollInterval is how often a running command's Hopeless is asked.
+const abortPollInterval = 2 * time.Second
 
 // ErrStuck means that a command has outlived its deadline and its kill signal.
 var ErrStuck = errors.New("stuck in the kernel")
@@ -70,7 +70,7 @@ func (c Command) Bound(ctx context.Context) (context.Context, context.CancelFunc
 		go func() {
 			defer cancel()
 			// It ends with the command, or with the hope for it.
-			_ = wait.PollUntilContextCancel(ctx, hopeCheck, false, func(context.Context) (bool, error) { return c.Hopeless(), nil })
+			_ = wait.PollUntilContextCancel(ctx, abortPollInterval, false, func(context.Context) (bool, error) { return c.Hopeless(), nil })
 		}()
 	}
 	return ctx, cancel
@@ -145,7 +145,7 @@ func (e *Exec) Run(ctx context.Context, c Command) ([]byte, error) {
 
 func (e *Exec) run(ctx context.Context, c *Command) ([]byte, error) {
 	var stdout, stderr bytes.Buffer
-	cmd := process(ctx, *c)
+	cmd := newProcess(ctx, *c)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Start(); err != nil {
 		return nil, err
@@ -158,14 +158,14 @@ func (e *Exec) run(ctx context.Context, c *Command) ([]byte, error) {
 		if err != nil && ctx.Err() != nil {
 			return nil, fmt.Errorf("%s: %w", c.brief(), ctx.Err())
 		}
-		return stdout.Bytes(), describe(*c, err, &stderr)
+		return stdout.Bytes(), exitError(*c, err, &stderr)
 	case <-ctx.Done():
 	}
 	select {
 	case <-done:
 		return nil, fmt.Errorf("%s: %w", c.brief(), ctx.Err())
 	case <-time.After(killGrace):
-		e.holdScope(c, done)
+		e.markStuck(c, done)
 		return nil, fmt.Errorf("%s is %w", c.brief(), ErrStuck)
 	}
 }
@@ -173,7 +173,7 @@ func (e *Exec) run(ctx context.Context, c *Command) ([]byte, error) {
 // Follow implements Runner.
 func (e *Exec) Follow(ctx context.Context, c Command, line func(string)) error {
 	var stderr bytes.Buffer
-	cmd := process(ctx, c)
+	cmd := newProcess(ctx, c)
 	cmd.Stderr = &stderr
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {
@@ -187,10 +187,10 @@ func (e *Exec) Follow(ctx context.Context, c Command, line func(string)) error {
 	for lines.Scan() {
 		line(lines.Text())
 	}
-	return errors.Join(lines.Err(), stdout.Close(), describe(c, cmd.Wait(), &stderr))
+	return errors.Join(lines.Err(), stdout.Close(), exitError(c, cmd.Wait(), &stderr))
 }
 
-func process(ctx context.Context, c Command) *exec.Cmd {
+func newProcess(ctx context.Context, c Command) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, c.Name, c.Args...)
 	// The parsers expect untranslated output, and times that don't depend on the host's zone.
 	cmd.Env = append(cmd.Environ(), "LC_ALL=C", "TZ=UTC")
@@ -203,7 +203,7 @@ func process(ctx context.Context, c Command) *exec.Cmd {
 	return cmd
 }
 
-func describe(c Command, err error, stderr io.Reader) error {
+func exitError(c Command, err error, stderr io.Reader) error {
 	var exit *exec.ExitError
 	if !errors.As(err, &exit) {
 		return err
@@ -229,8 +229,8 @@ func (e *Exec) stuckIn(scope string) *Command {
 	return nil
 }
 
-// holdScope refuses c's scope until c has exited.
-func (e *Exec) holdScope(c *Command, done <-chan error) {
+// markStuck refuses c's scope until c has exited.
+func (e *Exec) markStuck(c *Command, done <-chan error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.stuck == nil {

@@ -50,7 +50,7 @@ func (e *Exec) stream(ctx context.Context, c *Command) ([]byte, error) {
 	running, kill := context.WithCancel(ctx)
 	defer kill()
 	var stderr bytes.Buffer
-	cmd := process(running, *c)
+	cmd := newProcess(running, *c)
 	cmd.Stderr = &stderr
 	pipe, err := startPiped(cmd, c.Input != nil)
 	if err != nil {
@@ -81,7 +81,7 @@ func (e *Exec) stream(ctx context.Context, c *Command) ([]byte, error) {
 		select {
 		case err = <-done:
 		case <-time.After(streamGrace):
-			e.holdScope(c, done)
+			e.markStuck(c, done)
 			return nil, fmt.Errorf("%s is %w", c.brief(), ErrStuck)
 		}
 	}
@@ -92,7 +92,7 @@ func (e *Exec) stream(ctx context.Context, c *Command) ([]byte, error) {
 		// The command did not fail by itself.
 		return nil, refusal
 	}
-	return nil, describe(*c, err, &stderr)
+	return nil, exitError(*c, err, &stderr)
 }
 
 // startPiped returns our end of a pipe to the command's input, or from its output.

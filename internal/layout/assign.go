@@ -8,8 +8,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/disks"
 )
 
-// demand is a group with a selector, and the disks that it has so far.
-type demand struct {
+// assignment is a group with a selector, and the disks that it has so far.
+type assignment struct {
 	Group
 	// candidates are the blank disks that match, in the inventory's order.
 	candidates []*disks.Disk
@@ -21,39 +21,39 @@ type demand struct {
 // sizeClass ignores the few megabytes by which disks sold as one size differ.
 func sizeClass(d *disks.Disk) int64 { return d.Size >> 30 }
 
-// selectRest adds the members of the groups that have a selector. named has the disks to pass over, with their groups.
-func selectRest(groups []Group, inv disks.Inventory, named map[*disks.Disk]string, members map[string][]member) error {
-	var demands []*demand
+// assignDisks adds the members of the groups that have a selector. named has the disks to pass over, with their groups.
+func assignDisks(groups []Group, inv disks.Inventory, named map[*disks.Disk]string, members map[string][]diskDevice) error {
+	var demands []*assignment
 	for _, g := range groups {
 		if g.Selector != nil {
-			demands = append(demands, newDemand(g, inv, named))
+			demands = append(demands, newAssignment(g, inv, named))
 		}
 	}
-	slices.SortFunc(demands, func(a, b *demand) int {
+	slices.SortFunc(demands, func(a, b *assignment) int {
 		return cmp.Or(cmp.Compare(len(a.candidates), len(b.candidates)), compareRoles(a.Role, b.Role), cmp.Compare(a.Name, b.Name))
 	})
 
-	owners := map[*disks.Disk]*demand{}
+	owners := map[*disks.Disk]*assignment{}
 	for _, d := range demands {
 		if len(d.candidates) < d.disks() {
-			return shortage([]*demand{d}, inv, named)
+			return shortageError([]*assignment{d}, inv, named)
 		}
 		for range d.disks() {
-			if asked := map[*demand]bool{}; !d.takeOne(owners, asked) {
-				return shortage(slices.Collect(maps.Keys(asked)), inv, named)
+			if asked := map[*assignment]bool{}; !d.takeOne(owners, asked) {
+				return shortageError(slices.Collect(maps.Keys(asked)), inv, named)
 			}
 		}
 	}
 	for _, d := range demands {
 		for _, disk := range arrange(d.taken, d.Width) {
-			members[d.Name] = append(members[d.Name], member{disk, &disk.Device})
+			members[d.Name] = append(members[d.Name], diskDevice{disk, &disk.Device})
 		}
 	}
 	return nil
 }
 
-func newDemand(g Group, inv disks.Inventory, named map[*disks.Disk]string) *demand {
-	d := &demand{Group: g, size: -1}
+func newAssignment(g Group, inv disks.Inventory, named map[*disks.Disk]string) *assignment {
+	d := &assignment{Group: g, size: -1}
 	perSize := map[int64]int{}
 	for i := range inv {
 		if disk := &inv[i]; disk.State == disks.Blank && named[disk] == "" && g.Selector.Matches(disk) {
@@ -72,7 +72,7 @@ func newDemand(g Group, inv disks.Inventory, named map[*disks.Disk]string) *dema
 
 // takeOne gets the group one more disk: a free one, or one from a group that can get another in turn.
 // This is the augmenting path of bipartite matching, so it fails only if the groups asked have too few between them.
-func (d *demand) takeOne(owners map[*disks.Disk]*demand, asked map[*demand]bool) bool {
+func (d *assignment) takeOne(owners map[*disks.Disk]*assignment, asked map[*assignment]bool) bool {
 	asked[d] = true
 	ranked := d.ranked()
 	i := slices.IndexFunc(ranked, func(disk *disks.Disk) bool { return owners[disk] == nil })
@@ -95,7 +95,7 @@ func (d *demand) takeOne(owners map[*disks.Disk]*demand, asked map[*demand]bool)
 }
 
 // ranked puts first the disks of the group's size, and among them those on the controller that it uses least.
-func (d *demand) ranked() []*disks.Disk {
+func (d *assignment) ranked() []*disks.Disk {
 	load := map[string]int{}
 	for _, disk := range d.taken {
 		load[disk.Controller]++
@@ -120,14 +120,14 @@ func arrange(taken []*disks.Disk, width int) []*disks.Disk {
 	for _, size := range slices.Sorted(maps.Keys(bySize)) {
 		alike := bySize[size]
 		fit := len(alike) - len(alike)%width
-		arranged = append(arranged, deal(alike[:fit], width)...)
+		arranged = append(arranged, spreadOverControllers(alike[:fit], width)...)
 		mixed = append(mixed, alike[fit:]...)
 	}
-	return append(arranged, deal(mixed, width)...)
+	return append(arranged, spreadOverControllers(mixed, width)...)
 }
 
-// deal gives each vdev an even share of each controller's disks.
-func deal(list []*disks.Disk, width int) []*disks.Disk {
+// spreadOverControllers gives each vdev an even share of each controller's disks.
+func spreadOverControllers(list []*disks.Disk, width int) []*disks.Disk {
 	list = slices.SortedFunc(slices.Values(list), func(a, b *disks.Disk) int {
 		return cmp.Or(cmp.Compare(a.Controller, b.Controller), disks.Compare(a, b))
 	})

@@ -46,15 +46,15 @@ func (l Layout) Parts() []disks.Part {
 
 // Choose finds blank devices for all groups of a ZPool, or fails. The order of groups and disks does not affect which it takes.
 func Choose(owner string, groups []Group, inv disks.Inventory) (Layout, error) {
-	l, err := newPicker(owner, groups, inv).vdevs(groups)
+	l, err := newPicker(owner, groups, inv).pickVdevs(groups)
 	if err != nil {
 		return Layout{}, err
 	}
-	l.Unequal = unequalRedundancy(l.shapes())
+	l.Unequal = unequalRedundancy(l.dataShapes())
 	return l, nil
 }
 
-func (l Layout) shapes() (holdingData []Shape) {
+func (l Layout) dataShapes() (holdingData []Shape) {
 	for _, v := range l.Vdevs {
 		if v.Role.holdsData() {
 			holdingData = append(holdingData, v.Shape)
@@ -73,7 +73,7 @@ func unequalRedundancy(shapes []Shape) string {
 		return ""
 	}
 	return fmt.Sprintf("the vdevs differ in redundancy, and the pool is lost with its weakest: a %s %s, but a %s %s",
-		strongest.words(), survives(strongest), weakest.words(), survives(weakest))
+		strongest.describe(), describeRedundancy(strongest), weakest.describe(), describeRedundancy(weakest))
 }
 
 // ashift does not let the large pages of a cache or log SSD waste space on every data disk.
@@ -101,7 +101,7 @@ func (l Layout) NeedsForce() bool {
 
 // differsFrom reports whether a vdev with parity is not shaped like each of these that has parity.
 func (l Layout) differsFrom(pool []Shape) bool {
-	return slices.ContainsFunc(l.shapes(), func(added Shape) bool {
+	return slices.ContainsFunc(l.dataShapes(), func(added Shape) bool {
 		return hasParity(added) && slices.ContainsFunc(pool, func(s Shape) bool { return hasParity(s) && (s.Type != added.Type || s.Width != added.Width) })
 	})
 }
@@ -114,13 +114,13 @@ func (l Layout) Describe() string {
 		for _, part := range v.Parts {
 			names = append(names, part.Device.Name)
 		}
-		text := fmt.Sprintf("%s %s (%s)", v.Role, v.words(), strings.Join(names, " "))
+		text := fmt.Sprintf("%s %s (%s)", v.Role, v.describe(), strings.Join(names, " "))
 		if first := v.Parts[0]; first.Slice.Number != 0 {
-			text += " on new partitions of " + decimal(first.Size())
+			text += " on new partitions of " + decimalSize(first.Size())
 		}
 		vdevs = append(vdevs, text)
 	}
-	text := few(vdevs, "; ")
+	text := joinFirst(vdevs, "; ")
 	if l.Unequal != "" {
 		// First, so that a long list of disks cannot push it out of sight.
 		text = "although " + l.Unequal + ": " + text
@@ -134,13 +134,13 @@ func (l Layout) Binds() []string {
 	for _, v := range l.Vdevs {
 		binds = append(binds, string(v.Role), v.Spec())
 		for _, part := range v.Parts {
-			binds = append(binds, fmt.Sprint(bindDevice(part), " ", part.Size()))
+			binds = append(binds, fmt.Sprint(deviceKey(part), " ", part.Size()))
 		}
 	}
 	return binds
 }
 
-// bindDevice leaves out what is on the part, because it is only ever used when it has just been found blank.
-func bindDevice(part disks.Part) string {
+// deviceKey leaves out what is on the part, because it is only ever used when it has just been found blank.
+func deviceKey(part disks.Part) string {
 	return fmt.Sprintf("%s %d", part.Device.ID, part.Device.Size)
 }

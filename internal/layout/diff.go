@@ -24,7 +24,7 @@ func Diff(groups []Group, pool *Pool) (Difference, error) {
 	d := differ{matching: match(groups, pool), groups: groups, picker: newPicker(pool.Owner, groups, pool.Disks)}
 	d.checkShapes()
 	if len(d.refusals) > 0 {
-		return Difference{Record: pool.Record}, fmt.Errorf("%s: %w", few(d.refusals, "; "), ErrImpossible)
+		return Difference{Record: pool.Record}, fmt.Errorf("%s: %w", joinFirst(d.refusals, "; "), ErrImpossible)
 	}
 	// Disks are chosen step by step, so that the choice for one step does not depend on which others have run.
 	// What needs approval chooses first: a spare must not take a disk that a new vdev is meant to get.
@@ -32,7 +32,7 @@ func Diff(groups []Group, pool *Pool) (Difference, error) {
 	if err != nil {
 		return Difference{Record: pool.Record}, err
 	}
-	free, err := d.freeSteps()
+	free, err := d.auxiliarySteps()
 	diff := Difference{Steps: append(free, approved...), Record: d.record(), Warnings: d.outdatedNames()}
 	if err != nil {
 		// A name with a typo must not cost the pool the spare that it was meant to replace.
@@ -48,18 +48,18 @@ type differ struct {
 }
 
 func (d differ) checkShapes() {
-	keepsAll := slices.ContainsFunc(d.pool.shapes(), hasParity) || slices.ContainsFunc(d.groups, func(g Group) bool { return hasParity(g.Shape) })
-	for _, v := range d.vdevs {
-		if v.partner == nil {
+	keepsAll := slices.ContainsFunc(d.pool.dataShapes(), hasParity) || slices.ContainsFunc(d.groups, func(g Group) bool { return hasParity(g.Shape) })
+	for _, v := range d.poolVdevs {
+		if v.paired == nil {
 			if v.Role.holdsData() && keepsAll {
 				d.refuse("no group describes %s, and ZFS cannot remove a %s vdev from a pool with raidz or dRAID", v.label(), v.Role)
 			}
 			continue
 		}
-		switch g := v.partner.group; {
+		switch g := v.paired.group; {
 		case g.Shape == v.Shape, !hasParity(g.Shape) && !hasParity(v.Shape):
 		case g.Type != v.Type || g.Type.isDraid() || g.Width < v.Width:
-			d.refuse("group %s has a %s in the spec and a %s in the pool, and ZFS cannot turn one into the other", g.Name, g.words(), v.words())
+			d.refuse("group %s has a %s in the spec and a %s in the pool, and ZFS cannot turn one into the other", g.Name, g.describe(), v.describe())
 		case d.pool.CannotWiden != "":
 			d.refuse("group %s has width %d in the spec and %d in the pool, and %s", g.Name, g.Width, v.Width, d.pool.CannotWiden)
 		}
@@ -70,29 +70,29 @@ func (d differ) stepsWithApproval() ([]Step, error) {
 	var steps []Step
 	shapes := d.wantedShapes()
 	for _, g := range d.additions(Role.holdsData) {
-		l, err := d.picker.vdevs([]Group{g})
+		l, err := d.picker.pickVdevs([]Group{g})
 		if err != nil {
 			return nil, err
 		}
 		// zpool compares with the pool as it is, and the person approving needs to know how it ends up.
-		l.Unequal = unequalRedundancy(append(d.pool.shapes(), shapes...))
+		l.Unequal = unequalRedundancy(append(d.pool.dataShapes(), shapes...))
 		steps = append(steps, d.pool.add(l))
 	}
 	adding := len(steps) > 0
-	for _, v := range d.vdevs {
-		if v.partner == nil || v.Role.auxiliary() {
+	for _, v := range d.poolVdevs {
+		if v.paired == nil || v.Role.auxiliary() {
 			continue
 		}
 		more, err := d.reshape(v)
-		if g := v.partner.group; err != nil && g.Selector == nil {
+		if g := v.paired.group; err != nil && g.Selector == nil {
 			return nil, fmt.Errorf("group %s: %w", g.Name, err)
 		} else if err != nil {
 			return nil, err // a selector's error names its group
 		}
 		steps = append(steps, more...)
 	}
-	for _, v := range d.vdevs {
-		if v.partner == nil && !v.Role.auxiliary() {
+	for _, v := range d.poolVdevs {
+		if v.paired == nil && !v.Role.auxiliary() {
 			step := d.pool.remove(v.Existing)
 			if adding && v.Role.holdsData() {
 				step.WaitingFor = "the new vdevs"
@@ -112,25 +112,25 @@ func (d differ) wantedShapes() (shapes []Shape) {
 	return shapes
 }
 
-func (d differ) freeSteps() (steps []Step, err error) {
+func (d differ) auxiliarySteps() (steps []Step, err error) {
 	var problems []error
 	for _, g := range d.additions(func(r Role) bool { return !r.holdsData() }) {
-		if l, err := d.picker.vdevs([]Group{g}); err != nil {
+		if l, err := d.picker.pickVdevs([]Group{g}); err != nil {
 			problems = append(problems, err)
 		} else {
 			steps = append(steps, d.pool.add(l))
 		}
 	}
-	for _, v := range d.vdevs {
+	for _, v := range d.poolVdevs {
 		// A spare at work is not drift. It is removed once it is idle again.
-		if v.partner == nil && v.Role.auxiliary() && v.Slots[0].holder().State != InUse {
+		if v.paired == nil && v.Role.auxiliary() && v.Slots[0].current().State != InUse {
 			step := d.pool.remove(v.Existing)
 			// No spec has ever had one that was added by hand, so nobody has asked for it to go.
-			step.NeedsApproval = v.recorded == ""
+			step.NeedsApproval = v.groupName == ""
 			steps = append(steps, step)
 		}
 	}
-	return steps, joinFew(problems)
+	return steps, joinFirstErrors(problems)
 }
 
 // additions returns the groups of these roles that lack vdevs, cut down to what they lack.
@@ -138,8 +138,8 @@ func (d differ) additions(of func(Role) bool) (groups []Group) {
 	for i := range d.groups {
 		g := d.groups[i]
 		g.Count, g.Devices = 0, nil
-		for _, w := range d.wants {
-			if w.group == &d.groups[i] && w.partner == nil {
+		for _, w := range d.specVdevs {
+			if w.group == &d.groups[i] && w.paired == nil {
 				g.Count++
 				for _, n := range w.names {
 					g.Devices = append(g.Devices, n.text)

@@ -84,7 +84,7 @@ func (s Shape) Spec() string {
 	return string(s.Type)
 }
 
-func (s Shape) words() string {
+func (s Shape) describe() string {
 	if s.Type == Stripe {
 		return "single disk"
 	}

@@ -11,17 +11,17 @@ import (
 // deviceName is an entry of a group's devices, with all that answers to it.
 type deviceName struct {
 	text, key string
-	answers   []member
+	devices   []diskDevice
 	err       error
 	// retired is a name on record. Without a place, its disk has been replaced.
 	retired bool
-	place   *place
+	slot    *matchedSlot
 }
 
-// place is a slot, and the name that the spec has for it.
-type place struct {
+// matchedSlot is a slot, and the name that the spec has for it.
+type matchedSlot struct {
 	Slot
-	vdev *present
+	vdev *poolVdev
 	name *deviceName
 }
 
@@ -31,12 +31,12 @@ func (p *Pool) lookUpName(role Role, text string) *deviceName {
 	disk, dev, err := p.Disks.Find(text)
 	switch {
 	case err == nil:
-		n.answers = []member{{disk, dev}}
+		n.devices = []diskDevice{{disk, dev}}
 	case errors.Is(err, disks.ErrAmbiguous):
 		// A twin that was plugged in later does not make the member a stranger.
 		for i := range p.Disks {
 			if disk, dev, err := p.Disks[i : i+1].Find(text); err == nil {
-				n.answers = append(n.answers, member{disk, dev})
+				n.devices = append(n.devices, diskDevice{disk, dev})
 			}
 		}
 	default:
@@ -45,35 +45,39 @@ func (p *Pool) lookUpName(role Role, text string) *deviceName {
 	return n
 }
 
-// is lets a disk's name stand for a partition on it.
-func (n *deviceName) is(m member) bool {
-	return slices.ContainsFunc(n.answers, func(answer member) bool {
+// matches lets a disk's name stand for a partition on it.
+func (n *deviceName) matches(m diskDevice) bool {
+	return slices.ContainsFunc(n.devices, func(answer diskDevice) bool {
 		return answer.dev == m.dev || answer.disk == m.disk && answer.whole()
 	})
 }
 
 // leafNamed returns the leaf of a place that answers to a name today, or nil.
-func (m *matching) leafNamed(n *deviceName, at *place) *Leaf {
-	if i := slices.IndexFunc(at.Slot, func(l *Leaf) bool { return n.is(m.devices[l]) }); i >= 0 {
+func (m *matching) leafNamed(n *deviceName, at *matchedSlot) *Leaf {
+	if i := slices.IndexFunc(at.Slot, func(l *Leaf) bool { return n.matches(m.devices[l]) }); i >= 0 {
 		return at.Slot[i]
 	}
 	return nil
 }
 
-// A clue ties a name to a place.
-type clue func(*matching, *deviceName, *place) bool
+// A nameMatcher ties a name to a place.
+type nameMatcher func(*matching, *deviceName, *matchedSlot) bool
 
-func answersToday(m *matching, n *deviceName, at *place) bool { return m.leafNamed(n, at) != nil }
+func matchByInventory(m *matching, n *deviceName, at *matchedSlot) bool {
+	return m.leafNamed(n, at) != nil
+}
 
-func isOnRecord(_ *matching, n *deviceName, at *place) bool { return at.vdev.nameOf[at] == n.key }
+func matchByRecord(_ *matching, n *deviceName, at *matchedSlot) bool {
+	return at.vdev.nameOf[at] == n.key
+}
 
 // locate gives each name its place in the pool, if it has one. One disk's slices can be in several groups, so a name's own group comes first.
-func (m *matching) locate(clues []clue) {
+func (m *matching) locate(clues []nameMatcher) {
 	for _, fits := range clues {
 		for _, ownGroup := range []bool{true, false} {
-			for _, w := range m.wants {
-				for _, v := range m.vdevs {
-					if v.Role == w.group.Role && ownGroup == (v.home == w.group) {
+			for _, w := range m.specVdevs {
+				for _, v := range m.poolVdevs {
+					if v.Role == w.group.Role && ownGroup == (v.group == w.group) {
 						m.locateIn(v, w.names, fits)
 					}
 				}
@@ -82,23 +86,23 @@ func (m *matching) locate(clues []clue) {
 	}
 }
 
-func (m *matching) locateIn(v *present, names []*deviceName, fits clue) {
+func (m *matching) locateIn(v *poolVdev, names []*deviceName, fits nameMatcher) {
 	for _, n := range names {
-		for _, at := range v.places {
-			if n.place == nil && at.name == nil && fits(m, n, at) {
-				n.place, at.name = at, n
+		for _, at := range v.matchedSlots {
+			if n.slot == nil && at.name == nil && fits(m, n, at) {
+				n.slot, at.name = at, n
 			}
 		}
 	}
 }
 
-// standsFor reports whether a name that has no place could mean one that has never had a name:
+// couldMean reports whether a name that has no place could mean one that has never had a name:
 // its disk was replaced by the one there, or is gone and was never seen under that name.
-func (m *matching) standsFor(n *deviceName, at *place) bool {
-	if n.place != nil || at.name != nil || at.vdev.nameOf[at] != "" {
+func (m *matching) couldMean(n *deviceName, at *matchedSlot) bool {
+	if n.slot != nil || at.name != nil || at.vdev.nameOf[at] != "" {
 		return false
 	}
-	_, there := m.pool.device(at.own()[0])
-	mayBePulled := errors.Is(n.err, disks.ErrNotFound) || len(n.answers) == 1 && n.answers[0].disk.InBay(n.text)
+	_, there := m.pool.device(at.withoutSpares()[0])
+	mayBePulled := errors.Is(n.err, disks.ErrNotFound) || len(n.devices) == 1 && n.devices[0].disk.InBay(n.text)
 	return n.retired || mayBePulled && !there
 }

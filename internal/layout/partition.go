@@ -18,8 +18,8 @@ const (
 
 func alignDown(n, unit int64) int64 { return n - n%unit }
 
-// cut places a group's slice after those that the disk has, or has been given.
-func (p *picker) cut(g Group, m member, peer int64) (disks.Slice, error) {
+// planSlice places a group's slice after those that the disk has, or has been given.
+func (p *picker) planSlice(g Group, m diskDevice, peer int64) (disks.Slice, error) {
 	slice := disks.Slice{Number: 1, Start: disks.SliceAlignment, Label: disks.SliceLabel(p.owner, g.Name)}
 	if !m.whole() {
 		return slice, fmt.Errorf("%s is a partition already: name its disk, or drop slack and partitionSize", m.dev.Name)
@@ -29,7 +29,7 @@ func (p *picker) cut(g Group, m member, peer int64) (disks.Slice, error) {
 		if i := slices.IndexFunc(m.disk.Partitions, func(d disks.Device) bool { return d.Slice.Label == slice.Label }); i >= 0 {
 			left := &m.disk.Partitions[i]
 			if left.State != disks.Blank {
-				return slice, fmt.Errorf("%s, this group's partition of %s: %s", whyNot(left.Name, left), m.dev.Name, remedy(left.State))
+				return slice, fmt.Errorf("%s, this group's partition of %s: %s", whyNotBlank(left.Name, left), m.dev.Name, remedy(left.State))
 			}
 			return left.Slice, nil
 		}
@@ -47,9 +47,9 @@ func (p *picker) cut(g Group, m member, peer int64) (disks.Slice, error) {
 	slice.Size = alignDown(max(slice.Size, min(peer, room)), disks.SliceAlignment)
 	switch {
 	case slice.Size > room:
-		return slice, fmt.Errorf("%s has %s left, and partitionSize is %s: lower it, or use a larger disk", m.dev.Name, decimal(max(room, 0)), decimal(g.PartitionSize))
+		return slice, fmt.Errorf("%s has %s left, and partitionSize is %s: lower it, or use a larger disk", m.dev.Name, decimalSize(max(room, 0)), decimalSize(g.PartitionSize))
 	case slice.Size < minSlice:
-		return slice, fmt.Errorf("%s has %s, of which a slack of %s leaves too little: lower it", m.dev.Name, decimal(m.disk.Size), decimal(g.Slack))
+		return slice, fmt.Errorf("%s has %s, of which a slack of %s leaves too little: lower it", m.dev.Name, decimalSize(m.disk.Size), decimalSize(g.Slack))
 	}
 	return slice, nil
 }
@@ -74,38 +74,38 @@ func (p *picker) isShareable(disk *disks.Disk) bool {
 
 // withRoom returns as many as the group needs of the disks that it selects and that other groups have sliced.
 // The slack of a disk is not up for that.
-func (p *picker) withRoom(g Group) (found []member) {
+func (p *picker) withRoom(g Group) (found []diskDevice) {
 	for i := range p.inv {
-		m := member{&p.inv[i], &p.inv[i].Device}
+		m := diskDevice{&p.inv[i], &p.inv[i].Device}
 		others := p.slicesOn(m.disk)
 		if len(found) == g.disks() || len(others) == 0 || !g.Selector.Matches(m.disk) ||
 			m.disk.State != disks.Blank && !p.isShareable(m.disk) ||
 			slices.ContainsFunc(others, func(s disks.Slice) bool { return !p.shared[s.Label] }) ||
-			slices.ContainsFunc(p.taken[m.disk], func(t taking) bool { return t.group == g.Name }) {
+			slices.ContainsFunc(p.taken[m.disk], func(t allocation) bool { return t.group == g.Name }) {
 			continue
 		}
-		if _, err := p.cut(g, m, 0); err == nil {
+		if _, err := p.planSlice(g, m, 0); err == nil {
 			found = append(found, m)
 		}
 	}
 	return found
 }
 
-// fit is what a vdev asks of a new member. It is checked first, because zpool partitions a disk before it refuses it.
-type fit struct {
+// requirements is what a vdev asks of a new member. It is checked first, because zpool partitions a disk before it refuses it.
+type requirements struct {
 	// least is the size below which ZFS refuses a device, and peer that of the vdev's smallest member.
-	least, peer int64
-	ashift      int
+	minSize, peerSize int64
+	ashift            int
 }
 
-func (f fit) check(m member, part disks.Part) error {
+func (f requirements) check(m diskDevice, part disks.Part) error {
 	size := part.Size()
 	if m.whole() && part.Slice.Number == 0 && !m.disk.Loop {
 		size -= wholeDiskOverhead
 	}
 	switch {
-	case size < f.least:
-		return fmt.Errorf("%s is too small: it offers %s, and the vdev needs %s", m.dev.Name, decimal(size), decimal(f.least))
+	case size < f.minSize:
+		return fmt.Errorf("%s is too small: it offers %s, and the vdev needs %s", m.dev.Name, decimalSize(size), decimalSize(f.minSize))
 	case f.ashift > 0 && m.disk.LogicalSectorSize > 1<<f.ashift:
 		return fmt.Errorf("%s has sectors of %d bytes, which a pool with ashift %d cannot use", m.dev.Name, m.disk.LogicalSectorSize, f.ashift)
 	}

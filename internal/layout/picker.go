@@ -8,13 +8,13 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/disks"
 )
 
-// member is a device with the disk that it is, or is on.
-type member struct {
+// diskDevice is a device with the disk that it is, or is on.
+type diskDevice struct {
 	disk *disks.Disk
 	dev  *disks.Device
 }
 
-func (m member) whole() bool { return m.dev == &m.disk.Device }
+func (m diskDevice) whole() bool { return m.dev == &m.disk.Device }
 
 // picker hands out a node's blank devices, each once.
 type picker struct {
@@ -22,13 +22,13 @@ type picker struct {
 	inv   disks.Inventory
 	// reserved has the disks that are named or handed out, and that selectors therefore pass over, with their group.
 	reserved map[*disks.Disk]string
-	taken    map[*disks.Disk][]taking
+	taken    map[*disks.Disk][]allocation
 	// shared has the labels of the groups with a partitionSize.
 	shared map[string]bool
 }
 
-type taking struct {
-	member
+type allocation struct {
+	diskDevice
 	group string
 	slice disks.Slice
 }
@@ -36,7 +36,7 @@ type taking struct {
 func newPicker(owner string, groups []Group, inv disks.Inventory) *picker {
 	p := &picker{
 		owner: owner, inv: slices.Clone(inv),
-		reserved: map[*disks.Disk]string{}, taken: map[*disks.Disk][]taking{}, shared: map[string]bool{},
+		reserved: map[*disks.Disk]string{}, taken: map[*disks.Disk][]allocation{}, shared: map[string]bool{},
 	}
 	slices.SortFunc(p.inv, func(a, b disks.Disk) int { return disks.Compare(&a, &b) })
 	for _, g := range groups {
@@ -51,12 +51,12 @@ func newPicker(owner string, groups []Group, inv disks.Inventory) *picker {
 	return p
 }
 
-// vdevs fills all groups, or fails.
-func (p *picker) vdevs(groups []Group) (Layout, error) {
+// pickVdevs fills all groups, or fails.
+func (p *picker) pickVdevs(groups []Group) (Layout, error) {
 	groups = slices.SortedStableFunc(slices.Values(groups), func(a, b Group) int { return compareRoles(a.Role, b.Role) })
 	parts := map[string][]disks.Part{}
 	l := Layout{Ashift: minAshift}
-	take := func(g Group, m member) error {
+	take := func(g Group, m diskDevice) error {
 		part, err := p.take(g, m, 0)
 		parts[g.Name] = append(parts[g.Name], part)
 		l.Ashift = max(l.Ashift, ashift(m.disk, g.Role))
@@ -75,7 +75,7 @@ func (p *picker) vdevs(groups []Group) (Layout, error) {
 		}
 	}
 	if len(problems) > 0 {
-		return l, joinFew(problems)
+		return l, joinFirstErrors(problems)
 	}
 	if err := p.selectAll(groups, take); err != nil {
 		return l, err
@@ -89,7 +89,7 @@ func (p *picker) vdevs(groups []Group) (Layout, error) {
 }
 
 // selectAll serves the groups that share disks first, since each can use what the one before has left.
-func (p *picker) selectAll(groups []Group, take func(Group, member) error) error {
+func (p *picker) selectAll(groups []Group, take func(Group, diskDevice) error) error {
 	var whole []Group
 	var batches [][]Group
 	for _, g := range groups {
@@ -100,7 +100,7 @@ func (p *picker) selectAll(groups []Group, take func(Group, member) error) error
 		}
 	}
 	for _, batch := range append(batches, whole) {
-		members := map[string][]member{}
+		members := map[string][]diskDevice{}
 		rest := slices.Clone(batch)
 		if len(batch) == 1 && batch[0].PartitionSize > 0 {
 			g := batch[0]
@@ -108,7 +108,7 @@ func (p *picker) selectAll(groups []Group, take func(Group, member) error) error
 			rest[0].Width, rest[0].Count = 1, g.disks()-len(members[g.Name])
 			rest[0].Selector = g.Selector.atLeast(g.PartitionSize + 2*disks.SliceAlignment)
 		}
-		if err := selectRest(rest, p.inv, p.reserved, members); err != nil {
+		if err := assignDisks(rest, p.inv, p.reserved, members); err != nil {
 			return err
 		}
 		for _, g := range batch {
@@ -122,17 +122,17 @@ func (p *picker) selectAll(groups []Group, take func(Group, member) error) error
 	return nil
 }
 
-// one takes a single device for a vdev that exists: the named one, or else one that the group selects.
-func (p *picker) one(g Group, name string, fit fit) (part disks.Part, err error) {
-	take := func(_ Group, m member) error {
-		if part, err = p.take(g, m, fit.peer); err != nil {
+// pickOne takes a single device for a vdev that exists: the named one, or else one that the group selects.
+func (p *picker) pickOne(g Group, name string, fit requirements) (part disks.Part, err error) {
+	take := func(_ Group, m diskDevice) error {
+		if part, err = p.take(g, m, fit.peerSize); err != nil {
 			return err
 		}
 		return fit.check(m, part)
 	}
 	if name == "" {
 		single := g
-		single.Width, single.Count, single.Selector = 1, 1, g.Selector.atLeast(fit.least+wholeDiskOverhead)
+		single.Width, single.Count, single.Selector = 1, 1, g.Selector.atLeast(fit.minSize+wholeDiskOverhead)
 		err = p.selectAll([]Group{single}, take)
 		return part, err
 	}
@@ -143,16 +143,16 @@ func (p *picker) one(g Group, name string, fit fit) (part disks.Part, err error)
 	return part, err
 }
 
-func (p *picker) find(name string) (member, error) {
+func (p *picker) find(name string) (diskDevice, error) {
 	disk, dev, err := p.inv.Find(name)
 	if errors.Is(err, disks.ErrNotFound) {
 		err = fmt.Errorf("%w: plug it in, or use an id, serial, WWN or bay from the ZNode's status", err)
 	}
-	return member{disk, dev}, err
+	return diskDevice{disk, dev}, err
 }
 
 // take hands out a device for a group. A slice is made as large as peer, if the disk allows.
-func (p *picker) take(g Group, m member, peer int64) (disks.Part, error) {
+func (p *picker) take(g Group, m diskDevice, peer int64) (disks.Part, error) {
 	part := disks.Part{Device: *m.dev}
 	sharing := g.PartitionSize > 0 && m.whole()
 	for _, other := range p.taken[m.disk] {
@@ -162,15 +162,15 @@ func (p *picker) take(g Group, m member, peer int64) (disks.Part, error) {
 		}
 	}
 	if m.dev.State != disks.Blank && (!sharing || !p.isShareable(m.disk)) {
-		return part, fmt.Errorf("%s: %s", whyNot(m.dev.Name, m.dev), remedy(m.dev.State))
+		return part, fmt.Errorf("%s: %s", whyNotBlank(m.dev.Name, m.dev), remedy(m.dev.State))
 	}
 	if g.Slack > 0 || g.PartitionSize > 0 {
 		var err error
-		if part.Slice, err = p.cut(g, m, peer); err != nil {
+		if part.Slice, err = p.planSlice(g, m, peer); err != nil {
 			return part, err
 		}
 	}
-	p.taken[m.disk] = append(p.taken[m.disk], taking{m, g.Name, part.Slice})
+	p.taken[m.disk] = append(p.taken[m.disk], allocation{m, g.Name, part.Slice})
 	p.reserved[m.disk] = max(p.reserved[m.disk], g.Name)
 	return part, nil
 }

@@ -88,21 +88,21 @@ func (l *Leaf) Label() string {
 	return text
 }
 
-// own returns the leaves that are not spares at work.
-func (s Slot) own() Slot {
+// withoutSpares returns the leaves that are not spares at work.
+func (s Slot) withoutSpares() Slot {
 	if own := slices.DeleteFunc(slices.Clone(s), func(l *Leaf) bool { return l.Spare }); len(own) > 0 {
 		return own
 	}
 	return s
 }
 
-// holder is the leaf that has the slot, or will have it once a replacement has finished.
-func (s Slot) holder() *Leaf { return s.own()[len(s.own())-1] }
+// current is the leaf that has the slot, or will have it once a replacement has finished.
+func (s Slot) current() *Leaf { return s.withoutSpares()[len(s.withoutSpares())-1] }
 
 // failed means that the slot needs another disk, although a spare may be standing in.
-func (s Slot) failed() bool { return !slices.ContainsFunc(s.own(), (*Leaf).healthy) }
+func (s Slot) failed() bool { return !slices.ContainsFunc(s.withoutSpares(), (*Leaf).healthy) }
 
-func (s Slot) replacing() bool { return len(s.own()) > 1 && s.holder().inService() }
+func (s Slot) replacing() bool { return len(s.withoutSpares()) > 1 && s.current().inService() }
 
 func (s Slot) spare() *Leaf {
 	if i := slices.IndexFunc(s, func(l *Leaf) bool { return l.Spare && l.healthy() }); i >= 0 {
@@ -125,13 +125,13 @@ func (p *Pool) MemberGUIDs() (guids []string) {
 
 func (e *Existing) label() string {
 	if e.Type == Stripe {
-		return string(e.Role) + " disk " + e.Slots[0].holder().Label()
+		return string(e.Role) + " disk " + e.Slots[0].current().Label()
 	}
 	return string(e.Role) + " vdev " + e.Name
 }
 
-// busy names what a change to a vdev must wait for, if anything. ZFS would allow more, but each such change leans on the redundancy.
-func (p *Pool) busy(e *Existing) string {
+// waitReason names what a change to a vdev must wait for, if anything. ZFS would allow more, but each such change leans on the redundancy.
+func (p *Pool) waitReason(e *Existing) string {
 	switch {
 	case p.Removing:
 		return "the removal of a vdev to finish"
@@ -143,26 +143,26 @@ func (p *Pool) busy(e *Existing) string {
 	return ""
 }
 
-// settled is busy for a change that also needs every resilver to be over.
-func (p *Pool) settled(e *Existing) string {
+// waitReasonWithResilver is busy for a change that also needs every resilver to be over.
+func (p *Pool) waitReasonWithResilver(e *Existing) string {
 	if p.Resilvering {
 		return "the resilver to finish"
 	}
-	return p.busy(e)
+	return p.waitReason(e)
 }
 
 var partitionSuffix = regexp.MustCompile(`-part\d+$`)
 
 // device finds a leaf among the disks. A failing disk can lose its partitions and stay.
-func (p *Pool) device(l *Leaf) (m member, there bool) {
+func (p *Pool) device(l *Leaf) (m diskDevice, there bool) {
 	if l.Displaced {
-		return member{}, false
+		return diskDevice{}, false
 	}
 	if disk, dev := p.Disks.Owning(l.Path); disk != nil {
-		return member{disk, dev}, true
+		return diskDevice{disk, dev}, true
 	}
 	disk, dev := p.Disks.Owning(partitionSuffix.ReplaceAllString(l.Path, ""))
-	return member{disk, dev}, false
+	return diskDevice{disk, dev}, false
 }
 
 // onlineName is what zpool online must call a leaf. To expand a disk that ZFS has partitioned, as it
@@ -190,31 +190,31 @@ func (p *Pool) size(l *Leaf) int64 {
 	return 0
 }
 
-// fit follows vdev_get_min_asize in OpenZFS: a member need only hold its share of the vdev's metaslabs.
-func (p *Pool) fit(e *Existing) fit {
-	f := fit{ashift: p.Ashift}
+// requirements follows vdev_get_min_asize in OpenZFS: a member need only hold its share of the vdev's metaslabs.
+func (p *Pool) requirements(e *Existing) requirements {
+	f := requirements{ashift: p.Ashift}
 	if e.Role.auxiliary() {
 		return f
 	}
-	f.least = e.share() + labelOverhead
+	f.minSize = e.sizePerMember() + labelOverhead
 	for _, l := range e.leaves() {
 		if size := p.size(l); size > 0 && !l.Spare {
-			f.peer = min(cmp.Or(f.peer, size), size)
+			f.peerSize = min(cmp.Or(f.peerSize, size), size)
 		}
 	}
-	f.peer = max(f.peer, f.least+disks.SliceAlignment)
+	f.peerSize = max(f.peerSize, f.minSize+disks.SliceAlignment)
 	return f
 }
 
-// share is how much of each member the vdev uses.
-func (e *Existing) share() int64 {
+// sizePerMember is how much of each member the vdev uses.
+func (e *Existing) sizePerMember() int64 {
 	if e.Type.parity() == 0 {
 		return e.Size
 	}
 	return e.Size / int64(e.Width-e.DRAID.Spares)
 }
 
-func (p *Pool) shapes() (holdingData []Shape) {
+func (p *Pool) dataShapes() (holdingData []Shape) {
 	for _, e := range p.Vdevs {
 		if e.Role.holdsData() {
 			holdingData = append(holdingData, e.Shape)

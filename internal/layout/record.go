@@ -75,7 +75,7 @@ func (r Record) groupOf(e *Existing) string {
 }
 
 func (r Record) nameOf(role Role, s Slot) string {
-	for _, l := range s.own() {
+	for _, l := range s.withoutSpares() {
 		if name := r.names[memberKey(role, l)]; name != "" {
 			return name
 		}

@@ -24,11 +24,11 @@ func Repair(groups []Group, pool *Pool, autoReplace bool) Repairs {
 	spares := pool.idleSpares()
 	for _, e := range pool.Vdevs {
 		for _, slot := range e.Slots {
-			if step, ok := pool.recover(e, slot); ok {
+			if step, ok := pool.recoverSlot(e, slot); ok {
 				r.Steps = append(r.Steps, step)
 			}
-			if disk := pool.newcomer(slot); disk != nil && autoReplace && !e.Lost {
-				r.takeNewcomer(pool, picker, pool.groupOf(e, groups), e, slot, disk)
+			if disk := pool.newDiskInBay(slot); disk != nil && autoReplace && !e.Lost {
+				r.autoReplace(pool, picker, pool.groupOf(e, groups), e, slot, disk)
 			}
 			if i := pool.spareFor(e, slot, spares); i >= 0 {
 				// The last leaf may be a spare that has failed in its turn.
@@ -44,14 +44,14 @@ func Repair(groups []Group, pool *Pool, autoReplace bool) Repairs {
 	return r
 }
 
-// recover takes back a disk that has returned, and then frees the spare that stood in for it.
-func (p *Pool) recover(e *Existing, slot Slot) (Step, bool) {
-	leaf := slot.holder()
+// recoverSlot takes back a disk that has returned, and then frees the spare that stood in for it.
+func (p *Pool) recoverSlot(e *Existing, slot Slot) (Step, bool) {
+	leaf := slot.current()
 	if _, there := p.device(leaf); there && e.Role != Spare && (leaf.State == Removed || leaf.State == Unavail) {
 		return p.online(e, leaf), true
 	}
 	spare := slot[len(slot)-1]
-	if !spare.Spare || len(slot) < 2 || leaf.State != Online || leaf.Erring || p.settled(e) != "" {
+	if !spare.Spare || len(slot) < 2 || leaf.State != Online || leaf.Erring || p.waitReasonWithResilver(e) != "" {
 		return Step{}, false
 	}
 	return Step{
@@ -60,10 +60,10 @@ func (p *Pool) recover(e *Existing, slot Slot) (Step, bool) {
 	}, true
 }
 
-// newcomer returns the disk that has been put into the bay of a slot's failed one.
-func (p *Pool) newcomer(slot Slot) *disks.Disk {
-	leaf := slot.holder()
-	if leaf.Bay == "" || slices.ContainsFunc(slot.own(), (*Leaf).inService) {
+// newDiskInBay returns the disk that has been put into the bay of a slot's failed one.
+func (p *Pool) newDiskInBay(slot Slot) *disks.Disk {
+	leaf := slot.current()
+	if leaf.Bay == "" || slices.ContainsFunc(slot.withoutSpares(), (*Leaf).inService) {
 		return nil
 	}
 	i := slices.IndexFunc(p.Disks, func(d disks.Disk) bool { return d.InBay(leaf.Bay) })
@@ -73,15 +73,15 @@ func (p *Pool) newcomer(slot Slot) *disks.Disk {
 	return &p.Disks[i]
 }
 
-func (r *Repairs) takeNewcomer(pool *Pool, picker *picker, g Group, e *Existing, slot Slot, disk *disks.Disk) {
-	leaf := slot.holder()
-	part, err := picker.one(g, disk.ID, pool.fit(e))
+func (r *Repairs) autoReplace(pool *Pool, picker *picker, g Group, e *Existing, slot Slot, disk *disks.Disk) {
+	leaf := slot.current()
+	part, err := picker.pickOne(g, disk.ID, pool.requirements(e))
 	if err == nil {
 		r.Steps = append(r.Steps, pool.replacement(e, slot, g, part))
 		return
 	}
 	if disk.State == disks.InUse {
-		if err = cmp.Or(pool.fit(e).check(member{disk, &disk.Device}, disks.Part{Device: disk.Device}), disk.CanWipe(&disk.Device)); err == nil {
+		if err = cmp.Or(pool.requirements(e).check(diskDevice{disk, &disk.Device}, disks.Part{Device: disk.Device}), disk.CanWipe(&disk.Device)); err == nil {
 			r.addWipe(disk, leaf)
 			return
 		}
@@ -121,7 +121,7 @@ func (p *Pool) idleSpares() []*Leaf {
 	var spares []*Leaf
 	for _, e := range p.Vdevs {
 		// ZFS can take a pulled spare for available until it is tried.
-		if l := e.Slots[0].holder(); l.State == Avail && (p.size(l) > 0 || l.Serial == "") {
+		if l := e.Slots[0].current(); l.State == Avail && (p.size(l) > 0 || l.Serial == "") {
 			spares = append(spares, l)
 		}
 	}
@@ -131,7 +131,7 @@ func (p *Pool) idleSpares() []*Leaf {
 
 // spareFor picks a spare for a slot in which nothing healthy is left, or returns -1. A disk that a person took offline has not failed.
 func (p *Pool) spareFor(e *Existing, slot Slot, spares []*Leaf) int {
-	if !e.Role.holdsData() || e.Lost || slices.ContainsFunc(slot, (*Leaf).healthy) || slot.holder().State == Offline {
+	if !e.Role.holdsData() || e.Lost || slices.ContainsFunc(slot, (*Leaf).healthy) || slot.current().State == Offline {
 		return -1
 	}
 	return slices.IndexFunc(spares, func(spare *Leaf) bool {
@@ -140,7 +140,7 @@ func (p *Pool) spareFor(e *Existing, slot Slot, spares []*Leaf) int {
 			return strings.HasPrefix(spare.Path, string(e.Type)+e.Name[max(strings.LastIndex(e.Name, "-"), 0):]+"-")
 		}
 		size := p.size(spare)
-		return size == 0 || size >= p.fit(e).least
+		return size == 0 || size >= p.requirements(e).minSize
 	})
 }
 

@@ -7,21 +7,21 @@ import (
 )
 
 // reshape returns the steps within one vdev: attach, replace, detach, expand. Each that needs approval waits for those before it.
-func (d differ) reshape(v *present) ([]Step, error) {
-	g, fit := *v.partner.group, d.pool.fit(v.Existing)
-	arriving, leaving := d.turnover(v)
+func (d differ) reshape(v *poolVdev) ([]Step, error) {
+	g, fit := *v.paired.group, d.pool.requirements(v.Existing)
+	arriving, leaving := d.memberChanges(v)
 	swaps := min(len(arriving), len(leaving))
 
 	var steps []Step
 	for i, name := range arriving[swaps:] {
-		part, err := d.picker.one(g, name, fit)
+		part, err := d.picker.pickOne(g, name, fit)
 		if err != nil {
 			return nil, err
 		}
 		steps = append(steps, d.pool.attach(v.Existing, part, Shape{Type: g.Type, Width: v.Width + i + 1}))
 	}
 	for i, name := range arriving[:swaps] {
-		part, err := d.picker.one(g, name, fit)
+		part, err := d.picker.pickOne(g, name, fit)
 		if err != nil {
 			return nil, err
 		}
@@ -32,7 +32,7 @@ func (d differ) reshape(v *present) ([]Step, error) {
 		steps[i].Binds = append(steps[i].Binds, fmt.Sprint(g.Slack, g.PartitionSize))
 	}
 	var staying []Slot
-	for _, at := range v.places {
+	for _, at := range v.matchedSlots {
 		if at.name != nil && at.spare() != nil && d.leafNamed(at.name, at) == at.spare() {
 			steps = append(steps, d.pool.keepSpare(v.Existing, at.Slot))
 		}
@@ -57,28 +57,28 @@ func (d differ) reshape(v *present) ([]Step, error) {
 	return steps, nil
 }
 
-// turnover returns the names that have no place yet, with "" for each disk that a selector must find, and the places that lose their disks.
-func (d differ) turnover(v *present) (arriving []string, leaving []*place) {
-	g := v.partner.group
+// memberChanges returns the names that have no place yet, with "" for each disk that a selector must find, and the places that lose their disks.
+func (d differ) memberChanges(v *poolVdev) (arriving []string, leaving []*matchedSlot) {
+	g := v.paired.group
 	if g.Selector != nil {
 		// Failed disks go first, and then the newest.
-		leaving = slices.Clone(v.places)
+		leaving = slices.Clone(v.matchedSlots)
 		slices.Reverse(leaving)
 		slices.SortStableFunc(leaving, failedFirst)
 		return make([]string, max(g.Width-v.Width, 0)), leaving[:max(v.Width-g.Width, 0)]
 	}
-	for _, n := range v.partner.names {
-		if n.place == nil {
+	for _, n := range v.paired.names {
+		if n.slot == nil {
 			arriving = append(arriving, n.text)
 		}
 	}
-	leaving = slices.DeleteFunc(slices.Clone(v.places), func(at *place) bool { return at.name != nil })
+	leaving = slices.DeleteFunc(slices.Clone(v.matchedSlots), func(at *matchedSlot) bool { return at.name != nil })
 	slices.SortStableFunc(leaving, failedFirst)
 	return arriving, leaving
 }
 
-func failedFirst(a, b *place) int {
-	rank := func(at *place) int {
+func failedFirst(a, b *matchedSlot) int {
+	rank := func(at *matchedSlot) int {
 		if at.failed() {
 			return 0
 		}
@@ -93,17 +93,17 @@ func (p *Pool) expand(e *Existing, staying []Slot, before []Step) (Step, bool) {
 	var now, then int64
 	smallest := func(least, size int64) int64 { return min(cmp.Or(least, size), size) }
 	for _, slot := range e.Slots {
-		if size := p.size(slot.own()[0]); size > 0 {
+		if size := p.size(slot.withoutSpares()[0]); size > 0 {
 			now = smallest(now, size)
 		}
 	}
 	for _, slot := range staying {
-		if !slices.ContainsFunc(before, func(s Step) bool { return s.Action == Replace && s.Leaf == slot.holder() }) {
-			m, there := p.device(slot.holder())
-			if !there || !slot.holder().healthy() {
+		if !slices.ContainsFunc(before, func(s Step) bool { return s.Action == Replace && s.Leaf == slot.current() }) {
+			m, there := p.device(slot.current())
+			if !there || !slot.current().healthy() {
 				return Step{}, false
 			}
-			ids, members, then = append(ids, m.disk.ID), append(members, p.onlineName(slot.holder())), smallest(then, m.dev.Size)
+			ids, members, then = append(ids, m.disk.ID), append(members, p.onlineName(slot.current())), smallest(then, m.dev.Size)
 		}
 	}
 	for _, s := range before {
@@ -113,7 +113,7 @@ func (p *Pool) expand(e *Existing, staying []Slot, before []Step) (Step, bool) {
 		}
 	}
 	step := Step{
-		Action: Expand, Vdev: e, Members: members, NeedsApproval: true, WaitingFor: p.settled(e),
+		Action: Expand, Vdev: e, Members: members, NeedsApproval: true, WaitingFor: p.waitReasonWithResilver(e),
 		Gain:        max(e.usable(then, p.Ashift)-e.deflate(e.Size, p.Ashift), 0),
 		Binds:       append([]string{string(Expand)}, slices.Sorted(slices.Values(ids))...),
 		Description: fmt.Sprintf("expand %s to the size of its disks. After that, no smaller disk can replace one of them", e.label()),
@@ -121,7 +121,7 @@ func (p *Pool) expand(e *Existing, staying []Slot, before []Step) (Step, bool) {
 	if len(before) == 0 && !slices.ContainsFunc(e.Slots, Slot.replacing) {
 		// ZFS learns of the room only when it next opens the vdev, which a replacement does not make it do.
 		step.Gain = max(step.Gain, e.deflate(e.Expandable, p.Ashift))
-		return step, e.Expandable > 0 || !p.Expanding && e.raw(then)-e.Size > e.mostUnused()
+		return step, e.Expandable > 0 || !p.Expanding && e.raw(then)-e.Size > e.maxUnused()
 	}
 	// Disks that are sold as one size differ by less than this.
 	return step, now > 0 && then > now+now/50+2*wholeDiskOverhead

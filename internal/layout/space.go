@@ -8,12 +8,12 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
 )
 
-func (s Shape) sized(member int64, ashift int) capacity.Vdev {
+func (s Shape) capacityVdev(member int64, ashift int) capacity.Vdev {
 	return capacity.Vdev{Width: s.Width, Parity: s.Type.parity(), Data: s.DRAID.Data, Spares: s.DRAID.Spares, Member: member, Ashift: ashift}
 }
 
 // deflate is the share of a vdev's raw space that ZFS reports as usable.
-func (s Shape) deflate(raw int64, ashift int) int64 { return s.sized(0, ashift).Deflate(raw) }
+func (s Shape) deflate(raw int64, ashift int) int64 { return s.capacityVdev(0, ashift).Deflate(raw) }
 
 // usable is what a vdev of members of this size offers to datasets, before the pool's own reserve.
 func (s Shape) usable(member int64, ashift int) int64 {
@@ -21,11 +21,11 @@ func (s Shape) usable(member int64, ashift int) int64 {
 }
 
 // raw is the space of a vdev of members of this size, with parity.
-func (s Shape) raw(member int64) int64 { return s.sized(member, 0).Raw() }
+func (s Shape) raw(member int64) int64 { return s.capacityVdev(member, 0).Raw() }
 
-// mostUnused bounds the raw space that a fully expanded vdev leaves over: less than a metaslab, by
+// maxUnused bounds the raw space that a fully expanded vdev leaves over: less than a metaslab, by
 // vdev_metaslab_set_size in OpenZFS, and what dRAID reserves and rounds off on each disk.
-func (e *Existing) mostUnused() int64 {
+func (e *Existing) maxUnused() int64 {
 	const perDRAIDDisk = 64 << 20
 	metaslab := max(16<<20, min(e.Size/7, 512<<20), min(e.Size/99, 16<<30), e.Size>>15)
 	if e.Type.isDraid() {
@@ -45,7 +45,7 @@ func (l Layout) Usable() int64 {
 	var data []capacity.Vdev
 	for _, v := range l.Vdevs {
 		if v.Role == Data {
-			data = append(data, v.sized(v.smallest(), l.Ashift))
+			data = append(data, v.capacityVdev(v.smallest(), l.Ashift))
 		}
 	}
 	return capacity.Of(data).Usable

@@ -65,7 +65,7 @@ func (s Step) Parts() []disks.Part {
 }
 
 func (p *Pool) add(l Layout) Step {
-	l.unlikePool = l.differsFrom(p.shapes())
+	l.unlikePool = l.differsFrom(p.dataShapes())
 	step := Step{Action: Add, New: l, NeedsApproval: l.Vdevs[0].Role.holdsData(), Binds: append([]string{string(Add)}, l.Binds()...)}
 	for _, v := range l.Vdevs {
 		if v.Role == Data {
@@ -73,7 +73,7 @@ func (p *Pool) add(l Layout) Step {
 		}
 	}
 	step.Description = fmt.Sprintf("add to group %s, %s", l.Vdevs[0].Group, l.Describe())
-	if step.NeedsApproval && slices.ContainsFunc(append(p.shapes(), l.shapes()...), hasParity) {
+	if step.NeedsApproval && slices.ContainsFunc(append(p.dataShapes(), l.dataShapes()...), hasParity) {
 		step.Description += ". A pool with raidz or dRAID can never give such a vdev up again"
 	}
 	if p.Removing {
@@ -96,35 +96,35 @@ func (p *Pool) remove(e *Existing) Step {
 		step.Gain = -e.deflate(e.Size, p.Ashift)
 	}
 	if step.NeedsApproval {
-		step.WaitingFor = p.settled(e)
+		step.WaitingFor = p.waitReasonWithResilver(e)
 	}
 	return step
 }
 
 // attach takes the shape that the vdev has afterwards.
 func (p *Pool) attach(e *Existing, part disks.Part, after Shape) Step {
-	step := Step{Action: Attach, Vdev: e, Part: part, NeedsApproval: true, WaitingFor: p.busy(e)}
+	step := Step{Action: Attach, Vdev: e, Part: part, NeedsApproval: true, WaitingFor: p.waitReason(e)}
 	if hasParity(e.Shape) {
-		step.Binds = []string{string(Attach), e.GUID, bindDevice(part)}
-		step.Gain = e.deflate(e.share(), p.Ashift)
+		step.Binds = []string{string(Attach), e.GUID, deviceKey(part)}
+		step.Gain = e.deflate(e.sizePerMember(), p.Ashift)
 		step.Description = fmt.Sprintf("widen %s to %d disks with %s. It can never be narrowed again, and old data keeps its ratio of parity",
-			e.label(), after.Width, partWords(part))
-		if step.WaitingFor = p.settled(e); slices.ContainsFunc(e.Slots, func(s Slot) bool { return len(s) > 1 || s.failed() }) {
+			e.label(), after.Width, describePart(part))
+		if step.WaitingFor = p.waitReasonWithResilver(e); slices.ContainsFunc(e.Slots, func(s Slot) bool { return len(s) > 1 || s.failed() }) {
 			step.WaitingFor = e.label() + " to be repaired"
 		}
 		return step
 	}
-	step.Leaf = e.Slots[max(slices.IndexFunc(e.Slots, func(s Slot) bool { return len(s) == 1 && !s.failed() }), 0)].holder()
-	step.Binds = []string{string(Attach), step.Leaf.GUID, bindDevice(part)}
-	step.Description = fmt.Sprintf("attach %s to %s, which becomes a %s", partWords(part), e.label(), after.words())
+	step.Leaf = e.Slots[max(slices.IndexFunc(e.Slots, func(s Slot) bool { return len(s) == 1 && !s.failed() }), 0)].current()
+	step.Binds = []string{string(Attach), step.Leaf.GUID, deviceKey(part)}
+	step.Description = fmt.Sprintf("attach %s to %s, which becomes a %s", describePart(part), e.label(), after.describe())
 	return step
 }
 
 // detach takes the slots that stay.
 func (p *Pool) detach(e *Existing, leaf *Leaf, staying []Slot) Step {
 	step := Step{
-		Action: Detach, Vdev: e, Leaf: leaf, NeedsApproval: true, WaitingFor: p.settled(e), Binds: []string{string(Detach), leaf.GUID},
-		Description: fmt.Sprintf("detach %s from %s, which then %s", leaf.Label(), e.label(), survives(Shape{Type: Mirror, Width: len(staying)})),
+		Action: Detach, Vdev: e, Leaf: leaf, NeedsApproval: true, WaitingFor: p.waitReasonWithResilver(e), Binds: []string{string(Detach), leaf.GUID},
+		Description: fmt.Sprintf("detach %s from %s, which then %s", leaf.Label(), e.label(), describeRedundancy(Shape{Type: Mirror, Width: len(staying)})),
 	}
 	if leaf.inService() && slices.ContainsFunc(staying, Slot.failed) {
 		step.WaitingFor = "the disks that stay in " + e.label() + " to be healthy"
@@ -133,13 +133,13 @@ func (p *Pool) detach(e *Existing, leaf *Leaf, staying []Slot) Step {
 }
 
 func (p *Pool) replace(e *Existing, slot Slot, part disks.Part) Step {
-	leaf := slot.holder()
+	leaf := slot.current()
 	step := Step{
-		Action: Replace, Vdev: e, Leaf: leaf, Part: part, NeedsApproval: !slot.failed(), Binds: []string{string(Replace), leaf.GUID, bindDevice(part)},
-		Description: fmt.Sprintf("replace %s, which is %s, by %s", leaf.Label(), leaf.State, partWords(part)),
+		Action: Replace, Vdev: e, Leaf: leaf, Part: part, NeedsApproval: !slot.failed(), Binds: []string{string(Replace), leaf.GUID, deviceKey(part)},
+		Description: fmt.Sprintf("replace %s, which is %s, by %s", leaf.Label(), leaf.State, describePart(part)),
 	}
 	if step.NeedsApproval {
-		step.WaitingFor = p.busy(e)
+		step.WaitingFor = p.waitReason(e)
 	}
 	return step
 }
@@ -148,14 +148,14 @@ func (p *Pool) replace(e *Existing, slot Slot, part disks.Part) Step {
 func swap(e *Existing, group string, part disks.Part) Step {
 	return Step{
 		Action: Swap, Vdev: e, New: Layout{Vdevs: []Vdev{{Group: group, Role: e.Role, Shape: e.Shape, Parts: []disks.Part{part}}}},
-		Description: fmt.Sprintf("replace %s by %s", e.label(), partWords(part)), Binds: []string{string(Swap), e.GUID, bindDevice(part)},
+		Description: fmt.Sprintf("replace %s by %s", e.label(), describePart(part)), Binds: []string{string(Swap), e.GUID, deviceKey(part)},
 	}
 }
 
 func (p *Pool) keepSpare(e *Existing, slot Slot) Step {
-	leaf := slot.holder()
+	leaf := slot.current()
 	return Step{
-		Action: Detach, Vdev: e, Leaf: leaf, NeedsApproval: !slot.failed(), WaitingFor: p.settled(e), Binds: []string{string(Detach), leaf.GUID},
+		Action: Detach, Vdev: e, Leaf: leaf, NeedsApproval: !slot.failed(), WaitingFor: p.waitReasonWithResilver(e), Binds: []string{string(Detach), leaf.GUID},
 		Description: fmt.Sprintf("detach %s, so that the spare %s has its place for good", leaf.Label(), slot.spare().Label()),
 	}
 }

@@ -21,7 +21,7 @@ func (p *Pool) Member(name string) (*Leaf, error) {
 			if l.State == InUse {
 				continue
 			}
-			if m, _ := p.device(l); today.is(m) {
+			if m, _ := p.device(l); today.matches(m) {
 				there = append(there, l)
 			} else if slices.ContainsFunc([]string{l.DiskID, l.Serial, l.Bay, l.Path, path.Base(l.Path)}, func(s string) bool { return strings.EqualFold(s, name) }) {
 				remembered = append(remembered, l)
@@ -55,11 +55,11 @@ func (p *Pool) Replace(groups []Group, leaf *Leaf, newDisk string) (Step, error)
 		return Step{}, fmt.Errorf("%s is a spare at work: replace the disk that it stands in for", leaf.Label())
 	case newDisk == "":
 		return Step{}, errors.New("name the new disk")
-	case leaf != slot.holder():
-		return Step{}, fmt.Errorf("%s is being replaced by %s already", leaf.Label(), slot.holder().Label())
+	case leaf != slot.current():
+		return Step{}, fmt.Errorf("%s is being replaced by %s already", leaf.Label(), slot.current().Label())
 	}
 	g := p.groupOf(e, groups)
-	part, err := newPicker(p.Owner, groups, p.Disks).one(g, newDisk, p.fit(e))
+	part, err := newPicker(p.Owner, groups, p.Disks).pickOne(g, newDisk, p.requirements(e))
 	if err != nil {
 		return Step{}, err
 	}
@@ -93,13 +93,13 @@ func (p *Pool) Offline(leaf *Leaf) (Step, error) {
 	}
 	switch {
 	case e.Role == Spare:
-		return Step{}, fmt.Errorf("%s is a spare, which cannot be taken offline: drop it from spec.vdevs", slot.holder().Label())
+		return Step{}, fmt.Errorf("%s is a spare, which cannot be taken offline: drop it from spec.vdevs", slot.current().Label())
 	case !e.Role.holdsData():
 		return step, nil
 	case out > e.redundancy():
 		return Step{}, fmt.Errorf("the pool cannot do without %s: %s has no redundancy left", leaf.Label(), e.label())
 	}
-	step.Description += fmt.Sprintf(", after which %s %s", e.label(), survives(Shape{Type: Mirror, Width: e.redundancy() - out + 1}))
+	step.Description += fmt.Sprintf(", after which %s %s", e.label(), describeRedundancy(Shape{Type: Mirror, Width: e.redundancy() - out + 1}))
 	return step, nil
 }
 

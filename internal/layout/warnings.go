@@ -9,8 +9,8 @@ import (
 const (
 	// widestRaidz is the width beyond which a resilver takes long enough for more disks to fail.
 	widestRaidz = 15
-	// lopsided is the difference in fill, in points, at which most writes go to few vdevs.
-	lopsided = 40
+	// unevenFill is the difference in fill, in points, at which most writes go to few vdevs.
+	unevenFill = 40
 	// nearlyFull is the fill at which ZFS slows down.
 	nearlyFull = 80
 )
@@ -49,14 +49,14 @@ func (p *Pool) Warnings(percent int) []string {
 			warnings = append(warnings, text)
 		}
 	}
-	unequal := unequalRedundancy(p.shapes())
-	warn(len(bare) > 0, fmt.Sprintf("no redundancy in %s: if it fails, the whole pool is lost", few(bare, ", ")))
+	unequal := unequalRedundancy(p.dataShapes())
+	warn(len(bare) > 0, fmt.Sprintf("no redundancy in %s: if it fails, the whole pool is lost", joinFirst(bare, ", ")))
 	warn(unequal != "", unequal)
-	warn(len(widths) > 1, fmt.Sprintf("the data vdevs have unequal widths (%s), so they differ in speed and fill unevenly", few(widths, ", ")))
-	warn(len(mixed) > 0, fmt.Sprintf("the disks of %s have unequal sizes, and each is used only as far as the smallest", few(mixed, ", ")))
-	warn(len(wide) > 0, fmt.Sprintf("%s is wider than %d disks, which makes a resilver slow", few(wide, ", "), widestRaidz))
-	warn(len(small) > 0, fmt.Sprintf("the ashift is too small for the sectors of %s, which makes writes slow; only a new pool can change it", few(small, ", ")))
-	warn(len(fills) > 1 && slices.Max(fills)-slices.Min(fills) >= lopsided,
+	warn(len(widths) > 1, fmt.Sprintf("the data vdevs have unequal widths (%s), so they differ in speed and fill unevenly", joinFirst(widths, ", ")))
+	warn(len(mixed) > 0, fmt.Sprintf("the disks of %s have unequal sizes, and each is used only as far as the smallest", joinFirst(mixed, ", ")))
+	warn(len(wide) > 0, fmt.Sprintf("%s is wider than %d disks, which makes a resilver slow", joinFirst(wide, ", "), widestRaidz))
+	warn(len(small) > 0, fmt.Sprintf("the ashift is too small for the sectors of %s, which makes writes slow; only a new pool can change it", joinFirst(small, ", ")))
+	warn(len(fills) > 1 && slices.Max(fills)-slices.Min(fills) >= unevenFill,
 		"the data vdevs are filled unevenly, so few of them take the writes: a ZTask of action Rebalance spreads a dataset")
 	warn(percent > nearlyFull, fmt.Sprintf("the pool is over %d%% full, which slows it down: delete data, or add a vdev", nearlyFull))
 	return warnings
@@ -65,7 +65,7 @@ func (p *Pool) Warnings(percent int) []string {
 func (p *Pool) mixesSizes(e *Existing) bool {
 	var sizes []int64
 	for _, slot := range e.Slots {
-		if size := p.size(slot.holder()); size > 0 {
+		if size := p.size(slot.current()); size > 0 {
 			sizes = append(sizes, size)
 		}
 	}

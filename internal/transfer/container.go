@@ -29,7 +29,7 @@ func (c *Container) series() retention.Series { return retention.OfReplication(c
 
 // State implements Target. It makes the container if that does not exist.
 func (c *Container) State(ctx context.Context, datasets []string) (map[string]Copy, error) {
-	found, err := c.obtain(ctx)
+	found, err := c.ensure(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func describeCopy(path string, found *zfs.Lineage) Copy {
 	return described
 }
 
-func (c *Container) obtain(ctx context.Context) (map[string]*zfs.Lineage, error) {
+func (c *Container) ensure(ctx context.Context) (map[string]*zfs.Lineage, error) {
 	found, err := c.ZFS.ReadLineages(ctx, 2, c.Path)
 	if err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func (c *Container) obtain(ctx context.Context) (map[string]*zfs.Lineage, error)
 	if found, err = c.ZFS.ReadLineages(ctx, 2, c.Path); err != nil {
 		return nil, err
 	} else if found[c.Path] == nil {
-		return nil, stall(v1alpha1.ReasonParentNotReady, "cannot make the target %s, whose parent must exist and be unlocked: %v", c.Path, refusal)
+		return nil, stalled(v1alpha1.ReasonParentNotReady, "cannot make the target %s, whose parent must exist and be unlocked: %v", c.Path, refusal)
 	}
 	return found, c.checkOwner(found[c.Path])
 }
@@ -89,23 +89,23 @@ func (c *Container) obtain(ctx context.Context) (map[string]*zfs.Lineage, error)
 func (c *Container) checkOwner(container *zfs.Lineage) error {
 	switch {
 	case container == nil:
-		return passing(v1alpha1.ReasonDatasetMissing, "the target %s has gone; the next attempt makes it again", c.Path)
+		return transient(v1alpha1.ReasonDatasetMissing, "the target %s has gone; the next attempt makes it again", c.Path)
 	case container.Owner != c.owner():
-		return stall(v1alpha1.ReasonNotOwned, "the target %s exists, and was not made by this Replication: choose a target.path that does not exist", c.Path)
+		return stalled(v1alpha1.ReasonNotOwned, "the target %s exists, and was not made by this Replication: choose a target.path that does not exist", c.Path)
 	}
 	return nil
 }
 
 func checkCopy(path string, found *zfs.Lineage) *Failure {
 	if found != nil && found.Owner != "" {
-		return stall(v1alpha1.ReasonNotOwned, "%s belongs to %s, and is no copy: move it out of the target", path, found.Owner)
+		return stalled(v1alpha1.ReasonNotOwned, "%s belongs to %s, and is no copy: move it out of the target", path, found.Owner)
 	}
 	return nil
 }
 
 func (c *Container) pathOf(dataset string) (string, *Failure) {
 	if len(validation.IsDNS1123Subdomain(dataset)) > 0 {
-		return "", stall(v1alpha1.ReasonInvalidName, "%.80q is not the name of a Dataset", dataset)
+		return "", stalled(v1alpha1.ReasonInvalidName, "%.80q is not the name of a Dataset", dataset)
 	}
 	path := c.Path + "/" + dataset
 	return path, checkLength(path, c.series())
@@ -113,14 +113,14 @@ func (c *Container) pathOf(dataset string) (string, *Failure) {
 
 func checkLength(path string, series retention.Series) *Failure {
 	if length := len(path + "@" + series.Name(time.Time{})); length > zfs.MaxNameLength {
-		return stall(v1alpha1.ReasonInvalidName,
+		return stalled(v1alpha1.ReasonInvalidName,
 			"a snapshot of %s would have a name of %d bytes, and ZFS allows %d: shorten the Replication's name or the path", path, length, zfs.MaxNameLength)
 	}
 	return nil
 }
 
-// claim returns the path of a copy that we may change, and the copy if it exists.
-func (c *Container) claim(ctx context.Context, dataset string) (string, *zfs.Lineage, error) {
+// findCopy returns the path of a copy that we may change, and the copy if it exists.
+func (c *Container) findCopy(ctx context.Context, dataset string) (string, *zfs.Lineage, error) {
 	path, refusal := c.pathOf(dataset)
 	if refusal != nil {
 		return "", nil, refusal
@@ -138,9 +138,9 @@ func (c *Container) claim(ctx context.Context, dataset string) (string, *zfs.Lin
 // Receive implements Target.
 func (c *Container) Receive(ctx context.Context, dataset, snapshot string, stream io.Reader) (Receipt, error) {
 	if _, ok := c.series().Time(snapshot); !ok {
-		return Receipt{}, stall(v1alpha1.ReasonInvalidName, "%.80q is not a snapshot of Replication %s", snapshot, c.Replication)
+		return Receipt{}, stalled(v1alpha1.ReasonInvalidName, "%.80q is not a snapshot of Replication %s", snapshot, c.Replication)
 	}
-	path, _, err := c.claim(ctx, dataset)
+	path, _, err := c.findCopy(ctx, dataset)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -150,13 +150,13 @@ func (c *Container) Receive(ctx context.Context, dataset, snapshot string, strea
 	}
 	switch err := c.ZFS.Receive(ctx, path, snapshot, stream); {
 	case errors.Is(err, zfs.ErrDiverged):
-		return Receipt{}, stall(v1alpha1.ReasonDiverged, "%v", err)
+		return Receipt{}, stalled(v1alpha1.ReasonDiverged, "%v", err)
 	case errors.Is(err, zfs.ErrNoSpace):
 		// Or a lower retention could never make room.
 		_, pruneErr := c.prune(ctx, path)
-		return Receipt{}, stall(v1alpha1.ReasonOutOfSpace, "%v; free space in the target's pool, raise its quota, or lower keep", errors.Join(err, pruneErr))
+		return Receipt{}, stalled(v1alpha1.ReasonOutOfSpace, "%v; free space in the target's pool, raise its quota, or lower keep", errors.Join(err, pruneErr))
 	case errors.Is(err, zfs.ErrBusy):
-		return Receipt{}, passing(v1alpha1.ReasonBusy, "%v; this goes on once an earlier zfs receive on the target has ended", err)
+		return Receipt{}, transient(v1alpha1.ReasonBusy, "%v; this goes on once an earlier zfs receive on the target has ended", err)
 	case err != nil || !header.Incremental:
 		return Receipt{}, err
 	}
@@ -199,7 +199,7 @@ func expired(points []zfs.Point, series retention.Series, rule retention.Rule, n
 
 // Abort implements Target.
 func (c *Container) Abort(ctx context.Context, dataset string) error {
-	path, found, err := c.claim(ctx, dataset)
+	path, found, err := c.findCopy(ctx, dataset)
 	if err != nil || found == nil || found.Token == "" {
 		return err
 	}

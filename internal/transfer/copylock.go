@@ -29,7 +29,7 @@ func (t *turns) take(ctx context.Context, key copyKey) (_ context.Context, relea
 		if !taken {
 			break
 		}
-		other.cancel(passing(v1alpha1.ReasonBusy, "a newer request for the copy of %s has taken over", key.dataset))
+		other.cancel(transient(v1alpha1.ReasonBusy, "a newer request for the copy of %s has taken over", key.dataset))
 		select {
 		case <-other.over:
 		case <-ctx.Done():

@@ -31,7 +31,7 @@ func FuzzRequest(f *testing.F) {
 		host := withContainer()
 		server, err := NewServer(id, "receiver", fakeGate{id, host.container()}, func(error) *Failure { return &Failure{} })
 		require.NoError(t, err)
-		_, _ = server.answer(t.Context(), "sender", req, incoming{bytes.NewReader(stream), func(time.Time) error { return nil }})
+		_, _ = server.handleRequest(t.Context(), "sender", req, requestStream{bytes.NewReader(stream), func(time.Time) error { return nil }})
 		changes, _ := host.seen()
 		for _, command := range changes {
 			assert.Regexp(t, `^zfs receive -s -u backup/copies/a@repl_r_[-0-9T.]+Z$`, command)

@@ -9,8 +9,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
 
-// incoming is a stream whose reader can be woken.
-type incoming struct {
+// requestStream is a stream whose reader can be woken.
+type requestStream struct {
 	io.Reader
 	setDeadline func(time.Time) error
 }
@@ -25,39 +25,39 @@ func (req request) valid() bool {
 	return (req.Verb == verbReceive || req.Verb == verbAbort) && len(req.Datasets) == 1
 }
 
-func (s *Server) answer(ctx context.Context, node string, req request, stream incoming) (answer reply, err error) {
+func (s *Server) handleRequest(ctx context.Context, node string, req request, stream requestStream) (handleRequest response, err error) {
 	if !req.valid() {
-		return answer, stall(v1alpha1.ReasonFailed, "the receiver does not understand the request: run the same version on both nodes")
+		return handleRequest, stalled(v1alpha1.ReasonFailed, "the receiver does not understand the request: run the same version on both nodes")
 	}
-	target, admit, err := s.gate.Open(ctx, node, req.Replication)
+	target, admit, err := s.authorizer.Open(ctx, node, req.Replication)
 	if err != nil {
-		return answer, err
+		return handleRequest, err
 	}
 	if req.Verb == verbState {
-		answer.Copies, err = s.state(ctx, req, target, admit)
-		return answer, err
+		handleRequest.Copies, err = s.handleState(ctx, req, target, admit)
+		return handleRequest, err
 	}
 	dataset := req.Datasets[0]
 	if err := admit(dataset); err != nil {
-		return answer, err
+		return handleRequest, err
 	}
 	ctx, release, err := s.turns.take(ctx, copyKey{req.Replication, dataset})
 	if err != nil {
-		return answer, err
+		return handleRequest, err
 	}
 	defer release()
 	if req.Verb == verbAbort {
-		return answer, target.Abort(ctx, dataset)
+		return handleRequest, target.Abort(ctx, dataset)
 	}
 	defer context.AfterFunc(ctx, func() { _ = stream.setDeadline(time.Now()) })()
-	answer.Receipt, err = target.Receive(ctx, dataset, req.Snapshot, stream)
+	handleRequest.Receipt, err = target.Receive(ctx, dataset, req.Snapshot, stream)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return answer, err
+	return handleRequest, err
 }
 
-func (s *Server) state(ctx context.Context, req request, target Target, admit func(string) error) (map[string]Copy, error) {
+func (s *Server) handleState(ctx context.Context, req request, target Target, admit func(string) error) (map[string]Copy, error) {
 	copies := map[string]Copy{}
 	var admitted []string
 	for _, dataset := range req.Datasets {

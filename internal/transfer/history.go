@@ -84,16 +84,16 @@ func (h *history) checkBase() error {
 	if h.base != nil || !h.copy.Exists || firstStreamCut {
 		return nil
 	}
-	return stall(v1alpha1.ReasonDiverged,
+	return stalled(v1alpha1.ReasonDiverged,
 		"%s has no snapshot in common with %s, and is left as it is: rename or destroy it on the target, and a new copy is made", h.copy.Path, h.Path)
 }
 
-// diverged adds the way out to the target's words.
-func (h *history) diverged(cause error) error {
+// divergedError adds the way out to the target's words.
+func (h *history) divergedError(cause error) error {
 	if h.base == nil {
-		return stall(v1alpha1.ReasonDiverged, "%s is in the way, and is left as it is: rename or destroy it on the target (%v)", h.copy.Path, cause)
+		return stalled(v1alpha1.ReasonDiverged, "%s is in the way, and is left as it is: rename or destroy it on the target (%v)", h.copy.Path, cause)
 	}
-	return stall(v1alpha1.ReasonDiverged,
+	return stalled(v1alpha1.ReasonDiverged,
 		"%[1]s has changed, and is left as it is: on the target, discard the changes with `zfs rollback -r %[1]s@%[2]s`, or rename it and a new copy is made (%[3]v)",
 		h.copy.Path, h.base.name, cause)
 }
@@ -128,8 +128,8 @@ func (h *history) confirm(receipt Receipt) {
 	h.base, h.next, h.copy.Token = h.next, nil, ""
 }
 
-// tidy leaves the source only next, and the bookmarks of what the copy has.
-func (h *history) tidy(ctx context.Context, source SourceZFS) error {
+// pruneSource leaves the source only next, and the bookmarks of what the copy has.
+func (h *history) pruneSource(ctx context.Context, source SourceZFS) error {
 	var errs []error
 	var snapshots []string
 	for _, v := range h.ours {

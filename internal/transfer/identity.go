@@ -67,9 +67,9 @@ func (id *Identity) PublicKey() string {
 	return base64.StdEncoding.EncodeToString(id.key.Public().(ed25519.PublicKey))
 }
 
-// config serves both ends. A certificate only carries the node's name and key: the other end compares
+// tlsConfig serves both ends. A certificate only carries the node's name and key: the other end compares
 // the key with the one that it has pinned, so no authority and no date counts.
-func (id *Identity) config(node string) (*tls.Config, error) {
+func (id *Identity) tlsConfig(node string) (*tls.Config, error) {
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: node}, NotBefore: time.Unix(0, 0), NotAfter: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, id.key.Public(), id.key)
 	if err != nil {
@@ -83,8 +83,8 @@ func (id *Identity) config(node string) (*tls.Config, error) {
 	}, nil
 }
 
-// shows reports whether the other end's certificate has the pinned key.
-func shows(state tls.ConnectionState, pinned string) bool {
+// hasPinnedKey reports whether the other end's certificate has the pinned key.
+func hasPinnedKey(state tls.ConnectionState, pinned string) bool {
 	key, ok := state.PeerCertificates[0].PublicKey.(ed25519.PublicKey)
 	return ok && base64.StdEncoding.EncodeToString(key) == pinned
 }

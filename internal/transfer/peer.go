@@ -27,8 +27,8 @@ type Peer struct {
 	Addresses []string
 	Endpoint  v1alpha1.ReplicationEndpoint
 
-	// silence is shorter in tests.
-	silence time.Duration
+	// idleTimeout is shorter in tests.
+	idleTimeout time.Duration
 }
 
 // State implements Target.
@@ -49,15 +49,15 @@ func (p *Peer) Abort(ctx context.Context, dataset string) error {
 	return err
 }
 
-func (p *Peer) call(ctx context.Context, req request, stream io.Reader) (reply, error) {
+func (p *Peer) call(ctx context.Context, req request, stream io.Reader) (response, error) {
 	req.Replication = p.Replication
 	text, err := json.Marshal(req)
 	if err != nil {
-		return reply{}, err
+		return response{}, err
 	}
 	conn, err := p.connect(ctx)
 	if err != nil {
-		return reply{}, err
+		return response{}, err
 	}
 	hangUp := func() { _ = conn.under.Close() }
 	defer hangUp()
@@ -69,63 +69,63 @@ func (p *Peer) call(ctx context.Context, req request, stream io.Reader) (reply, 
 			_ = conn.CloseWrite()
 		}
 	}()
-	var answer reply
-	if err := json.NewDecoder(io.LimitReader(conn, maxReply)).Decode(&answer); err != nil {
-		return reply{}, cmp.Or[error](ctx.Err(), passing(v1alpha1.ReasonUnreachable, "lost the agent of node %s: %v; trying again", p.Node, cause(err)))
+	var answer response
+	if err := json.NewDecoder(io.LimitReader(conn, maxResponse)).Decode(&answer); err != nil {
+		return response{}, cmp.Or[error](ctx.Err(), transient(v1alpha1.ReasonUnreachable, "lost the agent of node %s: %v; trying again", p.Node, withoutAddress(err)))
 	}
 	if answer.Failure != nil {
-		return reply{}, answer.Failure
+		return response{}, answer.Failure
 	}
 	return answer, nil
 }
 
 // connect tries each address in turn.
-func (p *Peer) connect(ctx context.Context) (bulkWriter, error) {
-	config, err := p.Identity.config(p.From)
+func (p *Peer) connect(ctx context.Context) (batchWriter, error) {
+	config, err := p.Identity.tlsConfig(p.From)
 	if err != nil {
-		return bulkWriter{}, err
+		return batchWriter{}, err
 	}
 	config.VerifyConnection = func(state tls.ConnectionState) error {
-		if !shows(state, p.Endpoint.PublicKey) {
+		if !hasPinnedKey(state, p.Endpoint.PublicKey) {
 			return errors.New("what answers there does not have the key in the ZNode's status")
 		}
 		return nil
 	}
-	failure := passing(v1alpha1.ReasonUnreachable, "ZNode %s has no address: see its status", p.Node)
+	failure := transient(v1alpha1.ReasonUnreachable, "ZNode %s has no address: see its status", p.Node)
 	for i, address := range p.Addresses {
 		address = net.JoinHostPort(address, strconv.Itoa(int(p.Endpoint.Port)))
-		conn, err := p.greet(ctx, address, config)
+		conn, err := p.dial(ctx, address, config)
 		if err == nil {
 			// The address that works saves the next call a wait.
 			p.Addresses[0], p.Addresses[i] = p.Addresses[i], p.Addresses[0]
 			return conn, nil
 		}
 		if i == 0 {
-			failure = passing(v1alpha1.ReasonUnreachable,
-				"cannot reach the agent of node %s at %s: %v; check that it runs, and that no firewall is in the way", p.Node, address, cause(err))
+			failure = transient(v1alpha1.ReasonUnreachable,
+				"cannot reach the agent of node %s at %s: %v; check that it runs, and that no firewall is in the way", p.Node, address, withoutAddress(err))
 		}
 	}
-	return bulkWriter{}, cmp.Or[error](ctx.Err(), failure)
+	return batchWriter{}, cmp.Or[error](ctx.Err(), failure)
 }
 
-func (p *Peer) greet(ctx context.Context, address string, config *tls.Config) (bulkWriter, error) {
-	raw, err := (&net.Dialer{Timeout: dialPatience}).DialContext(ctx, "tcp", address)
+func (p *Peer) dial(ctx context.Context, address string, config *tls.Config) (batchWriter, error) {
+	raw, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
-		return bulkWriter{}, err
+		return batchWriter{}, err
 	}
-	under := &gatheringConn{Conn: watchedConn{raw, cmp.Or(p.silence, silence)}}
+	under := &batchingConn{Conn: idleTimeoutConn{raw, cmp.Or(p.idleTimeout, idleTimeout)}}
 	conn := tls.Client(under, config)
-	ctx, cancel := context.WithTimeout(ctx, greetingPatience)
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	if err := conn.HandshakeContext(ctx); err != nil {
 		_ = raw.Close()
-		return bulkWriter{}, err
+		return batchWriter{}, err
 	}
-	return bulkWriter{conn, under}, nil
+	return batchWriter{conn, under}, nil
 }
 
-// cause leaves out our own port, which would make each attempt's message another.
-func cause(err error) error {
+// withoutAddress leaves out our own port, which would make each attempt's message another.
+func withoutAddress(err error) error {
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		return op.Err
 	}

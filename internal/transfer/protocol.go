@@ -11,15 +11,15 @@ import (
 )
 
 const (
-	dialPatience = 10 * time.Second
-	// greetingPatience covers the handshake and the request.
-	greetingPatience = 30 * time.Second
+	dialTimeout = 10 * time.Second
+	// handshakeTimeout covers the handshake and the request.
+	handshakeTimeout = 30 * time.Second
 	// A receiver gives a sign of life at each heartbeat, and a link is dead after so long a silence.
-	heartbeat = 10 * time.Second
-	silence   = 45 * time.Second
+	heartbeatInterval = 10 * time.Second
+	idleTimeout       = 45 * time.Second
 
-	maxRequest = 256 << 10
-	maxReply   = 256 << 20
+	maxRequest  = 256 << 10
+	maxResponse = 256 << 20
 )
 
 type verb string
@@ -40,20 +40,20 @@ type request struct {
 	Snapshot string   `json:"snapshot,omitempty"`
 }
 
-type reply struct {
+type response struct {
 	Failure *Failure        `json:"failure,omitempty"`
 	Copies  map[string]Copy `json:"copies,omitempty"`
 	Receipt Receipt         `json:"receipt,omitzero"`
 }
 
-// watchedConn fails a Read after a silence.
-type watchedConn struct {
+// idleTimeoutConn fails a Read after a silence.
+type idleTimeoutConn struct {
 	net.Conn
-	silence time.Duration
+	timeout time.Duration
 }
 
-func (c watchedConn) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(c.silence)); err != nil {
+func (c idleTimeoutConn) Read(p []byte) (int, error) {
+	if err := c.SetReadDeadline(time.Now().Add(c.timeout)); err != nil {
 		return 0, err
 	}
 	return c.Conn.Read(p)
@@ -71,40 +71,40 @@ func readAhead(conn net.Conn) net.Conn {
 
 func (c readAheadConn) Read(p []byte) (int, error) { return c.ahead.Read(p) }
 
-// gatheringConn does the same for the records of one write.
-type gatheringConn struct {
+// batchingConn does the same for the records of one write.
+type batchingConn struct {
 	net.Conn
 	// TLS may also write while it reads.
-	mu        sync.Mutex
-	gathering bool
-	records   []byte
+	mu       sync.Mutex
+	batching bool
+	records  []byte
 }
 
-func (c *gatheringConn) Write(p []byte) (int, error) {
+func (c *batchingConn) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.gathering {
+	if !c.batching {
 		return c.Conn.Write(p)
 	}
 	c.records = append(c.records, p...)
 	return len(p), nil
 }
 
-// bulkWriter writes to a TLS connection over a gatheringConn.
-type bulkWriter struct {
+// batchWriter writes to a TLS connection over a gatheringConn.
+type batchWriter struct {
 	*tls.Conn
-	under *gatheringConn
+	under *batchingConn
 }
 
-func (w bulkWriter) Write(p []byte) (int, error) {
+func (w batchWriter) Write(p []byte) (int, error) {
 	c := w.under
 	c.mu.Lock()
-	c.gathering, c.records = true, c.records[:0]
+	c.batching, c.records = true, c.records[:0]
 	c.mu.Unlock()
 	n, err := w.Conn.Write(p)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.gathering = false; err == nil {
+	if c.batching = false; err == nil {
 		_, err = c.Conn.Write(c.records)
 	}
 	return n, err

@@ -56,8 +56,8 @@ type Sender struct {
 	// Limit may be nil.
 	Limit *rate.Limiter
 
-	// lost spares the other Datasets the wait for a target that has gone.
-	lost error
+	// unreachable spares the other Datasets the wait for a target that has gone.
+	unreachable error
 }
 
 // Run brings the copies up to date, one after the other.
@@ -70,14 +70,14 @@ func (s *Sender) Run(ctx context.Context, sources []Source) {
 	}
 	copies, err := s.Target.State(ctx, names)
 	if err != nil {
-		s.refuse(sources, err)
+		s.failAll(sources, err)
 		return
 	}
 	var open []*history
 	for _, pool := range slices.Sorted(maps.Keys(pools)) {
 		open = append(open, s.compare(ctx, pools[pool], copies)...)
 	}
-	open = s.step(ctx, open, func(h *history) error { return s.resume(ctx, h) })
+	open = s.runStep(ctx, open, func(h *history) error { return s.resume(ctx, h) })
 	refusals := s.snapshot(ctx, open)
 	for _, h := range open {
 		err := refusals[h]
@@ -91,19 +91,19 @@ func (s *Sender) Run(ctx context.Context, sources []Source) {
 // unfinished says why a Dataset that is due got no snapshot.
 func (s *Sender) unfinished(h *history) error {
 	if s.Outdated(h.syncedTo()) {
-		return s.lost
+		return s.unreachable
 	}
 	return nil
 }
 
-func (s *Sender) refuse(sources []Source, err error) {
+func (s *Sender) failAll(sources []Source, err error) {
 	for _, source := range sources {
 		s.Report.Done(source.Dataset, err)
 	}
 }
 
-// step returns the histories for which it worked, and finishes the others.
-func (s *Sender) step(ctx context.Context, open []*history, do func(*history) error) []*history {
+// runStep returns the histories for which it worked, and finishes the others.
+func (s *Sender) runStep(ctx context.Context, open []*history, do func(*history) error) []*history {
 	return slices.DeleteFunc(open, func(h *history) bool {
 		err := do(h)
 		if err != nil {
@@ -121,7 +121,7 @@ func (s *Sender) finish(ctx context.Context, h *history, err error) {
 	}
 	// Any of our snapshots may be the one that an unread token needs.
 	if ctx.Err() == nil && (diverged || h.copy.Token == "" || h.next != nil) {
-		err = cmp.Or(err, h.tidy(ctx, s.ZFS))
+		err = cmp.Or(err, h.pruneSource(ctx, s.ZFS))
 	}
 	s.Report.Done(h.Dataset, cmp.Or(err, ctx.Err()))
 }
@@ -134,7 +134,7 @@ func (s *Sender) compare(ctx context.Context, sources []Source, copies map[strin
 	}
 	lineages, err := s.ZFS.ReadLineages(ctx, 1, paths...)
 	if err != nil {
-		s.refuse(sources, err)
+		s.failAll(sources, err)
 		return nil
 	}
 	var open []*history
@@ -148,17 +148,17 @@ func (s *Sender) compare(ctx context.Context, sources []Source, copies map[strin
 		s.Report.Found(source.Dataset, h.syncedTo())
 		open = append(open, h)
 	}
-	return s.step(ctx, open, (*history).checkBase)
+	return s.runStep(ctx, open, (*history).checkBase)
 }
 
 func (s *Sender) check(source Source, found *zfs.Lineage, copied Copy) *Failure {
 	switch {
 	case found == nil || found.GUID != source.GUID || found.Owner != zfs.DatasetOwner(source.Dataset):
-		return passing(v1alpha1.ReasonDatasetNotReady, "%s is not the dataset of Dataset %s: see its status", source.Path, source.Dataset)
+		return transient(v1alpha1.ReasonDatasetNotReady, "%s is not the dataset of Dataset %s: see its status", source.Path, source.Dataset)
 	case copied.Refusal != nil:
 		return copied.Refusal
 	case copied.Path == "":
-		return passing(v1alpha1.ReasonFailed, "the target has said nothing of %s", source.Dataset)
+		return transient(v1alpha1.ReasonFailed, "the target has said nothing of %s", source.Dataset)
 	}
 	return checkLength(source.Path, retention.OfReplication(s.Replication))
 }
@@ -167,8 +167,8 @@ func (s *Sender) check(source Source, found *zfs.Lineage, copied Copy) *Failure 
 func (s *Sender) resume(ctx context.Context, h *history) error {
 	if h.copy.Token == "" {
 		return nil
-	} else if s.lost != nil {
-		return s.lost
+	} else if s.unreachable != nil {
+		return s.unreachable
 	}
 	stream := zfs.Stream{Dataset: h.Path, Token: h.copy.Token}
 	estimate, err := s.ZFS.Estimate(ctx, stream)
@@ -196,7 +196,7 @@ func (s *Sender) snapshot(ctx context.Context, open []*history) map[*history]err
 	for _, h := range open {
 		if v := h.unsent(); v != nil && !s.Outdated(v.taken) {
 			h.next = v
-		} else if s.Outdated(h.syncedTo()) && s.lost == nil {
+		} else if s.Outdated(h.syncedTo()) && s.unreachable == nil {
 			pools[zfs.PoolOf(h.Path)] = append(pools[zfs.PoolOf(h.Path)], h)
 		}
 	}

@@ -130,7 +130,7 @@ func TestDiverging(t *testing.T) {
 	})
 	inWorld(t, "a changed copy", func(t *testing.T, w *world) {
 		first := w.runAfter(t, 0)
-		w.refuse = map[string]error{"a": stall(v1alpha1.ReasonDiverged, "modified")}
+		w.refuse = map[string]error{"a": stalled(v1alpha1.ReasonDiverged, "modified")}
 		w.runAfter(t, time.Hour)
 		assert.ErrorContains(t, w.done["a"], "zfs rollback -r backup/copies/a@"+first)
 		assert.Equal(t, []string{"#" + first}, w.points())
@@ -140,7 +140,7 @@ func TestDiverging(t *testing.T) {
 func TestTheLimitSlowsAStream(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		progress, started := &Progress{}, time.Now()
-		_, err := io.Copy(io.Discard, meter{t.Context(), bytes.NewReader(make([]byte, 10_000)), NewLimit(1000), progress})
+		_, err := io.Copy(io.Discard, meteredReader{t.Context(), bytes.NewReader(make([]byte, 10_000)), NewLimit(1000), progress})
 		require.NoError(t, err)
 		assert.EqualValues(t, 10_000, progress.Sent.Load())
 		assert.InDelta(t, 9, time.Since(started).Seconds(), 0.1)

@@ -18,8 +18,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
 
-// maxStrangers bounds the connections that have not yet shown a known key.
-const maxStrangers = 64
+// maxUnauthenticated bounds the connections that have not yet shown a known key.
+const maxUnauthenticated = 64
 
 // Gate decides what a Server accepts. Nothing that a peer says counts but the names that it asks about.
 type Gate interface {
@@ -31,21 +31,21 @@ type Gate interface {
 
 // Server receives from the agents of other nodes, and from this one's.
 type Server struct {
-	gate      Gate
-	describe  func(error) *Failure
-	config    *tls.Config
-	strangers chan struct{}
-	heartbeat time.Duration
-	turns     turns
+	authorizer      Gate
+	describe        func(error) *Failure
+	config          *tls.Config
+	unauthenticated chan struct{}
+	heartbeat       time.Duration
+	turns           turns
 }
 
 // NewServer takes a function that words an error for the sender's status.
 func NewServer(id *Identity, node string, gate Gate, describe func(error) *Failure) (*Server, error) {
-	config, err := id.config(node)
+	config, err := id.tlsConfig(node)
 	if err != nil {
 		return nil, err
 	}
-	return &Server{gate: gate, describe: describe, config: config, strangers: make(chan struct{}, maxStrangers), heartbeat: heartbeat}, nil
+	return &Server{authorizer: gate, describe: describe, config: config, unauthenticated: make(chan struct{}, maxUnauthenticated), heartbeat: heartbeatInterval}, nil
 }
 
 // Listen opens a port whose connections end once their heartbeats go unanswered.
@@ -53,7 +53,7 @@ func Listen(ctx context.Context, address string) (net.Listener, error) {
 	config := net.ListenConfig{Control: func(_, _ string, conn syscall.RawConn) error {
 		var refusal error
 		err := conn.Control(func(fd uintptr) {
-			refusal = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(silence.Milliseconds()))
+			refusal = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(idleTimeout.Milliseconds()))
 		})
 		return errors.Join(err, refusal)
 	}}
@@ -77,8 +77,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 			continue
 		}
 		select {
-		case s.strangers <- struct{}{}:
-			running.Go(func() { s.handle(ctx, conn) })
+		case s.unauthenticated <- struct{}{}:
+			running.Go(func() { s.handleConn(ctx, conn) })
 		default:
 			_ = conn.Close()
 		}
@@ -88,50 +88,50 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 // Interrupt ends what is being received for a Replication, and gives its senders the cause.
 func (s *Server) Interrupt(replication string, cause error) { s.turns.interrupt(replication, cause) }
 
-func (s *Server) handle(ctx context.Context, raw net.Conn) {
+func (s *Server) handleConn(ctx context.Context, raw net.Conn) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = raw.Close() })
 	conn := tls.Server(readAhead(raw), s.config)
 
 	// Only a closed connection refuses a deadline, and then the next read fails too.
-	_ = raw.SetDeadline(time.Now().Add(greetingPatience))
+	_ = raw.SetDeadline(time.Now().Add(handshakeTimeout))
 	node, err := s.authenticate(ctx, conn)
 	if err != nil {
 		logr.FromContextOrDiscard(ctx).V(1).Info("refused a connection", "from", raw.RemoteAddr().String(), "cause", err.Error())
 		if conn.ConnectionState().HandshakeComplete {
-			finish(conn, reply{Failure: s.describe(err)})
+			respond(conn, response{Failure: s.describe(err)})
 		}
-		<-s.strangers
+		<-s.unauthenticated
 		return
 	}
-	<-s.strangers
+	<-s.unauthenticated
 
 	var req request
-	var answer reply
+	var answer response
 	decoder := json.NewDecoder(io.LimitReader(conn, maxRequest))
 	if err = decoder.Decode(&req); err == nil {
 		_ = raw.SetDeadline(time.Time{})
-		stop := s.beat(conn, cancel)
-		answer, err = s.answer(ctx, node, req, incoming{io.MultiReader(decoder.Buffered(), conn), raw.SetReadDeadline})
+		stop := s.startHeartbeat(conn, cancel)
+		answer, err = s.handleRequest(ctx, node, req, requestStream{io.MultiReader(decoder.Buffered(), conn), raw.SetReadDeadline})
 		stop()
 	}
 	if err != nil {
-		answer = reply{Failure: s.describe(err)}
+		answer = response{Failure: s.describe(err)}
 	}
 	_ = raw.SetDeadline(time.Now().Add(10 * time.Minute))
-	finish(conn, answer)
+	respond(conn, answer)
 }
 
-// finish waits for the sender to hang up, because closing with unread data would take the reply with it.
-func finish(conn *tls.Conn, answer reply) {
+// respond waits for the sender to hang up, because closing with unread data would take the reply with it.
+func respond(conn *tls.Conn, answer response) {
 	if json.NewEncoder(conn).Encode(answer) == nil {
 		_, _ = io.Copy(io.Discard, conn)
 	}
 }
 
 func (s *Server) authenticate(ctx context.Context, conn *tls.Conn) (node string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, greetingPatience)
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	if err := conn.HandshakeContext(ctx); err != nil {
 		return "", err
@@ -139,20 +139,20 @@ func (s *Server) authenticate(ctx context.Context, conn *tls.Conn) (node string,
 	state := conn.ConnectionState()
 	var key string
 	if node = state.PeerCertificates[0].Subject.CommonName; isName(node) {
-		if key, err = s.gate.Key(ctx, node); err != nil {
-			return "", passing(v1alpha1.ReasonUnreachable, "the receiver cannot read the sender's ZNode from the API; trying again")
+		if key, err = s.authorizer.Key(ctx, node); err != nil {
+			return "", transient(v1alpha1.ReasonUnreachable, "the receiver cannot read the sender's ZNode from the API; trying again")
 		}
 	}
-	if !shows(state, key) {
-		return "", passing(v1alpha1.ReasonIdentityMismatch, "the receiver does not find the sender's key in the status of ZNode %.253q: see that ZNode", node)
+	if !hasPinnedKey(state, key) {
+		return "", transient(v1alpha1.ReasonIdentityMismatch, "the receiver does not find the sender's key in the status of ZNode %.253q: see that ZNode", node)
 	}
 	return node, nil
 }
 
 func isName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
-// beat tells the sender that we are alive, and calls lost if the sender is not.
-func (s *Server) beat(conn io.Writer, lost func()) (stop func()) {
+// startHeartbeat tells the sender that we are alive, and calls lost if the sender is not.
+func (s *Server) startHeartbeat(conn io.Writer, lost func()) (stop func()) {
 	stopped := make(chan struct{})
 	var running sync.WaitGroup
 	running.Go(func() {

@@ -34,7 +34,7 @@ func (g fakeGate) Key(_ context.Context, node string) (string, error) {
 func (g fakeGate) Open(context.Context, string, string) (Target, func(string) error, error) {
 	return g.target, func(dataset string) error {
 		if dataset != "a" {
-			return passing(v1alpha1.ReasonNotOwned, "not selected")
+			return transient(v1alpha1.ReasonNotOwned, "not selected")
 		}
 		return nil
 	}, nil
@@ -52,7 +52,7 @@ func serve(t *testing.T, f *fakeHost, beat time.Duration) (*Server, *Peer) {
 		if failure, ok := errors.AsType[*Failure](err); ok {
 			return failure
 		}
-		return passing(v1alpha1.ReasonFailed, "%v", err)
+		return transient(v1alpha1.ReasonFailed, "%v", err)
 	})
 	require.NoError(t, err)
 	server.heartbeat = beat
@@ -95,10 +95,10 @@ func TestTheKeyIsMadeOnceAndKeptPrivate(t *testing.T) {
 
 func TestAStreamCrossesTLS(t *testing.T) {
 	f := withContainer()
-	_, peer := serve(t, f, heartbeat)
+	_, peer := serve(t, f, heartbeatInterval)
 	copies, err := peer.State(t.Context(), []string{"a", "b"})
 	require.NoError(t, err)
-	assert.Equal(t, map[string]Copy{"a": {Path: "backup/copies/a"}, "b": {Refusal: passing(v1alpha1.ReasonNotOwned, "not selected")}}, copies)
+	assert.Equal(t, map[string]Copy{"a": {Path: "backup/copies/a"}, "b": {Refusal: transient(v1alpha1.ReasonNotOwned, "not selected")}}, copies)
 
 	stream, err := io.ReadAll(io.LimitReader(endless(), 3<<20+17))
 	require.NoError(t, err)
@@ -111,7 +111,7 @@ func TestAStreamCrossesTLS(t *testing.T) {
 
 func TestTheReceiverRefuses(t *testing.T) {
 	f := withContainer()
-	_, known := serve(t, f, heartbeat)
+	_, known := serve(t, f, heartbeatInterval)
 	stranger, nameless, misled := *known, *known, *known
 	stranger.Identity, nameless.From, misled.Endpoint.PublicKey = newIdentity(t), "other", newIdentity(t).PublicKey()
 	for name, c := range map[string]struct {
@@ -142,7 +142,7 @@ func TestARunningReceiveGivesWay(t *testing.T) {
 		<-ctx.Done()
 		return ctx.Err()
 	}
-	server, peer := serve(t, f, heartbeat)
+	server, peer := serve(t, f, heartbeatInterval)
 	receive := func() <-chan error {
 		result, sender := make(chan error), *peer
 		sender.Addresses = []string{"127.0.0.1"}
@@ -162,7 +162,7 @@ func TestARunningReceiveGivesWay(t *testing.T) {
 	assert.ErrorContains(t, <-stale, "taken over")
 
 	paused := receive()
-	server.Interrupt("r", passing(v1alpha1.ReasonPaused, "paused"))
+	server.Interrupt("r", transient(v1alpha1.ReasonPaused, "paused"))
 	assert.True(t, hasReason(<-paused, v1alpha1.ReasonPaused))
 }
 
@@ -174,7 +174,7 @@ func TestOnlyASilentReceiverCountsAsLost(t *testing.T) {
 			return nil
 		}
 		_, peer := serve(t, f, beat)
-		peer.silence = time.Second
+		peer.idleTimeout = time.Second
 		_, err := peer.Receive(t.Context(), "a", someSnapshot, bytes.NewReader(streamOf(plainStream, 1)))
 		assert.Equal(t, lost, err != nil)
 		assert.Equal(t, lost, hasReason(err, v1alpha1.ReasonUnreachable), err)

@@ -41,14 +41,14 @@ func DialSSH(ctx context.Context, target v1alpha1.SSHTarget, secret map[string][
 	if err != nil {
 		return nil, err
 	}
-	conn, err := (&net.Dialer{Timeout: dialPatience}).DialContext(ctx, "tcp", address)
+	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
-		return nil, passing(v1alpha1.ReasonUnreachable, "cannot reach %s: %v; check target.ssh, and that no firewall is in the way", address, cause(err))
+		return nil, transient(v1alpha1.ReasonUnreachable, "cannot reach %s: %v; check target.ssh, and that no firewall is in the way", address, withoutAddress(err))
 	}
-	greeting, cancel := context.WithTimeout(ctx, greetingPatience)
+	greeting, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	defer context.AfterFunc(greeting, func() { _ = conn.Close() })()
-	link, channels, requests, err := ssh.NewClientConn(watchedConn{conn, silence}, address, config)
+	link, channels, requests, err := ssh.NewClientConn(idleTimeoutConn{conn, idleTimeout}, address, config)
 	if err != nil {
 		return nil, loginFailure(err, target, address, config.User)
 	}
@@ -60,11 +60,11 @@ func DialSSH(ctx context.Context, target v1alpha1.SSHTarget, secret map[string][
 func sshConfig(target v1alpha1.SSHTarget, address string, secret map[string][]byte) (*ssh.ClientConfig, error) {
 	signer, err := ssh.ParsePrivateKey(secret[privateKeyEntry])
 	if err != nil {
-		return nil, stall(v1alpha1.ReasonBadSecret, "Secret %s needs the entry %s, with a private key that has no passphrase: %v", target.SecretName, privateKeyEntry, err)
+		return nil, stalled(v1alpha1.ReasonBadSecret, "Secret %s needs the entry %s, with a private key that has no passphrase: %v", target.SecretName, privateKeyEntry, err)
 	}
 	pinned, err := parseHostKeys(secret[knownHostsEntry], address)
 	if err != nil || len(pinned) == 0 {
-		return nil, stall(v1alpha1.ReasonBadSecret, "Secret %s needs the entry %s, with a key of %s as ssh-keyscan prints it: %v",
+		return nil, stalled(v1alpha1.ReasonBadSecret, "Secret %s needs the entry %s, with a key of %s as ssh-keyscan prints it: %v",
 			target.SecretName, knownHostsEntry, knownhosts.Normalize(address), cmp.Or(err, errors.New("no line names that host")))
 	}
 	return &ssh.ClientConfig{
@@ -73,7 +73,7 @@ func sshConfig(target v1alpha1.SSHTarget, address string, secret map[string][]by
 			if pinned.has(key) {
 				return nil
 			}
-			return stall(v1alpha1.ReasonIdentityMismatch, "%s shows the host key %s %s, which is not in %s of Secret %s: put it there only if you know that it is the host's",
+			return stalled(v1alpha1.ReasonIdentityMismatch, "%s shows the host key %s %s, which is not in %s of Secret %s: put it there only if you know that it is the host's",
 				address, key.Type(), ssh.FingerprintSHA256(key), knownHostsEntry, target.SecretName)
 		},
 	}, nil
@@ -84,20 +84,20 @@ func loginFailure(err error, target v1alpha1.SSHTarget, address, user string) er
 		return failure
 	}
 	if mismatch, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok && mismatch.What == "host key" {
-		return stall(v1alpha1.ReasonIdentityMismatch, "%s has no host key of a type that is in %s of Secret %s: add one that you know is the host's",
+		return stalled(v1alpha1.ReasonIdentityMismatch, "%s has no host key of a type that is in %s of Secret %s: add one that you know is the host's",
 			address, knownHostsEntry, target.SecretName)
 	}
 	if strings.Contains(err.Error(), "unable to authenticate") {
-		return stall(v1alpha1.ReasonBadSecret, "%s does not let %s in with the key in Secret %s: add its public key to that user's authorized_keys",
+		return stalled(v1alpha1.ReasonBadSecret, "%s does not let %s in with the key in Secret %s: add its public key to that user's authorized_keys",
 			address, user, target.SecretName)
 	}
-	return passing(v1alpha1.ReasonUnreachable, "cannot log in to %s: %v; trying again", address, cause(err))
+	return transient(v1alpha1.ReasonUnreachable, "cannot log in to %s: %v; trying again", address, withoutAddress(err))
 }
 
 // keepAlive gives the host something to answer, so that only a dead link is silent.
 func (s *Shell) keepAlive() {
 	for {
-		time.Sleep(heartbeat)
+		time.Sleep(heartbeatInterval)
 		if _, _, err := s.client.SendRequest("keepalive@openssh.com", true, nil); err != nil {
 			return
 		}
@@ -119,7 +119,7 @@ func (s *Shell) Run(ctx context.Context, c host.Command) ([]byte, error) {
 	defer cancel()
 	defer context.AfterFunc(ctx, s.Close)()
 
-	stdout, stderr := capped{most: maxReply}, capped{most: maxRequest}
+	stdout, stderr := limitedBuffer{limit: maxResponse}, limitedBuffer{limit: maxRequest}
 	err := s.run(c, &stdout, &stderr)
 	if c.Changes {
 		logr.FromContextOrDiscard(ctx).Info("ran", "host", s.address, "command", c.String(), "ok", err == nil)
@@ -127,7 +127,7 @@ func (s *Shell) Run(ctx context.Context, c host.Command) ([]byte, error) {
 	exit, exited := errors.AsType[*ssh.ExitError](err)
 	switch {
 	case stdout.overflowed:
-		return nil, fmt.Errorf("%s prints more than %d bytes for %s", s.address, maxReply, c)
+		return nil, fmt.Errorf("%s prints more than %d bytes for %s", s.address, maxResponse, c)
 	case err == nil:
 		return stdout.text.Bytes(), nil
 	case exited:
@@ -135,10 +135,10 @@ func (s *Shell) Run(ctx context.Context, c host.Command) ([]byte, error) {
 	case errors.Is(ctx.Err(), context.Canceled):
 		return nil, ctx.Err()
 	}
-	return nil, passing(v1alpha1.ReasonUnreachable, "lost %s: %v; trying again", s.address, cmp.Or(ctx.Err(), cause(err)))
+	return nil, transient(v1alpha1.ReasonUnreachable, "lost %s: %v; trying again", s.address, cmp.Or(ctx.Err(), withoutAddress(err)))
 }
 
-func (s *Shell) run(c host.Command, stdout, stderr *capped) error {
+func (s *Shell) run(c host.Command, stdout, stderr *limitedBuffer) error {
 	session, err := s.client.NewSession()
 	if err != nil {
 		return err
@@ -176,15 +176,15 @@ func commandLine(c host.Command) string {
 	return strings.Join(words, " ")
 }
 
-// capped keeps another host from filling our memory.
-type capped struct {
+// limitedBuffer keeps another host from filling our memory.
+type limitedBuffer struct {
 	text       bytes.Buffer
-	most       int
+	limit      int
 	overflowed bool
 }
 
-func (c *capped) Write(p []byte) (int, error) {
-	if c.overflowed = c.overflowed || c.text.Len()+len(p) > c.most; c.overflowed {
+func (c *limitedBuffer) Write(p []byte) (int, error) {
+	if c.overflowed = c.overflowed || c.text.Len()+len(p) > c.limit; c.overflowed {
 		return len(p), nil
 	}
 	return c.text.Write(p)

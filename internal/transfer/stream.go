@@ -34,8 +34,8 @@ func NewLimit(bytesPerSecond int64) *rate.Limiter {
 
 // transfer sends h.next. The size is known only of a resumed stream.
 func (s *Sender) transfer(ctx context.Context, h *history, stream zfs.Stream, size int64) error {
-	if s.lost != nil {
-		return s.lost
+	if s.unreachable != nil {
+		return s.unreachable
 	}
 	progress := &Progress{Resumed: stream.Token != "", Started: time.Now()}
 	progress.Size.Store(size)
@@ -45,9 +45,9 @@ func (s *Sender) transfer(ctx context.Context, h *history, stream zfs.Stream, si
 	s.Report.Sending(h.Dataset, nil)
 	switch {
 	case hasReason(err, v1alpha1.ReasonDiverged):
-		return h.diverged(err)
+		return h.divergedError(err)
 	case hasReason(err, v1alpha1.ReasonUnreachable):
-		s.lost = err
+		s.unreachable = err
 	}
 	if err != nil {
 		return err
@@ -55,7 +55,7 @@ func (s *Sender) transfer(ctx context.Context, h *history, stream zfs.Stream, si
 	h.confirm(receipt)
 	s.Report.Sent(h.Dataset, h.syncedTo())
 	if receipt.Unpruned != "" {
-		return passing(v1alpha1.ReasonFailed, "%s is up to date, but keeps snapshots that have expired: %s", h.copy.Path, receipt.Unpruned)
+		return transient(v1alpha1.ReasonFailed, "%s is up to date, but keeps snapshots that have expired: %s", h.copy.Path, receipt.Unpruned)
 	}
 	return nil
 }
@@ -81,7 +81,7 @@ func (s *Sender) send(ctx context.Context, h *history, stream zfs.Stream, progre
 		if progress.Resumed && (header.GUID != h.next.guid || (h.Encrypted && !header.Raw)) {
 			return zfs.ErrDeadToken
 		}
-		receipt, err = s.Target.Receive(ctx, h.Dataset, h.next.name, meter{sending, whole, s.Limit, progress})
+		receipt, err = s.Target.Receive(ctx, h.Dataset, h.next.name, meteredReader{sending, whole, s.Limit, progress})
 		return err
 	})
 	return receipt, err
@@ -98,15 +98,15 @@ func (s *Sender) estimate(ctx context.Context, stream zfs.Stream, progress *Prog
 	}
 }
 
-// meter counts and slows a stream.
-type meter struct {
+// meteredReader counts and slows a stream.
+type meteredReader struct {
 	ctx      context.Context
 	stream   io.Reader
 	limit    *rate.Limiter
 	progress *Progress
 }
 
-func (m meter) Read(p []byte) (int, error) {
+func (m meteredReader) Read(p []byte) (int, error) {
 	if m.limit != nil {
 		p = p[:min(len(p), m.limit.Burst())]
 	}

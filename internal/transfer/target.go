@@ -52,11 +52,11 @@ type Failure v1alpha1.Trouble
 
 func (f *Failure) Error() string { return f.Message }
 
-func stall(reason v1alpha1.Reason, format string, args ...any) *Failure {
+func stalled(reason v1alpha1.Reason, format string, args ...any) *Failure {
 	return &Failure{Reason: reason, Message: fmt.Sprintf(format, args...), Stalled: true}
 }
 
-func passing(reason v1alpha1.Reason, format string, args ...any) *Failure {
+func transient(reason v1alpha1.Reason, format string, args ...any) *Failure {
 	return &Failure{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 

@@ -43,7 +43,7 @@ const Running = "running"
 // Worrying reports whether the disk is Worn or Failing.
 func (r Reading) Worrying() bool { return r.Verdict == Worn || r.Verdict == Failing }
 
-type coded struct {
+type codedValue struct {
 	Value  int    `json:"value"`
 	String string `json:"string"`
 }
@@ -61,7 +61,7 @@ type attribute struct {
 // report is the part of the output of smartctl --json that is read.
 type report struct {
 	Smartctl struct {
-		Messages []coded `json:"messages"`
+		Messages []codedValue `json:"messages"`
 	} `json:"smartctl"`
 	Status *struct {
 		Passed bool `json:"passed"`
@@ -75,13 +75,13 @@ type report struct {
 	} `json:"ata_smart_attributes"`
 	ATAData struct {
 		SelfTest struct {
-			Status coded `json:"status"`
+			Status codedValue `json:"status"`
 		} `json:"self_test"`
 	} `json:"ata_smart_data"`
 
 	ATALog struct {
 		Standard struct {
-			Table []struct{ Type, Status coded } `json:"table"`
+			Table []struct{ Type, Status codedValue } `json:"table"`
 		} `json:"standard"`
 	} `json:"ata_smart_self_test_log"`
 
@@ -97,10 +97,10 @@ type report struct {
 		MediaErrors int64  `json:"media_errors"`
 	} `json:"nvme_smart_health_information_log"`
 	NVMeSelfTests struct {
-		Current coded `json:"current_self_test_operation"`
+		Current codedValue `json:"current_self_test_operation"`
 		Table   []struct {
-			Code   coded `json:"self_test_code"`
-			Result coded `json:"self_test_result"`
+			Code   codedValue `json:"self_test_code"`
+			Result codedValue `json:"self_test_result"`
 		} `json:"table"`
 	} `json:"nvme_self_test_log"`
 }
@@ -149,11 +149,11 @@ func (r report) reading() Reading {
 		// Without the percentage, which would be news for the status each time.
 		reading.SelfTest = Running
 	}
-	reading.Verdict, reading.Reason = r.judge(reading, standingFailure(tests))
+	reading.Verdict, reading.Reason = r.verdict(reading, unresolvedFailure(tests))
 	return reading
 }
 
-func (r report) judge(reading Reading, failedTest *selfTest) (Verdict, string) {
+func (r report) verdict(reading Reading, failedTest *selfTest) (Verdict, string) {
 	value := func(figure *int64) int64 { return *cmp.Or(figure, new(int64)) }
 	reallocated, pending, wear := value(reading.Reallocated), value(reading.Pending), value(reading.Wear)
 	failedAttribute := slices.IndexFunc(r.ATA.Table, func(a attribute) bool {

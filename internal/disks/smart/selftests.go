@@ -10,7 +10,7 @@ type selfTest struct {
 	long, running, passed, failed bool
 }
 
-type scsiTest struct{ Code, Result coded }
+type scsiTest struct{ Code, Result codedValue }
 
 // parseSCSILog collects the entries, each of which has a numbered key of its own.
 func parseSCSILog(out []byte) (log []scsiTest, _ error) {
@@ -33,12 +33,12 @@ func parseSCSILog(out []byte) (log []scsiTest, _ error) {
 
 // selfTests reads the codes of ACS, SPC and NVMe. The newest comes first.
 func (r report) selfTests() (tests []selfTest) {
-	ata := func(kind, status coded) {
+	ata := func(kind, status codedValue) {
 		code := status.Value >> 4
 		tests = append(tests, selfTest{status.String, kind.Value&0x7f == 2, code == 15, code == 0, code >= 3 && code <= 8})
 	}
 	if status := r.ATAData.SelfTest.Status; status.String != "" {
-		ata(coded{}, status)
+		ata(codedValue{}, status)
 	}
 	for _, entry := range r.ATALog.Standard.Table {
 		ata(entry.Type, entry.Status)
@@ -57,8 +57,8 @@ func (r report) selfTests() (tests []selfTest) {
 	return tests
 }
 
-// standingFailure is the newest failure that no long test has since disproved. A short one reads too little for that.
-func standingFailure(tests []selfTest) *selfTest {
+// unresolvedFailure is the newest failure that no long test has since disproved. A short one reads too little for that.
+func unresolvedFailure(tests []selfTest) *selfTest {
 	for _, test := range tests {
 		if test.failed {
 			return &test

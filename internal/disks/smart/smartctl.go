@@ -59,20 +59,20 @@ func (c Client) Read(ctx context.Context, disk disks.Disk) (Reading, error) {
 	if deviceType(disk) == "scsi" {
 		args = append(args, "--log=defects")
 	}
-	r, _, err := c.ask(ctx, disk, host.Command{Args: args})
+	r, _, err := c.smartctl(ctx, disk, host.Command{Args: args})
 	return r.reading(), err
 }
 
 // Start has a disk begin a self-test, which it runs by itself between other work.
 func (c Client) Start(ctx context.Context, disk disks.Disk, test Test) error {
-	r, code, err := c.ask(ctx, disk, host.Command{Args: []string{"--test=" + string(test)}, Changes: true})
+	r, code, err := c.smartctl(ctx, disk, host.Command{Args: []string{"--test=" + string(test)}, Changes: true})
 	if err == nil && code&exitFailed != 0 {
 		return fmt.Errorf("disk %s does not start its %s self-test: exit code %d %s", disk.Name, test, code, r.message())
 	}
 	return err
 }
 
-func (c Client) ask(ctx context.Context, disk disks.Disk, cmd host.Command) (_ report, exitCode int, _ error) {
+func (c Client) smartctl(ctx context.Context, disk disks.Disk, cmd host.Command) (_ report, exitCode int, _ error) {
 	// Merely opening a disk that the kernel has suspended resumes it.
 	power, _ := os.ReadFile(filepath.Join(c.Root, "sys/block", disk.KernelName, "device/power/runtime_status"))
 	if strings.TrimSpace(string(power)) == "suspended" {

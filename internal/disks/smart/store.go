@@ -22,7 +22,7 @@ type Entry struct {
 	Tested map[Test]time.Time
 }
 
-const bookKey = "smart"
+const storeKey = "smart"
 
 // Book keeps the last readings, so that looking them up touches no disk. Its zero value is ready for use, but for Save.
 type Book struct {
@@ -35,7 +35,7 @@ type Book struct {
 func (b *Book) Open(dir string) {
 	b.store.Dir = dir
 	// Without a record that can be read, the disks are asked again.
-	if saved, _ := b.store.Get(bookKey); saved != nil {
+	if saved, _ := b.store.Get(storeKey); saved != nil {
 		for _, id := range slices.Sorted(maps.Keys(*saved)) {
 			e := (*saved)[id]
 			e.Disk.ID = id
@@ -50,7 +50,7 @@ func (b *Book) Save() error {
 	for _, e := range b.Entries() {
 		saved[e.Disk.ID] = e
 	}
-	return b.store.Put(bookKey, saved)
+	return b.store.Put(storeKey, saved)
 }
 
 // Entries returns the node's disks as of the last List.

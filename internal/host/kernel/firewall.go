@@ -21,10 +21,10 @@ const (
 func ConfineNFS(addresses []netip.Addr) error {
 	var rules [][]expr.Any
 	for _, address := range addresses {
-		rules = append(rules, append(to(address), &expr.Verdict{Kind: expr.VerdictAccept}))
+		rules = append(rules, append(matchDestination(address), &expr.Verdict{Kind: expr.VerdictAccept}))
 	}
 	if len(rules) > 0 {
-		rules = append(rules, slices.Concat(newNFSConnection(), reset()))
+		rules = append(rules, slices.Concat(matchNewNFSConnection(), rejectWithReset()))
 	}
 	return replaceTable("zfs-operator-server", nftables.ChainHookInput, rules)
 }
@@ -38,7 +38,7 @@ func GuardNFS(servers []netip.Addr) error {
 	}
 	var rules [][]expr.Any
 	for _, server := range servers {
-		rules = append(rules, slices.Concat(to(server), toNFS(), privileged, reset()))
+		rules = append(rules, slices.Concat(matchDestination(server), matchNFSPort(), privileged, rejectWithReset()))
 	}
 	return replaceTable("zfs-operator-client", nftables.ChainHookForward, rules)
 }
@@ -68,8 +68,8 @@ func replaceTable(name string, hook *nftables.ChainHook, rules [][]expr.Any) err
 
 func equals(value ...byte) *expr.Cmp { return &expr.Cmp{Op: expr.CmpOpEq, Register: 1, Data: value} }
 
-// to matches a packet's destination.
-func to(address netip.Addr) []expr.Any {
+// matchDestination matches a packet's destination.
+func matchDestination(address netip.Addr) []expr.Any {
 	family, offset := byte(unix.NFPROTO_IPV4), uint32(16)
 	if address.Is6() {
 		family, offset = unix.NFPROTO_IPV6, 24
@@ -80,19 +80,19 @@ func to(address netip.Addr) []expr.Any {
 	}
 }
 
-func toNFS() []expr.Any {
+func matchNFSPort() []expr.Any {
 	return []expr.Any{
 		&expr.Meta{Key: expr.MetaKeyL4PROTO, Register: 1}, equals(unix.IPPROTO_TCP),
 		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseTransportHeader, Offset: 2, Len: 2}, equals(binary.BigEndian.AppendUint16(nil, nfsPort)...),
 	}
 }
 
-// newNFSConnection matches a SYN, so that clients which are connected go on.
-func newNFSConnection() []expr.Any {
+// matchNewNFSConnection matches a SYN, so that clients which are connected go on.
+func matchNewNFSConnection() []expr.Any {
 	const flagsOffset, syn, ack = 13, 0x02, 0x10
-	return append(toNFS(),
+	return append(matchNFSPort(),
 		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseTransportHeader, Offset: flagsOffset, Len: 1},
 		&expr.Bitwise{SourceRegister: 1, DestRegister: 1, Len: 1, Mask: []byte{syn | ack}, Xor: []byte{0}}, equals(syn))
 }
 
-func reset() []expr.Any { return []expr.Any{&expr.Reject{Type: unix.NFT_REJECT_TCP_RST}} }
+func rejectWithReset() []expr.Any { return []expr.Any{&expr.Reject{Type: unix.NFT_REJECT_TCP_RST}} }

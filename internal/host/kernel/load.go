@@ -50,10 +50,10 @@ func loadZFS(ctx context.Context, run host.Runner, root fs.FS) error {
 	if err != nil {
 		return errors.Join(exit, err)
 	}
-	return explain(root, release, exit)
+	return diagnose(root, release, exit)
 }
 
-func explain(root fs.FS, release string, exit *host.ExitError) *LoadError {
+func diagnose(root fs.FS, release string, exit *host.ExitError) *LoadError {
 	says := func(text string) bool { return strings.Contains(exit.Stderr, text) }
 	switch {
 	case says("Key was rejected by service"), says("Required key not available"),

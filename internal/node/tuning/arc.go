@@ -14,7 +14,7 @@ const (
 	arcMax   = "zfs_arc_max"
 	arcStats = "proc/spl/kstat/zfs/arcstats"
 	// ZFS takes lower limits without an error, and ignores them.
-	leastMin, leastMax = 32 << 20, 64 << 20
+	lowestMin, lowestMax = 32 << 20, 64 << 20
 )
 
 // arc has the limits in force, which need not be those in the parameters.
@@ -57,28 +57,28 @@ func (p *pass) limitARC(wantMin, wantMax int64) error {
 	lowered := wantMin == 0 && wantMax != 0 && low.target >= high.target
 	if lowered {
 		// As ZFS does when it is loaded with such a maximum.
-		low.target = max(high.target/2, leastMin)
+		low.target = max(high.target/2, lowestMin)
 	}
 	switch {
-	case wantMax != 0 && (wantMax < leastMax || wantMax >= now.memory):
-		return refuse("spec.arc.max must be at least 64Mi, and below the node's memory of %dMi", now.memory>>20)
-	case wantMin != 0 && (wantMin < leastMin || wantMin >= high.target):
-		return refuse("spec.arc.min must be at least 32Mi, and below the ARC's maximum of %dMi", high.target>>20)
+	case wantMax != 0 && (wantMax < lowestMax || wantMax >= now.memory):
+		return invalid("spec.arc.max must be at least 64Mi, and below the node's memory of %dMi", now.memory>>20)
+	case wantMin != 0 && (wantMin < lowestMin || wantMin >= high.target):
+		return invalid("spec.arc.min must be at least 32Mi, and below the ARC's maximum of %dMi", high.target>>20)
 	}
-	if err := p.move(low, high); err != nil {
+	if err := p.setLimits(low, high); err != nil {
 		return err
 	}
 	p.Applied.ARCMin, p.Applied.ARCMax = wantMin, wantMax
 	if wantMin == 0 && !lowered {
-		err = p.putBack(arcMin)
+		err = p.restore(arcMin)
 	}
 	if wantMax == 0 {
-		err = errors.Join(err, p.putBack(arcMax))
+		err = errors.Join(err, p.restore(arcMax))
 	}
 	return err
 }
 
-func (p *pass) move(low, high limit) error {
+func (p *pass) setLimits(low, high limit) error {
 	// ZFS ignores a limit that would cross the other.
 	order := []limit{low, high}
 	if low.target > high.now {
@@ -98,7 +98,7 @@ func (p *pass) move(low, high limit) error {
 	}
 	now, err := p.readARC()
 	if err == nil && (now.min != low.target || now.max != high.target) {
-		return refuse("ZFS keeps the ARC between %d and %d bytes instead of %d and %d: dmesg on the node says why", now.min, now.max, low.target, high.target)
+		return invalid("ZFS keeps the ARC between %d and %d bytes instead of %d and %d: dmesg on the node says why", now.min, now.max, low.target, high.target)
 	}
 	return err
 }

@@ -41,7 +41,7 @@ func (p *pass) setParameter(name, typed string) error {
 	if err != nil {
 		return err
 	}
-	value, err := spell(name, typed, was)
+	value, err := normalize(name, typed, was)
 	if err == nil && value != was {
 		err = p.replace(name, value, was)
 	}
@@ -53,10 +53,10 @@ func (p *pass) setParameter(name, typed string) error {
 
 func (t *Tuner) checkName(name string) error {
 	if name == arcMin || name == arcMax {
-		return refuse("module parameter %s: set spec.arc.%s instead", name, strings.TrimPrefix(name, "zfs_arc_"))
+		return invalid("module parameter %s: set spec.arc.%s instead", name, strings.TrimPrefix(name, "zfs_arc_"))
 	}
 	if !parameterName.MatchString(name) {
-		return refuse("%.70q is not the name of a module parameter: write one from /%s", name, parametersDir)
+		return invalid("%.70q is not the name of a module parameter: write one from /%s", name, parametersDir)
 	}
 	if _, err := os.Stat(filepath.Join(t.root, parametersDir, name)); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -71,13 +71,13 @@ func (t *Tuner) checkName(name string) error {
 			advice, least = "did you mean "+entry.Name()+"?", distance
 		}
 	}
-	return refuse("this version of ZFS has no module parameter %s: %s", name, advice)
+	return invalid("this version of ZFS has no module parameter %s: %s", name, advice)
 }
 
-// spell writes a value as the module prints it. Only the present value tells a parameter's type.
-func spell(name, typed, present string) (string, error) {
+// normalize writes a value as the module prints it. Only the present value tells a parameter's type.
+func normalize(name, typed, present string) (string, error) {
 	if !plainText.MatchString(typed) {
-		return "", refuse("module parameter %s: write one word or number, not %.40q", name, typed)
+		return "", invalid("module parameter %s: write one word or number, not %.40q", name, typed)
 	}
 	lower := strings.ToLower(typed)
 	if digit, ok := switches[lower]; ok {
@@ -88,7 +88,7 @@ func spell(name, typed, present string) (string, error) {
 		if letter := map[string]string{"1": "Y", "0": "N"}[lower]; letter != "" {
 			return letter, nil
 		}
-		return "", refuse("module parameter %s: write on or off, not %q", name, typed)
+		return "", invalid("module parameter %s: write on or off, not %q", name, typed)
 	case !integer.MatchString(present):
 		return typed, nil
 	}
@@ -104,7 +104,7 @@ func spell(name, typed, present string) (string, error) {
 		n, err = props.ParseSize(typed)
 	}
 	if err != nil {
-		return "", refuse("module parameter %s: write a whole number, a size such as 64M, on or off, not %q", name, typed)
+		return "", invalid("module parameter %s: write a whole number, a size such as 64M, on or off, not %q", name, typed)
 	}
 	return strconv.FormatInt(n, 10), nil
 }
@@ -117,11 +117,11 @@ func (p *pass) replace(name, value, was string) error {
 	}
 	// The module could fail to load with a value that was never tried, and no write unsets a text again.
 	if info.Mode()&0o200 == 0 || was == "" || was == "(null)" {
-		return refuse("module parameter %s cannot be changed and put back while ZFS is loaded: set it in /etc/modprobe.d on the node, and reboot", name)
+		return invalid("module parameter %s cannot be changed and put back while ZFS is loaded: set it in /etc/modprobe.d on the node, and reboot", name)
 	}
 	err = p.change(name, value, original{Value: was})
 	if failure, ok := errors.AsType[*fs.PathError](err); ok && failure.Path == path {
-		return refuse("ZFS refuses %s for module parameter %s (%v): see man 4 zfs", value, name, failure.Err)
+		return invalid("ZFS refuses %s for module parameter %s (%v): see man 4 zfs", value, name, failure.Err)
 	} else if err != nil {
 		return err
 	}
@@ -129,5 +129,5 @@ func (p *pass) replace(name, value, was string) error {
 	if err != nil || now == value {
 		return err
 	}
-	return errors.Join(refuse("ZFS takes %s for module parameter %s as %s: see man 4 zfs for its range", value, name, now), p.write(path, was))
+	return errors.Join(invalid("ZFS takes %s for module parameter %s as %s: see man 4 zfs for its range", value, name, now), p.write(path, was))
 }

@@ -26,7 +26,7 @@ type Error struct{ Message string }
 
 func (e *Error) Error() string { return e.Message }
 
-func refuse(format string, args ...any) error { return &Error{fmt.Sprintf(format, args...)} }
+func invalid(format string, args ...any) error { return &Error{fmt.Sprintf(format, args...)} }
 
 // ErrHeld is how Check says that Apply would change something.
 var ErrHeld = errors.New("the ZFS module's parameters differ from the spec")
@@ -85,28 +85,28 @@ func (t *Tuner) Saved() (Settings, bool, error) {
 	if r == nil {
 		return Settings{}, false, err
 	}
-	return r.Applied, r.Applied.any(), nil
+	return r.Applied, r.Applied.isSet(), nil
 }
 
-func (s Settings) any() bool { return s.ARCMin != 0 || s.ARCMax != 0 || len(s.Parameters) > 0 }
+func (s Settings) isSet() bool { return s.ARCMin != 0 || s.ARCMax != 0 || len(s.Parameters) > 0 }
 
 // pass is one comparison of the module with the settings.
 type pass struct {
 	*Tuner
 	record
-	hold bool
+	dryRun bool
 }
 
 func (t *Tuner) run(want Settings, hold bool) error {
 	saved, err := t.store.Get(recordKey)
-	if err = host.UnlessDamaged(err); err != nil || saved == nil && !want.any() {
+	if err = host.UnlessDamaged(err); err != nil || saved == nil && !want.isSet() {
 		return err
 	}
 	boot, err := t.read("proc/sys/kernel/random/boot_id")
 	if err != nil {
 		return err
 	}
-	p := &pass{Tuner: t, hold: hold, record: record{Boot: boot, Before: map[string]original{}}}
+	p := &pass{Tuner: t, dryRun: hold, record: record{Boot: boot, Before: map[string]original{}}}
 	parameters := map[string]string{}
 	if saved != nil {
 		p.Applied = saved.Applied
@@ -124,7 +124,7 @@ func (t *Tuner) run(want Settings, hold bool) error {
 	maps.DeleteFunc(parameters, func(name, _ string) bool { _, wanted := want.Parameters[name]; return !wanted })
 	for _, name := range slices.Sorted(maps.Keys(p.Before)) {
 		if _, wanted := want.Parameters[name]; !wanted && name != arcMin && name != arcMax {
-			errs = append(errs, p.putBack(name))
+			errs = append(errs, p.restore(name))
 		}
 	}
 	return errors.Join(append(errs, p.save())...)
@@ -132,9 +132,9 @@ func (t *Tuner) run(want Settings, hold bool) error {
 
 func (p *pass) save() error {
 	switch {
-	case p.hold:
+	case p.dryRun:
 		return nil
-	case !p.Applied.any() && len(p.Before) == 0:
+	case !p.Applied.isSet() && len(p.Before) == 0:
 		return p.store.Delete(recordKey)
 	}
 	return p.store.Put(recordKey, p.record)
@@ -147,7 +147,7 @@ func (t *Tuner) read(path string) (string, error) {
 
 // change saves a parameter's first value before it writes another, so that a crash cannot lose it.
 func (p *pass) change(name, value string, was original) error {
-	if p.hold {
+	if p.dryRun {
 		return ErrHeld
 	}
 	if _, known := p.Before[name]; !known {
@@ -159,7 +159,7 @@ func (p *pass) change(name, value string, was original) error {
 	return p.write(filepath.Join(p.root, parametersDir, name), value)
 }
 
-func (p *pass) putBack(name string) error {
+func (p *pass) restore(name string) error {
 	was, changed := p.Before[name]
 	if !changed {
 		return nil
