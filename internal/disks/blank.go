@@ -1,100 +1,147 @@
 package disks
 
 import (
-	"bytes"
+	"context"
+	"errors"
 	"fmt"
-	"hash/crc32"
-	"io"
-
-	"golang.org/x/sys/unix"
+	"path/filepath"
 )
 
-const (
-	edgeSize  = 4 << 20
-	chunkSize = 1 << 20
-)
-
-// reader reads a device that is open for direct I/O, which needs memory aligned to a page.
-type reader struct {
-	device io.ReaderAt
-	buffer []byte
+// blankCheck is a thorough look at a device, which relies on nothing remembered.
+type blankCheck struct {
+	probeTarget
+	want Device
+	// resumed tolerates the partition table of an interrupted creation: zpool's, or ours with the prefix slicedFor.
+	resumed   bool
+	slicedFor string
+	// slices are to be cut from the disk. With appending, they join those that it has.
+	slices    []Slice
+	appending bool
+	// read means that the verdict comes from the device's contents.
+	read bool
 }
 
-// span is a range of bytes.
-type span struct{ from, to int64 }
-
-// edges returns the first and the last bytes, which overlap in a short span.
-func (s span) edges(length int64) []span {
-	return []span{{s.from, min(s.from+length, s.to)}, {max(s.to-length, s.from), s.to}}
-}
-
-func withReader(device io.ReaderAt, use func(reader) error) error {
-	buffer, err := unix.Mmap(-1, 0, chunkSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+// proveBlank gives each check its verdict.
+func (s *Scanner) proveBlank(ctx context.Context, checks []*blankCheck, exclusive bool) error {
+	if err := inParallel(checks, func(c *blankCheck) error { return s.readBlank(ctx, c, exclusive) }); err != nil {
+		return err
+	}
+	// One wipefs serves all, and is spared the disks that could make it hang.
+	var names []string
+	owners := map[string]*blankCheck{}
+	for _, c := range checks {
+		if c.verdict.state != Blank || c.appending {
+			continue
+		}
+		devices := []*blockDevice{c.dev}
+		if c.resumed {
+			devices = c.disk.all()
+		}
+		for _, dev := range devices {
+			names = append(names, dev.name)
+			owners[dev.name] = c
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	signatures, err := readSignatures(ctx, s.run, names)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = unix.Munmap(buffer) }()
-	return use(reader{device, buffer})
-}
-
-// runCheck lends a reader to a check, and makes any failure the verdict.
-func runCheck(device io.ReaderAt, check func(reader) (verdict, error)) (v verdict) {
-	if err := withReader(device, func(r reader) (err error) {
-		v, err = check(r)
-		return err
-	}); err != nil {
-		return readFailed(err)
-	}
-	return v
-}
-
-// read returns up to chunkSize bytes, which last until the next call. A short read is an error.
-func (r reader) read(offset, length int64) ([]byte, error) {
-	data := r.buffer[:length]
-	_, err := r.device.ReadAt(data, offset)
-	return data, err
-}
-
-// erased reports whether a range is all zeros or all ones.
-func (r reader) erased(from, to int64) (bool, error) {
-	var fill byte
-	for offset := from; offset < to; offset += chunkSize {
-		data, err := r.read(offset, min(chunkSize, to-offset))
-		if err != nil {
-			return false, err
+	for _, found := range signatures {
+		c := owners[filepath.Base(found.Device)]
+		if c == nil {
+			return fmt.Errorf("wipefs found %s on %q, which it was not asked about", found.Type, found.Device)
 		}
-		if offset == from {
-			fill = data[0]
-		}
-		if fill != 0 && fill != 0xff || data[0] != fill || !bytes.Equal(data[1:], data[:len(data)-1]) {
-			return false, nil
+		ownTable := c.resumed && filepath.Base(found.Device) == c.disk.name && (found.Type == "gpt" || found.Type == "PMBR")
+		if !ownTable && c.verdict.state == Blank {
+			c.verdict = found.verdict()
 		}
 	}
-	return true, nil
+	return nil
 }
 
-func (r reader) allErased(spans []span) (bool, error) {
-	for _, s := range spans {
-		if erased, err := r.erased(s.from, s.to); err != nil || !erased {
-			return false, err
-		}
+func (s *Scanner) readBlank(ctx context.Context, c *blankCheck, exclusive bool) (err error) {
+	c.verdict = c.disk.checkMetadata(c.dev)
+	read := func(r reader) (verdict, error) { return r.checkEdges(c.disk.usableSize(c.dev)) }
+	switch {
+	case c.appending && !c.disk.offline:
+		// The pool holds the other slices, so the disk cannot be opened exclusively.
+		c.verdict, read, exclusive = verdict{}, c.checkRoomForSlices, false
+	case c.resumed && c.slicedFor != "" && c.disk.unused():
+		c.verdict, read = verdict{}, c.checkInterruptedSlices
+	case c.resumed && c.slicedFor == "" && c.disk.looksInterrupted():
+		c.verdict, read = verdict{}, c.disk.checkInterruptedZpool
+	default:
+		// The table may have been wiped since, and then the usual rule holds.
+		c.resumed = false
 	}
-	return true, nil
+	if c.verdict.state != "" {
+		return nil
+	}
+	if c.verdict = c.disk.checkUsable(c.dev); c.verdict.state != Blank {
+		return nil
+	}
+	c.read = true
+	c.verdict, err = s.prober.probe(ctx, c.dev, exclusive, read)
+	return err
 }
 
-// checksum identifies data that has no signature.
-func (r reader) checksum(spans []span) (string, error) {
-	var sum uint32
-	for _, s := range spans {
-		for offset := s.from; offset < s.to; offset += chunkSize {
-			data, err := r.read(offset, min(chunkSize, s.to-offset))
-			if err != nil {
-				return "", err
-			}
-			sum = crc32.Update(sum, crc32.IEEETable, data)
-		}
+// checkMetadata is what can be said of a disk or one of its partitions without reading it.
+func (d *blockDisk) checkMetadata(dev *blockDevice) verdict {
+	if v := dev.checkKernelUse(); v.state != "" {
+		return v
 	}
-	return fmt.Sprintf("%08x", sum), nil
+	if d.offline {
+		return readFailed(errors.New("the kernel has taken the disk offline"))
+	}
+	whole := dev.partition == 0
+	switch {
+	case whole && len(d.partitions) > 0:
+		return inUse(tableReason(d.udev.table))
+	case dev.udev.signature.Type != "":
+		return dev.udev.signature.verdict()
+	case whole && d.udev.table != "":
+		return inUse(tableReason(d.udev.table))
+	case dev.identity.size < minSize:
+		return inUse(tooSmall)
+	}
+	return verdict{}
+}
+
+// checkKernelUse says how the kernel is using a device, if it is.
+func (d *blockDevice) checkKernelUse() verdict {
+	switch {
+	case d.mountpoint != "":
+		return inUse("is mounted at " + d.mountpoint)
+	case d.swap:
+		return inUse("is in use as swap")
+	case d.holder != "" && d.udev.signature.Type != "":
+		return inUse(d.udev.signature.verdict().reason + " and is held by " + d.holder)
+	case d.holder != "":
+		return inUse("is held by " + d.holder)
+	}
+	return verdict{}
+}
+
+// checkUsable is the state of a device on which nothing was found.
+func (d *blockDisk) checkUsable(dev *blockDevice) verdict {
+	switch {
+	case d.checkKernelUse().state != "":
+		return inUse("is on a disk that " + d.checkKernelUse().reason)
+	case d.udev.signature.Type != "":
+		return inUse("is on a disk that " + d.udev.signature.verdict().reason)
+	case dev.readOnly:
+		return inUse("is read-only")
+	case d.hostManaged:
+		return inUse("is a host-managed zoned disk, which ZFS cannot use")
+	case d.duplicate != "":
+		return verdict{state: Ambiguous, reason: d.duplicate}
+	case !isLoop(d.name) && stableID(dev.links) == "":
+		return verdict{state: Ambiguous, reason: noStableName}
+	}
+	return verdict{state: Blank}
 }
 
 // checkEdges judges a device by its first and last 4 MiB.

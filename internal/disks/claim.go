@@ -2,13 +2,9 @@ package disks
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
-
-	"golang.org/x/sys/unix"
 )
 
 // RefusedError is a device that turned out not to be blank, or not to be the one chosen, just before its use.
@@ -56,23 +52,6 @@ func (s *Scanner) Claim(ctx context.Context, parts []Part, use func() error) err
 		return err
 	}
 	return use()
-}
-
-// lockPartitionTable keeps udev from rereading a disk's table after zpool has written it. That would remove the new
-// partition for a moment, and zpool create then fails with "no such pool or dataset". udev rereads only under an
-// exclusive flock, and makes links under a shared one, which this does not hinder.
-func (s *Scanner) lockPartitionTable(dev *blockDevice) (io.Closer, error) {
-	device, err := s.prober.open(dev, false)
-	if err != nil {
-		return nil, err
-	}
-	for range 20 {
-		if err = unix.Flock(int(device.Fd()), unix.LOCK_SH|unix.LOCK_NB); err == nil {
-			return device, nil
-		}
-		pause()
-	}
-	return nil, errors.Join(fmt.Errorf("another program has locked it: %w", err), device.Close())
 }
 
 func (s *Scanner) verifyParts(ctx context.Context, parts []Part) ([]*blankCheck, error) {
@@ -163,87 +142,6 @@ func findByIdentity(found []blockDisk, want Device) (*blockDisk, *blockDevice) {
 	return nil, nil
 }
 
-// blankCheck is a thorough look at a device, which relies on nothing remembered.
-type blankCheck struct {
-	probeTarget
-	want Device
-	// resumed tolerates the partition table of an interrupted creation: zpool's, or ours with the prefix slicedFor.
-	resumed   bool
-	slicedFor string
-	// slices are to be cut from the disk. With appending, they join those that it has.
-	slices    []Slice
-	appending bool
-	// read means that the verdict comes from the device's contents.
-	read bool
-}
-
 func (c *blankCheck) overlaps(other *blankCheck) bool {
 	return c.disk == other.disk && (c.dev == other.dev || c.dev.partition == 0 || other.dev.partition == 0)
-}
-
-// proveBlank gives each check its verdict.
-func (s *Scanner) proveBlank(ctx context.Context, checks []*blankCheck, exclusive bool) error {
-	if err := inParallel(checks, func(c *blankCheck) error { return s.readBlank(ctx, c, exclusive) }); err != nil {
-		return err
-	}
-	// One wipefs serves all, and is spared the disks that could make it hang.
-	var names []string
-	owners := map[string]*blankCheck{}
-	for _, c := range checks {
-		if c.verdict.state != Blank || c.appending {
-			continue
-		}
-		devices := []*blockDevice{c.dev}
-		if c.resumed {
-			devices = c.disk.all()
-		}
-		for _, dev := range devices {
-			names = append(names, dev.name)
-			owners[dev.name] = c
-		}
-	}
-	if len(names) == 0 {
-		return nil
-	}
-	signatures, err := readSignatures(ctx, s.run, names)
-	if err != nil {
-		return err
-	}
-	for _, found := range signatures {
-		c := owners[filepath.Base(found.Device)]
-		if c == nil {
-			return fmt.Errorf("wipefs found %s on %q, which it was not asked about", found.Type, found.Device)
-		}
-		ownTable := c.resumed && filepath.Base(found.Device) == c.disk.name && (found.Type == "gpt" || found.Type == "PMBR")
-		if !ownTable && c.verdict.state == Blank {
-			c.verdict = found.verdict()
-		}
-	}
-	return nil
-}
-
-func (s *Scanner) readBlank(ctx context.Context, c *blankCheck, exclusive bool) (err error) {
-	c.verdict = c.disk.checkMetadata(c.dev)
-	read := func(r reader) (verdict, error) { return r.checkEdges(c.disk.usableSize(c.dev)) }
-	switch {
-	case c.appending && !c.disk.offline:
-		// The pool holds the other slices, so the disk cannot be opened exclusively.
-		c.verdict, read, exclusive = verdict{}, c.checkRoomForSlices, false
-	case c.resumed && c.slicedFor != "" && c.disk.unused():
-		c.verdict, read = verdict{}, c.checkInterruptedSlices
-	case c.resumed && c.slicedFor == "" && c.disk.looksInterrupted():
-		c.verdict, read = verdict{}, c.disk.checkInterruptedZpool
-	default:
-		// The table may have been wiped since, and then the usual rule holds.
-		c.resumed = false
-	}
-	if c.verdict.state != "" {
-		return nil
-	}
-	if c.verdict = c.disk.checkUsable(c.dev); c.verdict.state != Blank {
-		return nil
-	}
-	c.read = true
-	c.verdict, err = s.prober.probe(ctx, c.dev, exclusive, read)
-	return err
 }

@@ -25,3 +25,12 @@ func (d *blockDisk) hashContents(dev *blockDevice, judge func(*blockDevice) verd
 	}
 	return fmt.Sprintf("%.16x", sha256.Sum256(sum))
 }
+
+// Fingerprint changes when another device takes this one's place, or when what is known to be on it changes.
+// It survives a reboot. Approvals are tied to it.
+func (d *Device) Fingerprint() string {
+	if d.State == Blank {
+		return fmt.Sprintf("%s %d blank", d.ID, d.Size)
+	}
+	return fmt.Sprintf("%s %d %s", d.ID, d.Size, d.contents)
+}

@@ -153,3 +153,5 @@ func (inv Inventory) ZFSCandidates() []string {
 	}
 	return paths
 }
+
+func (inv Inventory) sort() { slices.SortFunc(inv, func(a, b Disk) int { return Compare(&a, &b) }) }

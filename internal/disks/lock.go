@@ -1,6 +1,13 @@
 package disks
 
-import "context"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/sys/unix"
+)
 
 // BetweenClaims runs read while no Claim is at work. A disk with an open partition
 // cannot have its partition table read anew, which makes zpool create fail.
@@ -10,4 +17,21 @@ func (s *Scanner) BetweenClaims(ctx context.Context, read func() error) error {
 	}
 	defer s.diskLock.Release(1)
 	return read()
+}
+
+// lockPartitionTable keeps udev from rereading a disk's table after zpool has written it. That would remove the new
+// partition for a moment, and zpool create then fails with "no such pool or dataset". udev rereads only under an
+// exclusive flock, and makes links under a shared one, which this does not hinder.
+func (s *Scanner) lockPartitionTable(dev *blockDevice) (io.Closer, error) {
+	device, err := s.prober.open(dev, false)
+	if err != nil {
+		return nil, err
+	}
+	for range 20 {
+		if err = unix.Flock(int(device.Fd()), unix.LOCK_SH|unix.LOCK_NB); err == nil {
+			return device, nil
+		}
+		pause()
+	}
+	return nil, errors.Join(fmt.Errorf("another program has locked it: %w", err), device.Close())
 }

@@ -63,12 +63,3 @@ func (d *Disk) SlicedBy(owner string) bool {
 		return !strings.HasPrefix(p.Slice.Label, slicePrefix(owner))
 	})
 }
-
-// Fingerprint changes when another device takes this one's place, or when what is known to be on it changes.
-// It survives a reboot. Approvals are tied to it.
-func (d *Device) Fingerprint() string {
-	if d.State == Blank {
-		return fmt.Sprintf("%s %d blank", d.ID, d.Size)
-	}
-	return fmt.Sprintf("%s %d %s", d.ID, d.Size, d.contents)
-}

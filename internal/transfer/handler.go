@@ -3,7 +3,6 @@ package transfer
 import (
 	"context"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
@@ -13,16 +12,6 @@ import (
 type requestStream struct {
 	io.Reader
 	setDeadline func(time.Time) error
-}
-
-func (req request) valid() bool {
-	if !isName(req.Replication) || slices.ContainsFunc(req.Datasets, func(name string) bool { return !isName(name) }) {
-		return false
-	}
-	if req.Verb == verbState {
-		return len(req.Datasets) <= v1alpha1.MaxReplicated
-	}
-	return (req.Verb == verbReceive || req.Verb == verbAbort) && len(req.Datasets) == 1
 }
 
 func (s *Server) handleRequest(ctx context.Context, node string, req request, stream requestStream) (handleRequest response, err error) {

@@ -123,11 +123,3 @@ func (p *Peer) dial(ctx context.Context, address string, config *tls.Config) (ba
 	}
 	return batchWriter{conn, under}, nil
 }
-
-// withoutAddress leaves out our own port, which would make each attempt's message another.
-func withoutAddress(err error) error {
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		return op.Err
-	}
-	return err
-}

@@ -1,13 +1,12 @@
 package transfer
 
 import (
-	"bufio"
-	"crypto/tls"
-	"net"
-	"sync"
+	"slices"
 	"time"
 
-	"github.com/zfs-operator/zfs-operator/internal/host"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
 
 const (
@@ -46,66 +45,14 @@ type response struct {
 	Receipt Receipt         `json:"receipt,omitzero"`
 }
 
-// idleTimeoutConn fails a Read after a silence.
-type idleTimeoutConn struct {
-	net.Conn
-	timeout time.Duration
-}
-
-func (c idleTimeoutConn) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(c.timeout)); err != nil {
-		return 0, err
+func (req request) valid() bool {
+	if !isName(req.Replication) || slices.ContainsFunc(req.Datasets, func(name string) bool { return !isName(name) }) {
+		return false
 	}
-	return c.Conn.Read(p)
-}
-
-// readAheadConn lies under TLS, which by itself makes a system call for each record of 16 KiB.
-type readAheadConn struct {
-	net.Conn
-	ahead *bufio.Reader
-}
-
-func readAhead(conn net.Conn) net.Conn {
-	return readAheadConn{conn, bufio.NewReaderSize(conn, host.ChunkSize)}
-}
-
-func (c readAheadConn) Read(p []byte) (int, error) { return c.ahead.Read(p) }
-
-// batchingConn does the same for the records of one write.
-type batchingConn struct {
-	net.Conn
-	// TLS may also write while it reads.
-	mu       sync.Mutex
-	batching bool
-	records  []byte
-}
-
-func (c *batchingConn) Write(p []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.batching {
-		return c.Conn.Write(p)
+	if req.Verb == verbState {
+		return len(req.Datasets) <= v1alpha1.MaxReplicated
 	}
-	c.records = append(c.records, p...)
-	return len(p), nil
+	return (req.Verb == verbReceive || req.Verb == verbAbort) && len(req.Datasets) == 1
 }
 
-// batchWriter writes to a TLS connection over a gatheringConn.
-type batchWriter struct {
-	*tls.Conn
-	under *batchingConn
-}
-
-func (w batchWriter) Write(p []byte) (int, error) {
-	c := w.under
-	c.mu.Lock()
-	c.batching, c.records = true, c.records[:0]
-	c.mu.Unlock()
-	n, err := w.Conn.Write(p)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.batching = false; err == nil {
-		_, err = c.Conn.Write(c.records)
-	}
-	return n, err
-}
+func isName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }

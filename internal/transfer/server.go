@@ -13,7 +13,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sys/unix"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
@@ -148,8 +147,6 @@ func (s *Server) authenticate(ctx context.Context, conn *tls.Conn) (node string,
 	}
 	return node, nil
 }
-
-func isName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
 // startHeartbeat tells the sender that we are alive, and calls lost if the sender is not.
 func (s *Server) startHeartbeat(conn io.Writer, lost func()) (stop func()) {

@@ -1,0 +1,59 @@
+package disks
+
+import (
+	"fmt"
+	"slices"
+)
+
+// describe builds a disk's entry from a verdict on each of its devices.
+func (d *blockDisk) describe(judge func(*blockDevice) verdict) Disk {
+	disk := Disk{
+		Device: d.describeDevice(&d.blockDevice, judge),
+		Serial: d.identity.serial, WWN: d.identity.wwn, Model: d.model, Vendor: d.vendor,
+		Transport: d.transport, Controller: d.controller, Bay: bayOf(d.links),
+		LogicalSectorSize: d.logicalSector, PhysicalSectorSize: d.physicalSector,
+		Rotational: d.rotational, Loop: isLoop(d.name),
+	}
+	if disk.Serial != "" && d.duplicate == "" {
+		disk.Name = disk.Serial
+	}
+	for i := range d.partitions {
+		disk.Partitions = append(disk.Partitions, d.describeDevice(&d.partitions[i], judge))
+	}
+	if i := d.mainPartition(disk.Partitions); i >= 0 && disk.Reason == tableReason(d.udev.table) {
+		disk.Reason += fmt.Sprintf(", and partition %d %s", d.partitions[i].partition, disk.Partitions[i].Reason)
+	}
+	return disk
+}
+
+// mainPartition picks the one that best says what a disk is for, or -1.
+func (d *blockDisk) mainPartition(described []Device) int {
+	if i := slices.IndexFunc(d.partitions, func(p blockDevice) bool { return p.mountpoint == "/" }); i >= 0 {
+		return i
+	}
+	best := -1
+	for i, p := range described {
+		if p.State == InUse && p.Size >= minSize && (best < 0 || p.Size > described[best].Size) {
+			best = i
+		}
+	}
+	return best
+}
+
+func (d *blockDisk) describeDevice(dev *blockDevice, judge func(*blockDevice) verdict) Device {
+	v := judge(dev)
+	out := Device{
+		KernelName: dev.name, ID: "/dev/" + dev.name, Path: "/dev/" + dev.name, Links: dev.links,
+		Size: dev.identity.size, State: v.state, Reason: v.reason, Slice: dev.slice(),
+		contents: d.hashContents(dev, judge), usedBy: dev.checkKernelUse().reason, neverBlank: d.neverBlank(dev),
+		identity: dev.identity, mayHaveLabel: v.mayHaveLabel && dev.identity.size >= minSize,
+	}
+	if v.busy {
+		out.usedBy = v.reason
+	}
+	if id := stableID(dev.links); id != "" && !isLoop(dev.name) {
+		out.ID, out.Path = id, byID+id
+	}
+	out.Name = out.ID
+	return out
+}
