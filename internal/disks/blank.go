@@ -64,7 +64,7 @@ func (s *Scanner) proveBlank(ctx context.Context, checks []*blankCheck, exclusiv
 
 func (s *Scanner) readBlank(ctx context.Context, c *blankCheck, exclusive bool) (err error) {
 	c.verdict = c.disk.checkMetadata(c.dev)
-	read := func(r reader) (verdict, error) { return r.checkEdges(c.disk.usableSize(c.dev)) }
+	read := c.disk.edgeCheck(c.dev)
 	switch {
 	case c.appending && !c.disk.offline:
 		// The pool holds the other slices, so the disk cannot be opened exclusively.
@@ -142,6 +142,11 @@ func (d *blockDisk) checkUsable(dev *blockDevice) verdict {
 		return verdict{state: Ambiguous, reason: noStableName}
 	}
 	return verdict{state: Blank}
+}
+
+// edgeCheck returns checkEdges for the disk or one of its partitions.
+func (d *blockDisk) edgeCheck(dev *blockDevice) func(reader) (verdict, error) {
+	return func(r reader) (verdict, error) { return r.checkEdges(d.usableSize(dev)) }
 }
 
 // checkEdges judges a device by its first and last 4 MiB.

@@ -24,103 +24,103 @@ type cachedProbe struct {
 	exclusive bool
 }
 
-func (m *probeCache) currentEpoch() uint64 {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.epoch
+func (c *probeCache) currentEpoch() uint64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.epoch
 }
 
 // get returns a copy of the note on a device, and the function that completes it.
 // What is completed after a uevent for the disk is dropped.
-func (m *probeCache) get(dev *blockDevice) (cachedProbe, func(verdict)) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	n := m.probes[dev.identity]
+func (c *probeCache) get(dev *blockDevice) (cachedProbe, func(verdict)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := c.probes[dev.identity]
 	// No uevent follows the kernel's own writes, such as a pool's labels, nor anybody's where there is no udev.
-	if n == nil || n.writes != dev.writes && (n.verdict.state == Blank || !dev.udev.known) {
-		n = &cachedProbe{writes: dev.writes}
-		m.probes[dev.identity] = n
+	if p == nil || p.writes != dev.writes && (p.verdict.state == Blank || !dev.udev.known) {
+		p = &cachedProbe{writes: dev.writes}
+		c.probes[dev.identity] = p
 	}
-	return *n, func(v verdict) {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		n.verdict, n.writes = v, dev.writes
+	return *p, func(v verdict) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		p.verdict, p.writes = v, dev.writes
 	}
 }
 
 // put records what a closer look has found, so that the device is not chosen again.
-func (m *probeCache) put(dev *blockDevice, v verdict) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.epoch++
-	m.probes[dev.identity] = &cachedProbe{verdict: v, writes: dev.writes}
+func (c *probeCache) put(dev *blockDevice, v verdict) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.epoch++
+	c.probes[dev.identity] = &cachedProbe{verdict: v, writes: dev.writes}
 }
 
 // invalidate outdates the inventory, and the verdicts that can change without a uevent.
-func (m *probeCache) invalidate() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.epoch++
-	for id, n := range m.probes {
-		if n.verdict.state == Unreadable || n.verdict.busy {
-			m.probes[id] = &cachedProbe{exclusive: n.verdict.busy}
+func (c *probeCache) invalidate() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.epoch++
+	for id, p := range c.probes {
+		if p.verdict.state == Unreadable || p.verdict.busy {
+			c.probes[id] = &cachedProbe{exclusive: p.verdict.busy}
 		}
 	}
 }
 
 // expireInventory makes the next scan list the disks again, and keeps every verdict.
-func (m *probeCache) expireInventory() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.epoch++
+func (c *probeCache) expireInventory() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.epoch++
 }
 
 // diskChanged takes note of a uevent for a disk or its partitions, and reports whether to pass it on.
 // Creating a pool causes hundreds, and a scan for each would only slow it down.
-func (m *probeCache) diskChanged(disk string) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if _, ok := m.claimed[disk]; ok {
-		m.claimed[disk] = true
+func (c *probeCache) diskChanged(disk string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if _, ok := c.claimed[disk]; ok {
+		c.claimed[disk] = true
 		return false
 	}
-	m.epoch++
-	maps.DeleteFunc(m.probes, func(id identity, _ *cachedProbe) bool { return id.disk == disk })
+	c.epoch++
+	maps.DeleteFunc(c.probes, func(id identity, _ *cachedProbe) bool { return id.disk == disk })
 	return true
 }
 
-func (m *probeCache) reset() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.epoch++
-	clear(m.probes)
+func (c *probeCache) reset() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.epoch++
+	clear(c.probes)
 }
 
-func (m *probeCache) claim(devices []Device) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.epoch++
+func (c *probeCache) claim(devices []Device) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.epoch++
 	for _, dev := range devices {
-		m.claimed[dev.identity.disk] = false
+		c.claimed[dev.identity.disk] = false
 	}
 }
 
-func (m *probeCache) isClaimed(disk string) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	_, ok := m.claimed[disk]
+func (c *probeCache) isClaimed(disk string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, ok := c.claimed[disk]
 	return ok
 }
 
 // release ends a claim, and reports whether it held back any uevent.
-func (m *probeCache) release() (heldBack bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.epoch++
-	for disk, touched := range m.claimed {
+func (c *probeCache) release() (heldBack bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.epoch++
+	for disk, touched := range c.claimed {
 		heldBack = heldBack || touched
-		maps.DeleteFunc(m.probes, func(id identity, _ *cachedProbe) bool { return id.disk == disk })
+		maps.DeleteFunc(c.probes, func(id identity, _ *cachedProbe) bool { return id.disk == disk })
 	}
-	clear(m.claimed)
+	clear(c.claimed)
 	return heldBack
 }

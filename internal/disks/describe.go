@@ -6,9 +6,9 @@ import (
 )
 
 // describe builds a disk's entry from a verdict on each of its devices.
-func (d *blockDisk) describe(judge func(*blockDevice) verdict) Disk {
+func (d *blockDisk) describe(verdictOf func(*blockDevice) verdict) Disk {
 	disk := Disk{
-		Device: d.describeDevice(&d.blockDevice, judge),
+		Device: d.describeDevice(&d.blockDevice, verdictOf),
 		Serial: d.identity.serial, WWN: d.identity.wwn, Model: d.model, Vendor: d.vendor,
 		Transport: d.transport, Controller: d.controller, Bay: bayOf(d.links),
 		LogicalSectorSize: d.logicalSector, PhysicalSectorSize: d.physicalSector,
@@ -18,7 +18,7 @@ func (d *blockDisk) describe(judge func(*blockDevice) verdict) Disk {
 		disk.Name = disk.Serial
 	}
 	for i := range d.partitions {
-		disk.Partitions = append(disk.Partitions, d.describeDevice(&d.partitions[i], judge))
+		disk.Partitions = append(disk.Partitions, d.describeDevice(&d.partitions[i], verdictOf))
 	}
 	if i := d.mainPartition(disk.Partitions); i >= 0 && disk.Reason == tableReason(d.udev.table) {
 		disk.Reason += fmt.Sprintf(", and partition %d %s", d.partitions[i].partition, disk.Partitions[i].Reason)
@@ -40,12 +40,12 @@ func (d *blockDisk) mainPartition(described []Device) int {
 	return best
 }
 
-func (d *blockDisk) describeDevice(dev *blockDevice, judge func(*blockDevice) verdict) Device {
-	v := judge(dev)
+func (d *blockDisk) describeDevice(dev *blockDevice, verdictOf func(*blockDevice) verdict) Device {
+	v := verdictOf(dev)
 	out := Device{
 		KernelName: dev.name, ID: "/dev/" + dev.name, Path: "/dev/" + dev.name, Links: dev.links,
 		Size: dev.identity.size, State: v.state, Reason: v.reason, Slice: dev.slice(),
-		contents: d.hashContents(dev, judge), usedBy: dev.checkKernelUse().reason, neverBlank: d.neverBlank(dev),
+		contents: d.hashContents(dev, verdictOf), usedBy: dev.checkKernelUse().reason, neverBlank: d.neverBlank(dev),
 		identity: dev.identity, mayHaveLabel: v.mayHaveLabel && dev.identity.size >= minSize,
 	}
 	if v.busy {

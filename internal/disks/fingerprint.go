@@ -15,13 +15,11 @@ func (s signature) identify() string {
 }
 
 // hashContents sums up a device and its partitions by nothing that a reboot changes.
-func (d *blockDisk) hashContents(dev *blockDevice, judge func(*blockDevice) verdict) string {
+func (d *blockDisk) hashContents(dev *blockDevice, verdictOf func(*blockDevice) verdict) string {
 	sum := fmt.Appendf(nil, "%q %q %q %q %q", d.identity.serial, d.identity.wwn, d.identity.backingFile, d.udev.table, d.udev.tableUUID)
-	for _, each := range d.all() {
-		if each == dev || dev.partition == 0 {
-			found := cmp.Or(each.udev.signature.identify(), judge(each).contents)
-			sum = fmt.Appendf(sum, "\n%v %q %s", each.slice(), each.udev.partitionUUID, found)
-		}
+	for _, each := range d.within(dev) {
+		found := cmp.Or(each.udev.signature.identify(), verdictOf(each).contents)
+		sum = fmt.Appendf(sum, "\n%v %q %s", each.slice(), each.udev.partitionUUID, found)
 	}
 	return fmt.Sprintf("%.16x", sha256.Sum256(sum))
 }

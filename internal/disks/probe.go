@@ -139,11 +139,6 @@ func (p *prober) openAndCheck(dev *blockDevice, exclusive bool, check func(reade
 	return runCheck(device, check)
 }
 
-// edges judges a device by its first and last 4 MiB.
-func (p *prober) edges(ctx context.Context, d *blockDisk, dev *blockDevice, exclusive bool) (verdict, error) {
-	return p.probe(ctx, dev, exclusive, func(r reader) (verdict, error) { return r.checkEdges(d.usableSize(dev)) })
-}
-
 // inParallel calls do for each item, a few at a time.
 func inParallel[T any](items []T, do func(T) error) error {
 	var group errgroup.Group

@@ -112,11 +112,11 @@ func (s *Scanner) scanDevice(ctx context.Context, disk *blockDisk, dev *blockDev
 	if v := disk.checkMetadata(dev); v.state != "" {
 		return v, nil
 	}
-	n, remember := s.cache.get(dev)
-	v := n.verdict
+	cached, remember := s.cache.get(dev)
+	v := cached.verdict
 	if v.state == "" {
 		var err error
-		if v, err = s.prober.edges(ctx, disk, dev, n.exclusive); err != nil {
+		if v, err = s.prober.probe(ctx, dev, cached.exclusive, disk.edgeCheck(dev)); err != nil {
 			return v, err
 		}
 		if v.state == InUse && !v.mayHaveLabel && !v.busy {

@@ -138,6 +138,14 @@ func (d *blockDisk) all() []*blockDevice {
 	return devices
 }
 
+// within returns a device and all that lie within it, which for the whole disk are its partitions.
+func (d *blockDisk) within(dev *blockDevice) []*blockDevice {
+	if dev.partition == 0 {
+		return d.all()
+	}
+	return []*blockDevice{dev}
+}
+
 // readDiskWithRetry tries again, because a disk or its partitions may go while they are being read.
 func readDiskWithRetry(root, name string) (disk *blockDisk, err error) {
 	link := filepath.Join(root, "sys/block", name)

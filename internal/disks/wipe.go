@@ -112,10 +112,8 @@ func (s *Scanner) triggerUdev(ctx context.Context, c *blankCheck) (*blankCheck, 
 		return c, nil
 	}
 	args := []string{"trigger", "--action=change", "--settle"}
-	for _, dev := range c.disk.all() {
-		if dev == c.dev || c.dev.partition == 0 {
-			args = append(args, "/dev/"+dev.name)
-		}
+	for _, dev := range c.disk.within(c.dev) {
+		args = append(args, "/dev/"+dev.name)
 	}
 	if _, err := s.run.Run(ctx, host.Command{Name: "udevadm", Args: args, Timeout: udevTimeout, Scope: "udevadm " + c.disk.name}); err != nil {
 		return nil, fmt.Errorf("have udev read disk %s: %w", c.want.Name, err)

@@ -29,7 +29,7 @@ type Exec struct {
 func (e *Exec) Run(ctx context.Context, c Command) ([]byte, error) {
 	c.Scope = cmp.Or(c.Scope, c.Name)
 	if other := e.stuckIn(c.Scope); other != nil {
-		return nil, fmt.Errorf("%s is %w", other.brief(), ErrStuck)
+		return nil, other.stuckError()
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -76,8 +76,7 @@ func (e *Exec) run(ctx context.Context, c *Command) ([]byte, error) {
 	case <-done:
 		return nil, fmt.Errorf("%s: %w", c.brief(), ctx.Err())
 	case <-time.After(killGrace):
-		e.markStuck(c, done)
-		return nil, fmt.Errorf("%s is %w", c.brief(), ErrStuck)
+		return nil, e.markStuck(c, done)
 	}
 }
 
@@ -115,11 +114,10 @@ func newProcess(ctx context.Context, c Command) *exec.Cmd {
 }
 
 func exitError(c Command, err error, stderr io.Reader) error {
-	var exit *exec.ExitError
-	if !errors.As(err, &exit) {
-		return err
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return c.Failed(exit.ExitCode(), stderr)
 	}
-	return c.Failed(exit.ExitCode(), stderr)
+	return err
 }
 
 func (e *Exec) stuckIn(scope string) *Command {
@@ -134,7 +132,7 @@ func (e *Exec) stuckIn(scope string) *Command {
 }
 
 // markStuck refuses c's scope until c has exited.
-func (e *Exec) markStuck(c *Command, done <-chan error) {
+func (e *Exec) markStuck(c *Command, done <-chan error) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.stuck == nil {
@@ -147,4 +145,5 @@ func (e *Exec) markStuck(c *Command, done <-chan error) {
 		defer e.mu.Unlock()
 		delete(e.stuck, c)
 	}()
+	return c.stuckError()
 }

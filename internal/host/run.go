@@ -80,6 +80,8 @@ func (c Command) brief() string {
 	return line
 }
 
+func (c Command) stuckError() error { return fmt.Errorf("%s is %w", c.brief(), ErrStuck) }
+
 // Runner runs commands.
 type Runner interface {
 	// Run returns the standard output, which a failed command may have too.

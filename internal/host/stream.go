@@ -62,14 +62,14 @@ func (e *Exec) stream(ctx context.Context, c *Command) ([]byte, error) {
 	done := make(chan error, 1)
 	go func() { done <- cmd.Wait() }()
 
-	var refusal error
+	var outputErr error
 	if c.Input != nil {
 		go func() {
 			// The command tells of a stream that ends early.
 			_ = Pump(pipe, c.Input)
 			hangUp()
 		}()
-	} else if refusal = c.Output(pipe); refusal != nil {
+	} else if outputErr = c.Output(pipe); outputErr != nil {
 		kill()
 	} else {
 		hangUp()
@@ -81,16 +81,15 @@ func (e *Exec) stream(ctx context.Context, c *Command) ([]byte, error) {
 		select {
 		case err = <-done:
 		case <-time.After(streamGrace):
-			e.markStuck(c, done)
-			return nil, fmt.Errorf("%s is %w", c.brief(), ErrStuck)
+			return nil, e.markStuck(c, done)
 		}
 	}
 	switch {
-	case (err != nil || refusal != nil) && ctx.Err() != nil:
+	case (err != nil || outputErr != nil) && ctx.Err() != nil:
 		return nil, fmt.Errorf("%s: %w", c.brief(), context.Cause(ctx))
-	case refusal != nil && cmd.ProcessState.ExitCode() <= 0:
+	case outputErr != nil && cmd.ProcessState.ExitCode() <= 0:
 		// The command did not fail by itself.
-		return nil, refusal
+		return nil, outputErr
 	}
 	return nil, exitError(*c, err, &stderr)
 }

@@ -50,17 +50,8 @@ func Choose(owner string, groups []Group, inv disks.Inventory) (Layout, error) {
 	if err != nil {
 		return Layout{}, err
 	}
-	l.Unequal = unequalRedundancy(l.dataShapes())
+	l.Unequal = unequalRedundancy(dataShapes(l.Vdevs))
 	return l, nil
-}
-
-func (l Layout) dataShapes() (holdingData []Shape) {
-	for _, v := range l.Vdevs {
-		if v.Role.holdsData() {
-			holdingData = append(holdingData, v.Shape)
-		}
-	}
-	return holdingData
 }
 
 func unequalRedundancy(shapes []Shape) string {
@@ -101,7 +92,7 @@ func (l Layout) NeedsForce() bool {
 
 // differsFrom reports whether a vdev with parity is not shaped like each of these that has parity.
 func (l Layout) differsFrom(pool []Shape) bool {
-	return slices.ContainsFunc(l.dataShapes(), func(added Shape) bool {
+	return slices.ContainsFunc(dataShapes(l.Vdevs), func(added Shape) bool {
 		return hasParity(added) && slices.ContainsFunc(pool, func(s Shape) bool { return hasParity(s) && (s.Type != added.Type || s.Width != added.Width) })
 	})
 }

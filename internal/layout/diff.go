@@ -48,7 +48,7 @@ type differ struct {
 }
 
 func (d differ) checkShapes() {
-	keepsAll := slices.ContainsFunc(d.pool.dataShapes(), hasParity) || slices.ContainsFunc(d.groups, func(g Group) bool { return hasParity(g.Shape) })
+	keepsAll := slices.ContainsFunc(dataShapes(d.pool.Vdevs), hasParity) || slices.ContainsFunc(d.groups, func(g Group) bool { return hasParity(g.Shape) })
 	for _, v := range d.poolVdevs {
 		if v.paired == nil {
 			if v.Role.holdsData() && keepsAll {
@@ -68,14 +68,14 @@ func (d differ) checkShapes() {
 
 func (d differ) stepsWithApproval() ([]Step, error) {
 	var steps []Step
-	shapes := d.wantedShapes()
+	shapes := dataShapes(d.groups)
 	for _, g := range d.additions(Role.holdsData) {
 		l, err := d.picker.pickVdevs([]Group{g})
 		if err != nil {
 			return nil, err
 		}
 		// zpool compares with the pool as it is, and the person approving needs to know how it ends up.
-		l.Unequal = unequalRedundancy(append(d.pool.dataShapes(), shapes...))
+		l.Unequal = unequalRedundancy(append(dataShapes(d.pool.Vdevs), shapes...))
 		steps = append(steps, d.pool.add(l))
 	}
 	adding := len(steps) > 0
@@ -101,15 +101,6 @@ func (d differ) stepsWithApproval() ([]Step, error) {
 		}
 	}
 	return steps, nil
-}
-
-func (d differ) wantedShapes() (shapes []Shape) {
-	for _, g := range d.groups {
-		if g.Role.holdsData() {
-			shapes = append(shapes, g.Shape)
-		}
-	}
-	return shapes
 }
 
 func (d differ) auxiliarySteps() (steps []Step, err error) {

@@ -91,6 +91,23 @@ func (s Shape) describe() string {
 	return fmt.Sprintf("%s of %d", s.Spec(), s.Width)
 }
 
+// shaped is a vdev, or a group of them.
+type shaped interface{ roleAndShape() (Role, Shape) }
+
+func (g Group) roleAndShape() (Role, Shape)     { return g.Role, g.Shape }
+func (v Vdev) roleAndShape() (Role, Shape)      { return v.Role, v.Shape }
+func (e *Existing) roleAndShape() (Role, Shape) { return e.Role, e.Shape }
+
+// dataShapes returns the shapes of the vdevs that hold data.
+func dataShapes[V shaped](vdevs []V) (shapes []Shape) {
+	for _, v := range vdevs {
+		if role, shape := v.roleAndShape(); role.holdsData() {
+			shapes = append(shapes, shape)
+		}
+	}
+	return shapes
+}
+
 // These keep a pool's status within the size of an object, but for the last, which is ZFS's own.
 const (
 	maxDisks = 512
@@ -112,6 +129,14 @@ type Group struct {
 
 func (g Group) disks() int { return g.Width * g.Count }
 
+// findGroup returns the group of this name, or nil.
+func findGroup(groups []Group, name string) *Group {
+	if i := slices.IndexFunc(groups, func(g Group) bool { return g.Name == name }); i >= 0 {
+		return &groups[i]
+	}
+	return nil
+}
+
 // Groups checks a spec's groups and fills in what they leave out.
 func Groups(spec []v1alpha1.VdevGroup) ([]Group, error) {
 	var (
@@ -123,7 +148,7 @@ func Groups(spec []v1alpha1.VdevGroup) ([]Group, error) {
 		if err != nil {
 			return nil, fmt.Errorf("group %s: %w", s.Name, err)
 		}
-		if slices.ContainsFunc(groups, func(other Group) bool { return other.Name == g.Name }) {
+		if findGroup(groups, g.Name) != nil {
 			return nil, fmt.Errorf("two groups are named %s: rename one", g.Name)
 		}
 		groups = append(groups, g)
@@ -180,7 +205,10 @@ func parseGroup(s v1alpha1.VdevGroup) (Group, error) {
 	if err := g.deriveShape(); err != nil {
 		return g, err
 	}
-	err = cmp.Or(g.parseDRAID(s.DRAID), g.parseSlices(s))
+	if err := g.parseDRAID(s.DRAID); err != nil {
+		return g, err
+	}
+	err = g.parseSlices(s)
 	return g, err
 }
 

@@ -73,9 +73,7 @@ func matchBy(groups []Group, pool *Pool, clues ...nameMatcher) *matching {
 
 func (m *matching) newPoolVdev(e *Existing, groups []Group) *poolVdev {
 	v := &poolVdev{Existing: e, groupName: m.pool.Record.groupOf(e), nameOf: map[*matchedSlot]string{}}
-	if i := slices.IndexFunc(groups, func(g Group) bool { return g.Name == v.groupName }); i >= 0 {
-		v.group = &groups[i]
-	}
+	v.group = findGroup(groups, v.groupName)
 	for _, slot := range e.Slots {
 		at := &matchedSlot{Slot: slot, vdev: v}
 		v.matchedSlots, v.nameOf[at] = append(v.matchedSlots, at), m.pool.Record.nameOf(e.Role, slot)

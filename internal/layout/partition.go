@@ -12,8 +12,6 @@ const (
 	minSlice = 128 << 20
 	// wholeDiskOverhead is what zpool's own partition table takes of a disk, at least.
 	wholeDiskOverhead = 9 << 20
-	// labelOverhead is the four labels and the boot block of a member.
-	labelOverhead = 4<<20 + 512<<10
 )
 
 func alignDown(n, unit int64) int64 { return n - n%unit }

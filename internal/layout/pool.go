@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/zfs-operator/zfs-operator/internal/disks"
+	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
 )
 
 // Pool is a pool that exists, with the node's disks.
@@ -196,7 +197,7 @@ func (p *Pool) requirements(e *Existing) requirements {
 	if e.Role.auxiliary() {
 		return f
 	}
-	f.minSize = e.sizePerMember() + labelOverhead
+	f.minSize = e.sizePerMember() + capacity.LabelOverhead
 	for _, l := range e.leaves() {
 		if size := p.size(l); size > 0 && !l.Spare {
 			f.peerSize = min(cmp.Or(f.peerSize, size), size)
@@ -212,13 +213,4 @@ func (e *Existing) sizePerMember() int64 {
 		return e.Size
 	}
 	return e.Size / int64(e.Width-e.DRAID.Spares)
-}
-
-func (p *Pool) dataShapes() (holdingData []Shape) {
-	for _, e := range p.Vdevs {
-		if e.Role.holdsData() {
-			holdingData = append(holdingData, e.Shape)
-		}
-	}
-	return holdingData
 }

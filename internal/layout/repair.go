@@ -81,7 +81,11 @@ func (r *Repairs) autoReplace(pool *Pool, picker *picker, g Group, e *Existing, 
 		return
 	}
 	if disk.State == disks.InUse {
-		if err = cmp.Or(pool.requirements(e).check(diskDevice{disk, &disk.Device}, disks.Part{Device: disk.Device}), disk.CanWipe(&disk.Device)); err == nil {
+		err = pool.requirements(e).check(diskDevice{disk, &disk.Device}, disks.Part{Device: disk.Device})
+		if err == nil {
+			err = disk.CanWipe(&disk.Device)
+		}
+		if err == nil {
 			r.addWipe(disk, leaf)
 			return
 		}
@@ -110,8 +114,8 @@ func (p *Pool) replacement(e *Existing, slot Slot, g Group, part disks.Part) Ste
 // groupOf returns a vdev's group, or one that takes whole disks if the spec has none.
 func (p *Pool) groupOf(e *Existing, groups []Group) Group {
 	name := p.Record.groupOf(e)
-	if i := slices.IndexFunc(groups, func(g Group) bool { return g.Name == name }); i >= 0 {
-		return groups[i]
+	if g := findGroup(groups, name); g != nil {
+		return *g
 	}
 	return Group{Name: name}
 }

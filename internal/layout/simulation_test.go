@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zfs-operator/zfs-operator/internal/disks"
+	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
 )
 
 // simulation carries out steps as ZFS would, GUIDs included. A resilver takes no time.
@@ -113,7 +114,7 @@ func (s *simulation) room(e *Existing) (size int64) {
 			size = min(cmp.Or(size, own), own)
 		}
 	}
-	if size = alignDown(max(size-labelOverhead, 0), 64<<20); hasParity(e.Shape) {
+	if size = alignDown(max(size-capacity.LabelOverhead, 0), 64<<20); hasParity(e.Shape) {
 		size *= int64(e.Width - e.DRAID.Spares)
 	}
 	return size

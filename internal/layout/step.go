@@ -65,7 +65,7 @@ func (s Step) Parts() []disks.Part {
 }
 
 func (p *Pool) add(l Layout) Step {
-	l.unlikePool = l.differsFrom(p.dataShapes())
+	l.unlikePool = l.differsFrom(dataShapes(p.Vdevs))
 	step := Step{Action: Add, New: l, NeedsApproval: l.Vdevs[0].Role.holdsData(), Binds: append([]string{string(Add)}, l.Binds()...)}
 	for _, v := range l.Vdevs {
 		if v.Role == Data {
@@ -73,7 +73,7 @@ func (p *Pool) add(l Layout) Step {
 		}
 	}
 	step.Description = fmt.Sprintf("add to group %s, %s", l.Vdevs[0].Group, l.Describe())
-	if step.NeedsApproval && slices.ContainsFunc(append(p.dataShapes(), l.dataShapes()...), hasParity) {
+	if step.NeedsApproval && slices.ContainsFunc(append(dataShapes(p.Vdevs), dataShapes(l.Vdevs)...), hasParity) {
 		step.Description += ". A pool with raidz or dRAID can never give such a vdev up again"
 	}
 	if p.Removing {

@@ -49,7 +49,7 @@ func (p *Pool) Warnings(percent int) []string {
 			warnings = append(warnings, text)
 		}
 	}
-	unequal := unequalRedundancy(p.dataShapes())
+	unequal := unequalRedundancy(dataShapes(p.Vdevs))
 	warn(len(bare) > 0, fmt.Sprintf("no redundancy in %s: if it fails, the whole pool is lost", joinFirst(bare, ", ")))
 	warn(unequal != "", unequal)
 	warn(len(widths) > 1, fmt.Sprintf("the data vdevs have unequal widths (%s), so they differ in speed and fill unevenly", joinFirst(widths, ", ")))

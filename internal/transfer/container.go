@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/schedule/retention"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
@@ -104,7 +102,7 @@ func checkCopy(path string, found *zfs.Lineage) *Failure {
 }
 
 func (c *Container) pathOf(dataset string) (string, *Failure) {
-	if len(validation.IsDNS1123Subdomain(dataset)) > 0 {
+	if !isName(dataset) {
 		return "", stalled(v1alpha1.ReasonInvalidName, "%.80q is not the name of a Dataset", dataset)
 	}
 	path := c.Path + "/" + dataset

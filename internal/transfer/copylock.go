@@ -2,68 +2,59 @@ package transfer
 
 import (
 	"context"
+	"strings"
 	"sync"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/host/keylock"
 )
 
-type copyKey struct{ replication, dataset string }
+// copyLocks lets one request at a time work on a copy. The newest wins: a copy has one sender, who has given up the others.
+type copyLocks struct {
+	locker keylock.Locker
 
-type turn struct {
-	cancel context.CancelCauseFunc
-	over   chan struct{}
+	mu sync.Mutex
+	// newest cancels the last request for each key, which has cancelled the one before it.
+	newest map[string]*context.CancelCauseFunc
 }
 
-// turns lets one request at a time work on a copy. The newest wins: a copy has one sender, who has given up the others.
-type turns struct {
-	mu      sync.Mutex
-	current map[copyKey]turn
-}
+func newCopyLocks() *copyLocks { return &copyLocks{newest: map[string]*context.CancelCauseFunc{}} }
 
-// take ends the turn before it, and waits for that to be released. The context ends when this one must give way.
-func (t *turns) take(ctx context.Context, key copyKey) (_ context.Context, release func(), _ error) {
+// lock cancels the earlier request for a copy, and waits for it to end. The context ends when this one must give way.
+func (l *copyLocks) lock(ctx context.Context, replication, dataset string) (_ context.Context, unlock func(), _ error) {
+	key := replication + "/" + dataset
 	ctx, cancel := context.WithCancelCause(ctx)
-	mine := turn{cancel, make(chan struct{})}
-	for {
-		other, taken := t.try(key, mine)
-		if !taken {
-			break
+	l.mu.Lock()
+	if earlier := l.newest[key]; earlier != nil {
+		(*earlier)(transient(v1alpha1.ReasonBusy, "a newer request for the copy of %s has taken over", dataset))
+	}
+	l.newest[key] = &cancel
+	l.mu.Unlock()
+	context.AfterFunc(ctx, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.newest[key] == &cancel {
+			delete(l.newest, key)
 		}
-		other.cancel(transient(v1alpha1.ReasonBusy, "a newer request for the copy of %s has taken over", key.dataset))
-		select {
-		case <-other.over:
-		case <-ctx.Done():
-			cancel(nil)
-			return nil, nil, ctx.Err()
-		}
+	})
+
+	release, err := l.locker.Wait(ctx, key, keylock.Exclusive)
+	if err != nil {
+		return nil, nil, context.Cause(ctx)
 	}
 	return ctx, func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		delete(t.current, key)
 		cancel(nil)
-		close(mine.over)
+		release()
 	}, nil
 }
 
-func (t *turns) try(key copyKey, mine turn) (other turn, taken bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.current == nil {
-		t.current = map[copyKey]turn{}
-	}
-	if other, taken = t.current[key]; !taken {
-		t.current[key] = mine
-	}
-	return other, taken
-}
-
-func (t *turns) interrupt(replication string, cause error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for key, current := range t.current {
-		if key.replication == replication {
-			current.cancel(cause)
+// interrupt cancels the requests for all copies of a Replication.
+func (l *copyLocks) interrupt(replication string, cause error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for key, cancel := range l.newest {
+		if strings.HasPrefix(key, replication+"/") {
+			(*cancel)(cause)
 		}
 	}
 }

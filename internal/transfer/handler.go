@@ -30,11 +30,11 @@ func (s *Server) handleRequest(ctx context.Context, node string, req request, st
 	if err := admit(dataset); err != nil {
 		return handleRequest, err
 	}
-	ctx, release, err := s.turns.take(ctx, copyKey{req.Replication, dataset})
+	ctx, unlock, err := s.locks.lock(ctx, req.Replication, dataset)
 	if err != nil {
 		return handleRequest, err
 	}
-	defer release()
+	defer unlock()
 	if req.Verb == verbAbort {
 		return handleRequest, target.Abort(ctx, dataset)
 	}
@@ -55,11 +55,11 @@ func (s *Server) handleState(ctx context.Context, req request, target Target, ad
 			continue
 		}
 		// A token is only good once the receive that it is from has ended.
-		_, release, err := s.turns.take(ctx, copyKey{req.Replication, dataset})
+		_, unlock, err := s.locks.lock(ctx, req.Replication, dataset)
 		if err != nil {
 			return nil, err
 		}
-		release()
+		unlock()
 		admitted = append(admitted, dataset)
 	}
 	if len(admitted) == 0 {

@@ -33,14 +33,14 @@ type Peer struct {
 
 // State implements Target.
 func (p *Peer) State(ctx context.Context, datasets []string) (map[string]Copy, error) {
-	answer, err := p.call(ctx, request{Verb: verbState, Datasets: datasets}, nil)
-	return answer.Copies, err
+	resp, err := p.call(ctx, request{Verb: verbState, Datasets: datasets}, nil)
+	return resp.Copies, err
 }
 
 // Receive implements Target.
 func (p *Peer) Receive(ctx context.Context, dataset, snapshot string, stream io.Reader) (Receipt, error) {
-	answer, err := p.call(ctx, request{Verb: verbReceive, Datasets: []string{dataset}, Snapshot: snapshot}, stream)
-	return answer.Receipt, err
+	resp, err := p.call(ctx, request{Verb: verbReceive, Datasets: []string{dataset}, Snapshot: snapshot}, stream)
+	return resp.Receipt, err
 }
 
 // Abort implements Target.
@@ -69,14 +69,14 @@ func (p *Peer) call(ctx context.Context, req request, stream io.Reader) (respons
 			_ = conn.CloseWrite()
 		}
 	}()
-	var answer response
-	if err := json.NewDecoder(io.LimitReader(conn, maxResponse)).Decode(&answer); err != nil {
+	var resp response
+	if err := json.NewDecoder(io.LimitReader(conn, maxResponse)).Decode(&resp); err != nil {
 		return response{}, cmp.Or[error](ctx.Err(), transient(v1alpha1.ReasonUnreachable, "lost the agent of node %s: %v; trying again", p.Node, withoutAddress(err)))
 	}
-	if answer.Failure != nil {
-		return response{}, answer.Failure
+	if resp.Failure != nil {
+		return response{}, resp.Failure
 	}
-	return answer, nil
+	return resp, nil
 }
 
 // connect tries each address in turn.

@@ -84,16 +84,12 @@ func (s *Sender) Run(ctx context.Context, sources []Source) {
 		if err == nil && h.next != nil {
 			err = s.transfer(ctx, h, h.stream(), 0)
 		}
-		s.finish(ctx, h, cmp.Or(err, s.unfinished(h)))
+		if err == nil && s.Outdated(h.syncedTo()) {
+			// A Dataset that is due gets no snapshot once the target is unreachable.
+			err = s.unreachable
+		}
+		s.finish(ctx, h, err)
 	}
-}
-
-// unfinished says why a Dataset that is due got no snapshot.
-func (s *Sender) unfinished(h *history) error {
-	if s.Outdated(h.syncedTo()) {
-		return s.unreachable
-	}
-	return nil
 }
 
 func (s *Sender) failAll(sources []Source, err error) {
@@ -121,7 +117,10 @@ func (s *Sender) finish(ctx context.Context, h *history, err error) {
 	}
 	// Any of our snapshots may be the one that an unread token needs.
 	if ctx.Err() == nil && (diverged || h.copy.Token == "" || h.next != nil) {
-		err = cmp.Or(err, h.pruneSource(ctx, s.ZFS))
+		// The status tells why the run failed. The next run prunes again.
+		if pruneErr := h.pruneSource(ctx, s.ZFS); err == nil {
+			err = pruneErr
+		}
 	}
 	s.Report.Done(h.Dataset, cmp.Or(err, ctx.Err()))
 }

@@ -35,16 +35,19 @@ type Server struct {
 	config          *tls.Config
 	unauthenticated chan struct{}
 	heartbeat       time.Duration
-	turns           turns
+	locks           *copyLocks
 }
 
 // NewServer takes a function that words an error for the sender's status.
-func NewServer(id *Identity, node string, gate Gate, describe func(error) *Failure) (*Server, error) {
+func NewServer(id *Identity, node string, authorizer Gate, describe func(error) *Failure) (*Server, error) {
 	config, err := id.tlsConfig(node)
 	if err != nil {
 		return nil, err
 	}
-	return &Server{authorizer: gate, describe: describe, config: config, unauthenticated: make(chan struct{}, maxUnauthenticated), heartbeat: heartbeatInterval}, nil
+	return &Server{
+		authorizer: authorizer, describe: describe, config: config, locks: newCopyLocks(),
+		unauthenticated: make(chan struct{}, maxUnauthenticated), heartbeat: heartbeatInterval,
+	}, nil
 }
 
 // Listen opens a port whose connections end once their heartbeats go unanswered.
@@ -85,7 +88,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 }
 
 // Interrupt ends what is being received for a Replication, and gives its senders the cause.
-func (s *Server) Interrupt(replication string, cause error) { s.turns.interrupt(replication, cause) }
+func (s *Server) Interrupt(replication string, cause error) { s.locks.interrupt(replication, cause) }
 
 func (s *Server) handleConn(ctx context.Context, raw net.Conn) {
 	ctx, cancel := context.WithCancel(ctx)
@@ -107,24 +110,24 @@ func (s *Server) handleConn(ctx context.Context, raw net.Conn) {
 	<-s.unauthenticated
 
 	var req request
-	var answer response
+	var resp response
 	decoder := json.NewDecoder(io.LimitReader(conn, maxRequest))
 	if err = decoder.Decode(&req); err == nil {
 		_ = raw.SetDeadline(time.Time{})
 		stop := s.startHeartbeat(conn, cancel)
-		answer, err = s.handleRequest(ctx, node, req, requestStream{io.MultiReader(decoder.Buffered(), conn), raw.SetReadDeadline})
+		resp, err = s.handleRequest(ctx, node, req, requestStream{io.MultiReader(decoder.Buffered(), conn), raw.SetReadDeadline})
 		stop()
 	}
 	if err != nil {
-		answer = response{Failure: s.describe(err)}
+		resp = response{Failure: s.describe(err)}
 	}
 	_ = raw.SetDeadline(time.Now().Add(10 * time.Minute))
-	respond(conn, answer)
+	respond(conn, resp)
 }
 
 // respond waits for the sender to hang up, because closing with unread data would take the reply with it.
-func respond(conn *tls.Conn, answer response) {
-	if json.NewEncoder(conn).Encode(answer) == nil {
+func respond(conn *tls.Conn, resp response) {
+	if json.NewEncoder(conn).Encode(resp) == nil {
 		_, _ = io.Copy(io.Discard, conn)
 	}
 }

@@ -13,8 +13,8 @@ const (
 
 	// DefaultAshift is for sectors of 4 KiB.
 	DefaultAshift = 12
-	// labelOverhead is the four labels and the boot block of a member.
-	labelOverhead = 4*mib + 512*kib
+	// LabelOverhead is the four labels and the boot block of a member.
+	LabelOverhead = 4*mib + 512*kib
 	// SmallestMember is the least that ZFS takes.
 	SmallestMember = 64 * mib
 )
@@ -47,7 +47,7 @@ func (v Vdev) groupWidth() int64 { return int64(v.Data + v.Parity) }
 // Raw is the space with parity, before it is cut into metaslabs.
 func (v Vdev) Raw() int64 {
 	const label, reflowReserve, row = 256 * kib, 32 * mib, 16 * mib
-	member := max(roundDown(v.Member, label)-labelOverhead, 0)
+	member := max(roundDown(v.Member, label)-LabelOverhead, 0)
 	switch {
 	case v.Data > 0:
 		return roundDown(roundDown(member-reflowReserve, row)*int64(v.Width-v.Spares), row*v.groupWidth())

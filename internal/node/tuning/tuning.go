@@ -97,7 +97,7 @@ type pass struct {
 	dryRun bool
 }
 
-func (t *Tuner) run(want Settings, hold bool) error {
+func (t *Tuner) run(want Settings, dryRun bool) error {
 	saved, err := t.store.Get(recordKey)
 	if err = host.UnlessDamaged(err); err != nil || saved == nil && !want.isSet() {
 		return err
@@ -106,7 +106,7 @@ func (t *Tuner) run(want Settings, hold bool) error {
 	if err != nil {
 		return err
 	}
-	p := &pass{Tuner: t, dryRun: hold, record: record{Boot: boot, Before: map[string]original{}}}
+	p := &pass{Tuner: t, dryRun: dryRun, record: record{Boot: boot, Before: map[string]original{}}}
 	parameters := map[string]string{}
 	if saved != nil {
 		p.Applied = saved.Applied
