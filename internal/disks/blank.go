@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 )
 
-// blankCheck is a thorough look at a device, which relies on nothing remembered.
+// blankCheck is one device to be proved blank, with the exceptions that apply to it.
 type blankCheck struct {
 	probeTarget
 	want Device
@@ -21,7 +21,14 @@ type blankCheck struct {
 	read bool
 }
 
-// proveBlank gives each check its verdict.
+// proveBlank gives each check its verdict, from the device itself and never from the cache. A device is Blank only if:
+//  1. neither the kernel nor udev knows of a use or of contents (checkMetadata);
+//  2. a pool could use it, and it can be told from every other disk (checkUsable);
+//  3. it can be opened, with O_EXCL if exclusive is set, and its first and last 4 MiB are erased (checkEdges);
+//  4. wipefs finds no signature on it.
+//
+// For a disk that has only a partition table or slices of ours, readBlank puts other reads in the place of 1 and 3.
+// An error means that there are no verdicts. A read that fails is not an error, but the verdict Unreadable.
 func (s *Scanner) proveBlank(ctx context.Context, checks []*blankCheck, exclusive bool) error {
 	if err := inParallel(checks, func(c *blankCheck) error { return s.readBlank(ctx, c, exclusive) }); err != nil {
 		return err
@@ -62,6 +69,7 @@ func (s *Scanner) proveBlank(ctx context.Context, checks []*blankCheck, exclusiv
 	return nil
 }
 
+// readBlank does all of proveBlank for one device but ask wipefs.
 func (s *Scanner) readBlank(ctx context.Context, c *blankCheck, exclusive bool) (err error) {
 	c.verdict = c.disk.checkMetadata(c.dev)
 	read := c.disk.edgeCheck(c.dev)
@@ -88,7 +96,8 @@ func (s *Scanner) readBlank(ctx context.Context, c *blankCheck, exclusive bool) 
 	return err
 }
 
-// checkMetadata is what can be said of a disk or one of its partitions without reading it.
+// checkMetadata returns what sysfs and udev show of a disk or one of its partitions, or the zero verdict if it must be
+// read.
 func (d *blockDisk) checkMetadata(dev *blockDevice) verdict {
 	if v := dev.checkKernelUse(); v.state != "" {
 		return v
@@ -110,7 +119,7 @@ func (d *blockDisk) checkMetadata(dev *blockDevice) verdict {
 	return verdict{}
 }
 
-// checkKernelUse says how the kernel is using a device, if it is.
+// checkKernelUse says how the kernel is using a device, or returns the zero verdict.
 func (d *blockDevice) checkKernelUse() verdict {
 	switch {
 	case d.mountpoint != "":
@@ -125,7 +134,7 @@ func (d *blockDevice) checkKernelUse() verdict {
 	return verdict{}
 }
 
-// checkUsable is the state of a device on which nothing was found.
+// checkUsable returns the verdict on a device on which no data was found: Blank, unless a pool still must not take it.
 func (d *blockDisk) checkUsable(dev *blockDevice) verdict {
 	switch {
 	case d.checkKernelUse().state != "":
@@ -149,7 +158,7 @@ func (d *blockDisk) edgeCheck(dev *blockDevice) func(reader) (verdict, error) {
 	return func(r reader) (verdict, error) { return r.checkEdges(d.usableSize(dev)) }
 }
 
-// checkEdges judges a device by its first and last 4 MiB.
+// checkEdges returns Blank if a device's first and last 4 MiB are erased, and otherwise says what is there.
 func (r reader) checkEdges(size int64) (verdict, error) {
 	for _, edge := range []struct {
 		name string

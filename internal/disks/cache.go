@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// probeCache is what a Scanner keeps between scans, so that it need not wake a disk to learn it again.
+// probeCache keeps the verdicts on devices between scans, so that a disk need not be woken to be read again.
 type probeCache struct {
 	mu sync.Mutex
 	// epoch counts the times that the inventory went out of date.
@@ -30,8 +30,8 @@ func (c *probeCache) currentEpoch() uint64 {
 	return c.epoch
 }
 
-// get returns a copy of the note on a device, and the function that completes it.
-// What is completed after a uevent for the disk is dropped.
+// get returns a copy of a device's entry, and the function that completes it. What is completed after a uevent for the
+// disk is dropped.
 func (c *probeCache) get(dev *blockDevice) (cachedProbe, func(verdict)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -96,6 +96,7 @@ func (c *probeCache) reset() {
 	clear(c.probes)
 }
 
+// claim marks the devices' disks as being written, until release.
 func (c *probeCache) claim(devices []Device) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -54,6 +54,7 @@ func (s *Scanner) Claim(ctx context.Context, parts []Part, use func() error) err
 	return use()
 }
 
+// verifyParts returns a passed check for each device of the parts, or a *RefusedError for the first that is not blank.
 func (s *Scanner) verifyParts(ctx context.Context, parts []Part) ([]*blankCheck, error) {
 	found, err := readDisks(s.root)
 	if err != nil {

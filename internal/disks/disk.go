@@ -1,5 +1,12 @@
 // Package disks lists a node's local disks and decides which of them may be overwritten.
 // A device is Blank only after it has been read: a failed read is never blank, and never absent.
+//
+// Where to read:
+//   - scanner.go lists the disks from sysfs and udev, and caches what it has read of them.
+//   - blank.go proves that a device is blank. Scanner.proveBlank is the test that precedes the use of a disk.
+//   - claim.go takes the node's disk lock, runs that proof, and only then lets a pool have the disks.
+//   - resume.go has the one exception: a disk with only the partition table of an interrupted creation.
+//   - wipe.go erases a device that is not blank, if it still is what a person has approved.
 package disks
 
 import (
@@ -24,7 +31,7 @@ const minSize = 64 << 20
 
 // Device is a whole disk or a partition.
 type Device struct {
-	// KernelName, such as sdb, may belong to another disk after a reboot.
+	// KernelName is the name under /dev, such as sdb. It may belong to another disk after a reboot.
 	KernelName string
 	// ID is the name under /dev/disk/by-id, or Path if there is none.
 	ID string
@@ -67,9 +74,9 @@ type identity struct {
 type Disk struct {
 	Device
 	Serial, WWN, Model, Vendor, Transport string
-	// Bay is the disk's name from NameBays, vdev_id.conf or its enclosure, in that order.
+	// Bay is the name of the disk's place: from NameBays, vdev_id.conf or its enclosure, in that order.
 	Bay string
-	// Slot is zero unless an enclosure reports the disk.
+	// Slot is its place in an enclosure, or zero if none reports the disk.
 	Slot Slot
 	// Controller is the PCI address of the adapter.
 	Controller                            string

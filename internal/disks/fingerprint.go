@@ -6,7 +6,7 @@ import (
 	"fmt"
 )
 
-// identify tells this signature from that of another filesystem, array or pool.
+// identify returns a text that tells this signature from that of another filesystem, array or pool.
 func (s signature) identify() string {
 	if s.Type == "" {
 		return ""
@@ -14,7 +14,7 @@ func (s signature) identify() string {
 	return fmt.Sprintf("%q %q %q %q", s.Type, s.uuid, s.memberUUID, s.Label)
 }
 
-// hashContents sums up a device and its partitions by nothing that a reboot changes.
+// hashContents hashes the identifiers of a device, its partitions and their contents, none of which a reboot changes.
 func (d *blockDisk) hashContents(dev *blockDevice, verdictOf func(*blockDevice) verdict) string {
 	sum := fmt.Appendf(nil, "%q %q %q %q %q", d.identity.serial, d.identity.wwn, d.identity.backingFile, d.udev.table, d.udev.tableUUID)
 	for _, each := range d.within(dev) {
@@ -24,8 +24,8 @@ func (d *blockDisk) hashContents(dev *blockDevice, verdictOf func(*blockDevice) 
 	return fmt.Sprintf("%.16x", sha256.Sum256(sum))
 }
 
-// Fingerprint changes when another device takes this one's place, or when what is known to be on it changes.
-// It survives a reboot. Approvals are tied to it.
+// Fingerprint identifies the device and what is known to be on it, and changes with either. It survives a reboot.
+// Approvals are tied to it.
 func (d *Device) Fingerprint() string {
 	if d.State == Blank {
 		return fmt.Sprintf("%s %d blank", d.ID, d.Size)

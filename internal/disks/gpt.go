@@ -45,7 +45,7 @@ func (t *table) image() (*os.File, error) {
 	return image, nil
 }
 
-// readTable returns nil if the disk can be read and has no valid GPT.
+// readTable returns the disk's GPT, or nil if the disk can be read and has no valid one.
 func (d *blockDisk) readTable(r reader) (*table, error) {
 	t := d.newTable()
 	image, err := t.image()
@@ -71,7 +71,8 @@ func (d *blockDisk) readTable(r reader) (*table, error) {
 	return t, nil
 }
 
-// plausibleHeader bounds the list of entries, for which the library allocates whatever a header asks.
+// plausibleHeader reports whether a GPT header has a list of entries of the usual size. The library allocates whatever
+// a header asks.
 func plausibleHeader(header []byte) bool {
 	const countAt, entrySizeAt = 80, 84
 	return binary.LittleEndian.Uint32(header[countAt:]) <= maxSlices &&

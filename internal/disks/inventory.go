@@ -142,7 +142,8 @@ func (inv Inventory) MarkPool(pool string, paths []string) {
 
 func inPoolReason(pool string) string { return fmt.Sprintf("is in pool %q", pool) }
 
-// ZFSCandidates returns the paths to give zpool import -d. Call MarkPool first, to leave out imported pools.
+// ZFSCandidates returns the paths of the devices that may have a ZFS label, for zpool import -d. Call MarkPool first,
+// to leave out imported pools.
 func (inv Inventory) ZFSCandidates() []string {
 	var paths []string
 	for disk, dev := range inv.devices() {

@@ -16,8 +16,8 @@ const (
 	checksumMagic = 0x0210da7ab10c7a11
 )
 
-// checkZFSLabel looks for a label itself, because libblkid misses those of spare and cache devices,
-// and udev is not told when the kernel writes one. It returns the zero verdict if there is none.
+// checkZFSLabel looks for a ZFS label, and returns the zero verdict if there is none. libblkid misses those of spare
+// and cache devices, and udev is not told when the kernel writes one.
 func (r reader) checkZFSLabel(size int64) (verdict, error) {
 	var failure error
 	end := size - size%labelSize
@@ -50,7 +50,7 @@ func poolName(settings []byte) string {
 	return name
 }
 
-// guid is in decimal, as udev has it.
+// guid returns a GUID from a label's settings, in decimal as udev has it.
 func guid(settings []byte, key string) string {
 	const uint64Type = 8
 	value := nvlistValue(settings, key, uint64Type)

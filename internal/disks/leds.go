@@ -42,12 +42,12 @@ type Lights struct {
 	on map[string]bool
 }
 
-// NewLights returns the Lights of the machine whose /sys is under root.
+// NewLights returns the LEDs of the machine whose /sys is under root.
 func NewLights(root, stateDir string) *Lights {
 	return &Lights{root: root, store: host.Store[ledRecord]{Dir: stateDir}, on: map[string]bool{}}
 }
 
-// Remember takes note of which disk is in which slot.
+// Remember records which disk is in which slot.
 func (l *Lights) Remember(inv Inventory) error {
 	return l.edit(func(r *ledRecord) error {
 		for _, disk := range inv {
@@ -60,7 +60,7 @@ func (l *Lights) Remember(inv Inventory) error {
 	})
 }
 
-// Add switches on an LED of the disk with this id, until Show leaves the disk out.
+// Add switches on an LED of the disk with this id, and leaves the others as they are.
 func (l *Lights) Add(light Light, id string) error {
 	return l.edit(func(r *ledRecord) error { return l.add(r, light, id) })
 }

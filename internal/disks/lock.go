@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// BetweenClaims runs read while no Claim is at work. A disk with an open partition
-// cannot have its partition table read anew, which makes zpool create fail.
+// BetweenClaims runs read under the node's disk lock, so while no disk is being claimed or wiped. A disk with an open
+// partition cannot have its partition table read anew, which makes zpool create fail.
 func (s *Scanner) BetweenClaims(ctx context.Context, read func() error) error {
 	if err := s.diskLock.Acquire(ctx, 1); err != nil {
 		return err
@@ -19,9 +19,9 @@ func (s *Scanner) BetweenClaims(ctx context.Context, read func() error) error {
 	return read()
 }
 
-// lockPartitionTable keeps udev from rereading a disk's table after zpool has written it. That would remove the new
-// partition for a moment, and zpool create then fails with "no such pool or dataset". udev rereads only under an
-// exclusive flock, and makes links under a shared one, which this does not hinder.
+// lockPartitionTable takes a shared flock on a disk, which keeps udev from rereading its table after zpool has written
+// it. That would remove the new partition for a moment, and zpool create then fails with "no such pool or dataset".
+// udev rereads only under an exclusive flock, and makes links under a shared one, which this does not hinder.
 func (s *Scanner) lockPartitionTable(dev *blockDevice) (io.Closer, error) {
 	device, err := s.prober.open(dev, false)
 	if err != nil {

@@ -23,7 +23,7 @@ type Part struct {
 type Slice struct {
 	Number      int
 	Start, Size int64
-	// Label comes from SliceLabel.
+	// Label is the name of the GPT partition, from SliceLabel.
 	Label string
 }
 
@@ -46,7 +46,7 @@ func (p Part) Path() string {
 	return fmt.Sprintf("%sp%d", p.Device.Path, p.Slice.Number)
 }
 
-// SliceLabel is the name of the partitions that a ZPool makes for one of its groups. GPT allows 36 characters.
+// SliceLabel returns the name of the partitions that a ZPool makes for one of its groups. GPT allows 36 characters.
 func SliceLabel(owner, group string) string {
 	return fmt.Sprintf("%s%.3x", slicePrefix(owner), sha256.Sum256([]byte(group)))
 }

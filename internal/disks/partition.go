@@ -67,7 +67,7 @@ func (s *Scanner) writeNewTable(ctx context.Context, c *blankCheck, w writer) er
 	return w.addPartitions(c.slices)
 }
 
-// clearEdges removes what lay deep in a Blank disk, and would make its slices look used.
+// clearEdges zeroes both ends of each slice. Data that lay deep in a Blank disk would make them look used.
 func (w writer) clearEdges(all []Slice) error {
 	for _, s := range all {
 		for _, edge := range s.span().edges(edgeSize) {
@@ -83,7 +83,8 @@ func (w writer) clearEdges(all []Slice) error {
 	return nil
 }
 
-// appendSlices leaves the other partitions alone. A crash may have left a slice in the table, or in the kernel too.
+// appendSlices adds slices to a disk's table, and leaves the other partitions alone. A crash may have left a slice in
+// the table, or in the kernel too.
 func (c *blankCheck) appendSlices(w writer) error {
 	t, err := c.disk.ownTable(w.reader, c.slices[0].prefix())
 	if err != nil {

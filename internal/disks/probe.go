@@ -28,7 +28,8 @@ type openDevice interface {
 	Fd() uintptr
 }
 
-// openBlockDevice opens read-only, because udev answers the close of a writable device with an event.
+// openBlockDevice opens a device for direct reads. It is read-only, because udev answers the close of a writable device
+// with an event.
 func openBlockDevice(dev *blockDevice, exclusive bool) (openDevice, error) {
 	f, err := openNode(dev, os.O_RDONLY, exclusive)
 	if err != nil {
@@ -52,7 +53,7 @@ func openNode(dev *blockDevice, access int, exclusive bool) (*os.File, error) {
 	return f, nil
 }
 
-// checkOpened guards against a stale node in /dev, and against a disk swapped since it was listed.
+// checkOpened fails unless f is the device that was listed. The node in /dev may be stale, or the disk swapped since.
 func checkOpened(f *os.File, want identity) error {
 	var stat unix.Stat_t
 	if err := unix.Fstat(int(f.Fd()), &stat); err != nil {
@@ -77,13 +78,14 @@ type prober struct {
 	running map[identity]*operation
 }
 
+// operation is a read or write that is running on a device.
 type operation struct {
 	deadline time.Time
 	done     chan struct{}
 	verdict  verdict
 }
 
-// probe runs a check on a device. It fails only when ctx ends.
+// probe opens a device and runs a check on it. It fails only when ctx ends.
 func (p *prober) probe(ctx context.Context, dev *blockDevice, exclusive bool, check func(reader) (verdict, error)) (verdict, error) {
 	return p.runWithTimeout(ctx, dev, p.timeout, func() verdict { return p.openAndCheck(dev, exclusive, check) })
 }

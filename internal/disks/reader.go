@@ -28,6 +28,7 @@ func (s span) edges(length int64) []span {
 	return []span{{s.from, min(s.from+length, s.to)}, {max(s.to-length, s.from), s.to}}
 }
 
+// withReader runs use with a reader of the device.
 func withReader(device io.ReaderAt, use func(reader) error) error {
 	buffer, err := unix.Mmap(-1, 0, chunkSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
 	if err != nil {
@@ -37,7 +38,7 @@ func withReader(device io.ReaderAt, use func(reader) error) error {
 	return use(reader{device, buffer})
 }
 
-// runCheck lends a reader to a check, and makes any failure the verdict.
+// runCheck runs a check with a reader of the device, and makes any failure the verdict Unreadable.
 func runCheck(device io.ReaderAt, check func(reader) (verdict, error)) (v verdict) {
 	if err := withReader(device, func(r reader) (err error) {
 		v, err = check(r)

@@ -79,7 +79,8 @@ func (d *blockDisk) unused() bool {
 	})
 }
 
-// checkInterruptedSlices reads the edges of each slice, and those of the disk where they lie outside the slices and the table.
+// checkInterruptedSlices returns Blank for a disk with only empty slices of ours. It reads the edges of each slice, and
+// those of the disk where they lie outside the slices and the table.
 func (c *blankCheck) checkInterruptedSlices(r reader) (verdict, error) {
 	t, err := c.disk.ownTable(r, c.slicedFor)
 	switch {
@@ -117,7 +118,8 @@ func (d *blockDisk) looksInterrupted() bool {
 		data.identity.size >= 2*edgeSize && d.unused()
 }
 
-// checkInterruptedZpool reads the edges of the first partition, and all that lies outside it but the table.
+// checkInterruptedZpool returns Blank for a disk with only the partition table that zpool makes. It reads the edges of
+// the first partition, and all that lies outside it but the table.
 func (d *blockDisk) checkInterruptedZpool(r reader) (verdict, error) {
 	start := d.partitions[0].identity.start
 	end := start + d.partitions[0].identity.size

@@ -97,13 +97,15 @@ func (s *Scanner) scan(ctx context.Context) (Inventory, error) {
 	return inv, nil
 }
 
-// probeTarget is a device under examination.
+// probeTarget is a device with its disk, and the verdict on it.
 type probeTarget struct {
 	disk    *blockDisk
 	dev     *blockDevice
 	verdict verdict
 }
 
+// scanDevice returns a device's verdict for the inventory. It reads the device only if neither metadata nor the cache
+// has one.
 func (s *Scanner) scanDevice(ctx context.Context, disk *blockDisk, dev *blockDevice) (verdict, error) {
 	// An open partition would keep zpool from rereading the table that it writes.
 	if s.cache.isClaimed(disk.name) {
@@ -133,7 +135,7 @@ func (s *Scanner) scanDevice(ctx context.Context, disk *blockDisk, dev *blockDev
 	return v, nil
 }
 
-// withSignatureReason improves the reason for a device with data that udev has not named.
+// withSignatureReason asks wipefs to name data that udev has not named, and puts that into the reason.
 func (s *Scanner) withSignatureReason(ctx context.Context, dev *blockDevice, unnamed verdict) verdict {
 	signatures, err := readSignatures(ctx, s.run, []string{dev.name})
 	if err != nil {

@@ -61,8 +61,9 @@ func withArticle(word string) string {
 	return "a " + word
 }
 
-// readSignatures asks libblkid afresh. Listing opens read-only, which udev does not answer with an event.
-// wipefs is silent about failed reads, so an empty answer counts only together with a read of our own.
+// readSignatures lists what libblkid recognises on the devices, through wipefs. That opens them read-only, which udev
+// does not answer with an event. wipefs is silent about failed reads, so an empty answer counts only together with a
+// read of our own.
 func readSignatures(ctx context.Context, run host.Runner, kernelNames []string) ([]signature, error) {
 	args := []string{"--no-act", "--json", "--output", "DEVICE,TYPE,USAGE,LABEL"}
 	for _, name := range kernelNames {

@@ -22,7 +22,8 @@ func (d *blockDevice) slice() Slice {
 
 func (s Slice) span() span { return span{s.Start, s.Start + s.Size} }
 
-// samePlace leaves out the label, which the kernel does not know of a partition that was added while it ran.
+// samePlace compares number and extent. It leaves out the label, which the kernel does not know of a partition that was
+// added while it ran.
 func (s Slice) samePlace(other Slice) bool {
 	return s.Number == other.Number && s.span() == other.span()
 }
@@ -81,7 +82,7 @@ func (d *blockDisk) ownTable(r reader, prefix string) (*table, error) {
 
 const notOwnTable = "has contents other than this pool's slices"
 
-// checkRoomForSlices is Blank if the slices can be added to those that the disk has.
+// checkRoomForSlices returns Blank if the slices can be added to those that the disk has.
 func (c *blankCheck) checkRoomForSlices(r reader) (verdict, error) {
 	t, err := c.disk.ownTable(r, c.slices[0].prefix())
 	if t == nil {

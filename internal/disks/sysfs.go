@@ -18,7 +18,8 @@ import (
 // sysfsSector is the unit of sizes in sysfs, whatever the disk's own sector size.
 const sysfsSector = 512
 
-// diskNames leaves out zvols, nbd, rbd, drbd, ROMs, zram, and what is stacked on other disks.
+// diskNames matches the kernel names of local disks. It leaves out zvols, nbd, rbd, drbd, ROMs, zram, and what is
+// stacked on other disks.
 var diskNames = regexp.MustCompile(`^((sd|vd|xvd)[a-z]+|nvme\d+n\d+|(mmcblk|pmem|loop)\d+)$`)
 
 func isLoop(kernelName string) bool { return strings.HasPrefix(kernelName, "loop") }
@@ -146,7 +147,7 @@ func (d *blockDisk) within(dev *blockDevice) []*blockDevice {
 	return []*blockDevice{dev}
 }
 
-// readDiskWithRetry tries again, because a disk or its partitions may go while they are being read.
+// readDiskWithRetry is readDisk with retries, because a disk or its partitions may go while they are being read.
 func readDiskWithRetry(root, name string) (disk *blockDisk, err error) {
 	link := filepath.Join(root, "sys/block", name)
 	for range 5 {
@@ -161,7 +162,7 @@ func readDiskWithRetry(root, name string) (disk *blockDisk, err error) {
 	return nil, err
 }
 
-// readDisk returns nil for a disk that is never listed.
+// readDisk reads one disk from sysfs and udev. It returns nil for one that is never listed, such as a remote LUN.
 func readDisk(root, link string) (*blockDisk, error) {
 	target, err := os.Readlink(link)
 	if err != nil {
@@ -255,7 +256,8 @@ func writeCounters(stat string) string {
 	return fields[written] + "/" + fields[discarded]
 }
 
-// readHardware prefers udev, which has a SATA disk's whole model where sysfs has 16 characters.
+// readHardware fills in the model, serial and sector sizes. It prefers udev, which has a SATA disk's whole model where
+// sysfs has 16 characters.
 func (d *blockDisk) readHardware(a *sysfsDir) {
 	d.identity.disk = d.name
 	d.logicalSector = int(a.number("queue/logical_block_size"))

@@ -56,7 +56,8 @@ func parseConnection(sysPath string) connection {
 	return at
 }
 
-// readNVMeConnection asks the controller. With native multipath, the disk's parent is a subsystem that links to them.
+// readNVMeConnection reads the connection from the disk's controller. With native multipath, the disk's parent is a
+// subsystem that links to the controllers.
 func readNVMeConnection(root string, a *sysfsDir) connection {
 	controller := filepath.Dir(a.dir)
 	if !nvmeController.MatchString(filepath.Base(controller)) {

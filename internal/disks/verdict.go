@@ -29,7 +29,7 @@ func readFailed(err error) verdict {
 	return verdict{state: Unreadable, reason: "read failed: " + withoutPath(err).Error()}
 }
 
-// withoutPath keeps a kernel name out of a status, which would then change with each boot.
+// withoutPath drops the path from an error. A kernel name in a status would change it with each boot.
 func withoutPath(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return pathErr.Err

@@ -13,7 +13,8 @@ import (
 // labels in the partition that zpool makes, which outlive the loss of its table.
 const wipeMargin = maxOutsidePartition
 
-// CanWipe says why the disk or one of its partitions cannot be wiped, in a *RefusedError. Call MarkPool first.
+// CanWipe returns nil if the disk or one of its partitions can be wiped, and otherwise a *RefusedError. Call MarkPool
+// first.
 func (d *Disk) CanWipe(dev *Device) error {
 	reason := dev.whyUnwipeable()
 	if dev.Slice.Number == 0 {
@@ -93,6 +94,7 @@ func (s *Scanner) Wipe(ctx context.Context, device Device) error {
 	return s.verifyWiped(ctx, device)
 }
 
+// relocate is locate in a new listing of the disks.
 func (s *Scanner) relocate(want Device) (*blankCheck, error) {
 	found, err := readDisks(s.root)
 	if err != nil {
@@ -121,6 +123,8 @@ func (s *Scanner) triggerUdev(ctx context.Context, c *blankCheck) (*blankCheck, 
 	return s.relocate(c.want)
 }
 
+// verifyUnchanged reads the device again, and refuses it unless it can be wiped and has the fingerprint that was
+// planned.
 func (s *Scanner) verifyUnchanged(ctx context.Context, c *blankCheck) (*blankCheck, error) {
 	c, err := s.triggerUdev(ctx, c)
 	if err != nil {
@@ -143,6 +147,7 @@ func (s *Scanner) verifyUnchanged(ctx context.Context, c *blankCheck) (*blankChe
 	return c, nil
 }
 
+// verifyWiped fails unless a device is Blank after its wipe.
 func (s *Scanner) verifyWiped(ctx context.Context, device Device) error {
 	c, err := s.relocate(device)
 	if err == nil {
@@ -161,7 +166,8 @@ func (s *Scanner) verifyWiped(ctx context.Context, device Device) error {
 	return nil
 }
 
-// erase takes the partition table last, so that a second attempt still finds the partitions.
+// erase zeroes both ends of the device and of each of its partitions. The partition table goes last, so that a second
+// attempt still finds the partitions.
 func (c *blankCheck) erase(w writer) error {
 	whole := span{0, c.disk.usableSize(c.dev)}
 	if c.dev.partition != 0 {

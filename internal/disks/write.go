@@ -86,7 +86,8 @@ func (w writer) withoutPartitions(d *blockDisk, change func() error) (err error)
 	return change()
 }
 
-// retryWhileBusy tries again, because udev holds a device for a moment whenever it looks at it.
+// retryWhileBusy repeats try while it fails with EBUSY, because udev holds a device for a moment whenever it looks at
+// it.
 func retryWhileBusy(retries int, try func() error) error {
 	err := try()
 	for ; retries > 0 && errors.Is(err, unix.EBUSY); retries-- {

@@ -131,7 +131,7 @@ func (e *Exec) stuckIn(scope string) *Command {
 	return nil
 }
 
-// markStuck refuses c's scope until c has exited.
+// markStuck refuses c's scope until c has exited, and returns the error that says so.
 func (e *Exec) markStuck(c *Command, done <-chan error) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -18,7 +18,7 @@ const defaultTimeout = 2 * time.Minute
 // killGrace is how long a killed process may take to exit before it counts as stuck.
 const killGrace = 2 * time.Second
 
-// abortPollInterval is how often a running command's Hopeless is asked.
+// abortPollInterval is how often a running command is asked whether to abort.
 const abortPollInterval = 2 * time.Second
 
 // ErrStuck means that a command has outlived its deadline and its kill signal.
@@ -28,16 +28,16 @@ var ErrStuck = errors.New("stuck in the kernel")
 type Command struct {
 	Name string
 	Args []string
-	// Stdin is never logged, so it may hold a secret.
+	// Stdin is the standard input. It is never logged, so it may hold a secret.
 	Stdin []byte
 	// Input is streamed to the command. Run does not wait for a Read that blocks after the command has exited.
 	Input io.Reader
 	// Output reads the command's output while it runs, and an error from it ends the command.
 	// A command has at most one of Input and Output. With either it has no deadline, and it ends with its context.
 	Output func(io.Reader) error
-	// Timeout defaults to two minutes.
+	// Timeout is how long the command may run. It defaults to two minutes.
 	Timeout time.Duration
-	// Hopeless, if set, is asked every few seconds, and brings the deadline forward to when it says so.
+	// Hopeless, if set, is polled every few seconds. Once it returns true, the command ends as at its deadline.
 	Hopeless func() bool
 	// Scope names what the command works on, such as a pool. While one command of a scope is stuck,
 	// no other is started, so that they don't pile up. The default is the program's name.
@@ -46,6 +46,7 @@ type Command struct {
 	Changes bool
 }
 
+// String returns the command line, without quoting.
 func (c Command) String() string { return strings.Join(append([]string{c.Name}, c.Args...), " ") }
 
 func (c Command) streams() bool { return c.Input != nil || c.Output != nil }
@@ -63,14 +64,14 @@ func (c Command) Bound(ctx context.Context) (context.Context, context.CancelFunc
 	if c.Hopeless != nil {
 		go func() {
 			defer cancel()
-			// It ends with the command, or with the hope for it.
+			// It ends with the command, or when that is to be aborted.
 			_ = wait.PollUntilContextCancel(ctx, abortPollInterval, false, func(context.Context) (bool, error) { return c.Hopeless(), nil })
 		}()
 	}
 	return ctx, cancel
 }
 
-// brief keeps a command with 90 disks from burying the cause in a message.
+// brief returns the start of the command line, so that a command with 90 disks does not bury the cause in a message.
 func (c Command) brief() string {
 	const most = 120
 	line := c.String()
@@ -101,7 +102,7 @@ func (e *ExitError) Error() string {
 	return fmt.Sprintf("%s: %s", e.Command.brief(), cmp.Or(e.Stderr, fmt.Sprintf("exit code %d", e.Code)))
 }
 
-// Failed is the error of a command that exited with this code and complaint.
+// Failed returns the error of a command that exited with this code and standard error.
 func (c Command) Failed(code int, stderr io.Reader) *ExitError {
 	text, _ := io.ReadAll(io.LimitReader(stderr, 4096)) // a buffer cannot fail
 	c.Stdin, c.Input, c.Output, c.Hopeless = nil, nil, nil, nil

@@ -14,8 +14,8 @@ import (
 // ErrDamaged is a record that was read whole, and makes no sense.
 var ErrDamaged = errors.New("damaged")
 
-// UnlessDamaged is for a caller that can do without a damaged record, which its owner writes again.
-// Any other failure stays one, also if it is joined to that.
+// UnlessDamaged returns err without ErrDamaged, for a caller that can do without a damaged record, which its owner
+// writes again. Any other failure stays one, also if it is joined to that.
 func UnlessDamaged(err error) (rest error) {
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, one := range joined.Unwrap() {

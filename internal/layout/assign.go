@@ -18,7 +18,7 @@ type assignment struct {
 	taken []*disks.Disk
 }
 
-// sizeClass ignores the few megabytes by which disks sold as one size differ.
+// sizeClass returns a disk's size in whole GiB, to ignore the few megabytes by which disks sold as one size differ.
 func sizeClass(d *disks.Disk) int64 { return d.Size >> 30 }
 
 // assignDisks adds the members of the groups that have a selector. named has the disks to pass over, with their groups.
@@ -94,7 +94,8 @@ func (d *assignment) takeOne(owners map[*disks.Disk]*assignment, asked map[*assi
 	return true
 }
 
-// ranked puts first the disks of the group's size, and among them those on the controller that it uses least.
+// ranked returns the candidates, best first: those of the group's size, and among them those on the controller that it
+// uses least.
 func (d *assignment) ranked() []*disks.Disk {
 	load := map[string]int{}
 	for _, disk := range d.taken {

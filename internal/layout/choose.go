@@ -29,7 +29,7 @@ type Layout struct {
 	// Vdevs are ordered by role, data first, and then as in the spec.
 	Vdevs  []Vdev
 	Ashift int
-	// Unequal says, if it is so, that the pool's vdevs would differ in redundancy. That needs approval.
+	// Unequal is a warning, if it is so, that the pool's vdevs would differ in redundancy. That needs approval.
 	Unequal string
 	// unlikePool says that the vdevs are to join others of another width, or raidz is to meet dRAID.
 	unlikePool bool
@@ -67,7 +67,8 @@ func unequalRedundancy(shapes []Shape) string {
 		strongest.describe(), describeRedundancy(strongest), weakest.describe(), describeRedundancy(weakest))
 }
 
-// ashift does not let the large pages of a cache or log SSD waste space on every data disk.
+// ashift returns the ashift that a disk needs in a role. The large pages of a cache or log SSD do not count, since they
+// would waste space on every data disk.
 func ashift(d *disks.Disk, role Role) int {
 	sector := d.LogicalSectorSize
 	if role.holdsData() {
@@ -119,7 +120,7 @@ func (l Layout) Describe() string {
 	return text
 }
 
-// Binds identifies the vdevs and their disks.
+// Binds returns what identifies the vdevs and their disks in an approval.
 func (l Layout) Binds() []string {
 	var binds []string
 	for _, v := range l.Vdevs {
@@ -131,7 +132,8 @@ func (l Layout) Binds() []string {
 	return binds
 }
 
-// deviceKey leaves out what is on the part, because it is only ever used when it has just been found blank.
+// deviceKey identifies a part's device in an approval. It leaves out the contents, because the part is only used when
+// it has just been found blank.
 func deviceKey(part disks.Part) string {
 	return fmt.Sprintf("%s %d", part.Device.ID, part.Device.Size)
 }

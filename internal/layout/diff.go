@@ -41,12 +41,14 @@ func Diff(groups []Group, pool *Pool) (Difference, error) {
 	return diff, err
 }
 
+// differ works out the steps from a matching.
 type differ struct {
 	*matching
 	groups []Group
 	picker *picker
 }
 
+// checkShapes refuses the changes of type and width, and the removals, that ZFS cannot carry out.
 func (d differ) checkShapes() {
 	keepsAll := slices.ContainsFunc(dataShapes(d.pool.Vdevs), hasParity) || slices.ContainsFunc(d.groups, func(g Group) bool { return hasParity(g.Shape) })
 	for _, v := range d.poolVdevs {
@@ -66,6 +68,7 @@ func (d differ) checkShapes() {
 	}
 }
 
+// stepsWithApproval returns the steps that add, reshape or remove the vdevs that hold data, and reshape or remove logs.
 func (d differ) stepsWithApproval() ([]Step, error) {
 	var steps []Step
 	shapes := dataShapes(d.groups)
@@ -103,6 +106,7 @@ func (d differ) stepsWithApproval() ([]Step, error) {
 	return steps, nil
 }
 
+// auxiliarySteps returns the steps that add log, cache and spare vdevs, and remove cache and spare disks.
 func (d differ) auxiliarySteps() (steps []Step, err error) {
 	var problems []error
 	for _, g := range d.additions(func(r Role) bool { return !r.holdsData() }) {

@@ -51,7 +51,7 @@ const (
 	Draid3 Type = "draid3"
 )
 
-// parity is 0 for a stripe or mirror.
+// parity returns the number of parity disks, which is 0 for a stripe or mirror.
 func (t Type) parity() int {
 	return max(slices.Index([]Type{Raidz1, Raidz2, Raidz3}, t), slices.Index([]Type{Draid1, Draid2, Draid3}, t)) + 1
 }
@@ -166,7 +166,7 @@ func Groups(spec []v1alpha1.VdevGroup) ([]Group, error) {
 	return groups, checkRepeats(groups)
 }
 
-// checkRepeats lets several groups name a disk only if each takes a slice of it.
+// checkRepeats refuses a disk that is named twice, unless by different groups that each take a slice of it.
 func checkRepeats(groups []Group) error {
 	first := map[string]*Group{}
 	for i := range groups {

@@ -6,18 +6,18 @@ import (
 	"slices"
 )
 
-// specVdev is one vdev of a group.
+// specVdev is one vdev of a group in the spec.
 type specVdev struct {
 	group  *Group
 	names  []*deviceName
 	paired *poolVdev
 }
 
-// poolVdev is a vdev of the pool.
+// poolVdev is a vdev of the pool, with what matching has learnt of it.
 type poolVdev struct {
 	*Existing
 	matchedSlots []*matchedSlot
-	// groupName is the name of its group on record, and home that group if the spec still has it.
+	// groupName is the name of its group on record, and group is that group if the spec still has it.
 	groupName string
 	group     *Group
 	nameOf    map[*matchedSlot]string
@@ -34,7 +34,8 @@ type matching struct {
 	refusals []string
 }
 
-// match goes by what the names mean today. If that makes no sense, as after disks have changed bays, it goes by the record.
+// match pairs the vdevs by what the names of devices mean today. If ZFS could not carry out the result, as after disks
+// have changed bays, it goes by the record.
 func match(groups []Group, pool *Pool) *matching {
 	m := matchBy(groups, pool, matchByInventory, matchByRecord)
 	if len(m.refusals) > 0 {
@@ -118,7 +119,8 @@ func (m *matching) pairByNames() {
 	}
 }
 
-// pairRest pairs what no name ties together, by ever weaker signs. So a swapped name means a replacement, and never an addition.
+// pairRest pairs the vdevs that no name ties together, by ever weaker signs. So a swapped name means a replacement, and
+// never an addition.
 func (m *matching) pairRest() {
 	stands := func(w *specVdev, v *poolVdev) bool {
 		return (v.group == nil || v.group == w.group) && slices.ContainsFunc(w.names, func(n *deviceName) bool {
@@ -153,6 +155,7 @@ func (m *matching) pairRest() {
 	}
 }
 
+// removalRank orders the vdevs by which to remove first: a failed cache or spare disk has the highest.
 func (v *poolVdev) removalRank() int {
 	switch l := v.Slots[0].current(); {
 	case !v.Role.auxiliary() || l.State == InUse:
@@ -163,7 +166,8 @@ func (v *poolVdev) removalRank() int {
 	return 2
 }
 
-// record keeps the old entries of whatever the spec no longer describes, since that is yet to be removed or replaced.
+// record returns what the pool should remember. It keeps the old entries of whatever the spec no longer describes,
+// since that is yet to be removed or replaced.
 func (m *matching) record() Record {
 	r := ParseRecord("", "")
 	for _, v := range m.poolVdevs {

@@ -8,12 +8,12 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/disks"
 )
 
-// deviceName is an entry of a group's devices, with all that answers to it.
+// deviceName is an entry of a group's devices, with the devices that have that name.
 type deviceName struct {
 	text, key string
 	devices   []diskDevice
 	err       error
-	// retired is a name on record. Without a place, its disk has been replaced.
+	// retired is a name on record. Without a slot, its disk has been replaced.
 	retired bool
 	slot    *matchedSlot
 }
@@ -45,14 +45,14 @@ func (p *Pool) lookUpName(role Role, text string) *deviceName {
 	return n
 }
 
-// matches lets a disk's name stand for a partition on it.
+// matches reports whether the name means a device. A disk's name also means a partition on it.
 func (n *deviceName) matches(m diskDevice) bool {
 	return slices.ContainsFunc(n.devices, func(answer diskDevice) bool {
 		return answer.dev == m.dev || answer.disk == m.disk && answer.whole()
 	})
 }
 
-// leafNamed returns the leaf of a place that answers to a name today, or nil.
+// leafNamed returns the leaf of a slot that has a name today, or nil.
 func (m *matching) leafNamed(n *deviceName, at *matchedSlot) *Leaf {
 	if i := slices.IndexFunc(at.Slot, func(l *Leaf) bool { return n.matches(m.devices[l]) }); i >= 0 {
 		return at.Slot[i]
@@ -60,7 +60,7 @@ func (m *matching) leafNamed(n *deviceName, at *matchedSlot) *Leaf {
 	return nil
 }
 
-// A nameMatcher ties a name to a place.
+// nameMatcher reports whether a name belongs to a slot.
 type nameMatcher func(*matching, *deviceName, *matchedSlot) bool
 
 func matchByInventory(m *matching, n *deviceName, at *matchedSlot) bool {
@@ -71,7 +71,8 @@ func matchByRecord(_ *matching, n *deviceName, at *matchedSlot) bool {
 	return at.vdev.nameOf[at] == n.key
 }
 
-// locate gives each name its place in the pool, if it has one. One disk's slices can be in several groups, so a name's own group comes first.
+// locate gives each name its slot in the pool, if it has one. One disk's slices can be in several groups, so a name's
+// own group comes first.
 func (m *matching) locate(clues []nameMatcher) {
 	for _, fits := range clues {
 		for _, ownGroup := range []bool{true, false} {
@@ -96,8 +97,8 @@ func (m *matching) locateIn(v *poolVdev, names []*deviceName, fits nameMatcher) 
 	}
 }
 
-// couldMean reports whether a name that has no place could mean one that has never had a name:
-// its disk was replaced by the one there, or is gone and was never seen under that name.
+// couldMean reports whether a name that has no slot could mean a slot that has never had a name: its disk was replaced
+// by the one there, or is gone and was never seen under that name.
 func (m *matching) couldMean(n *deviceName, at *matchedSlot) bool {
 	if n.slot != nil || at.name != nil || at.vdev.nameOf[at] != "" {
 		return false

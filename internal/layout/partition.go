@@ -91,7 +91,7 @@ func (p *picker) withRoom(g Group) (found []diskDevice) {
 
 // requirements is what a vdev asks of a new member. It is checked first, because zpool partitions a disk before it refuses it.
 type requirements struct {
-	// least is the size below which ZFS refuses a device, and peer that of the vdev's smallest member.
+	// minSize is the size below which ZFS refuses a device, and peerSize that of the vdev's smallest member.
 	minSize, peerSize int64
 	ashift            int
 }

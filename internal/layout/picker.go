@@ -27,6 +27,7 @@ type picker struct {
 	shared map[string]bool
 }
 
+// allocation is a device, or a slice of it, that was handed to a group.
 type allocation struct {
 	diskDevice
 	group string
@@ -88,7 +89,8 @@ func (p *picker) pickVdevs(groups []Group) (Layout, error) {
 	return l, nil
 }
 
-// selectAll serves the groups that share disks first, since each can use what the one before has left.
+// selectAll finds the disks of the groups that have a selector. Those that share disks come first, since each can use
+// what the one before has left.
 func (p *picker) selectAll(groups []Group, take func(Group, diskDevice) error) error {
 	var whole []Group
 	var batches [][]Group

@@ -21,7 +21,7 @@ type Pool struct {
 	Record            Record
 	// Disks has the pool's own members marked InPool.
 	Disks disks.Inventory
-	// Ashift is 0 if the pool has no such property.
+	// Ashift is the pool's property, or 0 if it has none.
 	Ashift int
 	// CannotWiden says why a raidz cannot be widened, if so.
 	CannotWiden                      string
@@ -30,7 +30,7 @@ type Pool struct {
 
 // Existing is a top-level vdev, cache device or spare of a pool.
 type Existing struct {
-	// Name is like raidz2-0.
+	// Name is that in zpool status, such as raidz2-0.
 	GUID, Name string
 	Role       Role
 	Shape
@@ -77,7 +77,7 @@ const (
 
 func (l *Leaf) healthy() bool { return l.State == Online || l.State == Avail || l.State == InUse }
 
-// inService includes a disk that ZFS distrusts but still reads.
+// inService reports whether ZFS reads the disk, even if it distrusts it.
 func (l *Leaf) inService() bool { return l.healthy() || l.State == Degraded }
 
 // Label is what messages call the leaf.
@@ -100,7 +100,7 @@ func (s Slot) withoutSpares() Slot {
 // current is the leaf that has the slot, or will have it once a replacement has finished.
 func (s Slot) current() *Leaf { return s.withoutSpares()[len(s.withoutSpares())-1] }
 
-// failed means that the slot needs another disk, although a spare may be standing in.
+// failed reports whether the slot needs another disk, although a spare may be standing in.
 func (s Slot) failed() bool { return !slices.ContainsFunc(s.withoutSpares(), (*Leaf).healthy) }
 
 func (s Slot) replacing() bool { return len(s.withoutSpares()) > 1 && s.current().inService() }
@@ -144,7 +144,7 @@ func (p *Pool) waitReason(e *Existing) string {
 	return ""
 }
 
-// waitReasonWithResilver is busy for a change that also needs every resilver to be over.
+// waitReasonWithResilver is waitReason for a change that also needs every resilver to be over.
 func (p *Pool) waitReasonWithResilver(e *Existing) string {
 	if p.Resilvering {
 		return "the resilver to finish"
@@ -183,7 +183,7 @@ func (p *Pool) onlineName(l *Leaf) string {
 	return l.GUID
 }
 
-// size is 0 for a leaf that is gone.
+// size returns the size of a leaf's device, or 0 if that is gone.
 func (p *Pool) size(l *Leaf) int64 {
 	if m, there := p.device(l); there {
 		return m.dev.Size
@@ -191,7 +191,8 @@ func (p *Pool) size(l *Leaf) int64 {
 	return 0
 }
 
-// requirements follows vdev_get_min_asize in OpenZFS: a member need only hold its share of the vdev's metaslabs.
+// requirements returns what a vdev asks of a new member. As in vdev_get_min_asize of OpenZFS, it need only hold its
+// share of the vdev's metaslabs.
 func (p *Pool) requirements(e *Existing) requirements {
 	f := requirements{ashift: p.Ashift}
 	if e.Role.auxiliary() {

@@ -23,7 +23,8 @@ func hash(text string) string {
 	return base64.RawURLEncoding.EncodeToString(sum[:])[:hashLength]
 }
 
-// memberKey has the role, because a spare keeps its GUID when it becomes a member for good.
+// memberKey returns a leaf's key in the record. It includes the role, because a spare keeps its GUID when it becomes a
+// member for good.
 func memberKey(role Role, l *Leaf) string { return hash(string(role) + " " + l.GUID) }
 
 func nameKey(role Role, name string) string { return hash(string(role) + " " + strings.ToLower(name)) }
@@ -61,7 +62,8 @@ func (r Record) Format() (groups, names string) {
 	return strings.Join(parts, " "), strings.Join(pairs, " ")
 }
 
-// groupOf also asks the leaves, since a single disk that gets a mirror or a replacement hands its place to a new GUID.
+// groupOf returns the name of a vdev's group, or "". It also tries the leaves, since a single disk that gets a mirror
+// or a replacement hands its place to a new GUID.
 func (r Record) groupOf(e *Existing) string {
 	if group := r.Groups[e.GUID]; group != "" {
 		return group

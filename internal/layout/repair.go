@@ -17,7 +17,7 @@ type Repairs struct {
 	Warnings      []string
 }
 
-// Repair looks after a pool's failed disks. The groups only say how to slice a new disk.
+// Repair returns the steps for a pool's failed disks. The groups only say how to slice a new disk.
 func Repair(groups []Group, pool *Pool, autoReplace bool) Repairs {
 	var r Repairs
 	picker := newPicker(pool.Owner, groups, pool.Disks)
@@ -73,6 +73,8 @@ func (p *Pool) newDiskInBay(slot Slot) *disks.Disk {
 	return &p.Disks[i]
 }
 
+// autoReplace adds the step that replaces a failed disk by the new one in its bay, or that first wipes the new one, or
+// else a warning.
 func (r *Repairs) autoReplace(pool *Pool, picker *picker, g Group, e *Existing, slot Slot, disk *disks.Disk) {
 	leaf := slot.current()
 	part, err := picker.pickOne(g, disk.ID, pool.requirements(e))
@@ -120,7 +122,7 @@ func (p *Pool) groupOf(e *Existing, groups []Group) Group {
 	return Group{Name: name}
 }
 
-// idleSpares has the distributed ones first, and then the smallest.
+// idleSpares returns the spares that can be used: the distributed ones first, and then the smallest.
 func (p *Pool) idleSpares() []*Leaf {
 	var spares []*Leaf
 	for _, e := range p.Vdevs {

@@ -57,7 +57,7 @@ func (d differ) reshape(v *poolVdev) ([]Step, error) {
 	return steps, nil
 }
 
-// memberChanges returns the names that have no place yet, with "" for each disk that a selector must find, and the places that lose their disks.
+// memberChanges returns the names that have no slot yet, with "" for each disk that a selector must find, and the slots that lose their disks.
 func (d differ) memberChanges(v *poolVdev) (arriving []string, leaving []*matchedSlot) {
 	g := v.paired.group
 	if g.Selector != nil {

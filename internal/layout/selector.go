@@ -55,7 +55,8 @@ func (s *Selector) Matches(d *disks.Disk) bool {
 		(s.Transport == "" || strings.EqualFold(s.Transport, d.Transport))
 }
 
-// matchGlob never matches a missing value, so that bay: "*" leaves out the disks that are in no bay.
+// matchGlob matches in any letter case. It never matches a missing value, so that bay: "*" leaves out the disks that
+// are in no bay.
 func matchGlob(glob, value string) bool {
 	if glob == "" {
 		return true
@@ -64,10 +65,10 @@ func matchGlob(glob, value string) bool {
 	return err == nil && matched && value != ""
 }
 
-// foldGlob hides slashes, which models can have and * would not cross.
+// foldGlob lowers the case and hides slashes, which models can have and * would not cross.
 func foldGlob(s string) string { return strings.ReplaceAll(strings.ToLower(s), "/", "\x00") }
 
-// String completes "disks with".
+// String lists the set fields, in words that complete "disks with".
 func (s *Selector) String() string {
 	var terms []string
 	for _, field := range [][2]string{{"model", s.Model}, {"vendor", s.Vendor}, {"bay", s.Bay}, {"transport", s.Transport}} {

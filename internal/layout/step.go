@@ -50,7 +50,7 @@ type Step struct {
 	NeedsApproval bool
 	// WaitingFor says why the step cannot run yet, if so.
 	WaitingFor string
-	// Binds identifies the step. It stays the same while the steps before it run.
+	// Binds is what identifies the step in an approval. It stays the same while the steps before it run.
 	Binds []string
 	// Gain is the usable space that the step adds.
 	Gain int64
@@ -101,7 +101,7 @@ func (p *Pool) remove(e *Existing) Step {
 	return step
 }
 
-// attach takes the shape that the vdev has afterwards.
+// attach returns the step that adds a part to a vdev, which then has the shape after.
 func (p *Pool) attach(e *Existing, part disks.Part, after Shape) Step {
 	step := Step{Action: Attach, Vdev: e, Part: part, NeedsApproval: true, WaitingFor: p.waitReason(e)}
 	if hasParity(e.Shape) {
@@ -120,7 +120,7 @@ func (p *Pool) attach(e *Existing, part disks.Part, after Shape) Step {
 	return step
 }
 
-// detach takes the slots that stay.
+// detach returns the step that takes a leaf out of a mirror, in which these slots stay.
 func (p *Pool) detach(e *Existing, leaf *Leaf, staying []Slot) Step {
 	step := Step{
 		Action: Detach, Vdev: e, Leaf: leaf, NeedsApproval: true, WaitingFor: p.waitReasonWithResilver(e), Binds: []string{string(Detach), leaf.GUID},

@@ -24,7 +24,8 @@ type Schedule struct {
 // Next returns the first run after t.
 func (s *Schedule) Next(t time.Time) time.Time { return s.cron.Next(t.UTC()).UTC() }
 
-// Parse returns nil for a schedule that is switched off.
+// Parse reads five cron fields or a word such as @weekly, after an optional TZ=. It returns nil for a schedule that is
+// switched off.
 func Parse(text string) (*Schedule, error) {
 	if len(text) > maxLength {
 		return nil, fmt.Errorf("a schedule has at most %d characters", maxLength)

@@ -24,7 +24,7 @@ func (c idleTimeoutConn) Read(p []byte) (int, error) {
 	return c.Conn.Read(p)
 }
 
-// readAheadConn lies under TLS, which by itself makes a system call for each record of 16 KiB.
+// readAheadConn buffers the reads under TLS, which by itself makes a system call for each record of 16 KiB.
 type readAheadConn struct {
 	net.Conn
 	ahead *bufio.Reader
@@ -36,7 +36,7 @@ func readAhead(conn net.Conn) net.Conn {
 
 func (c readAheadConn) Read(p []byte) (int, error) { return c.ahead.Read(p) }
 
-// batchingConn does the same for the records of one write.
+// batchingConn joins the TLS records of one write into one system call.
 type batchingConn struct {
 	net.Conn
 	// TLS may also write while it reads.
@@ -55,7 +55,7 @@ func (c *batchingConn) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// batchWriter writes to a TLS connection over a gatheringConn.
+// batchWriter writes to a TLS connection over a batchingConn.
 type batchWriter struct {
 	*tls.Conn
 	under *batchingConn
@@ -75,7 +75,7 @@ func (w batchWriter) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// withoutAddress leaves out our own port, which would make each attempt's message another.
+// withoutAddress drops the addresses from a network error. Our own port would make each attempt's message another.
 func withoutAddress(err error) error {
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		return op.Err

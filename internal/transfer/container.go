@@ -18,7 +18,7 @@ type Container struct {
 	// Replication is the owner's name, and Path the dataset's full name.
 	Replication, Path string
 	Rule              retention.Rule
-	// ClockJumped holds off pruning.
+	// ClockJumped means that the node's clock cannot be trusted, and holds off pruning.
 	ClockJumped bool
 }
 
@@ -59,6 +59,7 @@ func describeCopy(path string, found *zfs.Lineage) Copy {
 	return described
 }
 
+// ensure makes the container unless it exists, checks its owner, and returns what it holds.
 func (c *Container) ensure(ctx context.Context) (map[string]*zfs.Lineage, error) {
 	found, err := c.ZFS.ReadLineages(ctx, 2, c.Path)
 	if err != nil {
@@ -178,7 +179,8 @@ func (c *Container) prune(ctx context.Context, path string) ([]string, error) {
 	return names, c.ZFS.DropSnapshots(ctx, path, names)
 }
 
-// expired spares the snapshot of the series that came last, whatever its name says, since it is the next stream's base.
+// expired returns the snapshots of a series that the rule no longer keeps. It spares the one that came last, whatever
+// its name says, since it is the next stream's base.
 func expired(points []zfs.Point, series retention.Series, rule retention.Rule, now time.Time) []string {
 	var taken []time.Time
 	var newest string

@@ -8,12 +8,13 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
 
-// requestStream is a stream whose reader can be woken.
+// requestStream is the stream that follows a request. A deadline ends a Read that blocks.
 type requestStream struct {
 	io.Reader
 	setDeadline func(time.Time) error
 }
 
+// handleRequest checks that a node may make a request, and carries it out.
 func (s *Server) handleRequest(ctx context.Context, node string, req request, stream requestStream) (handleRequest response, err error) {
 	if !req.valid() {
 		return handleRequest, stalled(v1alpha1.ReasonFailed, "the receiver does not understand the request: run the same version on both nodes")
@@ -46,6 +47,7 @@ func (s *Server) handleRequest(ctx context.Context, node string, req request, st
 	return handleRequest, err
 }
 
+// handleState returns the state of the copies. It first ends any receive into them.
 func (s *Server) handleState(ctx context.Context, req request, target Target, admit func(string) error) (map[string]Copy, error) {
 	copies := map[string]Copy{}
 	var admitted []string

@@ -70,7 +70,7 @@ func newHistory(replication string, source Source, points []zfs.Point, copied Co
 	return h
 }
 
-// syncedTo is zero if the copy has no snapshot of ours as its base.
+// syncedTo returns the time of the base, or zero if that is no snapshot of ours.
 func (h *history) syncedTo() time.Time {
 	if h.base == nil {
 		return time.Time{}
@@ -88,7 +88,7 @@ func (h *history) checkBase() error {
 		"%s has no snapshot in common with %s, and is left as it is: rename or destroy it on the target, and a new copy is made", h.copy.Path, h.Path)
 }
 
-// divergedError adds the way out to the target's words.
+// divergedError returns the error for a copy that has changed, with the way out.
 func (h *history) divergedError(cause error) error {
 	if h.base == nil {
 		return stalled(v1alpha1.ReasonDiverged, "%s is in the way, and is left as it is: rename or destroy it on the target (%v)", h.copy.Path, cause)
@@ -128,7 +128,7 @@ func (h *history) confirm(receipt Receipt) {
 	h.base, h.next, h.copy.Token = h.next, nil, ""
 }
 
-// pruneSource leaves the source only next, and the bookmarks of what the copy has.
+// pruneSource destroys our snapshots and bookmarks on the source, but for next and the bookmarks of what the copy has.
 func (h *history) pruneSource(ctx context.Context, source SourceZFS) error {
 	var errs []error
 	var snapshots []string

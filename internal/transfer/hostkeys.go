@@ -52,7 +52,7 @@ func (keys hostKeys) has(key ssh.PublicKey) bool {
 	return slices.ContainsFunc(keys, func(k ssh.PublicKey) bool { return bytes.Equal(k.Marshal(), key.Marshal()) })
 }
 
-// algorithms keeps a host with several keys from showing one that is not pinned.
+// algorithms returns those of the pinned keys, which keeps a host with several keys from showing another.
 func (keys hostKeys) algorithms() []string {
 	var names []string
 	for _, key := range keys {

@@ -62,13 +62,13 @@ func makeIdentity(path string) (*Identity, error) {
 	return &Identity{key}, nil
 }
 
-// PublicKey is in base64.
+// PublicKey returns the public key in base64.
 func (id *Identity) PublicKey() string {
 	return base64.StdEncoding.EncodeToString(id.key.Public().(ed25519.PublicKey))
 }
 
-// tlsConfig serves both ends. A certificate only carries the node's name and key: the other end compares
-// the key with the one that it has pinned, so no authority and no date counts.
+// tlsConfig returns the configuration of either end. A certificate only carries the node's name and key: the other end
+// compares the key with the one that it has pinned, so no authority and no date counts.
 func (id *Identity) tlsConfig(node string) (*tls.Config, error) {
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: node}, NotBefore: time.Unix(0, 0), NotAfter: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, id.key.Public(), id.key)

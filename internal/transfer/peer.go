@@ -79,7 +79,7 @@ func (p *Peer) call(ctx context.Context, req request, stream io.Reader) (respons
 	return resp, nil
 }
 
-// connect tries each address in turn.
+// connect returns a connection to the first of the addresses that answers with the right key.
 func (p *Peer) connect(ctx context.Context) (batchWriter, error) {
 	config, err := p.Identity.tlsConfig(p.From)
 	if err != nil {

@@ -29,8 +29,8 @@ const (
 	verbAbort   verb = "abort"
 )
 
-// A connection carries one request as JSON, directly followed by the stream if it has one. The receiver
-// writes blank lines while it works, and then one reply. It takes paths and retention from the API alone.
+// request is what a sender asks. A connection carries one, as JSON, directly followed by the stream if it has one. The
+// receiver writes blank lines while it works, and then one response. It takes paths and retention from the API alone.
 type request struct {
 	Verb        verb   `json:"verb"`
 	Replication string `json:"replication"`

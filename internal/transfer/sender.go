@@ -35,7 +35,7 @@ type SourceZFS interface {
 	Send(ctx context.Context, s zfs.Stream, take func(io.Reader) error) error
 }
 
-// Reporter hears how a run goes for each Dataset.
+// Reporter is told how a run goes for each Dataset.
 type Reporter interface {
 	// Found gives the time of the copy's newest snapshot of ours, or zero.
 	Found(dataset string, syncedTo time.Time)
@@ -53,10 +53,10 @@ type Sender struct {
 	Report      Reporter
 	// Outdated reports whether a snapshot of this time is too old by now. The zero time is.
 	Outdated func(taken time.Time) bool
-	// Limit may be nil.
+	// Limit is the limit on bandwidth, or nil.
 	Limit *rate.Limiter
 
-	// unreachable spares the other Datasets the wait for a target that has gone.
+	// unreachable is the error of a target that has gone. It spares the other Datasets the wait.
 	unreachable error
 }
 
@@ -98,7 +98,7 @@ func (s *Sender) failAll(sources []Source, err error) {
 	}
 }
 
-// runStep returns the histories for which it worked, and finishes the others.
+// runStep runs a step on each history. It returns those for which it worked, and finishes the others.
 func (s *Sender) runStep(ctx context.Context, open []*history, do func(*history) error) []*history {
 	return slices.DeleteFunc(open, func(h *history) bool {
 		err := do(h)
@@ -109,6 +109,7 @@ func (s *Sender) runStep(ctx context.Context, open []*history, do func(*history)
 	})
 }
 
+// finish prunes the source where that is safe, and reports the outcome of a Dataset.
 func (s *Sender) finish(ctx context.Context, h *history, err error) {
 	diverged := hasReason(err, v1alpha1.ReasonDiverged)
 	if diverged {

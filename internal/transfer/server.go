@@ -38,7 +38,7 @@ type Server struct {
 	locks           *copyLocks
 }
 
-// NewServer takes a function that words an error for the sender's status.
+// NewServer returns the Server of a node. describe words an error for the sender's status.
 func NewServer(id *Identity, node string, authorizer Gate, describe func(error) *Failure) (*Server, error) {
 	config, err := id.tlsConfig(node)
 	if err != nil {
@@ -64,7 +64,8 @@ func Listen(ctx context.Context, address string) (net.Listener, error) {
 	return config.Listen(ctx, "tcp", address)
 }
 
-// Serve returns once the listener is closed and its connections have ended. The end of ctx brings about both.
+// Serve accepts connections until the listener is closed, and returns once they have ended. The end of ctx brings about
+// both.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -90,6 +91,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 // Interrupt ends what is being received for a Replication, and gives its senders the cause.
 func (s *Server) Interrupt(replication string, cause error) { s.locks.interrupt(replication, cause) }
 
+// handleConn authenticates a connection, and answers its one request.
 func (s *Server) handleConn(ctx context.Context, raw net.Conn) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -125,13 +127,15 @@ func (s *Server) handleConn(ctx context.Context, raw net.Conn) {
 	respond(conn, resp)
 }
 
-// respond waits for the sender to hang up, because closing with unread data would take the reply with it.
+// respond writes the response, and waits for the sender to hang up, because closing with unread data would take the
+// response with it.
 func respond(conn *tls.Conn, resp response) {
 	if json.NewEncoder(conn).Encode(resp) == nil {
 		_, _ = io.Copy(io.Discard, conn)
 	}
 }
 
+// authenticate returns the name of the node at the other end, once that has shown the key in its ZNode.
 func (s *Server) authenticate(ctx context.Context, conn *tls.Conn) (node string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()

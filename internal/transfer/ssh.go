@@ -25,7 +25,8 @@ const (
 	knownHostsEntry = "known_hosts"
 )
 
-// remoteEnvironment reads the same in sh and csh. Only root has sbin on every host's PATH.
+// remoteEnvironment sets the locale and PATH of a command, in words that read the same in sh and csh. Only root has
+// sbin on every host's PATH.
 const remoteEnvironment = `env LC_ALL=C "PATH=${PATH}:/usr/local/sbin:/usr/sbin:/sbin"`
 
 // Shell is the host.Runner for a host that is reached by SSH.
@@ -94,7 +95,7 @@ func loginFailure(err error, target v1alpha1.SSHTarget, address, user string) er
 	return transient(v1alpha1.ReasonUnreachable, "cannot log in to %s: %v; trying again", address, withoutAddress(err))
 }
 
-// keepAlive gives the host something to answer, so that only a dead link is silent.
+// keepAlive sends a request at each heartbeat, so that only a dead link is silent.
 func (s *Shell) keepAlive() {
 	for {
 		time.Sleep(heartbeatInterval)
@@ -167,7 +168,7 @@ func (s *Shell) Follow(context.Context, host.Command, func(string)) error {
 	return errors.ErrUnsupported
 }
 
-// commandLine quotes every word, since the host gives the line to a shell.
+// commandLine returns a command as a line for the host's shell, with every word quoted.
 func commandLine(c host.Command) string {
 	words := []string{remoteEnvironment}
 	for _, word := range append([]string{c.Name}, c.Args...) {
@@ -176,7 +177,7 @@ func commandLine(c host.Command) string {
 	return strings.Join(words, " ")
 }
 
-// limitedBuffer keeps another host from filling our memory.
+// limitedBuffer is a buffer that stops at a limit, so that another host cannot fill our memory.
 type limitedBuffer struct {
 	text       bytes.Buffer
 	limit      int

@@ -14,17 +14,17 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-// estimateAfter spares a short transfer the command that estimates its size.
+// estimateAfter is how long a transfer runs before its size is estimated, which spares a short one that command.
 const estimateAfter = 5 * time.Second
 
-// Progress is that of a running transfer. Size is an estimate, and 0 until there is one.
+// Progress is how far a running transfer has come. Size is an estimate, and 0 until there is one.
 type Progress struct {
 	Resumed    bool
 	Started    time.Time
 	Size, Sent atomic.Int64
 }
 
-// NewLimit returns nil for no limit.
+// NewLimit returns a limiter of bandwidth, or nil for no limit.
 func NewLimit(bytesPerSecond int64) *rate.Limiter {
 	if bytesPerSecond <= 0 {
 		return nil

@@ -12,7 +12,7 @@ import (
 
 // Target is where one Replication keeps its copies. Each is named after its source's Dataset.
 type Target interface {
-	// State has an entry for each of the Datasets.
+	// State returns the Copy of each of the Datasets.
 	State(ctx context.Context, datasets []string) (map[string]Copy, error)
 	// Receive adds a snapshot to a copy, and then prunes the copy.
 	Receive(ctx context.Context, dataset, snapshot string, stream io.Reader) (Receipt, error)
@@ -33,13 +33,13 @@ type Copy struct {
 	Refusal *Failure `json:"refusal,omitempty"`
 }
 
-// Snapshot is one of a Copy.
+// Snapshot is a snapshot that a Copy has.
 type Snapshot struct {
 	Name string `json:"name"`
 	GUID string `json:"guid"`
 }
 
-// Receipt confirms a snapshot.
+// Receipt confirms that a snapshot was received.
 type Receipt struct {
 	// Pruned names the snapshots that the copy no longer has.
 	Pruned []string `json:"pruned,omitempty"`
@@ -52,10 +52,12 @@ type Failure v1alpha1.Trouble
 
 func (f *Failure) Error() string { return f.Message }
 
+// stalled returns a Failure that needs a person.
 func stalled(reason v1alpha1.Reason, format string, args ...any) *Failure {
 	return &Failure{Reason: reason, Message: fmt.Sprintf(format, args...), Stalled: true}
 }
 
+// transient returns a Failure that a later attempt may not meet.
 func transient(reason v1alpha1.Reason, format string, args ...any) *Failure {
 	return &Failure{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }

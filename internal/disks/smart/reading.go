@@ -121,7 +121,8 @@ func (r report) message() string {
 	return strings.Join(messages, "; ")
 }
 
-// wearAttributes count down from 100. Makers give one id different meanings, so they go by the names that smartctl knows.
+// wearAttributes are the ATA attributes that give an SSD's remaining life, counting down from 100. Makers give one id
+// different meanings, so they go by the names that smartctl knows.
 var wearAttributes = []string{"Wear_Leveling_Count", "Media_Wearout_Indicator", "Percent_Lifetime_Remain", "SSD_Life_Left"}
 
 func (r report) reading() Reading {

@@ -50,7 +50,8 @@ func (c Client) Check() error {
 	return nil
 }
 
-// Applies is false for loop and virtio-blk devices. A disk on a virtual SCSI controller may be a real one, passed through.
+// Applies reports whether a disk may have SMART, which loop and virtio-blk devices do not. A disk on a virtual SCSI
+// controller may be a real one, passed through.
 func Applies(disk disks.Disk) bool { return !disk.Loop && !strings.HasPrefix(disk.KernelName, "vd") }
 
 // Read asks a disk about its health.
@@ -72,6 +73,7 @@ func (c Client) Start(ctx context.Context, disk disks.Disk, test Test) error {
 	return err
 }
 
+// smartctl runs smartctl on a disk, or returns ErrAsleep.
 func (c Client) smartctl(ctx context.Context, disk disks.Disk, cmd host.Command) (_ report, exitCode int, _ error) {
 	// Merely opening a disk that the kernel has suspended resumes it.
 	power, _ := os.ReadFile(filepath.Join(c.Root, "sys/block", disk.KernelName, "device/power/runtime_status"))
@@ -94,7 +96,8 @@ func (c Client) smartctl(ctx context.Context, disk disks.Disk, cmd host.Command)
 	return r, exitCode, err
 }
 
-// deviceType spares the disk the commands by which smartctl would find it out, and which can spin it up.
+// deviceType returns the value of smartctl's --device. It spares the disk the commands by which smartctl would find it
+// out, and which can spin it up.
 func deviceType(disk disks.Disk) string {
 	switch {
 	case disk.Transport == "nvme":

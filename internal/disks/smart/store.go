@@ -31,7 +31,7 @@ type Book struct {
 	entries []Entry
 }
 
-// Open starts the Book from what was saved in dir, so that a restart neither hides a failing disk nor repeats a self-test.
+// Open loads what was saved in dir, so that a restart neither hides a failing disk nor repeats a self-test.
 func (s *Book) Open(dir string) {
 	s.file.Dir = dir
 	// Without a record that can be read, the disks are asked again.
@@ -53,7 +53,7 @@ func (s *Book) Save() error {
 	return s.file.Put(storeKey, saved)
 }
 
-// Entries returns the node's disks as of the last List.
+// Entries returns an entry for each of the node's disks.
 func (s *Book) Entries() []Entry {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -70,7 +70,7 @@ func (s *Book) Of(id string) Entry {
 	return Entry{}
 }
 
-// List makes these the disks. One that stays keeps its reading.
+// List sets the node's disks. One that stays keeps its reading.
 func (s *Book) List(inv disks.Inventory) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

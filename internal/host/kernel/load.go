@@ -53,6 +53,7 @@ func loadZFS(ctx context.Context, run host.Runner, root fs.FS) error {
 	return diagnose(root, release, exit)
 }
 
+// diagnose says why modprobe failed, and what to do.
 func diagnose(root fs.FS, release string, exit *host.ExitError) *LoadError {
 	says := func(text string) bool { return strings.Contains(exit.Stderr, text) }
 	switch {

@@ -46,7 +46,8 @@ func runningRelease(root fs.FS) (string, error) {
 	return strings.TrimSpace(string(data)), err
 }
 
-// hasModule asks depmod's index, because modprobe finds nothing that is not in it.
+// hasModule reports whether a kernel has a module. It asks depmod's index, because modprobe finds nothing that is not
+// in it.
 func hasModule(root fs.FS, release, name string) (bool, error) {
 	dir := path.Join(modulesDir, release)
 	index, err := fs.ReadFile(root, path.Join(dir, "modules.dep"))

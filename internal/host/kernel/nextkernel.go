@@ -38,7 +38,8 @@ func nextKernelLacksZFS(root fs.FS) (release string, lacks bool, err error) {
 	return release, !has, nil
 }
 
-// hasImage tells a kernel from the directory that a removed one, or a package of headers, leaves.
+// hasImage reports whether a release has a kernel image. A removed kernel, or a package of headers, leaves only a
+// directory.
 func hasImage(root fs.FS, release string) bool {
 	images := []string{
 		"boot/vmlinuz-" + release, "boot/vmlinux-" + release, "boot/Image-" + release,

@@ -43,6 +43,7 @@ type limit struct {
 	now, target int64
 }
 
+// limitARC sets the ARC's limits, and restores the host's where 0 is wanted.
 func (p *pass) limitARC(wantMin, wantMax int64) error {
 	hostMin, hostMax := p.Before[arcMin].Limit, p.Before[arcMax].Limit
 	if cmp.Or(wantMin, wantMax, hostMin, hostMax) == 0 {

@@ -25,6 +25,7 @@ var (
 	switches = map[string]string{"true": "1", "on": "1", "yes": "1", "y": "1", "false": "0", "off": "0", "no": "0", "n": "0"}
 )
 
+// parameter reads a parameter's value.
 func (t *Tuner) parameter(name string) (string, error) {
 	value, err := t.read(filepath.Join(parametersDir, name))
 	if m := chosen.FindStringSubmatch(value); m != nil {
@@ -109,6 +110,7 @@ func normalize(name, typed, present string) (string, error) {
 	return strconv.FormatInt(n, 10), nil
 }
 
+// replace writes a new value of a parameter, and puts the old one back unless ZFS takes it as it is.
 func (p *pass) replace(name, value, was string) error {
 	path := filepath.Join(p.root, parametersDir, name)
 	info, err := os.Stat(path)

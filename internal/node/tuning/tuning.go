@@ -28,7 +28,7 @@ func (e *Error) Error() string { return e.Message }
 
 func invalid(format string, args ...any) error { return &Error{fmt.Sprintf(format, args...)} }
 
-// ErrHeld is how Check says that Apply would change something.
+// ErrHeld means that Apply would change something. Only a dry run returns it.
 var ErrHeld = errors.New("the ZFS module's parameters differ from the spec")
 
 // record is what the host keeps.
@@ -73,10 +73,10 @@ func writeParameter(path, value string) error {
 }
 
 // Apply sets what differs, reads it back, and puts back what is no longer wanted.
-// A bad setting gives an *Error, and holds up no other.
+// A bad setting is among the joined errors, and holds up no other.
 func (t *Tuner) Apply(want Settings) error { return t.run(want, false) }
 
-// Check is Apply without any change. It returns ErrHeld in place of each.
+// Check is a dry run of Apply: it changes nothing, and fails wherever Apply would write.
 func (t *Tuner) Check(want Settings) error { return t.run(want, true) }
 
 // Saved returns what was last applied, and whether that is anything.
@@ -145,7 +145,7 @@ func (t *Tuner) read(path string) (string, error) {
 	return strings.TrimSpace(string(data)), err
 }
 
-// change saves a parameter's first value before it writes another, so that a crash cannot lose it.
+// change writes a parameter. It first saves the original value, so that a crash cannot lose it.
 func (p *pass) change(name, value string, was original) error {
 	if p.dryRun {
 		return ErrHeld
@@ -159,6 +159,7 @@ func (p *pass) change(name, value string, was original) error {
 	return p.write(filepath.Join(p.root, parametersDir, name), value)
 }
 
+// restore gives a parameter its original value again, if it was changed.
 func (p *pass) restore(name string) error {
 	was, changed := p.Before[name]
 	if !changed {

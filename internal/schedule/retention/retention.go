@@ -36,7 +36,7 @@ func IsScheduled(snapshot string) bool {
 // Name is the part after the @ of the snapshot taken at t.
 func (s Series) Name(t time.Time) string { return string(s) + t.UTC().Format(stamp) }
 
-// Time undoes Name. It reports false for a snapshot of another series.
+// Time returns the time in a snapshot's name. It reports false for a snapshot of another series.
 func (s Series) Time(name string) (time.Time, bool) {
 	text, ok := strings.CutPrefix(name, string(s))
 	t, err := time.Parse(stamp, text)
@@ -56,7 +56,7 @@ type Rule struct {
 	periods []period
 }
 
-// Parse checks the time zone.
+// Parse checks a Retention, and returns its Rule.
 func Parse(r v1alpha1.Retention) (Rule, error) {
 	zone, err := time.LoadLocation(r.TimeZone)
 	if err != nil || r.TimeZone == "Local" {
