@@ -69,7 +69,7 @@ func (s *Scanner) proveBlank(ctx context.Context, checks []*blankCheck, exclusiv
 	return nil
 }
 
-// readBlank does all of proveBlank for one device but ask wipefs.
+// readBlank runs steps 1 to 3 of proveBlank on one device.
 func (s *Scanner) readBlank(ctx context.Context, c *blankCheck, exclusive bool) (err error) {
 	c.verdict = c.disk.checkMetadata(c.dev)
 	read := c.disk.edgeCheck(c.dev)
@@ -96,8 +96,7 @@ func (s *Scanner) readBlank(ctx context.Context, c *blankCheck, exclusive bool) 
 	return err
 }
 
-// checkMetadata returns what sysfs and udev show of a disk or one of its partitions, or the zero verdict if it must be
-// read.
+// checkMetadata returns what sysfs and udev show of a device, or the zero verdict if it must be read.
 func (d *blockDisk) checkMetadata(dev *blockDevice) verdict {
 	if v := dev.checkKernelUse(); v.state != "" {
 		return v

@@ -75,8 +75,9 @@ func (c *probeCache) expireInventory() {
 	c.epoch++
 }
 
-// diskChanged takes note of a uevent for a disk or its partitions, and reports whether to pass it on.
-// Creating a pool causes hundreds, and a scan for each would only slow it down.
+// diskChanged drops the entries of a disk and its partitions, as after a uevent, and reports whether to tell the
+// watcher. For a claimed disk that waits until release: creating a pool causes hundreds of uevents, and a scan for each
+// would only slow it down.
 func (c *probeCache) diskChanged(disk string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -5,7 +5,7 @@
 //   - scanner.go lists the disks from sysfs and udev, and caches what it has read of them.
 //   - blank.go proves that a device is blank. Scanner.proveBlank is the test that precedes the use of a disk.
 //   - claim.go takes the node's disk lock, runs that proof, and only then lets a pool have the disks.
-//   - resume.go has the one exception: a disk with only the partition table of an interrupted creation.
+//   - resume.go and slice.go have the exceptions: the table of an interrupted creation, and room beside our own slices.
 //   - wipe.go erases a device that is not blank, if it still is what a person has approved.
 package disks
 

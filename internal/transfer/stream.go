@@ -66,7 +66,7 @@ func (s *Sender) send(ctx context.Context, h *history, stream zfs.Stream, progre
 	sending, stop := context.WithCancel(ctx)
 	defer stop()
 	if v := h.next; !v.bookmark {
-		// Beside the stream, since it waits for the disks. If it fails, tidy tries again and says why.
+		// Beside the stream, since it waits for the disks. If it fails, pruneSource tries again and says why.
 		beside.Go(func() { v.bookmark = s.ZFS.Bookmark(ctx, h.Path, v.name) == nil })
 	}
 	if !progress.Resumed {
