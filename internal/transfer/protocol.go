@@ -1,12 +1,18 @@
 package transfer
 
 import (
+	"bufio"
+	"crypto/tls"
+	"errors"
+	"net"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/host"
 )
 
 const (
@@ -56,3 +62,75 @@ func (req request) valid() bool {
 }
 
 func isName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
+
+// idleTimeoutConn fails a Read after a silence.
+type idleTimeoutConn struct {
+	net.Conn
+	timeout time.Duration
+}
+
+func (c idleTimeoutConn) Read(p []byte) (int, error) {
+	if err := c.SetReadDeadline(time.Now().Add(c.timeout)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Read(p)
+}
+
+// readAheadConn buffers the reads under TLS, which by itself makes a system call for each record of 16 KiB.
+type readAheadConn struct {
+	net.Conn
+	ahead *bufio.Reader
+}
+
+func readAhead(conn net.Conn) net.Conn {
+	return readAheadConn{conn, bufio.NewReaderSize(conn, host.ChunkSize)}
+}
+
+func (c readAheadConn) Read(p []byte) (int, error) { return c.ahead.Read(p) }
+
+// batchingConn joins the TLS records of one write into one system call.
+type batchingConn struct {
+	net.Conn
+	// TLS may also write while it reads.
+	mu       sync.Mutex
+	batching bool
+	records  []byte
+}
+
+func (c *batchingConn) Write(p []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.batching {
+		return c.Conn.Write(p)
+	}
+	c.records = append(c.records, p...)
+	return len(p), nil
+}
+
+// batchWriter writes to a TLS connection over a batchingConn.
+type batchWriter struct {
+	*tls.Conn
+	under *batchingConn
+}
+
+func (w batchWriter) Write(p []byte) (int, error) {
+	c := w.under
+	c.mu.Lock()
+	c.batching, c.records = true, c.records[:0]
+	c.mu.Unlock()
+	n, err := w.Conn.Write(p)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.batching = false; err == nil {
+		_, err = c.Conn.Write(c.records)
+	}
+	return n, err
+}
+
+// withoutAddress drops the addresses from a network error. Our own port would make each attempt's message another.
+func withoutAddress(err error) error {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Err
+	}
+	return err
+}
