@@ -36,7 +36,7 @@ func diagnose(obj v1alpha1.Object, p place, agent liveness, namespace string) *o
 func blamesRouting(obj v1alpha1.Object) bool {
 	return slices.Contains([]v1alpha1.Reason{
 		v1alpha1.ReasonPoolNotFound, v1alpha1.ReasonDatasetNotFound, v1alpha1.ReasonNodeNotFound, v1alpha1.ReasonNodeNotLabelled,
-	}, obj.Common().Summary)
+	}, obj.Common().ProblemReason())
 }
 
 // report puts a problem into the object's conditions, in memory. What the agent last saw stays in the other fields.

@@ -32,7 +32,8 @@ func Setup(mgr ctrl.Manager) error {
 	}
 	datasetChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		was, now := e.ObjectOld.(*v1alpha1.Dataset), e.ObjectNew.(*v1alpha1.Dataset)
-		return !maps.Equal(was.Labels, now.Labels) || !maps.Equal(was.Annotations, now.Annotations) || was.Status.Summary != now.Status.Summary
+		return !maps.Equal(was.Labels, now.Labels) || !maps.Equal(was.Annotations, now.Annotations) ||
+			was.Status.ProblemReason() != now.Status.ProblemReason()
 	}}
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("selection").

@@ -109,7 +109,7 @@ func roughLag(lag time.Duration) string {
 
 func conclude(obj v1alpha1.Object, selected []*v1alpha1.Dataset, problem *outcome.Problem) {
 	ready, reason, message := metav1.ConditionTrue, v1alpha1.ReasonAvailable, ""
-	silent := slices.IndexFunc(selected, func(d *v1alpha1.Dataset) bool { return d.Status.Summary == v1alpha1.ReasonAgentDown })
+	silent := slices.IndexFunc(selected, func(d *v1alpha1.Dataset) bool { return d.Status.ProblemReason() == v1alpha1.ReasonAgentDown })
 	switch {
 	case silent >= 0 && (problem == nil || !problem.Stalled):
 		ready, reason = metav1.ConditionUnknown, v1alpha1.ReasonAgentDown

@@ -115,7 +115,7 @@ func (s *service) awaitTaken(ctx context.Context, snapshot *v1alpha1.DatasetSnap
 		return nil, status.Errorf(codes.AlreadyExists, "DatasetSnapshot %s exists, and is of Dataset %s", snapshot.Name, snapshot.Spec.Dataset)
 	}
 	snapshot, err := await(ctx, s, snapshot, func(now *v1alpha1.DatasetSnapshot) bool {
-		return isSettled(now) || (now.Status.GUID == "" && (holds(now, v1alpha1.Stalled) != nil || now.Status.Summary == v1alpha1.ReasonDatasetNotFound))
+		return isSettled(now) || (now.Status.GUID == "" && (holds(now, v1alpha1.Stalled) != nil || now.Status.ProblemReason() == v1alpha1.ReasonDatasetNotFound))
 	})
 	switch {
 	case err != nil || isSettled(snapshot):
