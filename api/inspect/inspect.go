@@ -1,4 +1,4 @@
-// Package inspect asks an agent for what no status holds, through ZTasks of action Inspect.
+// Package inspect is the client of the ZTask action Inspect, which asks an agent for what no status holds.
 package inspect
 
 import (
@@ -18,39 +18,88 @@ import (
 // cleanUpTime bounds the deletion of a task, which outlasts the caller's context.
 const cleanUpTime = 10 * time.Second
 
-// Pool reads all pages of a query about a ZPool.
-func Pool(ctx context.Context, c client.WithWatch, pool string, query v1alpha1.Query) (v1alpha1.Findings, error) {
-	return all(ctx, c, v1alpha1.ZTaskSpec{Pool: pool, Inspect: &query})
+// Client makes one ZTask for each page of an answer, waits for it and deletes it.
+// A list that fails part of the way is returned with the error.
+type Client struct {
+	// API reads past any cache.
+	API client.WithWatch
+	// Timeout bounds each call, with all its pages.
+	Timeout time.Duration
 }
 
-// Node reads all pages of a query about a node.
-func Node(ctx context.Context, c client.WithWatch, node string, query v1alpha1.Query) (v1alpha1.Findings, error) {
-	return all(ctx, c, v1alpha1.ZTaskSpec{NodeName: node, Inspect: &query})
+// Datasets lists all datasets of a ZPool, ours or not, parents first.
+func (c Client) Datasets(ctx context.Context, pool string) ([]v1alpha1.FoundDataset, error) {
+	found, err := c.read(ctx, v1alpha1.ZTaskSpec{Pool: pool}, v1alpha1.Query{Subject: v1alpha1.InspectDatasets})
+	return found.Datasets, err
 }
 
-func all(ctx context.Context, c client.WithWatch, spec v1alpha1.ZTaskSpec) (v1alpha1.Findings, error) {
-	spec.Action = "Inspect"
-	found, err := page(ctx, c, spec)
+// Volumes lists the datasets of a ZPool that were made for claims, in the trash too.
+func (c Client) Volumes(ctx context.Context, pool string) ([]v1alpha1.FoundDataset, error) {
+	return c.VolumesOfClaim(ctx, pool, "")
+}
+
+// VolumesOfClaim lists those of Volumes that were made for the claim NAMESPACE/NAME.
+func (c Client) VolumesOfClaim(ctx context.Context, pool, claim string) ([]v1alpha1.FoundDataset, error) {
+	found, err := c.read(ctx, v1alpha1.ZTaskSpec{Pool: pool}, v1alpha1.Query{Subject: v1alpha1.InspectVolumes, Claim: claim})
+	return found.Datasets, err
+}
+
+// Snapshots lists the snapshots of the dataset with this full name in ZFS, oldest first.
+func (c Client) Snapshots(ctx context.Context, pool, zfsName string) ([]v1alpha1.FoundSnapshot, error) {
+	found, err := c.read(ctx, v1alpha1.ZTaskSpec{Pool: pool}, v1alpha1.Query{Subject: v1alpha1.InspectSnapshots, Name: zfsName})
+	return found.Snapshots, err
+}
+
+// PoolOnNode describes a pool that need have no ZPool, and lists its datasets. An agent that is too old describes none.
+func (c Client) PoolOnNode(ctx context.Context, node, nameOrGUID string) (*v1alpha1.FoundPool, []v1alpha1.FoundDataset, error) {
+	found, err := c.read(ctx, v1alpha1.ZTaskSpec{NodeName: node}, v1alpha1.Query{Subject: v1alpha1.InspectDatasets, Name: nameOrGUID})
+	return found.Pool, found.Datasets, err
+}
+
+// Temperatures returns the last readings of a node's disks.
+func (c Client) Temperatures(ctx context.Context, node string) ([]v1alpha1.Temperature, error) {
+	found, err := c.read(ctx, v1alpha1.ZTaskSpec{NodeName: node}, v1alpha1.Query{Subject: v1alpha1.InspectTemperatures})
+	return found.Temperatures, err
+}
+
+// PlanEdit returns the steps that would give an existing ZPool these vdevs.
+func (c Client) PlanEdit(ctx context.Context, pool string, vdevs []v1alpha1.VdevGroup) (*v1alpha1.Plan, error) {
+	found, err := c.read(ctx, v1alpha1.ZTaskSpec{Pool: pool}, v1alpha1.Query{Subject: v1alpha1.InspectPlan, Vdevs: vdevs})
+	return found.Plan, err
+}
+
+// PlanCreation returns the steps that would create a ZPool with these vdevs on a node.
+func (c Client) PlanCreation(ctx context.Context, node, pool string, vdevs []v1alpha1.VdevGroup) (*v1alpha1.Plan, error) {
+	found, err := c.read(ctx, v1alpha1.ZTaskSpec{NodeName: node}, v1alpha1.Query{Subject: v1alpha1.InspectPlan, Name: pool, Vdevs: vdevs})
+	return found.Plan, err
+}
+
+// read joins all pages of a query to the pool or node that spec names.
+func (c Client) read(ctx context.Context, spec v1alpha1.ZTaskSpec, query v1alpha1.Query) (v1alpha1.Findings, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	spec.Action, spec.Inspect = "Inspect", &query
+	found, err := c.readPage(ctx, spec)
 	for err == nil && found.Next != "" {
 		var more v1alpha1.Findings
 		spec.Inspect.After = found.Next
-		more, err = page(ctx, c, spec)
+		more, err = c.readPage(ctx, spec)
 		found.Next, found.Datasets, found.Snapshots = more.Next, append(found.Datasets, more.Datasets...), append(found.Snapshots, more.Snapshots...)
 	}
 	return found, err
 }
 
-func page(ctx context.Context, c client.WithWatch, spec v1alpha1.ZTaskSpec) (v1alpha1.Findings, error) {
+func (c Client) readPage(ctx context.Context, spec v1alpha1.ZTaskSpec) (v1alpha1.Findings, error) {
 	task := &v1alpha1.ZTask{ObjectMeta: metav1.ObjectMeta{GenerateName: "inspect-"}, Spec: *spec.DeepCopy()}
-	if err := c.Create(ctx, task); err != nil {
+	if err := c.API.Create(ctx, task); err != nil {
 		return v1alpha1.Findings{}, err
 	}
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
 		defer cancel()
-		_ = c.Delete(ctx, task) // a finished task that is left behind does nothing
+		_ = c.API.Delete(ctx, task) // a finished task that is left behind does nothing
 	}()
-	changes, err := c.Watch(ctx, &v1alpha1.ZTaskList{}, client.MatchingFields{"metadata.name": task.Name},
+	changes, err := c.API.Watch(ctx, &v1alpha1.ZTaskList{}, client.MatchingFields{"metadata.name": task.Name},
 		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: task.ResourceVersion}})
 	if err != nil {
 		return v1alpha1.Findings{}, err

@@ -45,22 +45,22 @@ func (a *app) writeAdoption(ctx context.Context, nodeName, poolName string) erro
 	if err := a.listAll(ctx, &pools, &datasets); err != nil {
 		return err
 	}
-	found, err := a.inspectNode(ctx, nodeName, v1alpha1.Query{Subject: v1alpha1.InspectDatasets, Name: poolName})
+	pool, found, err := a.inspector().PoolOnNode(ctx, nodeName, poolName)
 	if err != nil {
 		return err
 	}
-	root := slices.IndexFunc(found.Datasets, func(d v1alpha1.FoundDataset) bool { return d.Path == "" })
-	if found.Pool == nil || root < 0 {
+	root := slices.IndexFunc(found, func(d v1alpha1.FoundDataset) bool { return d.Path == "" })
+	if pool == nil || root < 0 {
 		return fmt.Errorf("the agent of %s has not described the pool %s: upgrade the operator", nodeName, poolName)
 	}
 	var manifests []manifest
-	name, managed := poolObjectName(found.Pool, nodeName, pools.Items)
+	name, managed := poolObjectName(pool, nodeName, pools.Items)
 	if managed {
 		a.warn("ZPool %s has this pool already, so only the datasets without an object are written", name)
 	} else {
-		manifests = append(manifests, adoptPool(name, nodeName, found.Pool, found.Datasets[root]))
+		manifests = append(manifests, adoptPool(name, nodeName, pool, found[root]))
 	}
-	adopted, skipped := adoptDatasets(name, found, datasets.Items)
+	adopted, skipped := adoptDatasets(name, pool.Name, found, datasets.Items)
 	for _, note := range skipped {
 		a.warn("%s", note)
 	}

@@ -16,7 +16,7 @@ import (
 var otherDriversVolume = regexp.MustCompile(`^pvc-[-0-9a-f]{36}$`)
 
 // adoptDatasets writes a Dataset for each that has none and should, and says which it has left out.
-func adoptDatasets(pool string, found v1alpha1.Findings, existing []v1alpha1.Dataset) (manifests []manifest, skipped []string) {
+func adoptDatasets(pool, zfsPool string, found []v1alpha1.FoundDataset, existing []v1alpha1.Dataset) (manifests []manifest, skipped []string) {
 	taken, managed := takenNames{}, map[string]bool{"": true}
 	for _, d := range existing {
 		if taken[d.Name] = true; d.Spec.Pool == pool {
@@ -24,7 +24,7 @@ func adoptDatasets(pool string, found v1alpha1.Findings, existing []v1alpha1.Dat
 		}
 	}
 	var trash, copies, volumes []string
-	for _, d := range found.Datasets {
+	for _, d := range found {
 		below := func(parent string) bool { return strings.HasPrefix(d.Path, parent+"/") }
 		switch {
 		case managed[d.Path] || slices.ContainsFunc(trash, below) || slices.ContainsFunc(copies, below):
@@ -37,7 +37,7 @@ func adoptDatasets(pool string, found v1alpha1.Findings, existing []v1alpha1.Dat
 		default:
 			// Exports and policies may still know it by the name that it had.
 			name := taken.claim(strings.TrimPrefix(d.Owner, "Dataset/"), objectName(pool+"-"+d.Path))
-			manifests = append(manifests, adoptDataset(name, pool, found.Pool.Name, d))
+			manifests = append(manifests, adoptDataset(name, pool, zfsPool, d))
 		}
 	}
 	note := func(paths []string, what string) {

@@ -105,16 +105,9 @@ func (a *app) nodes(ctx context.Context, name string) ([]v1alpha1.ZNode, error) 
 	return list.Items, err
 }
 
-func (a *app) inspectPool(ctx context.Context, pool string, query v1alpha1.Query) (v1alpha1.Findings, error) {
-	ctx, cancel := context.WithTimeout(ctx, a.inspectTimeout)
-	defer cancel()
-	return inspect.Pool(ctx, a.api, pool, query)
-}
-
-func (a *app) inspectNode(ctx context.Context, node string, query v1alpha1.Query) (v1alpha1.Findings, error) {
-	ctx, cancel := context.WithTimeout(ctx, a.inspectTimeout)
-	defer cancel()
-	return inspect.Node(ctx, a.api, node, query)
+// inspector returns the client that asks the agents for what no status holds.
+func (a *app) inspector() inspect.Client {
+	return inspect.Client{API: a.api, Timeout: a.inspectTimeout}
 }
 
 // optional returns an argument that may be left out.

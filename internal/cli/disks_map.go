@@ -37,9 +37,9 @@ func (a *app) addTemperatures(ctx context.Context, nodes []v1alpha1.ZNode, byNod
 			continue
 		}
 		wg.Go(func() {
-			var found v1alpha1.Findings
-			found, errs[n] = a.inspectNode(ctx, node.Name, v1alpha1.Query{Subject: v1alpha1.InspectTemperatures})
-			for _, t := range found.Temperatures {
+			var found []v1alpha1.Temperature
+			found, errs[n] = a.inspector().Temperatures(ctx, node.Name)
+			for _, t := range found {
 				if i := slices.IndexFunc(byNode[n], func(d diskReport) bool { return d.ID == t.Disk }); i >= 0 {
 					byNode[n][i].Celsius, byNode[n][i].Asleep = t.Celsius, t.Asleep
 				}

@@ -114,12 +114,12 @@ func claimName(namespace, name, volume string) string {
 
 // addForeign adds what it could read even if it fails.
 func (a *app) addForeign(ctx context.Context, pools []v1alpha1.ZPool, reports []datasetReport) ([]datasetReport, error) {
-	found, errs := make([]v1alpha1.Findings, len(pools)), make([]error, len(pools))
+	found, errs := make([][]v1alpha1.FoundDataset, len(pools)), make([]error, len(pools))
 	var group errgroup.Group
 	group.SetLimit(16)
 	for i, pool := range pools {
 		group.Go(func() (err error) {
-			if found[i], err = a.inspectPool(ctx, pool.Name, v1alpha1.Query{Subject: v1alpha1.InspectDatasets}); err != nil {
+			if found[i], err = a.inspector().Datasets(ctx, pool.Name); err != nil {
 				errs[i] = fmt.Errorf("the list of %s is incomplete: %w", pool.Name, err)
 			}
 			return nil
@@ -131,7 +131,7 @@ func (a *app) addForeign(ctx context.Context, pools []v1alpha1.ZPool, reports []
 		listed[[2]string{r.Pool, r.Path}] = true
 	}
 	for i, pool := range pools {
-		for _, d := range found[i].Datasets {
+		for _, d := range found[i] {
 			if !listed[[2]string{pool.Name, d.Path}] {
 				reports = append(reports, reportForeign(pool.Name, d))
 			}

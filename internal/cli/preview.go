@@ -170,22 +170,18 @@ func (a *app) previewSteps(ctx context.Context, live, after *unstructured.Unstru
 	if err := errors.Join(convert(live.Object, &was), convert(after.Object, &pool)); err != nil {
 		return err
 	}
-	query, exists := v1alpha1.Query{Subject: v1alpha1.InspectPlan, Vdevs: pool.Spec.Vdevs}, was.Status.GUID != ""
-	var found v1alpha1.Findings
+	vdevs, exists := pool.Spec.Vdevs, was.Status.GUID != ""
 	var err error
 	switch {
 	case !exists && pool.Spec.Import != nil:
 		p.Note = "The pool is taken over as it is. Steps can be worked out only after that."
-	case len(query.Vdevs) == 0:
-	case exists && equality.Semantic.DeepEqual(was.Spec.Vdevs, query.Vdevs):
+	case len(vdevs) == 0:
+	case exists && equality.Semantic.DeepEqual(was.Spec.Vdevs, vdevs):
 		p.Plan = was.Status.Plan
 	case exists:
-		found, err = a.inspectPool(ctx, pool.Name, query)
-		p.Plan = found.Plan
+		p.Plan, err = a.inspector().PlanEdit(ctx, pool.Name, vdevs)
 	default:
-		query.Name = pool.Name
-		found, err = a.inspectNode(ctx, pool.Spec.NodeName, query)
-		p.Plan = found.Plan
+		p.Plan, err = a.inspector().PlanCreation(ctx, pool.Spec.NodeName, pool.Name, vdevs)
 	}
 	return err
 }

@@ -95,7 +95,7 @@ func (a *app) findCopy(ctx context.Context, name, dataset string) (onDisk, error
 	if err != nil {
 		return onDisk{}, err
 	}
-	copies, err := a.search(ctx, pools, v1alpha1.InspectDatasets, func(d onDisk) bool { return d.Path == r.Spec.Target.Path+"/"+dataset })
+	copies, err := search(ctx, pools, a.inspector().Datasets, func(d onDisk) bool { return d.Path == r.Spec.Target.Path+"/"+dataset })
 	if len(copies) == 0 {
 		return onDisk{}, cmp.Or(err, fmt.Errorf("%s has no copy of %s: `kubectl zfs list --all` shows those under %s", name, dataset, r.Spec.Target.Path))
 	}

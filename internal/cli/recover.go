@@ -65,7 +65,7 @@ func (a *app) ownerless(ctx context.Context, pool string) ([]onDisk, error) {
 			owned[pv.Spec.CSI.VolumeHandle] = true
 		}
 	}
-	return a.search(ctx, pools, v1alpha1.InspectVolumes, func(d onDisk) bool {
+	return search(ctx, pools, a.inspector().Volumes, func(d onDisk) bool {
 		// One that was taken up as a plain Dataset is that one's.
 		return d.Trash == nil && d.Owner != "" && !owned[d.name()] &&
 			!slices.ContainsFunc(datasets.Items, func(obj v1alpha1.Dataset) bool { return obj.Name == d.name() && obj.Spec.Claim == nil })

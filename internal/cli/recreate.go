@@ -69,7 +69,7 @@ func (a *app) checkPlaceIsFree(ctx context.Context, d *v1alpha1.Dataset) error {
 	if err != nil {
 		return err
 	}
-	earlier, err := a.search(ctx, pools, v1alpha1.InspectDatasets, func(other onDisk) bool {
+	earlier, err := search(ctx, pools, a.inspector().Datasets, func(other onDisk) bool {
 		return other.Path == d.PathInPool() || other.Trash != nil && other.Trash.From == d.PathInPool()
 	})
 	if len(earlier) > 0 {

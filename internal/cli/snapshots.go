@@ -57,8 +57,7 @@ func (a *app) snapshotsOf(ctx context.Context, d *v1alpha1.Dataset) ([]v1alpha1.
 	if d.Status.ZFSName == "" {
 		return nil, fmt.Errorf("%s has not been made yet: see `kubectl get dataset %[1]s -o wide`", d.Name)
 	}
-	found, err := a.inspectPool(ctx, d.Spec.Pool, v1alpha1.Query{Subject: v1alpha1.InspectSnapshots, Name: d.Status.ZFSName})
-	return found.Snapshots, err
+	return a.inspector().Snapshots(ctx, d.Spec.Pool, d.Status.ZFSName)
 }
 
 // dataset takes the name of a Dataset, or NAMESPACE/NAME of a bound claim.

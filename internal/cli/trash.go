@@ -62,14 +62,17 @@ func checkDistinct(datasets []onDisk) error {
 	return nil
 }
 
+// datasetLister is the method Datasets or Volumes of an inspect.Client.
+type datasetLister func(ctx context.Context, pool string) ([]v1alpha1.FoundDataset, error)
+
 // search asks each pool that could have something. What the others have is returned with the error of one that cannot answer.
-func (a *app) search(ctx context.Context, pools []v1alpha1.ZPool, subject v1alpha1.Subject, match func(onDisk) bool) (all []onDisk, err error) {
+func search(ctx context.Context, pools []v1alpha1.ZPool, list datasetLister, match func(onDisk) bool) (all []onDisk, err error) {
 	for _, pool := range pools {
-		found, inspectErr := a.inspectPool(ctx, pool.Name, v1alpha1.Query{Subject: subject})
+		found, inspectErr := list(ctx, pool.Name)
 		if inspectErr != nil {
 			err = errors.Join(err, fmt.Errorf("ZPool %s cannot be searched: %w", pool.Name, inspectErr))
 		}
-		for _, d := range found.Datasets {
+		for _, d := range found {
 			if one := (onDisk{pool.Name, pool.ZFSName() + "/" + d.Path, d}); match(one) {
 				all = append(all, one)
 			}
@@ -85,7 +88,7 @@ func (a *app) trash(ctx context.Context, pool string) ([]onDisk, error) {
 		return nil, err
 	}
 	pools = slices.DeleteFunc(pools, func(p v1alpha1.ZPool) bool { return p.Status.GUID == "" })
-	items, err := a.search(ctx, pools, v1alpha1.InspectDatasets, func(d onDisk) bool { return d.Trash != nil })
+	items, err := search(ctx, pools, a.inspector().Datasets, func(d onDisk) bool { return d.Trash != nil })
 	slices.SortStableFunc(items, func(x, y onDisk) int { return x.Trash.Expires.Compare(y.Trash.Expires.Time) })
 	return items, err
 }

@@ -145,16 +145,17 @@ func (s *service) poolsToSearch(ctx context.Context, o order) ([]candidate, erro
 func (s *service) strays(ctx context.Context, o order, pools []candidate) (strays []stray, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, longestWait)
 	defer cancel()
+	agents := inspect.Client{API: s.server, Timeout: longestWait}
 	for _, pool := range pools {
 		if !meta.IsStatusConditionTrue(pool.Status.Conditions, v1alpha1.Ready) {
 			return nil, status.Errorf(codes.FailedPrecondition,
 				"the driver cannot look for this claim's earlier volume in ZPool %s, which is not ready (%s)", pool.Name, obstacle(pool.ZPool))
 		}
-		found, err := inspect.Pool(ctx, s.server, pool.Name, v1alpha1.Query{Subject: v1alpha1.InspectVolumes, Claim: o.claim.Namespace + "/" + o.claim.Name})
+		found, err := agents.VolumesOfClaim(ctx, pool.Name, o.claim.Namespace+"/"+o.claim.Name)
 		if err != nil {
 			return nil, status.Errorf(codes.Unavailable, "the driver cannot look for this claim's earlier volume in ZPool %s: %v", pool.Name, err)
 		}
-		for _, volume := range found.Datasets {
+		for _, volume := range found {
 			id, marked := zfs.Owner(volume.Owner).Dataset()
 			if !marked || volume.Trash != nil {
 				continue
