@@ -51,12 +51,19 @@ func adoptDatasets(pool, zfsPool string, found []v1alpha1.FoundDataset, existing
 	return manifests, skipped
 }
 
-func adoptDataset(name, pool, zfsPool string, found v1alpha1.FoundDataset) manifest {
-	d := &v1alpha1.Dataset{Spec: v1alpha1.DatasetSpec{Pool: pool, Path: found.Path, Properties: asStrings(found.Properties), Adopt: true}}
+// describeDataset returns the Dataset of a dataset as it is, so that applying it changes no property.
+func describeDataset(name, pool string, found v1alpha1.FoundDataset) *v1alpha1.Dataset {
+	d := &v1alpha1.Dataset{Spec: v1alpha1.DatasetSpec{Pool: pool, Path: found.Path, Properties: asStrings(found.Properties)}}
 	d.Name = name
 	if v := found.Volume; v != nil {
 		d.Spec.Volume = &v1alpha1.Volume{Size: v1alpha1.Size(exactSize(v.Bytes)), BlockSize: v1alpha1.BlockSize(exactSize(v.BlockBytes)), Sparse: v.Sparse}
 	}
+	return d
+}
+
+func adoptDataset(name, pool, zfsPool string, found v1alpha1.FoundDataset) manifest {
+	d := describeDataset(name, pool, found)
+	d.Spec.Adopt = true
 	var comments []string
 	if found.ShareNFS != "" {
 		comments = append(comments,

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -33,27 +34,18 @@ func (a *app) approveNamed(ctx context.Context, name string, yes bool) error {
 	if err != nil {
 		return err
 	}
-	var waiting []waitingPlan
-	for _, plan := range plans {
-		if plan.Plan.ID != "" {
-			waiting = append(waiting, plan)
-		}
-	}
+	waiting := slices.DeleteFunc(plans, func(p waitingPlan) bool { return p.Plan.ID == "" })
 	if len(waiting) == 0 {
 		return fmt.Errorf("%s has no plan that waits for approval: `kubectl zfs plan` shows all that do", name)
 	}
-	if err := a.approveAll(ctx, waiting, yes); err != nil {
+	if err := a.approveAll(ctx, yes, waiting...); err != nil {
 		return err
 	}
 	return a.show(listOf(waiting), func() {})
 }
 
-func (a *app) approve(ctx context.Context, plan waitingPlan, yes bool) error {
-	return a.approveAll(ctx, []waitingPlan{plan}, yes)
-}
-
 // approveAll writes the ids that it has shown. If a plan has changed meanwhile, its agent ignores the old id.
-func (a *app) approveAll(ctx context.Context, plans []waitingPlan, yes bool) error {
+func (a *app) approveAll(ctx context.Context, yes bool, plans ...waitingPlan) error {
 	for _, plan := range plans {
 		plan.print(a.talk())
 	}

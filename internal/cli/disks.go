@@ -117,11 +117,10 @@ func (a *app) printDisks(disks []diskReport, withNode bool) {
 		if d.State == v1alpha1.DiskAmbiguous && d.Serial != "" {
 			notes = append(notes, "its id is "+d.ID)
 		}
-		verdict := verdictOf(&d.Disk)
-		if verdict == v1alpha1.SMARTWorn || verdict == v1alpha1.SMARTFailing {
+		if isWornOrFailing(&d.Disk) {
 			notes = append(notes, d.SMART.Reason)
 		}
-		table.Row(nodeName, d.Bay, cmp.Or(d.Serial, d.ID), d.Model, size, kind, toned(d.shownState()), d.Pool, toned(string(verdict)), strings.Join(notes, "; "))
+		table.Row(nodeName, d.Bay, cmp.Or(d.Serial, d.ID), d.Model, size, kind, toned(d.shownState()), d.Pool, toned(string(verdictOf(&d.Disk))), strings.Join(notes, "; "))
 	}
 	a.out.Table(table)
 	a.out.Line(ui.Faint(fmt.Sprintf("%s, %d blank", ui.Count(len(disks), "disk"), blank)))

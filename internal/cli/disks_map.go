@@ -118,10 +118,8 @@ func bayCell(title string, d *diskReport) []string {
 		return []string{ui.Faint(title), ui.Faint("empty"), ""}
 	}
 	state, heat := d.shownState(), temperature(d)
-	if verdict := verdictOf(&d.Disk); verdict == v1alpha1.SMARTFailing || verdict == v1alpha1.SMARTWorn {
-		if d.MemberState == "" || works(d.MemberState) {
-			state = string(verdict)
-		}
+	if isWornOrFailing(&d.Disk) && (d.MemberState == "" || works(d.MemberState)) {
+		state = string(d.SMART.Verdict)
 	}
 	status := toned(state)
 	if gap := bayWidth - len(state) - lipgloss.Width(heat); heat != "" && gap > 0 {

@@ -88,6 +88,10 @@ func verdictOf(d *v1alpha1.Disk) v1alpha1.SMARTVerdict {
 	return d.SMART.Verdict
 }
 
+func isWornOrFailing(d *v1alpha1.Disk) bool {
+	return verdictOf(d) == v1alpha1.SMARTWorn || verdictOf(d) == v1alpha1.SMARTFailing
+}
+
 func compareDisks(x, y v1alpha1.Disk) int {
 	if (x.Bay == "") != (y.Bay == "") {
 		return strings.Compare(y.Bay, x.Bay)

@@ -61,8 +61,8 @@ func (a *app) ownerless(ctx context.Context, pool string) ([]onDisk, error) {
 	}
 	owned := map[string]bool{}
 	for _, pv := range volumes.Items {
-		if pv.Spec.CSI != nil && pv.Spec.CSI.Driver == attach.Driver {
-			owned[pv.Spec.CSI.VolumeHandle] = true
+		if dataset, ours := attach.VolumeHandle(&pv.Spec); ours {
+			owned[dataset] = true
 		}
 	}
 	return search(ctx, pools, a.inspector().Volumes, func(d onDisk) bool {

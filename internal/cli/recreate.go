@@ -44,10 +44,10 @@ func (o *bringBackOptions) bind(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("name", "claim")
 }
 
-// datasetOf describes a dataset as it is, so that taking it up changes no property.
+// datasetOf returns the Dataset of a dataset that has had one, with its key and claim as they are on record.
 func datasetOf(name, pool string, found v1alpha1.FoundDataset) *v1alpha1.Dataset {
-	d := adoptDataset(name, pool, "", found).object.(*v1alpha1.Dataset)
-	d.Spec.Adopt = false
+	d := describeDataset(name, pool, found)
+	d.Spec.Encryption, _ = adoptKey(found, nil)
 	if c := found.Claim; c != nil {
 		d.Spec.Claim = &v1alpha1.Claim{Namespace: c.Namespace, Name: c.Name, VolumeName: name, Protocol: c.Protocol, ClaimUse: c.ClaimUse}
 	}
@@ -136,9 +136,9 @@ func (a *app) awaitUsable(ctx context.Context, d *v1alpha1.Dataset) error {
 		if stalled := meta.FindStatusCondition(d.Status.Conditions, v1alpha1.Stalled); stalled != nil {
 			return false, errors.New(stalled.Message)
 		}
-		if ready := meta.FindStatusCondition(d.Status.Conditions, v1alpha1.Ready); ready != nil && ready.Message != "" {
+		if ready := conditionOf(d, v1alpha1.Ready); ready.Message != "" {
 			progress.Show(ready.Message, nil, "")
 		}
-		return meta.IsStatusConditionTrue(d.Status.Conditions, v1alpha1.Ready), nil
+		return isReady(d), nil
 	})
 }

@@ -73,10 +73,11 @@ func (a *app) dataset(ctx context.Context, name string) (*v1alpha1.Dataset, erro
 				return nil, err
 			}
 		}
-		if volume.Spec.CSI == nil || volume.Spec.CSI.Driver != attach.Driver {
+		handle, ours := attach.VolumeHandle(&volume.Spec)
+		if !ours {
 			return nil, fmt.Errorf("the claim %s is not bound to a volume of %s", name, attach.Driver)
 		}
-		name = volume.Spec.CSI.VolumeHandle
+		name = handle
 	}
 	d := &v1alpha1.Dataset{}
 	return d, a.get(ctx, name, d, "list")

@@ -121,8 +121,7 @@ func vdevTree(pool *v1alpha1.ZPool, node *v1alpha1.ZNode, all bool) *ui.Table {
 }
 
 func isSound(m v1alpha1.MemberStatus, node *v1alpha1.ZNode) bool {
-	verdict := verdictOf(diskOf(node, m.ID))
-	return works(m.State) && m.Message == "" && m.Errors == v1alpha1.ErrorCounts{} && verdict != v1alpha1.SMARTWorn && verdict != v1alpha1.SMARTFailing
+	return works(m.State) && m.Message == "" && m.Errors == v1alpha1.ErrorCounts{} && !isWornOrFailing(diskOf(node, m.ID))
 }
 
 func errorCount(count int64) string {

@@ -81,7 +81,7 @@ func (a *app) follow(ctx context.Context, task *v1alpha1.ZTask, yes bool) error 
 			// What --yes was given for is not a plan that has changed since.
 			unasked := yes
 			yes = false
-			return false, a.approve(ctx, waitingPlan{Kind: "ZTask", Name: task.Name, Plan: status.Plan, object: task}, unasked)
+			return false, a.approveAll(ctx, unasked, waitingPlan{Kind: "ZTask", Name: task.Name, Plan: status.Plan, object: task})
 		case stalled != nil:
 			return false, errors.New(stalled.Message)
 		}

@@ -30,10 +30,10 @@ type onDisk struct {
 func (d onDisk) name() string { return strings.TrimPrefix(d.Owner, "Dataset/") }
 
 func (d onDisk) claimName() string {
-	if d.Claim == nil || d.Claim.Name == "" {
+	if d.Claim == nil {
 		return ""
 	}
-	return d.Claim.Namespace + "/" + d.Claim.Name
+	return claimName(d.Claim.Namespace, d.Claim.Name, "")
 }
 
 func (d onDisk) claimBytes() int64 { return cmp.Or(d.Claim, &v1alpha1.FoundClaim{}).Bytes }

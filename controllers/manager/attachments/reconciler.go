@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/moby/locker"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,6 +15,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/manager/internal/pass"
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 )
 
@@ -33,24 +32,19 @@ type reconciler struct {
 	deciding locker.Locker
 }
 
-func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	var va storagev1.VolumeAttachment
-	err := r.client.Get(ctx, req.NamespacedName, &va)
-	if err != nil || va.Spec.Attacher != attach.Driver {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
+// sync grants a new attachment or says why it cannot, and keeps a granted one current.
+func (r *reconciler) sync(ctx context.Context, va *storagev1.VolumeAttachment) error {
+	if g, ok := attach.GrantOf(va); ok {
+		return r.follow(ctx, va, g)
 	}
-	if g, ok := attach.GrantOf(&va); ok {
-		err = r.follow(ctx, &va, g)
-	} else if va.DeletionTimestamp == nil {
-		err = r.grant(ctx, &va)
-		if cause, refused := errors.AsType[refusal](err); refused {
-			err = r.report(ctx, &va, cause)
-		}
+	if va.Spec.Attacher != attach.Driver || va.DeletionTimestamp != nil {
+		return nil
 	}
-	if apierrors.IsConflict(err) {
-		return ctrl.Result{RequeueAfter: time.Second}, nil
+	err := r.grant(ctx, va)
+	if cause, refused := errors.AsType[refusal](err); refused {
+		return r.report(ctx, va, cause)
 	}
-	return ctrl.Result{}, client.IgnoreNotFound(err)
+	return err
 }
 
 func (r *reconciler) grant(ctx context.Context, va *storagev1.VolumeAttachment) error {
@@ -77,11 +71,8 @@ func (r *reconciler) grant(ctx context.Context, va *storagev1.VolumeAttachment) 
 		return err
 	}
 	// From the grant on, the status is the agent's.
-	if va.Status.AttachError != nil {
-		va.Status.AttachError = nil
-		if err := r.client.Status().Update(ctx, va); err != nil {
-			return err
-		}
+	if err := pass.UpdateStatus(ctx, r.client, va, func() { va.Status.AttachError = nil }); err != nil {
+		return err
 	}
 	return r.write(ctx, va, g, v1alpha1.NodeLabelValue(v.pool.Spec.NodeName))
 }
@@ -89,7 +80,7 @@ func (r *reconciler) grant(ctx context.Context, va *storagev1.VolumeAttachment) 
 // checkRivals is the single-writer guard. It reads past the cache, which may not have the last grant yet.
 func (r *reconciler) checkRivals(ctx context.Context, va *storagev1.VolumeAttachment, g attach.Grant) error {
 	var list storagev1.VolumeAttachmentList
-	if err := r.server.List(ctx, &list, client.MatchingLabels{attach.DatasetLabel: v1alpha1.NodeLabelValue(g.Dataset)}); err != nil {
+	if err := r.server.List(ctx, &list, attach.OfDataset(g.Dataset)); err != nil {
 		return fmt.Errorf("list the attachments of Dataset %s: %w", g.Dataset, err)
 	}
 	for i := range list.Items {

@@ -1,6 +1,7 @@
 package attachments
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -33,10 +34,11 @@ func (r *reconciler) resolve(ctx context.Context, va *storagev1.VolumeAttachment
 		}
 		v.spec, v.raw = &pv.Spec, pv.Spec.VolumeMode != nil && *pv.Spec.VolumeMode == corev1.PersistentVolumeBlock
 	}
-	if v.spec == nil || v.spec.CSI == nil || v.spec.CSI.Driver != attach.Driver {
+	handle, ours := attach.VolumeHandle(v.spec)
+	if !ours {
 		return v, refusal("the volume is not one of " + attach.Driver + ": delete this VolumeAttachment")
 	}
-	if v.dataset, v.pool, err = r.locate(ctx, v.spec.CSI.VolumeHandle); err != nil {
+	if v.dataset, v.pool, err = r.locate(ctx, handle); err != nil {
 		return v, err
 	}
 	if v.isZvol() {
@@ -92,10 +94,7 @@ func (r *reconciler) exportOf(ctx context.Context, d *v1alpha1.Dataset) (*v1alph
 		exports := slices.DeleteFunc(list.Items, func(e v1alpha1.ZVolExport) bool { return e.Spec.Dataset != d.Name || e.DeletionTimestamp != nil })
 		if len(exports) > 0 {
 			return new(slices.MinFunc(exports, func(a, b v1alpha1.ZVolExport) int {
-				if order := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); order != 0 {
-					return order
-				}
-				return strings.Compare(a.Name, b.Name)
+				return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
 			})), nil
 		}
 	}

@@ -15,8 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/manager/internal/pass"
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 )
 
@@ -79,7 +81,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager) error {
 		Watches(&v1alpha1.ZNode{}, wakeNode).
 		Watches(&corev1.Pod{}, r.wake(func(o client.Object) []string { return []string{nodeKey(o.(*corev1.Pod).Spec.NodeName)} }), builder.WithPredicates(podUsersChanged)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 8}).
-		Complete(r)
+		Complete(reconcile.AsReconciler(r.client, pass.Steps[*storagev1.VolumeAttachment](r.sync)))
 }
 
 // wake enqueues the attachments that have an interest in the object of an event.
@@ -87,13 +89,7 @@ func (r *reconciler) wake(keys func(client.Object) []string) handler.EventHandle
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []ctrl.Request {
 		var requests []ctrl.Request
 		for _, key := range keys(obj) {
-			var list storagev1.VolumeAttachmentList
-			if err := r.client.List(ctx, &list, client.MatchingFields{byInterest: key}, client.UnsafeDisableDeepCopy); err != nil {
-				ctrl.LoggerFrom(ctx).Error(err, "cannot list the attachments that an event bears on")
-			}
-			for i := range list.Items {
-				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Name: list.Items[i].Name}})
-			}
+			requests = append(requests, pass.Requests[client.Object](ctx, r.client, &storagev1.VolumeAttachmentList{}, nil, client.MatchingFields{byInterest: key})...)
 		}
 		return requests
 	})

@@ -12,46 +12,24 @@ import (
 
 // kind is a kind of object that is routed.
 type kind struct {
-	name   string
-	object func() v1alpha1.Object
-	list   func() client.ObjectList
+	name        string
+	emptyObject v1alpha1.Object
+	emptyList   client.ObjectList
 	// children are the kinds that take their node from this one.
 	children []*kind
 }
 
+func (k *kind) object() v1alpha1.Object { return k.emptyObject.DeepCopyObject().(v1alpha1.Object) }
+func (k *kind) list() client.ObjectList { return k.emptyList.DeepCopyObject().(client.ObjectList) }
+
 var (
-	znodes = &kind{
-		name:   "ZNode",
-		object: func() v1alpha1.Object { return &v1alpha1.ZNode{} },
-		list:   func() client.ObjectList { return &v1alpha1.ZNodeList{} },
-	}
-	pools = &kind{
-		name:     "ZPool",
-		object:   func() v1alpha1.Object { return &v1alpha1.ZPool{} },
-		list:     func() client.ObjectList { return &v1alpha1.ZPoolList{} },
-		children: []*kind{datasets, snapshots, tasks},
-	}
-	datasets = &kind{
-		name:     "Dataset",
-		object:   func() v1alpha1.Object { return &v1alpha1.Dataset{} },
-		list:     func() client.ObjectList { return &v1alpha1.DatasetList{} },
-		children: []*kind{exports, snapshots, tasks},
-	}
-	exports = &kind{
-		name:   "ZVolExport",
-		object: func() v1alpha1.Object { return &v1alpha1.ZVolExport{} },
-		list:   func() client.ObjectList { return &v1alpha1.ZVolExportList{} },
-	}
-	snapshots = &kind{
-		name:   "DatasetSnapshot",
-		object: func() v1alpha1.Object { return &v1alpha1.DatasetSnapshot{} },
-		list:   func() client.ObjectList { return &v1alpha1.DatasetSnapshotList{} },
-	}
-	tasks = &kind{
-		name:   "ZTask",
-		object: func() v1alpha1.Object { return &v1alpha1.ZTask{} },
-		list:   func() client.ObjectList { return &v1alpha1.ZTaskList{} },
-	}
+	znodes    = &kind{"ZNode", &v1alpha1.ZNode{}, &v1alpha1.ZNodeList{}, nil}
+	pools     = &kind{"ZPool", &v1alpha1.ZPool{}, &v1alpha1.ZPoolList{}, []*kind{datasets, snapshots, tasks}}
+	datasets  = &kind{"Dataset", &v1alpha1.Dataset{}, &v1alpha1.DatasetList{}, []*kind{exports, snapshots, tasks}}
+	exports   = &kind{"ZVolExport", &v1alpha1.ZVolExport{}, &v1alpha1.ZVolExportList{}, nil}
+	snapshots = &kind{"DatasetSnapshot", &v1alpha1.DatasetSnapshot{}, &v1alpha1.DatasetSnapshotList{}, nil}
+	tasks     = &kind{"ZTask", &v1alpha1.ZTask{}, &v1alpha1.ZTaskList{}, nil}
+
 	kinds = []*kind{znodes, pools, datasets, exports, snapshots, tasks}
 )
 

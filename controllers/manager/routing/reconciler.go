@@ -3,15 +3,14 @@ package routing
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/manager/internal/pass"
 )
 
 type reconciler struct {
@@ -22,17 +21,13 @@ type reconciler struct {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req request) (ctrl.Result, error) {
-	err := r.route(ctx, req)
-	if apierrors.IsConflict(err) {
-		return ctrl.Result{RequeueAfter: time.Second}, nil
-	}
-	return ctrl.Result{}, client.IgnoreNotFound(err)
+	return pass.Finish(r.route(ctx, req), 0)
 }
 
 func (r *reconciler) route(ctx context.Context, req request) error {
 	obj := req.kind.object()
 	if err := r.client.Get(ctx, client.ObjectKey{Name: req.name}, obj); err != nil {
-		return err
+		return client.IgnoreNotFound(err)
 	}
 	if task, ok := obj.(*v1alpha1.ZTask); ok && task.Finished() {
 		// Its result stands, whatever becomes of its pool or node.

@@ -46,7 +46,7 @@ func setup(mgr ctrl.Manager, namespace string, grace time.Duration) error {
 		agents: newAgents(namespace, grace),
 	}
 	log := mgr.GetLogger().WithName("route")
-	w := &watches{cache: mgr.GetClient(), agents: r.agents, log: log}
+	w := &watches{cache: mgr.GetClient(), agents: r.agents}
 
 	// One queue for all kinds, so that one clock judges each Lease.
 	b := builder.TypedControllerManagedBy[request](mgr).

@@ -10,6 +10,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/manager/internal/pass"
 )
 
 // diagnose says why no agent can report on the object. It returns nil if the status is the agent's to write.
@@ -51,13 +52,8 @@ func report(obj v1alpha1.Object, k *kind, problem *outcome.Problem) {
 	if problem.Reason == v1alpha1.ReasonAgentDown {
 		ready = metav1.ConditionUnknown
 	}
-	outcome.Set(obj, v1alpha1.Ready, ready, problem.Reason, message)
+	pass.SetProblem(obj, ready, &outcome.Problem{Reason: problem.Reason, Message: message, Stalled: problem.Stalled})
 	if outcome.Get(obj, v1alpha1.Healthy) != nil {
 		outcome.Set(obj, v1alpha1.Healthy, metav1.ConditionUnknown, problem.Reason, message)
-	}
-	if problem.Stalled {
-		outcome.Set(obj, v1alpha1.Stalled, metav1.ConditionTrue, problem.Reason, message)
-	} else {
-		outcome.Remove(obj, v1alpha1.Stalled)
 	}
 }

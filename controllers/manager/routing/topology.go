@@ -12,8 +12,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/manager/internal/pass"
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 )
 
@@ -26,35 +28,23 @@ func setupTopology(mgr ctrl.Manager) error {
 		Named("topology").
 		For(&v1alpha1.ZPool{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(nodeMetadata(), handler.EnqueueRequestsFromMapFunc(t.poolsOf), builder.WithPredicates(predicate.LabelChangedPredicate{})).
-		Complete(t)
+		Complete(reconcile.AsReconciler(t.client, pass.Steps[*v1alpha1.ZPool](t.sync)))
 }
 
 // poolsOf returns the pools whose label a node has, or should have.
 func (t *topology) poolsOf(ctx context.Context, node client.Object) []ctrl.Request {
-	var list v1alpha1.ZPoolList
-	if err := t.client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "cannot list the pools of a node", "node", node.GetName())
-	}
-	var requests []ctrl.Request
-	for i := range list.Items {
-		pool := &list.Items[i]
-		if _, labelled := node.GetLabels()[attach.PoolTopologyKey(pool.Name)]; labelled || pool.Spec.NodeName == node.GetName() {
-			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(pool)})
-		}
-	}
-	return requests
+	return pass.Requests(ctx, t.client, &v1alpha1.ZPoolList{}, func(pool *v1alpha1.ZPool) bool {
+		_, labelled := node.GetLabels()[attach.PoolTopologyKey(pool.Name)]
+		return labelled || pool.Spec.NodeName == node.GetName()
+	})
 }
 
-func (t *topology) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	var pool v1alpha1.ZPool
-	if err := t.client.Get(ctx, req.NamespacedName, &pool); err != nil {
-		// The label stays: deleting a ZPool leaves the pool and its volumes where they are.
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
+// sync moves a pool's label to its Node. A deleted ZPool's label stays, as its pool and volumes do.
+func (t *topology) sync(ctx context.Context, pool *v1alpha1.ZPool) error {
 	var nodes metav1.PartialObjectMetadataList
 	nodes.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("NodeList"))
 	if err := t.client.List(ctx, &nodes); err != nil {
-		return ctrl.Result{}, err
+		return err
 	}
 	key := attach.PoolTopologyKey(pool.Name)
 	for _, node := range nodes.Items {
@@ -66,10 +56,10 @@ func (t *topology) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 			err = t.label(ctx, node.Name, key, "null")
 		}
 		if err != nil {
-			return ctrl.Result{}, fmt.Errorf("label Node %s: %w", node.Name, err)
+			return fmt.Errorf("label Node %s: %w", node.Name, err)
 		}
 	}
-	return ctrl.Result{}, nil
+	return nil
 }
 
 func (t *topology) label(ctx context.Context, name, key, jsonValue string) error {

@@ -3,16 +3,14 @@ package routing
 import (
 	"context"
 
-	"github.com/go-logr/logr"
 	coordinationv1 "k8s.io/api/coordination/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/manager/internal/pass"
 )
 
 type (
@@ -24,7 +22,6 @@ type (
 type watches struct {
 	cache  client.Reader
 	agents *agents
-	log    logr.Logger
 }
 
 // startClock runs when this manager becomes the leader.
@@ -36,11 +33,7 @@ func (w *watches) startClock(ctx context.Context, q queue) error {
 }
 
 func (w *watches) leases() handlers {
-	observe := func(obj client.Object) {
-		if lease, ok := obj.(*coordinationv1.Lease); ok {
-			w.agents.observe(lease)
-		}
-	}
+	observe := func(obj client.Object) { w.agents.observe(obj.(*coordinationv1.Lease)) }
 	return handlers{
 		CreateFunc: func(_ context.Context, e event.CreateEvent, _ queue) { observe(e.Object) },
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, _ queue) { observe(e.ObjectNew) },
@@ -98,21 +91,9 @@ func (w *watches) addAll(ctx context.Context, q queue, opts ...client.ListOption
 	}
 }
 
-func (w *watches) find(ctx context.Context, k *kind, opts ...client.ListOption) []request {
-	var found []request
-	list := k.list()
-	err := w.cache.List(ctx, list, append([]client.ListOption{client.UnsafeDisableDeepCopy}, opts...)...)
-	if err == nil {
-		err = meta.EachListItem(list, func(item runtime.Object) error {
-			obj, err := meta.Accessor(item)
-			if err == nil {
-				found = append(found, request{k, obj.GetName()})
-			}
-			return err
-		})
-	}
-	if err != nil && ctx.Err() == nil {
-		w.log.Error(err, "cannot list the objects that an event bears on", "kind", k.name)
+func (w *watches) find(ctx context.Context, k *kind, opts ...client.ListOption) (found []request) {
+	for _, req := range pass.Requests[client.Object](ctx, w.cache, k.list(), nil, opts...) {
+		found = append(found, request{k, req.Name})
 	}
 	return found
 }

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,6 +17,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/manager/internal/pass"
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 )
 
@@ -27,7 +26,13 @@ const lagRecheck = time.Minute
 
 type reconciler struct{ client client.Client }
 
-func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (result ctrl.Result, _ error) {
+func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+	recheck, err := r.sync(ctx)
+	return pass.Finish(err, recheck)
+}
+
+// sync writes the status of every SnapshotPolicy and Replication, and notes on each Dataset which of them select it.
+func (r reconciler) sync(ctx context.Context) (recheck time.Duration, _ error) {
 	var (
 		policies     v1alpha1.SnapshotPolicyList
 		replications v1alpha1.ReplicationList
@@ -36,17 +41,17 @@ func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (result ctrl.
 	)
 	err := errors.Join(r.client.List(ctx, &policies), r.client.List(ctx, &replications), r.client.List(ctx, &datasets, client.UnsafeDisableDeepCopy))
 	if err != nil {
-		return result, err
+		return 0, err
 	}
 	for i := range policies.Items {
 		selectors = append(selectors, &policies.Items[i])
 	}
 	for i := range replications.Items {
-		selectors, result.RequeueAfter = append(selectors, &replications.Items[i]), lagRecheck
+		selectors, recheck = append(selectors, &replications.Items[i]), lagRecheck
 	}
 	claims, err := r.claims(ctx, selectors)
 	if err != nil {
-		return result, err
+		return 0, err
 	}
 	entries := map[string][]string{}
 	for _, obj := range selectors {
@@ -55,15 +60,12 @@ func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (result ctrl.
 		for _, d := range selected {
 			entries[d.Name] = append(entries[d.Name], entry)
 		}
-		err = errors.Join(err, r.report(ctx, obj, selected, problem))
+		err = errors.Join(err, pass.UpdateStatus(ctx, r.client, obj, func() { setStatus(obj, selected, problem) }))
 	}
 	for i := range datasets.Items {
 		err = errors.Join(err, r.annotate(ctx, &datasets.Items[i], entries[datasets.Items[i].Name]))
 	}
-	if err != nil {
-		return ctrl.Result{}, err
-	}
-	return result, nil
+	return recheck, err
 }
 
 // claims returns the claims that are bound to each Dataset, if any of the objects asks for claims.
@@ -85,8 +87,9 @@ func (r reconciler) claims(ctx context.Context, selectors []v1alpha1.Selecting) 
 	}
 	bound := map[string][]*metav1.ObjectMeta{}
 	for i := range volumes.Items {
-		if pv := volumes.Items[i].Spec; pv.CSI != nil && pv.CSI.Driver == attach.Driver && pv.ClaimRef != nil && byUID[pv.ClaimRef.UID] != nil {
-			bound[pv.CSI.VolumeHandle] = append(bound[pv.CSI.VolumeHandle], byUID[pv.ClaimRef.UID])
+		pv := &volumes.Items[i].Spec
+		if dataset, ours := attach.VolumeHandle(pv); ours && pv.ClaimRef != nil && byUID[pv.ClaimRef.UID] != nil {
+			bound[dataset] = append(bound[dataset], byUID[pv.ClaimRef.UID])
 		}
 	}
 	return bound, nil
@@ -127,22 +130,4 @@ func (r reconciler) annotate(ctx context.Context, cached *v1alpha1.Dataset, entr
 		delete(d.Annotations, v1alpha1.SelectedByAnnotation)
 	}
 	return client.IgnoreNotFound(r.client.Patch(ctx, d, client.MergeFrom(cached)))
-}
-
-func (r reconciler) report(ctx context.Context, obj v1alpha1.Selecting, selected []*v1alpha1.Dataset, problem *outcome.Problem) error {
-	before := obj.DeepCopyObject()
-	switch o := obj.(type) {
-	case *v1alpha1.SnapshotPolicy:
-		problem = cmp.Or(problem, sumUpPolicy(o, selected))
-	case *v1alpha1.Replication:
-		problem = cmp.Or(problem, sumUpReplication(o, selected, time.Now()))
-	}
-	if conclude(obj, selected, problem); equality.Semantic.DeepEqual(before, obj) {
-		return nil
-	}
-	// After a conflict, the write that won causes the next pass.
-	if err := r.client.Status().Update(ctx, obj); !apierrors.IsConflict(err) {
-		return client.IgnoreNotFound(err)
-	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package selection
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -9,9 +10,36 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/manager/internal/pass"
 	"github.com/zfs-operator/zfs-operator/internal/schedule"
 	"github.com/zfs-operator/zfs-operator/internal/schedule/retention"
 )
+
+// setStatus sums up what the agents report, and sets the conditions, in memory. invalid is the selector's problem, if it has one.
+func setStatus(obj v1alpha1.Selecting, selected []*v1alpha1.Dataset, invalid *outcome.Problem) {
+	var reported *outcome.Problem
+	switch o := obj.(type) {
+	case *v1alpha1.SnapshotPolicy:
+		reported = sumUpPolicy(o, selected)
+	case *v1alpha1.Replication:
+		reported = sumUpReplication(o, selected, time.Now())
+	}
+	silent := slices.IndexFunc(selected, func(d *v1alpha1.Dataset) bool { return d.Status.ProblemReason() == v1alpha1.ReasonAgentDown })
+	switch problem := cmp.Or(invalid, reported); {
+	case silent >= 0 && (problem == nil || !problem.Stalled):
+		message := "the agent of Dataset " + selected[silent].Name + " is not reporting: see its status"
+		pass.SetProblem(obj, metav1.ConditionUnknown, outcome.Wait(v1alpha1.ReasonAgentDown, message))
+	case problem != nil:
+		pass.SetProblem(obj, metav1.ConditionFalse, problem)
+	default:
+		var message string
+		if len(selected) == 0 {
+			message = "it selects no Dataset"
+		}
+		outcome.Set(obj, v1alpha1.Ready, metav1.ConditionTrue, v1alpha1.ReasonAvailable, message)
+		outcome.Remove(obj, v1alpha1.Stalled)
+	}
+}
 
 // tally gathers the parts of a status: the oldest time, and the problem that most needs attention.
 type tally struct {
@@ -105,24 +133,4 @@ func roughLag(lag time.Duration) string {
 		}
 	}
 	return ""
-}
-
-func conclude(obj v1alpha1.Object, selected []*v1alpha1.Dataset, problem *outcome.Problem) {
-	ready, reason, message := metav1.ConditionTrue, v1alpha1.ReasonAvailable, ""
-	silent := slices.IndexFunc(selected, func(d *v1alpha1.Dataset) bool { return d.Status.ProblemReason() == v1alpha1.ReasonAgentDown })
-	switch {
-	case silent >= 0 && (problem == nil || !problem.Stalled):
-		ready, reason = metav1.ConditionUnknown, v1alpha1.ReasonAgentDown
-		message = "the agent of Dataset " + selected[silent].Name + " is not reporting: see its status"
-	case problem != nil:
-		ready, reason, message = metav1.ConditionFalse, problem.Reason, problem.Message
-	case len(selected) == 0:
-		message = "it selects no Dataset"
-	}
-	outcome.Set(obj, v1alpha1.Ready, ready, reason, message)
-	if problem != nil && problem.Stalled {
-		outcome.Set(obj, v1alpha1.Stalled, metav1.ConditionTrue, reason, message)
-	} else {
-		outcome.Remove(obj, v1alpha1.Stalled)
-	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/manager/internal/pass"
 )
 
 type reconciler struct{ client client.Client }
@@ -32,49 +32,28 @@ type member struct {
 	err error
 }
 
-func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	err := r.sync(ctx, req.NamespacedName)
-	if isRace(err) {
-		return ctrl.Result{RequeueAfter: time.Second}, nil
+// sync gives each matching node its pool, and sums the pools up in the set's status.
+func (r *reconciler) sync(ctx context.Context, set *v1alpha1.ZPoolSet) error {
+	if set.DeletionTimestamp != nil {
+		return nil
 	}
-	return ctrl.Result{}, err
-}
-
-// isRace reports whether a write failed only because the cache is behind.
-func isRace(err error) bool {
-	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
-}
-
-func (r *reconciler) sync(ctx context.Context, key client.ObjectKey) error {
-	var set v1alpha1.ZPoolSet
-	if err := r.client.Get(ctx, key, &set); err != nil || set.DeletionTimestamp != nil {
-		return client.IgnoreNotFound(err)
-	}
-	before := set.Status.DeepCopy()
-	members, err := r.members(ctx, &set)
-	invalid := outcome.AsProblem(err)
-	if err != nil && invalid == nil {
+	members, err := r.members(ctx, set)
+	if invalid := outcome.AsProblem(err); invalid != nil {
+		return pass.UpdateStatus(ctx, r.client, set, func() { reportInvalid(set, invalid) })
+	} else if err != nil {
 		return err
 	}
-	var transient []error
+	var transient error
 	for i := range members {
 		m := &members[i]
 		if !m.unmatched && m.err == nil {
-			m.err = r.keep(ctx, &set, m)
+			m.err = r.keep(ctx, set, m)
 		}
 		if outcome.AsProblem(m.err) == nil {
-			transient = append(transient, m.err)
+			transient = errors.Join(transient, m.err)
 		}
 	}
-	if invalid != nil {
-		reportInvalid(&set, invalid)
-	} else {
-		report(&set, members)
-	}
-	if !equality.Semantic.DeepEqual(before, &set.Status) {
-		transient = append(transient, r.client.Status().Update(ctx, &set))
-	}
-	return errors.Join(transient...)
+	return errors.Join(transient, pass.UpdateStatus(ctx, r.client, set, func() { report(set, members) }))
 }
 
 // members lists the set's pools, and one to make for each matching node that has none.

@@ -11,8 +11,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/manager/internal/pass"
 )
 
 // Setup adds the controller to mgr.
@@ -26,22 +28,12 @@ func Setup(mgr ctrl.Manager) error {
 		})).
 		WatchesMetadata(&corev1.Node{}, r.wake(func(string, client.Object) bool { return true }),
 			builder.WithPredicates(predicate.LabelChangedPredicate{})).
-		Complete(r)
+		Complete(reconcile.AsReconciler(r.client, pass.Steps[*v1alpha1.ZPoolSet](r.sync)))
 }
 
 // wake enqueues the sets that the object of an event concerns.
 func (r *reconciler) wake(concerns func(set string, obj client.Object) bool) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []ctrl.Request {
-		var sets v1alpha1.ZPoolSetList
-		if err := r.client.List(ctx, &sets, client.UnsafeDisableDeepCopy); err != nil {
-			ctrl.LoggerFrom(ctx).Error(err, "cannot list the sets that an event bears on")
-		}
-		var requests []ctrl.Request
-		for i := range sets.Items {
-			if name := sets.Items[i].Name; concerns(name, obj) {
-				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Name: name}})
-			}
-		}
-		return requests
+		return pass.Requests(ctx, r.client, &v1alpha1.ZPoolSetList{}, func(set *v1alpha1.ZPoolSet) bool { return concerns(set.Name, obj) })
 	})
 }

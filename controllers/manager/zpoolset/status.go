@@ -9,6 +9,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/manager/internal/pass"
 )
 
 const (
@@ -58,8 +59,7 @@ func report(set *v1alpha1.ZPoolSet, members []member) {
 
 // reportInvalid leaves the figures as they were, since it is unknown which nodes are meant.
 func reportInvalid(set *v1alpha1.ZPoolSet, problem *outcome.Problem) {
-	outcome.Set(set, v1alpha1.Ready, metav1.ConditionFalse, problem.Reason, problem.Message)
-	outcome.Set(set, v1alpha1.Stalled, metav1.ConditionTrue, problem.Reason, problem.Message)
+	pass.SetProblem(set, metav1.ConditionFalse, problem)
 	outcome.Remove(set, v1alpha1.Healthy)
 }
 
@@ -109,7 +109,7 @@ func (m member) ready() *finding {
 	switch {
 	case problem != nil:
 		return &finding{m.name, metav1.ConditionFalse, problem.Reason, problem.Message}
-	case m.err != nil && !isRace(m.err):
+	case m.err != nil && !pass.IsRace(m.err):
 		return &finding{m.name, metav1.ConditionFalse, v1alpha1.ReasonFailed, m.err.Error()}
 	case m.err != nil || ready == nil || m.pool.Status.ObservedGeneration != m.pool.Generation:
 		return &finding{m.name, metav1.ConditionFalse, v1alpha1.ReasonPoolNotReady, "its agent has yet to report on the template"}

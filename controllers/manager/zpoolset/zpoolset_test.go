@@ -159,7 +159,8 @@ func TestASettledSetWritesNothing(t *testing.T) {
 			return errors.New("wrote the status")
 		},
 	})
-	assert.NoError(t, (&reconciler{client: readOnly}).sync(t.Context(), client.ObjectKeyFromObject(set)))
+	require.NoError(t, readOnly.Get(t.Context(), client.ObjectKeyFromObject(set), set))
+	assert.NoError(t, (&reconciler{client: readOnly}).sync(t.Context(), set))
 }
 
 func TestStatusSumsUpThePools(t *testing.T) {

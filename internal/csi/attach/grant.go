@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"net/netip"
 
+	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
@@ -22,6 +24,25 @@ const (
 
 	grantAnnotation = "zfs-operator.io/grant"
 )
+
+// PoolTopologyKey is the label that is "true" on the Node of a pool. A local volume's node affinity
+// names it instead of the host, so that the volume follows its pool.
+func PoolTopologyKey(pool string) string {
+	return "pool.zfs-operator.io/" + v1alpha1.NodeLabelValue(pool)
+}
+
+// OfDataset selects the granted VolumeAttachments of a Dataset.
+func OfDataset(name string) client.MatchingLabels {
+	return client.MatchingLabels{DatasetLabel: v1alpha1.NodeLabelValue(name)}
+}
+
+// VolumeHandle returns the name of a PersistentVolume's Dataset, if the volume is this driver's.
+func VolumeHandle(pv *corev1.PersistentVolumeSpec) (dataset string, ours bool) {
+	if pv == nil || pv.CSI == nil || pv.CSI.Driver != Driver {
+		return "", false
+	}
+	return pv.CSI.VolumeHandle, true
+}
 
 // Grant is the manager's decision that a node may use a volume.
 type Grant struct {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -41,8 +40,8 @@ func (o order) markUnbound(obj *metav1.ObjectMeta) {
 }
 
 func handleOf(o client.Object) []string {
-	if source := o.(*corev1.PersistentVolume).Spec.CSI; source != nil && source.Driver == attach.Driver {
-		return []string{source.VolumeHandle}
+	if handle, ours := attach.VolumeHandle(&o.(*corev1.PersistentVolume).Spec); ours {
+		return []string{handle}
 	}
 	return nil
 }
@@ -78,7 +77,7 @@ func (s *service) reconcileBinding(ctx context.Context, req ctrl.Request) (ctrl.
 		return ctrl.Result{}, err
 	}
 	if d != nil && len(volumes.Items) > 0 {
-		return ctrl.Result{}, s.followBinding(ctx, d, volumes.Items)
+		return ctrl.Result{}, client.IgnoreNotFound(s.patch(ctx, d, func() { followBinding(d, volumes.Items) }))
 	}
 	var unbound client.Object = d
 	if d == nil {
@@ -99,8 +98,8 @@ func (s *service) reconcileBinding(ctx context.Context, req ctrl.Request) (ctrl.
 }
 
 // followBinding names in the Dataset, and so on the disks, the claim that has the volume now.
-func (s *service) followBinding(ctx context.Context, d *v1alpha1.Dataset, volumes []corev1.PersistentVolume) error {
-	before, claim := d.DeepCopy(), d.Spec.Claim
+func followBinding(d *v1alpha1.Dataset, volumes []corev1.PersistentVolume) {
+	claim := d.Spec.Claim
 	delete(d.Annotations, unboundAnnotation)
 	bound := slices.DeleteFunc(volumes, func(pv corev1.PersistentVolume) bool {
 		return pv.Status.Phase != corev1.VolumeBound || pv.Spec.ClaimRef == nil
@@ -113,10 +112,6 @@ func (s *service) followBinding(ctx context.Context, d *v1alpha1.Dataset, volume
 		pv := slices.MinFunc(bound, func(a, b corev1.PersistentVolume) int { return strings.Compare(a.Name, b.Name) })
 		claim.Namespace, claim.Name, claim.VolumeName, claim.StorageClass = pv.Spec.ClaimRef.Namespace, pv.Spec.ClaimRef.Name, pv.Name, pv.Spec.StorageClassName
 	}
-	if equality.Semantic.DeepEqual(before, d) {
-		return nil
-	}
-	return client.IgnoreNotFound(s.client.Patch(ctx, d, client.MergeFrom(before)))
 }
 
 // dropIfForgotten deletes a volume that has never had a PersistentVolume, once the claim that it was made for is gone.
@@ -130,8 +125,7 @@ func (s *service) dropIfForgotten(ctx context.Context, id string, claim v1alpha1
 		return nil
 	}
 	defer leave()
-	var volumes corev1.PersistentVolumeList
-	if err := s.server.List(ctx, &volumes); err != nil || slices.ContainsFunc(volumes.Items, func(pv corev1.PersistentVolume) bool { return hasHandle(pv, id) }) {
+	if volumes, err := s.persistentVolumesOf(ctx, id); err != nil || len(volumes) > 0 {
 		return err
 	}
 	d, err := find[v1alpha1.Dataset](ctx, s.server, id)
@@ -142,12 +136,8 @@ func (s *service) dropIfForgotten(ctx context.Context, id string, claim v1alpha1
 		return err
 	}
 	// Nothing is waited for: the agent finishes both.
-	if export, err := find[v1alpha1.ZVolExport](ctx, s.server, id); err != nil {
+	if _, err := s.unexport(ctx, id); err != nil {
 		return err
-	} else if export != nil && export.Spec.Dataset == id {
-		if err := s.remove(ctx, export); err != nil {
-			return err
-		}
 	}
 	return s.discard(ctx, d)
 }

@@ -136,7 +136,7 @@ func (s *service) ValidateVolumeCapabilities(ctx context.Context, req *spec.Vali
 	case len(req.GetVolumeCapabilities()) == 0:
 		return nil, missing("volume capabilities")
 	}
-	d, err := s.volume(ctx, req.GetVolumeId())
+	d, err := get[v1alpha1.Dataset](ctx, s, req.GetVolumeId())
 	if err != nil {
 		return nil, err
 	}

@@ -23,11 +23,9 @@ func originOf(snapshot *v1alpha1.DatasetSnapshot) origin {
 }
 
 func (s *service) snapshotOrigin(ctx context.Context, id string) (origin, error) {
-	snapshot, err := s.snapshot(ctx, id)
+	snapshot, err := get[v1alpha1.DatasetSnapshot](ctx, s, id)
 	if err == nil {
-		snapshot, err = await(ctx, s, snapshot, func(now *v1alpha1.DatasetSnapshot) bool {
-			return isSettled(now) || holds(now, v1alpha1.Stalled) != nil
-		})
+		snapshot, err = await(ctx, s, snapshot, isReconciledOrStalled)
 	}
 	if err != nil {
 		return origin{}, err
@@ -40,7 +38,7 @@ func (s *service) snapshotOrigin(ctx context.Context, id string) (origin, error)
 
 // cloneOrigin takes the temporary snapshot that a clone starts from.
 func (s *service) cloneOrigin(ctx context.Context, o order) (origin, error) {
-	source, err := s.volume(ctx, o.cloneOf)
+	source, err := get[v1alpha1.Dataset](ctx, s, o.cloneOf)
 	if err != nil {
 		return origin{}, err
 	}

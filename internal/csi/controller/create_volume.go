@@ -47,7 +47,9 @@ func (s *service) CreateVolume(ctx context.Context, req *spec.CreateVolumeReques
 	}
 	if o.cloneOf != "" && (err == nil || failed) {
 		// If this fails its error comes first, so that the provisioner calls again.
-		err = cmp.Or(s.dropCloneSnapshot(ctx, o.id), err)
+		if err := s.dropCloneSnapshot(ctx, o.id); err != nil {
+			return nil, err
+		}
 	}
 	if err != nil {
 		return nil, err

@@ -53,7 +53,11 @@ func (s *service) deleteVolume(ctx context.Context, id string) error {
 		}
 	}
 	if d.Spec.Volume != nil {
-		if err := s.unexport(ctx, id); err != nil {
+		export, err := s.unexport(ctx, id)
+		if err == nil && export != nil {
+			err = awaitGone(ctx, s, export)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -65,44 +69,32 @@ func (s *service) deleteVolume(ctx context.Context, id string) error {
 
 // isBound reports whether a claim has the volume through another PersistentVolume than the released one that is being deleted.
 func (s *service) isBound(ctx context.Context, id string) (bool, error) {
-	var volumes corev1.PersistentVolumeList
-	err := s.client.List(ctx, &volumes, client.UnsafeDisableDeepCopy)
-	if err != nil || !slices.ContainsFunc(volumes.Items, boundTo(id)) {
+	bound := func(pv corev1.PersistentVolume) bool { return pv.Status.Phase == corev1.VolumeBound }
+	var cached corev1.PersistentVolumeList
+	err := s.client.List(ctx, &cached, client.MatchingFields{byHandle: id})
+	if err != nil || !slices.ContainsFunc(cached.Items, bound) {
 		return false, apiError(err)
 	}
 	// The cache may not have seen the release yet.
-	volumes.Items = nil
-	err = s.server.List(ctx, &volumes)
-	return slices.ContainsFunc(volumes.Items, boundTo(id)), apiError(err)
-}
-
-func boundTo(id string) func(corev1.PersistentVolume) bool {
-	return func(pv corev1.PersistentVolume) bool {
-		return hasHandle(pv, id) && pv.Status.Phase == corev1.VolumeBound
-	}
-}
-
-func hasHandle(pv corev1.PersistentVolume, id string) bool {
-	return pv.Spec.CSI != nil && pv.Spec.CSI.Driver == attach.Driver && pv.Spec.CSI.VolumeHandle == id
+	volumes, err := s.persistentVolumesOf(ctx, id)
+	return slices.ContainsFunc(volumes, bound), err
 }
 
 // checkDetached protects a node that uses the volume through another PersistentVolume, which the provisioner cannot know.
 func (s *service) checkDetached(ctx context.Context, id string) error {
 	var list storagev1.VolumeAttachmentList
-	if err := s.server.List(ctx, &list, client.MatchingLabels{attach.DatasetLabel: v1alpha1.NodeLabelValue(id)}); err != nil || len(list.Items) == 0 {
+	if err := s.server.List(ctx, &list, attach.OfDataset(id)); err != nil || len(list.Items) == 0 {
 		return apiError(err)
 	}
 	va := list.Items[0]
 	return status.Errorf(codes.FailedPrecondition, "Dataset %s is attached to node %s by VolumeAttachment %s: stop the pods that use it", id, va.Spec.NodeName, va.Name)
 }
 
-func (s *service) unexport(ctx context.Context, id string) error {
+// unexport starts the deletion of a volume's ZVolExport and returns that, or nil if it has none.
+func (s *service) unexport(ctx context.Context, id string) (*v1alpha1.ZVolExport, error) {
 	e, err := find[v1alpha1.ZVolExport](ctx, s.server, id)
 	if e == nil || e.Spec.Dataset != id {
-		return err
+		return nil, err
 	}
-	if err := s.remove(ctx, e); err != nil {
-		return err
-	}
-	return awaitGone(ctx, s, e)
+	return e, s.remove(ctx, e)
 }

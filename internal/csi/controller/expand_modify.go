@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 
@@ -9,7 +8,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
@@ -26,7 +24,7 @@ func (s *service) ControllerExpandVolume(ctx context.Context, req *spec.Controll
 		return nil, err
 	}
 	defer leave()
-	d, err := s.volume(ctx, req.GetVolumeId())
+	d, err := get[v1alpha1.Dataset](ctx, s, req.GetVolumeId())
 	if err != nil {
 		return nil, err
 	}
@@ -70,20 +68,18 @@ func (s *service) grow(ctx context.Context, d *v1alpha1.Dataset, wanted *spec.Ca
 	}
 	if stalled := holds(d, v1alpha1.Stalled); stalled.Reason == string(v1alpha1.ReasonOutOfSpace) && actualSize(d) > 0 {
 		// Left in the spec, the refused size would be taken whenever there is room, though nobody wants it any more.
-		return nil, cmp.Or(s.resize(ctx, d, actualSize(d)), status.Error(codes.OutOfRange, stalled.Message))
+		refusal := status.Error(codes.OutOfRange, stalled.Message)
+		if err := s.resize(ctx, d, actualSize(d)); err != nil {
+			return nil, err
+		}
+		return nil, refusal
 	}
 	// Not final: the spec stands, and the agent keeps trying.
 	return nil, status.Errorf(codes.Unavailable, "Dataset %s cannot grow yet: %s", d.Name, obstacle(d))
 }
 
 func (s *service) resize(ctx context.Context, d *v1alpha1.Dataset, size int64) error {
-	return s.edit(ctx, d, func() { setSize(d, size, isThick(d)) })
-}
-
-func (s *service) edit(ctx context.Context, d *v1alpha1.Dataset, change func()) error {
-	before := d.DeepCopy()
-	change()
-	return apiError(s.client.Patch(ctx, d, client.MergeFrom(before)))
+	return apiError(s.patch(ctx, d, func() { setSize(d, size, isThick(d)) }))
 }
 
 // ControllerModifyVolume sets the properties that the request names. As CSI demands, the others stay as they are.
@@ -96,7 +92,7 @@ func (s *service) ControllerModifyVolume(ctx context.Context, req *spec.Controll
 		return nil, err
 	}
 	defer leave()
-	d, err := s.volume(ctx, req.GetVolumeId())
+	d, err := get[v1alpha1.Dataset](ctx, s, req.GetVolumeId())
 	if err != nil {
 		return nil, err
 	}
@@ -125,13 +121,13 @@ func (s *service) modify(ctx context.Context, d *v1alpha1.Dataset, properties v1
 	if err != nil {
 		return err
 	}
-	if err := s.edit(ctx, d, func() {
+	if err := s.patch(ctx, d, func() {
 		metav1.SetMetaDataAnnotation(&d.ObjectMeta, formerAnnotation, string(former))
 		setProperties(d, properties)
 	}); err != nil {
-		return err
+		return apiError(err)
 	}
-	if d, err = awaitVerdict(ctx, s, d); err != nil {
+	if d, err = await(ctx, s, d, isReconciledOrStalled); err != nil {
 		return err
 	}
 	refusal := holds(d, v1alpha1.Stalled).DeepCopy()
@@ -141,10 +137,6 @@ func (s *service) modify(ctx context.Context, d *v1alpha1.Dataset, properties v1
 	return stallError(refusal)
 }
 
-func awaitVerdict(ctx context.Context, s *service, d *v1alpha1.Dataset) (*v1alpha1.Dataset, error) {
-	return await(ctx, s, d, func(d *v1alpha1.Dataset) bool { return isSettled(d) || holds(d, v1alpha1.Stalled) != nil })
-}
-
 // settleModification ends the last modification, also one whose call was cut short. A property that was refused
 // is taken back, since it would block every later change, growth included.
 func (s *service) settleModification(ctx context.Context, d *v1alpha1.Dataset) (*v1alpha1.Dataset, error) {
@@ -152,14 +144,14 @@ func (s *service) settleModification(ctx context.Context, d *v1alpha1.Dataset) (
 	if !open {
 		return d, nil
 	}
-	d, err := awaitVerdict(ctx, s, d)
+	d, err := await(ctx, s, d, isReconciledOrStalled)
 	if err != nil {
 		return nil, err
 	}
-	return d, s.edit(ctx, d, func() {
+	return d, apiError(s.patch(ctx, d, func() {
 		delete(d.Annotations, formerAnnotation)
 		if former := (v1alpha1.Properties{}); !isSettled(d) && json.Unmarshal([]byte(text), &former) == nil {
 			d.Spec.Properties = former
 		}
-	})
+	}))
 }

@@ -2,9 +2,14 @@ package controller
 
 import (
 	"context"
+	"reflect"
+	"slices"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,13 +37,31 @@ func find[T any, P object[T]](ctx context.Context, reader client.Reader, name st
 	return obj, nil
 }
 
-// volume reads a Dataset that must exist.
-func (s *service) volume(ctx context.Context, id string) (*v1alpha1.Dataset, error) {
-	d, err := find[v1alpha1.Dataset](ctx, s.server, id)
-	if err == nil && (d == nil || d.DeletionTimestamp != nil) {
-		return nil, status.Errorf(codes.NotFound, "there is no Dataset %s, or it is being deleted: see `kubectl get datasets`", id)
+// get reads an object that a request names, and fails with NotFound unless it is there to stay.
+func get[T any, P object[T]](ctx context.Context, s *service, id string) (P, error) {
+	obj, err := find[T, P](ctx, s.server, id)
+	if err == nil && (obj == nil || obj.GetDeletionTimestamp() != nil) {
+		kind := reflect.TypeFor[T]().Name()
+		return nil, status.Errorf(codes.NotFound, "there is no %s %s, or it is being deleted: see `kubectl get %ss`", kind, id, strings.ToLower(kind))
 	}
-	return d, err
+	return obj, err
+}
+
+// persistentVolumesOf lists a volume's PersistentVolumes past the cache, since one that is missed would lose its data.
+func (s *service) persistentVolumesOf(ctx context.Context, id string) ([]corev1.PersistentVolume, error) {
+	var list corev1.PersistentVolumeList
+	err := s.server.List(ctx, &list)
+	return slices.DeleteFunc(list.Items, func(pv corev1.PersistentVolume) bool { return !slices.Contains(handleOf(&pv), id) }), apiError(err)
+}
+
+// patch lets change edit a Dataset, and writes the difference if there is one. Its error is the API server's own.
+func (s *service) patch(ctx context.Context, d *v1alpha1.Dataset, change func()) error {
+	before := d.DeepCopy()
+	change()
+	if equality.Semantic.DeepEqual(before, d) {
+		return nil
+	}
+	return s.client.Patch(ctx, d, client.MergeFrom(before))
 }
 
 // routed is the metadata of a new object. With the label and the finalizer already on it,
@@ -95,6 +118,11 @@ func holds(obj v1alpha1.Object, condition string) *metav1.Condition {
 // isSettled reports whether the agent has carried out the present spec.
 func isSettled(obj v1alpha1.Object) bool {
 	return holds(obj, v1alpha1.Ready) != nil && holds(obj, v1alpha1.Stalled) == nil
+}
+
+// isReconciledOrStalled reports whether the agent has carried out the present spec, or refused it.
+func isReconciledOrStalled[P v1alpha1.Object](obj P) bool {
+	return isSettled(obj) || holds(obj, v1alpha1.Stalled) != nil
 }
 
 // isUsable reports whether a volume can be given to its claim. Whatever else its status says is left does not hold that up.

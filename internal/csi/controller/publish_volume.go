@@ -12,6 +12,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 )
 
@@ -40,7 +41,10 @@ func (s *service) ControllerPublishVolume(ctx context.Context, req *spec.Control
 		return nil, status.Errorf(codes.Aborted, "the volume is still being unpublished from node %s", req.GetNodeId())
 	case !va.Status.Attached:
 		// Left there, it would be granted later, with nobody to unpublish it.
-		return nil, cmp.Or(s.remove(ctx, va), status.Error(codes.FailedPrecondition, obstacle(va)))
+		if err := s.remove(ctx, va); err != nil {
+			return nil, err
+		}
+		return nil, status.Error(codes.FailedPrecondition, obstacle(va))
 	}
 	return &spec.ControllerPublishVolumeResponse{PublishContext: va.Status.AttachmentMetadata}, nil
 }
@@ -54,7 +58,7 @@ func (s *service) checkPublish(ctx context.Context, req *spec.ControllerPublishV
 	case req.GetVolumeCapability() == nil:
 		return missing("volume capability")
 	}
-	d, err := s.volume(ctx, req.GetVolumeId())
+	d, err := get[v1alpha1.Dataset](ctx, s, req.GetVolumeId())
 	if err != nil {
 		return err
 	}

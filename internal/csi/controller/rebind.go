@@ -187,11 +187,8 @@ func (s *service) isOwnerless(ctx context.Context, one *stray) (bool, error) {
 		d != nil && (d.Spec.Claim.Namespace != one.Claim.Namespace || d.Spec.Claim.Name != one.Claim.Name):
 		return false, nil
 	}
-	var volumes corev1.PersistentVolumeList
-	if err := s.server.List(ctx, &volumes); err != nil {
-		return false, apiError(err)
-	}
-	return !slices.ContainsFunc(volumes.Items, func(pv corev1.PersistentVolume) bool { return hasHandle(pv, one.id) }), nil
+	volumes, err := s.persistentVolumesOf(ctx, one.id)
+	return err == nil && len(volumes) == 0, err
 }
 
 // redraft returns the Dataset that takes a stray up for the order.

@@ -41,6 +41,7 @@ func Setup(ctx context.Context, mgr manager.Manager, socketPath string) error {
 		return err
 	}
 	s := &service{client: mgr.GetClient(), server: server, socketPath: socketPath, log: mgr.GetLogger().WithName("csi")}
+	s.changes.waiters = map[chan struct{}]string{}
 	// Informers that exist before the manager starts are filled before the socket opens.
 	for _, obj := range []client.Object{
 		&v1alpha1.ZPool{}, &v1alpha1.Dataset{}, &v1alpha1.DatasetSnapshot{}, &v1alpha1.ZVolExport{}, &storagev1.VolumeAttachment{}, nodeMetadata(),

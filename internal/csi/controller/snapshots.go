@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"strings"
 
@@ -60,12 +59,15 @@ func (s *service) dropIfUnwanted(ctx context.Context, id string, parameters map[
 		return nil
 	}
 	snapshot, err := find[v1alpha1.DatasetSnapshot](ctx, s.server, id)
-	if snapshot != nil && snapshot.Status.GUID != "" {
-		return nil
-	} else if snapshot != nil {
-		err = s.discard(ctx, snapshot)
+	if err != nil || (snapshot != nil && snapshot.Status.GUID != "") {
+		return err
 	}
-	return cmp.Or(err, status.Errorf(codes.FailedPrecondition, "VolumeSnapshot %s was deleted before it was taken", key))
+	if snapshot != nil {
+		if err := s.discard(ctx, snapshot); err != nil {
+			return err
+		}
+	}
+	return status.Errorf(codes.FailedPrecondition, "VolumeSnapshot %s was deleted before it was taken", key)
 }
 
 func (s *service) createSnapshot(ctx context.Context, id, volume string) (*v1alpha1.DatasetSnapshot, error) {
@@ -80,7 +82,7 @@ func (s *service) createSnapshot(ctx context.Context, id, volume string) (*v1alp
 		}
 		return s.awaitTaken(ctx, snapshot, volume)
 	}
-	source, err := s.volume(ctx, volume)
+	source, err := get[v1alpha1.Dataset](ctx, s, volume)
 	if err != nil {
 		return nil, err
 	}
@@ -154,20 +156,11 @@ func (s *service) GetSnapshot(ctx context.Context, req *spec.GetSnapshotRequest)
 	if req.GetSnapshotId() == "" {
 		return nil, missing("snapshot id")
 	}
-	snapshot, err := s.snapshot(ctx, req.GetSnapshotId())
+	snapshot, err := get[v1alpha1.DatasetSnapshot](ctx, s, req.GetSnapshotId())
 	if err != nil {
 		return nil, err
 	}
 	return &spec.GetSnapshotResponse{Snapshot: describeSnapshot(snapshot)}, nil
-}
-
-// snapshot reads a DatasetSnapshot that must exist.
-func (s *service) snapshot(ctx context.Context, id string) (*v1alpha1.DatasetSnapshot, error) {
-	snapshot, err := find[v1alpha1.DatasetSnapshot](ctx, s.server, id)
-	if err == nil && (snapshot == nil || snapshot.DeletionTimestamp != nil) {
-		return nil, status.Errorf(codes.NotFound, "there is no DatasetSnapshot %s, or it is being deleted: see `kubectl get datasetsnapshots`", id)
-	}
-	return snapshot, err
 }
 
 func describeSnapshot(snapshot *v1alpha1.DatasetSnapshot) *spec.Snapshot {

@@ -26,8 +26,9 @@ const (
 
 // changes wakes the calls that wait on an object's name.
 type changes struct {
-	mu      sync.Mutex
-	waiters map[string]map[chan struct{}]struct{}
+	mu sync.Mutex
+	// waiters has the name that each channel waits on.
+	waiters map[chan struct{}]string
 }
 
 func (c *changes) handler() toolscache.ResourceEventHandler {
@@ -35,10 +36,10 @@ func (c *changes) handler() toolscache.ResourceEventHandler {
 		name, _ := toolscache.DeletionHandlingMetaNamespaceKeyFunc(obj) // informers hold only objects
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		for changed := range c.waiters[name] {
-			select {
-			case changed <- struct{}{}:
-			default:
+		for changed, wanted := range c.waiters {
+			// Only this sends, under the lock, so an empty channel has room.
+			if wanted == name && len(changed) == 0 {
+				changed <- struct{}{}
 			}
 		}
 	}
@@ -48,20 +49,12 @@ func (c *changes) handler() toolscache.ResourceEventHandler {
 func (c *changes) subscribe(name string) (changed chan struct{}, cancel func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.waiters == nil {
-		c.waiters = map[string]map[chan struct{}]struct{}{}
-	}
-	if c.waiters[name] == nil {
-		c.waiters[name] = map[chan struct{}]struct{}{}
-	}
 	changed = make(chan struct{}, 1)
-	c.waiters[name][changed] = struct{}{}
+	c.waiters[changed] = name
 	return changed, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if delete(c.waiters[name], changed); len(c.waiters[name]) == 0 {
-			delete(c.waiters, name)
-		}
+		delete(c.waiters, changed)
 	}
 }
 

@@ -158,7 +158,7 @@ func (c apiCluster) Access(ctx context.Context, volume, node string) (*attach.Ac
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	var list storagev1.VolumeAttachmentList
-	err := c.client.List(ctx, &list, client.MatchingLabels{attach.DatasetLabel: v1alpha1.NodeLabelValue(volume)})
+	err := c.client.List(ctx, &list, attach.OfDataset(volume))
 	for _, va := range list.Items {
 		if access, err := attach.ParseAccess(va.Status.AttachmentMetadata); err == nil && va.Spec.NodeName == node {
 			return &access, nil
@@ -185,7 +185,7 @@ func (c apiCluster) Warn(ctx context.Context, volume, reason string, cause error
 func (c apiCluster) attachment(ctx context.Context, volume, uid string) (*storagev1.VolumeAttachment, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if va, err := c.findAmong(ctx, uid, client.MatchingLabels{attach.DatasetLabel: v1alpha1.NodeLabelValue(volume)}); va != nil || err != nil {
+	if va, err := c.findAmong(ctx, uid, attach.OfDataset(volume)); va != nil || err != nil {
 		return va, err
 	}
 	// A "no" discards queued writes, so it must not rest on a label that anyone can remove.

@@ -30,15 +30,6 @@ func (t mountTable) at(path string) *mountinfo.Info {
 	return nil
 }
 
-func (t mountTable) count(path string) (n int) {
-	for _, m := range t {
-		if m.Mountpoint == path {
-			n++
-		}
-	}
-	return n
-}
-
 func sameSource(a, b *mountinfo.Info) bool {
 	return a.Major == b.Major && a.Minor == b.Minor && a.Root == b.Root
 }

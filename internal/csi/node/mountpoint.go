@@ -33,7 +33,7 @@ func (s *Server) clearMountpoint(ctx context.Context, path string, kind unmountK
 		if err != nil {
 			return err
 		}
-		left := table.count(path)
+		left := len(table)
 		if left == 0 {
 			return removeEmpty(path)
 		}
@@ -62,9 +62,5 @@ func removeEmpty(path string) error {
 
 // mountsOf returns the mounts at a volume's staged mountpoint, at its targets, and at any further paths.
 func (s *Server) mountsOf(r *record, paths ...string) (mountTable, error) {
-	paths = append(paths, r.Mountpoint)
-	for _, t := range r.Targets {
-		paths = append(paths, t.Path)
-	}
-	return s.mounter.Table(paths...)
+	return s.mounter.Table(append(paths, r.mountpoints()...)...)
 }

@@ -1,10 +1,13 @@
 package node
 
 import (
+	"context"
 	"fmt"
 	"net/netip"
 	"slices"
 	"sync"
+
+	"github.com/go-logr/logr"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
@@ -18,14 +21,16 @@ type guard struct {
 	known   bool
 }
 
-// keepGuard makes the guard cover the servers of all staged volumes.
-func (s *Server) keepGuard() error {
+// keepGuard makes the guard cover the servers of all staged volumes, and returns the records that could be read.
+// They are read under its lock, so that an older list never undoes a newer one.
+func (s *Server) keepGuard(ctx context.Context) ([]record, error) {
 	g := &s.guard
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	records, err := s.records.List()
 	var servers []netip.Addr
 	if err != nil {
+		logr.FromContextOrDiscard(ctx).Error(err, "Not every staged volume's record can be read")
 		// The record that cannot be read may need any of them.
 		servers = slices.Clone(g.servers)
 	}
@@ -38,12 +43,12 @@ func (s *Server) keepGuard() error {
 	}
 	slices.SortFunc(servers, netip.Addr.Compare)
 	if servers = slices.Compact(servers); g.known && slices.Equal(servers, g.servers) {
-		return nil
+		return records, nil
 	}
 	// A kernel without nftables has no rules to remove.
 	if err := g.set(servers); err != nil && len(servers) > 0 {
-		return fmt.Errorf("pods on node %s can reach the NFS server under the node's address: %w", s.nodeName, err)
+		return records, fmt.Errorf("pods on node %s can reach the NFS server under the node's address: %w", s.nodeName, err)
 	}
 	g.servers, g.known = servers, true
-	return nil
+	return records, nil
 }

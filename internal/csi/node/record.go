@@ -56,6 +56,15 @@ func (r *record) remoteZvol() bool { return r.Access.Volume && r.Access.Via != v
 
 func (r *record) isReadOnlyDevice() bool { return r.Raw && r.Options.readOnly() }
 
+// mountpoints returns the staged mountpoint and the targets' paths, mounted or not.
+func (r *record) mountpoints() []string {
+	paths := []string{r.Mountpoint}
+	for _, t := range r.Targets {
+		paths = append(paths, t.Path)
+	}
+	return paths
+}
+
 // published returns the targets that are mounted.
 func (r *record) published(table mountTable) []target {
 	return slices.DeleteFunc(slices.Clone(r.Targets), func(t target) bool { return table.at(t.Path) == nil })

@@ -3,11 +3,11 @@ package node
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	spec "github.com/container-storage-interface/spec/lib/go/csi"
 	"github.com/go-logr/logr"
+	"golang.org/x/sync/singleflight"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"k8s.io/client-go/rest"
@@ -62,8 +62,8 @@ type Server struct {
 
 	guard guard
 	busy  csi.Busy
-	// measuring holds a *measurement for each attachment that is being measured.
-	measuring sync.Map
+	// measuring runs one measurement at a time for each attachment.
+	measuring singleflight.Group
 }
 
 // New returns the service for the host whose mount namespace this process is in. It keeps its records in recordDir.

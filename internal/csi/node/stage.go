@@ -158,7 +158,7 @@ func (s *Server) proveDataset(r *record, path string) error {
 }
 
 func (s *Server) mountNFS(ctx context.Context, r *record) error {
-	if err := s.keepGuard(); err != nil {
+	if _, err := s.keepGuard(ctx); err != nil {
 		s.cluster.Warn(ctx, r.Volume, "NotGuarded", err)
 	}
 	var failures error

@@ -13,9 +13,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/block"
 )
 
-// measurement is one look at a staged volume. Its other fields may be read once done is closed.
+// measurement is the result of one look at a staged volume.
 type measurement struct {
-	done    chan struct{}
 	usage   []*spec.VolumeUsage
 	problem *problem
 }
@@ -73,18 +72,13 @@ func (s *Server) stagedAt(volume, path string) (*record, error) {
 
 // measure answers in bounded time. Calls share a look that is still running, so that they don't pile up on a hung mount.
 func (s *Server) measure(ctx context.Context, r *record) ([]*spec.VolumeUsage, *problem) {
-	key := r.Volume + "/" + r.Access.ID
-	stored, running := s.measuring.LoadOrStore(key, &measurement{done: make(chan struct{})})
-	m := stored.(*measurement)
-	if !running {
-		go func() {
-			m.usage, m.problem = s.look(r)
-			s.measuring.Delete(key)
-			close(m.done)
-		}()
-	}
+	done := s.measuring.DoChan(r.Volume+"/"+r.Access.ID, func() (any, error) {
+		usage, p := s.look(r)
+		return measurement{usage, p}, nil
+	})
 	select {
-	case <-m.done:
+	case result := <-done:
+		m := result.Val.(measurement)
 		return m.usage, m.problem
 	case <-ctx.Done():
 	case <-time.After(s.patience.measurement):

@@ -43,21 +43,13 @@ func (s *Server) secureStaged() error {
 
 func (s *Server) sweep(ctx context.Context) {
 	log := logr.FromContextOrDiscard(ctx)
-	records, err := s.records.List()
-	if err != nil {
-		log.Error(err, "Not every staged volume's record can be read")
-	}
-	// Staging has reported a failure.
-	_ = s.keepGuard()
-	var mountpoints []string
-	for _, r := range records {
-		mountpoints = append(mountpoints, r.Mountpoint)
-		for _, t := range r.Targets {
-			mountpoints = append(mountpoints, t.Path)
-		}
-	}
+	records, _ := s.keepGuard(ctx) // staging has reported a guard that fails
 	if len(records) == 0 {
 		return
+	}
+	var mountpoints []string
+	for _, r := range records {
+		mountpoints = append(mountpoints, r.mountpoints()...)
 	}
 	table, err := s.mounter.Table(mountpoints...)
 	if err != nil {

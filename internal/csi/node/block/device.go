@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
 )
@@ -29,6 +30,17 @@ const (
 	// Down means that the kernel is trying to reconnect, and queues I/O meanwhile.
 	Down
 )
+
+// LinkOf reads the state of a connection from its directories in sysfs. up is the state in which it serves I/O.
+func LinkOf(dirs []string, up string) Link {
+	switch {
+	case len(dirs) == 0:
+		return Absent
+	case Attribute(dirs[0], "state") == up:
+		return Up
+	}
+	return Down
+}
 
 // Device is a block device under its kernel name.
 type Device struct {
@@ -49,24 +61,18 @@ func Lookup(sys, name string) (Device, error) {
 }
 
 // Await calls find until it returns a device that can be opened. The kernel scans a new connection in the background.
-func Await(ctx context.Context, find func() (Device, error)) (Device, error) {
-	const patience = 30 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for {
-		d, err := find()
-		if err == nil {
+func Await(ctx context.Context, find func() (Device, error)) (d Device, err error) {
+	const timeout = 30 * time.Second
+	expired := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, timeout, true, func(context.Context) (bool, error) {
+		if d, err = find(); err == nil {
 			_, err = d.size()
 		}
-		if !errors.Is(err, ErrNoDevice) {
-			return d, err
-		}
-		select {
-		case <-ctx.Done():
-			return Device{}, fmt.Errorf("after %s: %w", patience, err)
-		case <-time.After(50 * time.Millisecond):
-		}
+		return !errors.Is(err, ErrNoDevice), nil
+	})
+	if expired != nil {
+		return Device{}, fmt.Errorf("after %s: %w", timeout, err)
 	}
+	return d, err
 }
 
 // open makes sure that the node in /dev is this very device.

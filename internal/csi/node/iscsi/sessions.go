@@ -23,16 +23,7 @@ func (i *Initiator) sessions(a attach.Access) []string {
 }
 
 // Link tells the state of the attachment's session.
-func (i *Initiator) Link(a attach.Access) block.Link {
-	sessions := i.sessions(a)
-	switch {
-	case len(sessions) == 0:
-		return block.Absent
-	case block.Attribute(sessions[0], "state") == "LOGGED_IN":
-		return block.Up
-	}
-	return block.Down
-}
+func (i *Initiator) Link(a attach.Access) block.Link { return block.LinkOf(i.sessions(a), "LOGGED_IN") }
 
 // unit returns the directory of the attachment's SCSI device.
 func (i *Initiator) unit(a attach.Access) (string, error) {

@@ -123,16 +123,7 @@ func (i *Initiator) controllers(a attach.Access) []string {
 }
 
 // Link tells the state of the attachment's controller.
-func (i *Initiator) Link(a attach.Access) block.Link {
-	controllers := i.controllers(a)
-	switch {
-	case len(controllers) == 0:
-		return block.Absent
-	case block.Attribute(controllers[0], "state") == "live":
-		return block.Up
-	}
-	return block.Down
-}
+func (i *Initiator) Link(a attach.Access) block.Link { return block.LinkOf(i.controllers(a), "live") }
 
 // Find returns the device of the namespace that has the volume's UUID. It does no I/O.
 func (i *Initiator) Find(a attach.Access) (block.Device, error) {
