@@ -66,7 +66,7 @@ func runCSINode(ctx context.Context, nodeName, socket, healthAddress string) err
 	group, ctx := errgroup.WithContext(ctx)
 	go service.Sweep(ctx)
 	go func() {
-		if err := node.OrderShutdown(ctx, &host.Exec{}, filepath.Join(boot.StateDir, "bin", "csi-node"), "csi-node", "shutdown"); err != nil {
+		if err := node.InstallShutdownUnit(ctx, &host.Exec{}, filepath.Join(boot.StateDir, "bin", "csi-node"), "csi-node", "shutdown"); err != nil {
 			logr.FromContextOrDiscard(ctx).Error(err, "At a shutdown, this node's volumes may lose their network before they are unmounted")
 		}
 	}()

@@ -76,14 +76,14 @@ func poolObjectName(found *v1alpha1.FoundPool, nodeName string, pools []v1alpha1
 		}
 		taken[pool.Name] = true
 	}
-	return taken.claim(found.Name, objectName(found.Name), objectName(found.Name+"-"+nodeName)), false
+	return taken.reserve(found.Name, objectName(found.Name), objectName(found.Name+"-"+nodeName)), false
 }
 
 // takenNames are those of one kind's objects.
 type takenNames map[string]bool
 
-// claim takes the first of the wishes that is valid and free, or else numbers the last.
-func (t takenNames) claim(wishes ...string) string {
+// reserve takes the first of the wishes that is valid and free, or else numbers the last.
+func (t takenNames) reserve(wishes ...string) string {
 	last := wishes[len(wishes)-1]
 	for n := 2; ; n++ {
 		for _, name := range wishes {
@@ -133,7 +133,7 @@ func describeVdevs(vdevs []v1alpha1.VdevStatus) (groups []v1alpha1.VdevGroup, ob
 		}
 		for _, m := range vdev.Disks {
 			switch label := diskLabel(m.Serial, m.ID, m.Bay); {
-			case !works(m.State) || m.State == "INUSE":
+			case !isWorking(m.State) || m.State == "INUSE":
 				return nil, label + " is " + m.State
 			case m.Message != "":
 				return nil, fmt.Sprintf("ZFS says %q of %s", m.Message, label)

@@ -36,13 +36,13 @@ func adoptDatasets(pool, zfsPool string, found []v1alpha1.FoundDataset, existing
 			volumes = append(volumes, d.Path)
 		default:
 			// Exports and policies may still know it by the name that it had.
-			name := taken.claim(strings.TrimPrefix(d.Owner, "Dataset/"), objectName(pool+"-"+d.Path))
+			name := taken.reserve(strings.TrimPrefix(d.Owner, "Dataset/"), objectName(pool+"-"+d.Path))
 			manifests = append(manifests, adoptDataset(name, pool, zfsPool, d))
 		}
 	}
 	note := func(paths []string, what string) {
 		if len(paths) > 0 {
-			skipped = append(skipped, fmt.Sprintf("left out as %s: %s", what, few(paths)))
+			skipped = append(skipped, fmt.Sprintf("left out as %s: %s", what, abbreviate(paths)))
 		}
 	}
 	note(trash, "trash")

@@ -67,15 +67,15 @@ func adviseOnHealth(pool *v1alpha1.ZPool, node *v1alpha1.ZNode) (next []advice) 
 
 func adviseOnMember(pool *v1alpha1.ZPool, m member, disk *v1alpha1.Disk) []advice {
 	locate := commandLine("locate", cmp.Or(m.Serial, m.ID), "--node", pool.Spec.NodeName)
-	replace := commandLine("replace", pool.Name, m.handle(pool))
+	replace := commandLine("replace", pool.Name, m.uniqueName(pool))
 	var text string
 	commands := []string{locate, replace}
 	switch {
 	case m.State == "OFFLINE":
 		text, commands = "is OFFLINE. Bring it back, or replace it.", []string{createTask(pool, "Online", m.GUID), replace}
-	case !works(m.State) && m.Bay != "" && pool.AutoReplaces():
+	case !isWorking(m.State) && m.Bay != "" && pool.AutoReplaces():
 		text = "is " + m.State + ". A blank disk in its bay replaces it by itself; for one elsewhere, run replace."
-	case !works(m.State):
+	case !isWorking(m.State):
 		text = "is " + m.State + ". Reconnect it, or add a blank disk and replace it."
 	case verdictOf(disk) == v1alpha1.SMARTFailing:
 		text = "is about to fail (" + disk.SMART.Reason + "). Add a blank disk, and replace it before you pull it."

@@ -38,16 +38,16 @@ func (a *app) approveNamed(ctx context.Context, name string, yes bool) error {
 	if len(waiting) == 0 {
 		return fmt.Errorf("%s has no plan that waits for approval: `kubectl zfs plan` shows all that do", name)
 	}
-	if err := a.approveAll(ctx, yes, waiting...); err != nil {
+	if err := a.approve(ctx, yes, waiting...); err != nil {
 		return err
 	}
 	return a.show(listOf(waiting), func() {})
 }
 
-// approveAll writes the ids that it has shown. If a plan has changed meanwhile, its agent ignores the old id.
-func (a *app) approveAll(ctx context.Context, yes bool, plans ...waitingPlan) error {
+// approve writes the ids that it has shown. If a plan has changed meanwhile, its agent ignores the old id.
+func (a *app) approve(ctx context.Context, yes bool, plans ...waitingPlan) error {
 	for _, plan := range plans {
-		plan.print(a.talk())
+		plan.print(a.messages())
 	}
 	if !yes {
 		question := "Run these steps?"
@@ -63,7 +63,7 @@ func (a *app) approveAll(ctx context.Context, yes bool, plans ...waitingPlan) er
 		if err := a.api.Patch(ctx, plan.object, client.RawPatch(types.MergePatchType, patch)); err != nil {
 			return err
 		}
-		a.talk().Printf("%s approved: %s\n", plan.reference(), plan.Plan.ID)
+		a.messages().Printf("%s approved: %s\n", plan.reference(), plan.Plan.ID)
 		if v1alpha1.IsPaused(plan.object) {
 			a.warn("%s is paused: nothing runs until its annotation %s is removed", plan.reference(), v1alpha1.PausedAnnotation)
 		}

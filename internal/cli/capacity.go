@@ -14,8 +14,8 @@ import (
 
 // These keep every sum within 64 bits.
 const (
-	mostDisks   = 4096
-	largestDisk = 1 << 50
+	maxDisks    = 4096
+	maxDiskSize = 1 << 50
 )
 
 type capacityOptions struct {
@@ -52,8 +52,8 @@ func (a *app) showCapacity(o capacityOptions) error {
 	switch {
 	case err != nil:
 		return err
-	case o.disks < 1 || o.disks > mostDisks:
-		return fmt.Errorf("--disks is from 1 to %d", mostDisks)
+	case o.disks < 1 || o.disks > maxDisks:
+		return fmt.Errorf("--disks is from 1 to %d", maxDisks)
 	case o.ashift < 9 || o.ashift > 16:
 		return fmt.Errorf("--ashift is from 9 to 16, not %d", o.ashift)
 	}
@@ -111,8 +111,8 @@ func parseDiskSize(text string) (int64, error) {
 		}
 	}
 	switch size := int64(value + 0.5); {
-	case err != nil || value > largestDisk:
-		return 0, fmt.Errorf("--size %s is above %s: give the size of one disk", text, capacity.Format(largestDisk))
+	case err != nil || value > maxDiskSize:
+		return 0, fmt.Errorf("--size %s is above %s: give the size of one disk", text, capacity.Format(maxDiskSize))
 	case capacity.WholeDisk(size) < capacity.SmallestMember:
 		return 0, fmt.Errorf("--size %s is too small for ZFS: add a unit, as in 4TB", text)
 	default:

@@ -118,8 +118,8 @@ func optional(args []string, i int) string {
 	return ""
 }
 
-// few lists the first of many names.
-func few(names []string) string {
+// abbreviate lists the first of many names.
+func abbreviate(names []string) string {
 	const most = 6
 	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most-1], ", "), len(names)-most+1)

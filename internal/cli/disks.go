@@ -84,11 +84,11 @@ func reportDisks(node *v1alpha1.ZNode, pools []v1alpha1.ZPool) (reports []diskRe
 		for _, m := range membersOf(&pool) {
 			i := slices.IndexFunc(reports, func(d diskReport) bool { return d.ID == m.ID })
 			switch {
-			case i < 0 && !works(m.State):
+			case i < 0 && !isWorking(m.State):
 				gone := v1alpha1.Disk{ID: m.ID, Serial: m.Serial, Bay: m.Bay, State: diskGone, Pool: pool.Name, Reason: "the node no longer sees it"}
 				reports = append(reports, diskReport{NodeName: node.Name, Disk: gone, MemberState: m.State})
 			// Of a disk's several slices, a failed one counts.
-			case i >= 0 && reports[i].State != v1alpha1.DiskBlank && (reports[i].MemberState == "" || !works(m.State)):
+			case i >= 0 && reports[i].State != v1alpha1.DiskBlank && (reports[i].MemberState == "" || !isWorking(m.State)):
 				reports[i].MemberState, reports[i].Pool = m.State, pool.Name
 			}
 		}
@@ -120,7 +120,7 @@ func (a *app) printDisks(disks []diskReport, withNode bool) {
 		if isWornOrFailing(&d.Disk) {
 			notes = append(notes, d.SMART.Reason)
 		}
-		table.Row(nodeName, d.Bay, cmp.Or(d.Serial, d.ID), d.Model, size, kind, toned(d.shownState()), d.Pool, toned(string(verdictOf(&d.Disk))), strings.Join(notes, "; "))
+		table.Row(nodeName, d.Bay, cmp.Or(d.Serial, d.ID), d.Model, size, kind, colourState(d.shownState()), d.Pool, colourState(string(verdictOf(&d.Disk))), strings.Join(notes, "; "))
 	}
 	a.out.Table(table)
 	a.out.Line(ui.Faint(fmt.Sprintf("%s, %d blank", ui.Count(len(disks), "disk"), blank)))

@@ -23,8 +23,8 @@ const (
 	// temperatureTimeout is short, because the map is of use without them.
 	temperatureTimeout = 30 * time.Second
 	bayWidth           = 12
-	// widestGap bounds the slots between two known bays that are drawn as empty. A wider gap is one in the numbering.
-	widestGap = 24
+	// maxBayGap bounds the slots between two known bays that are drawn as empty. A wider gap is one in the numbering.
+	maxBayGap = 24
 )
 
 func (a *app) addTemperatures(ctx context.Context, nodes []v1alpha1.ZNode, byNode [][]diskReport) {
@@ -97,7 +97,7 @@ func shelves(bays []string) (all [][]string) {
 			continue
 		}
 		slot, _ := strconv.Atoi(m[2]) // it is a few digits
-		if len(all) == 0 || m[1] != lastPrefix || slot-lastSlot > widestGap {
+		if len(all) == 0 || m[1] != lastPrefix || slot-lastSlot > maxBayGap {
 			all, lastSlot = append(all, nil), slot
 		}
 		shelf := &all[len(all)-1]
@@ -118,10 +118,10 @@ func bayCell(title string, d *diskReport) []string {
 		return []string{ui.Faint(title), ui.Faint("empty"), ""}
 	}
 	state, heat := d.shownState(), temperature(d)
-	if isWornOrFailing(&d.Disk) && (d.MemberState == "" || works(d.MemberState)) {
+	if isWornOrFailing(&d.Disk) && (d.MemberState == "" || isWorking(d.MemberState)) {
 		state = string(d.SMART.Verdict)
 	}
-	status := toned(state)
+	status := colourState(state)
 	if gap := bayWidth - len(state) - lipgloss.Width(heat); heat != "" && gap > 0 {
 		status += strings.Repeat(" ", gap) + heat
 	}

@@ -19,8 +19,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
 )
 
-// unseenFor is how long a new object may go without a status.
-const unseenFor = 2 * time.Minute
+// statusGracePeriod is how long a new object may go without a status.
+const statusGracePeriod = 2 * time.Minute
 
 func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
@@ -55,8 +55,8 @@ type finding struct {
 	Message string `json:"message"`
 }
 
-// checkup is the cluster as doctor has read it, and what it has found.
-type checkup struct {
+// diagnosis is the cluster as doctor has read it, and what it has found.
+type diagnosis struct {
 	nodes    corev1.NodeList
 	csiNodes storagev1.CSINodeList
 	znodes   v1alpha1.ZNodeList
@@ -66,12 +66,12 @@ type checkup struct {
 	findings []finding
 }
 
-func (c *checkup) add(subject string, l level, format string, args ...any) {
+func (c *diagnosis) add(subject string, l level, format string, args ...any) {
 	c.findings = append(c.findings, finding{subject, l, fmt.Sprintf(format, args...)})
 }
 
 func (a *app) doctor(ctx context.Context) error {
-	c := &checkup{}
+	c := &diagnosis{}
 	objects := []client.ObjectList{
 		&c.pools, &v1alpha1.ZPoolSetList{}, &c.datasets, &c.exports, &v1alpha1.DatasetSnapshotList{},
 		&v1alpha1.SnapshotPolicyList{}, &v1alpha1.ReplicationList{}, &v1alpha1.ZTaskList{},
@@ -108,7 +108,7 @@ func (a *app) doctor(ctx context.Context) error {
 	return fmt.Errorf("%s found", ui.Count(problems, "problem"))
 }
 
-func (c *checkup) checkObject(kind string, obj v1alpha1.Object) {
+func (c *diagnosis) checkObject(kind string, obj v1alpha1.Object) {
 	// A task that has failed is history.
 	if task, ok := obj.(*v1alpha1.ZTask); ok && task.Finished() {
 		return
@@ -116,7 +116,7 @@ func (c *checkup) checkObject(kind string, obj v1alpha1.Object) {
 	name := kind + "/" + obj.GetName()
 	ready, stalled, healthy := conditionOf(obj, v1alpha1.Ready), conditionOf(obj, v1alpha1.Stalled), conditionOf(obj, v1alpha1.Healthy)
 	switch {
-	case ready.Status == "" && time.Since(obj.GetCreationTimestamp().Time) > unseenFor:
+	case ready.Status == "" && time.Since(obj.GetCreationTimestamp().Time) > statusGracePeriod:
 		c.add("objects", levelProblem, "%s has no status: see that the operator's pods run", name)
 	case ready.Reason == string(v1alpha1.ReasonPlanWaiting):
 		c.add("objects", levelWarning, "%s has a plan that waits: %s", name, commandLine("approve", name))

@@ -16,7 +16,7 @@ import (
 
 const noHostID = "00000000"
 
-func (c *checkup) checkNodes() {
+func (c *diagnosis) checkNodes() {
 	labelled, znodes := map[string]bool{}, map[string]*v1alpha1.ZNode{}
 	for _, node := range c.nodes.Items {
 		if node.Labels[v1alpha1.StorageLabel] == "true" {
@@ -48,7 +48,7 @@ func (c *checkup) checkNodes() {
 	}
 }
 
-func (c *checkup) checkConditions(node *v1alpha1.ZNode) {
+func (c *diagnosis) checkConditions(node *v1alpha1.ZNode) {
 	if status := &node.Status; isReady(node) {
 		c.add(node.Name, levelOK, "OpenZFS %s; %s, %d blank", status.ZFS.Module, ui.Count(int(status.DiskCount), "disk"), status.BlankCount)
 	}
@@ -65,7 +65,7 @@ func (c *checkup) checkConditions(node *v1alpha1.ZNode) {
 type service struct{ nodeName, protocol string }
 
 // protocolUsers names the Datasets that need each service.
-func (c *checkup) protocolUsers() map[service][]string {
+func (c *diagnosis) protocolUsers() map[service][]string {
 	users, nodeOfPool, nodeOfDataset := map[service][]string{}, map[string]string{}, map[string]string{}
 	use := func(dataset string, protocol v1alpha1.Protocol) {
 		s := service{nodeOfDataset[dataset], string(protocol)}
@@ -89,14 +89,14 @@ func (c *checkup) protocolUsers() map[service][]string {
 	return users
 }
 
-func (c *checkup) checkProtocols(node *v1alpha1.ZNode, users map[service][]string) {
+func (c *diagnosis) checkProtocols(node *v1alpha1.ZNode, users map[service][]string) {
 	var served []string
 	for _, protocol := range node.Status.Protocols {
 		switch needing := users[service{node.Name, protocol.Name}]; {
 		case protocol.Available:
 			served = append(served, protocol.Name)
 		case len(needing) > 0:
-			c.add(node.Name, levelProblem, "cannot serve %s for %s: %s", protocol.Name, few(needing), protocol.Message)
+			c.add(node.Name, levelProblem, "cannot serve %s for %s: %s", protocol.Name, abbreviate(needing), protocol.Message)
 		default:
 			c.add(node.Name, levelWarning, "cannot serve %s: %s", protocol.Name, protocol.Message)
 		}
@@ -106,7 +106,7 @@ func (c *checkup) checkProtocols(node *v1alpha1.ZNode, users map[service][]strin
 	}
 }
 
-func (c *checkup) checkDisks(node *v1alpha1.ZNode) {
+func (c *diagnosis) checkDisks(node *v1alpha1.ZNode) {
 	if message := node.Status.SMARTMessage; message != "" {
 		c.add(node.Name, levelWarning, "the disks' health is unknown: %s", message)
 	}
@@ -121,7 +121,7 @@ func (c *checkup) checkDisks(node *v1alpha1.ZNode) {
 }
 
 // checkHostID only warns, since the id matters once disks move, and the import then stalls.
-func (c *checkup) checkHostID(node *v1alpha1.ZNode) {
+func (c *diagnosis) checkHostID(node *v1alpha1.ZNode) {
 	const fix = "so ZFS cannot tell whether a pool is in use elsewhere: run zgenhostid -f on the node, and reboot"
 	id := node.Status.HostID
 	var twins []string
@@ -133,11 +133,11 @@ func (c *checkup) checkHostID(node *v1alpha1.ZNode) {
 	if id == noHostID {
 		c.add(node.Name, levelWarning, "has no host id, %s", fix)
 	} else if id != "" && len(twins) > 0 {
-		c.add(node.Name, levelWarning, "has the same host id as %s, %s", few(twins), fix)
+		c.add(node.Name, levelWarning, "has the same host id as %s, %s", abbreviate(twins), fix)
 	}
 }
 
-func (c *checkup) checkCSI() {
+func (c *diagnosis) checkCSI() {
 	registered := map[string]bool{}
 	for _, node := range c.csiNodes.Items {
 		registered[node.Name] = slices.ContainsFunc(node.Spec.Drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == attach.Driver })
@@ -154,6 +154,6 @@ func (c *checkup) checkCSI() {
 	}
 	if len(lacking) > 0 {
 		claimed := slices.ContainsFunc(c.datasets.Items, func(d v1alpha1.Dataset) bool { return d.Spec.Claim != nil })
-		c.add("volumes", problemIf(claimed && have == 0), "pods on %s cannot use volumes: see that the operator's csi-node pod runs there", few(lacking))
+		c.add("volumes", problemIf(claimed && have == 0), "pods on %s cannot use volumes: see that the operator's csi-node pod runs there", abbreviate(lacking))
 	}
 }

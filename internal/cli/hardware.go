@@ -31,12 +31,12 @@ func membersOf(pool *v1alpha1.ZPool) (members []member) {
 	return members
 }
 
-// works takes the state in ZFS of a pool, vdev or member.
-func works(state string) bool { return state == "ONLINE" || state == "AVAIL" || state == "INUSE" }
+// isWorking takes the state in ZFS of a pool, vdev or member.
+func isWorking(state string) bool { return state == "ONLINE" || state == "AVAIL" || state == "INUSE" }
 
-func (m member) answersTo(name string) bool { return anyIs(name, m.ID, m.Serial, m.Bay, m.GUID) }
+func (m member) hasName(name string) bool { return anyIs(name, m.ID, m.Serial, m.Bay, m.GUID) }
 
-func diskAnswersTo(d v1alpha1.Disk, name string) bool {
+func diskHasName(d v1alpha1.Disk, name string) bool {
 	return anyIs(name, d.ID, d.Serial, d.Bay, d.WWN)
 }
 
@@ -54,20 +54,20 @@ func diskLabel(serial, id, bay string) string {
 
 func (m member) label() string { return diskLabel(m.Serial, m.ID, m.Bay) }
 
-// handle is the most readable name that only this member of the pool has.
-func (m member) handle(pool *v1alpha1.ZPool) string {
+// uniqueName is the most readable name that only this member of the pool has.
+func (m member) uniqueName(pool *v1alpha1.ZPool) string {
 	members := membersOf(pool)
 	for _, name := range []string{m.Serial, m.ID} {
-		if name != "" && !slices.ContainsFunc(members, func(other member) bool { return other.GUID != m.GUID && other.answersTo(name) }) {
+		if name != "" && !slices.ContainsFunc(members, func(other member) bool { return other.GUID != m.GUID && other.hasName(name) }) {
 			return name
 		}
 	}
 	return m.GUID
 }
 
-// diskHandle is the disk's serial, or its id if another disk of the node answers to that too.
-func diskHandle(node *v1alpha1.ZNode, d v1alpha1.Disk) string {
-	if slices.ContainsFunc(node.Status.Disks, func(other v1alpha1.Disk) bool { return other.ID != d.ID && diskAnswersTo(other, d.Serial) }) {
+// uniqueDiskName is the disk's serial, or its id if another disk of the node answers to that too.
+func uniqueDiskName(node *v1alpha1.ZNode, d v1alpha1.Disk) string {
+	if slices.ContainsFunc(node.Status.Disks, func(other v1alpha1.Disk) bool { return other.ID != d.ID && diskHasName(other, d.Serial) }) {
 		return d.ID
 	}
 	return cmp.Or(d.Serial, d.ID)
@@ -113,8 +113,8 @@ func medium(d v1alpha1.Disk) string {
 	return "SSD"
 }
 
-// likeBlankDisks returns the largest set of one medium and nominal size, and describes the blank disks that are not in it.
-func likeBlankDisks(node *v1alpha1.ZNode, model string) (like []v1alpha1.Disk, others []string, err error) {
+// matchingBlankDisks returns the largest set of one medium and nominal size, and describes the blank disks that are not in it.
+func matchingBlankDisks(node *v1alpha1.ZNode, model string) (like []v1alpha1.Disk, others []string, err error) {
 	if _, err := path.Match(model, ""); err != nil {
 		return nil, nil, fmt.Errorf("--model %s is not a glob such as 'ST4000*': %w", model, err)
 	}
@@ -133,22 +133,22 @@ func likeBlankDisks(node *v1alpha1.ZNode, model string) (like []v1alpha1.Disk, o
 	}
 	for _, d := range blank {
 		if verdictOf(&d) == v1alpha1.SMARTFailing {
-			others = append(others, diskHandle(node, d)+" (failing)")
+			others = append(others, uniqueDiskName(node, d)+" (failing)")
 		} else if !slices.ContainsFunc(like, func(taken v1alpha1.Disk) bool { return taken.ID == d.ID }) {
-			others = append(others, fmt.Sprintf("%s (%s %s)", diskHandle(node, d), capacity.FormatDecimal(d.Size), cmp.Or(d.Model, medium(d))))
+			others = append(others, fmt.Sprintf("%s (%s %s)", uniqueDiskName(node, d), capacity.FormatDecimal(d.Size), cmp.Or(d.Model, medium(d))))
 		}
 	}
 	switch {
 	case len(blank) == 0:
 		return nil, nil, fmt.Errorf("%s has no blank disk: `%s` says why", node.Name, commandLine("disks", node.Name))
 	case len(like) == 0:
-		return nil, nil, fmt.Errorf("no sound blank disk of %s has the model %s: there are %s", node.Name, cmp.Or(model, "*"), few(others))
+		return nil, nil, fmt.Errorf("no sound blank disk of %s has the model %s: there are %s", node.Name, cmp.Or(model, "*"), abbreviate(others))
 	}
 	return like, others, nil
 }
 
-// toned colours a state of ZFS, a disk's state or a SMART verdict.
-func toned(state string) string {
+// colourState colours a state of ZFS, a disk's state or a SMART verdict.
+func colourState(state string) string {
 	switch state {
 	case "":
 		return ""

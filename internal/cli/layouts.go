@@ -16,8 +16,8 @@ import (
 const (
 	stripe = "stripe"
 	mirror = "mirror"
-	// widestVdev is a limit of ZFS.
-	widestVdev = 255
+	// maxVdevWidth is a limit of ZFS.
+	maxVdevWidth = 255
 )
 
 var vdevTypes = []string{stripe, mirror, "raidz1", "raidz2", "raidz3", "draid1", "draid2", "draid3"}
@@ -63,8 +63,8 @@ func (l *poolLayout) checkFlags(disks int) error {
 		return errors.New("--width goes with --type")
 	case !l.isDRAID() && (l.Data != 0 || l.DRAIDSpares != 0):
 		return errors.New("--data and --draid-spares go with --type draid1, draid2 or draid3")
-	case min(l.Spares, l.Data, l.DRAIDSpares) < 0 || max(l.Data, l.DRAIDSpares) >= widestVdev:
-		return fmt.Errorf("--spares cannot be negative, and --data and --draid-spares are from 0 to %d", widestVdev-1)
+	case min(l.Spares, l.Data, l.DRAIDSpares) < 0 || max(l.Data, l.DRAIDSpares) >= maxVdevWidth:
+		return fmt.Errorf("--spares cannot be negative, and --data and --draid-spares are from 0 to %d", maxVdevWidth-1)
 	case l.Spares >= disks:
 		return fmt.Errorf("%s of %s leave none for data: lower --spares", ui.Count(l.Spares, "spare"), ui.Count(disks, "disk"))
 	}
@@ -87,8 +87,8 @@ func (l poolLayout) fit(disks int) (poolLayout, error) {
 		return l, errors.New("each disk of a stripe is a vdev of its own: drop --width")
 	case l.Type != stripe && narrowest < least:
 		return l, fmt.Errorf("this %s needs at least %d disks in each vdev, not %d: use more disks, or less parity", l.Type, least, narrowest)
-	case widest > widestVdev:
-		return l, fmt.Errorf("a vdev has at most %d disks, not %d: give a smaller --width", widestVdev, widest)
+	case widest > maxVdevWidth:
+		return l, fmt.Errorf("a vdev has at most %d disks, not %d: give a smaller --width", maxVdevWidth, widest)
 	}
 	if len(l.Widths) == 1 {
 		l.Widths = slices.Repeat(l.Widths, max(room/narrowest, 1))
@@ -119,11 +119,11 @@ func (l poolLayout) String() string {
 			names = append(names, fmt.Sprintf("%s of %d", l.Type, width))
 		}
 	}
-	return tally(names)
+	return countNames(names)
 }
 
-// tally counts equal names.
-func tally(names []string) string {
+// countNames counts equal names.
+func countNames(names []string) string {
 	counts := map[string]int{}
 	var distinct []string
 	for _, name := range names {
@@ -161,7 +161,7 @@ func sensibleLayouts(disks, spares int) (layouts []poolLayout) {
 		}
 		layouts = append(layouts, best...)
 	}
-	if room >= 20 && room <= widestVdev {
+	if room >= 20 && room <= maxVdevWidth {
 		layouts = append(layouts, poolLayout{Type: "draid2", Widths: []int{room}, Spares: spares, Data: 8, DRAIDSpares: 2 + room/60})
 	}
 	return layouts
@@ -194,7 +194,7 @@ type estimate struct {
 }
 
 func (l poolLayout) estimate(diskSize int64, ashift int) estimate {
-	e := estimate{Layout: l.String(), poolLayout: l, Survives: widestVdev}
+	e := estimate{Layout: l.String(), poolLayout: l, Survives: maxVdevWidth}
 	var vdevs []capacity.Vdev
 	for _, width := range l.Widths {
 		vdevs = append(vdevs, capacity.Vdev{

@@ -75,7 +75,7 @@ func (a *app) showDatasets(ctx context.Context, poolName string, all bool) error
 	}
 	var incomplete error
 	if all {
-		reports, incomplete = a.addForeign(ctx, pools, reports)
+		reports, incomplete = a.addUnmanaged(ctx, pools, reports)
 	}
 	slices.SortStableFunc(reports, func(x, y datasetReport) int {
 		return cmp.Or(compareNames(x.Pool, y.Pool), slices.Compare(strings.Split(x.Path, "/"), strings.Split(y.Path, "/")))
@@ -112,8 +112,8 @@ func claimName(namespace, name, volume string) string {
 	return namespace + "/" + name
 }
 
-// addForeign adds what it could read even if it fails.
-func (a *app) addForeign(ctx context.Context, pools []v1alpha1.ZPool, reports []datasetReport) ([]datasetReport, error) {
+// addUnmanaged adds what it could read even if it fails.
+func (a *app) addUnmanaged(ctx context.Context, pools []v1alpha1.ZPool, reports []datasetReport) ([]datasetReport, error) {
 	found, errs := make([][]v1alpha1.FoundDataset, len(pools)), make([]error, len(pools))
 	var group errgroup.Group
 	group.SetLimit(16)
@@ -133,14 +133,14 @@ func (a *app) addForeign(ctx context.Context, pools []v1alpha1.ZPool, reports []
 	for i, pool := range pools {
 		for _, d := range found[i] {
 			if !listed[[2]string{pool.Name, d.Path}] {
-				reports = append(reports, reportForeign(pool.Name, d))
+				reports = append(reports, reportUnmanaged(pool.Name, d))
 			}
 		}
 	}
 	return reports, errors.Join(errs...)
 }
 
-func reportForeign(pool string, d v1alpha1.FoundDataset) datasetReport {
+func reportUnmanaged(pool string, d v1alpha1.FoundDataset) datasetReport {
 	r := datasetReport{
 		Pool: pool, Path: d.Path, Note: "not managed",
 		Used: v1alpha1.Usage(capacity.Format(d.UsedBytes)), Available: v1alpha1.Usage(capacity.Format(d.AvailableBytes)),

@@ -28,7 +28,7 @@ func (a *app) locateCommand() *cobra.Command {
 		Example: "  kubectl zfs locate ZA1B2C3D\n  kubectl zfs locate e0s3 --node storage-1 --duration 1h --no-wait",
 		Args:    cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeArgs(func(ctx context.Context, _ []string) (names []string, err error) {
-			places, err := a.places(ctx, nodeName)
+			places, err := a.diskLocations(ctx, nodeName)
 			for _, p := range places {
 				names = append(names, cmp.Or(p.disk.Serial, p.disk.ID), p.disk.Bay)
 			}
@@ -38,7 +38,7 @@ func (a *app) locateCommand() *cobra.Command {
 			if duration < time.Second {
 				return errors.New("--duration is at least 1s")
 			}
-			spec, err := a.locating(ctx, args[0], nodeName)
+			spec, err := a.locateSpec(ctx, args[0], nodeName)
 			if err != nil {
 				return err
 			}
@@ -53,19 +53,19 @@ func (a *app) locateCommand() *cobra.Command {
 	return cmd
 }
 
-// place is where a disk is or was, and how a task names it.
-type place struct {
+// diskLocation is where a disk is or was, and how a task names it.
+type diskLocation struct {
 	nodeName string
 	disk     v1alpha1.Disk
 	task     v1alpha1.ZTaskSpec
 }
 
-func (p place) sameAs(other place) bool {
+func (p diskLocation) sameAs(other diskLocation) bool {
 	return p.nodeName == other.nodeName && (p.disk.ID == other.disk.ID || p.disk.Bay != "" && p.disk.Bay == other.disk.Bay)
 }
 
-// places has failed members first, since only their pool is sure to remember them, and then the nodes' disks.
-func (a *app) places(ctx context.Context, nodeName string) ([]place, error) {
+// diskLocations has failed members first, since only their pool is sure to remember them, and then the nodes' disks.
+func (a *app) diskLocations(ctx context.Context, nodeName string) ([]diskLocation, error) {
 	nodes, err := a.nodes(ctx, nodeName)
 	if err != nil {
 		return nil, err
@@ -74,10 +74,10 @@ func (a *app) places(ctx context.Context, nodeName string) ([]place, error) {
 	if err != nil {
 		return nil, err
 	}
-	var failed, present, working []place
+	var failed, present, working []diskLocation
 	for _, node := range nodes {
 		for _, d := range node.Status.Disks {
-			present = append(present, place{node.Name, d, v1alpha1.ZTaskSpec{NodeName: node.Name, Disk: diskHandle(&node, d)}})
+			present = append(present, diskLocation{node.Name, d, v1alpha1.ZTaskSpec{NodeName: node.Name, Disk: uniqueDiskName(&node, d)}})
 		}
 	}
 	for _, pool := range pools {
@@ -85,8 +85,8 @@ func (a *app) places(ctx context.Context, nodeName string) ([]place, error) {
 			continue
 		}
 		for _, m := range membersOf(&pool) {
-			p := place{pool.Spec.NodeName, v1alpha1.Disk{ID: m.ID, Serial: m.Serial, Bay: m.Bay}, v1alpha1.ZTaskSpec{Pool: pool.Name, Disk: m.handle(&pool)}}
-			if works(m.State) {
+			p := diskLocation{pool.Spec.NodeName, v1alpha1.Disk{ID: m.ID, Serial: m.Serial, Bay: m.Bay}, v1alpha1.ZTaskSpec{Pool: pool.Name, Disk: m.uniqueName(&pool)}}
+			if isWorking(m.State) {
 				working = append(working, p)
 			} else {
 				failed = append(failed, p)
@@ -96,15 +96,15 @@ func (a *app) places(ctx context.Context, nodeName string) ([]place, error) {
 	return slices.Concat(failed, present, working), nil
 }
 
-func (a *app) locating(ctx context.Context, name, nodeName string) (v1alpha1.ZTaskSpec, error) {
-	places, err := a.places(ctx, nodeName)
+func (a *app) locateSpec(ctx context.Context, name, nodeName string) (v1alpha1.ZTaskSpec, error) {
+	places, err := a.diskLocations(ctx, nodeName)
 	if err != nil {
 		return v1alpha1.ZTaskSpec{}, err
 	}
-	var found []place
+	var found []diskLocation
 	var choices []string
 	for _, p := range places {
-		if diskAnswersTo(p.disk, name) && !slices.ContainsFunc(found, p.sameAs) {
+		if diskHasName(p.disk, name) && !slices.ContainsFunc(found, p.sameAs) {
 			found, choices = append(found, p), append(choices, p.disk.ID+" on "+p.nodeName)
 		}
 	}
@@ -114,5 +114,5 @@ func (a *app) locating(ctx context.Context, name, nodeName string) (v1alpha1.ZTa
 	case 1:
 		return found[0].task, nil
 	}
-	return v1alpha1.ZTaskSpec{}, fmt.Errorf("%s stands for %s: give --node, or the id", name, few(choices))
+	return v1alpha1.ZTaskSpec{}, fmt.Errorf("%s stands for %s: give --node, or the id", name, abbreviate(choices))
 }

@@ -103,7 +103,7 @@ func (a *app) checkFree(ctx context.Context, name string, kind client.Object, fl
 }
 
 func newPool(node *v1alpha1.ZNode, o newOptions) (manifest, error) {
-	disks, others, err := likeBlankDisks(node, o.model)
+	disks, others, err := matchingBlankDisks(node, o.model)
 	if err != nil {
 		return manifest{}, err
 	}
@@ -122,12 +122,12 @@ func newPool(node *v1alpha1.ZNode, o newOptions) (manifest, error) {
 		e.Layout += " and " + ui.Count(l.Spares, "spare")
 	}
 	comments := []string{
-		fmt.Sprintf("%s of %s, as %s.", tally(models), capacity.FormatDecimal(smallest), e.Layout),
+		fmt.Sprintf("%s of %s, as %s.", countNames(models), capacity.FormatDecimal(smallest), e.Layout),
 		fmt.Sprintf("%s usable; survives %s.", capacity.Format(e.UsableBytes), e.survival()),
 		"Other layouts: " + commandLine("capacity", "--disks", fmt.Sprint(len(disks)), "--size", fmt.Sprint(smallest)),
 	}
 	if len(others) > 0 {
-		comments = append(comments, "Blank, but left out: "+few(others)+".")
+		comments = append(comments, "Blank, but left out: "+abbreviate(others)+".")
 	}
 	pool := &v1alpha1.ZPool{ObjectMeta: metav1.ObjectMeta{Name: o.name}}
 	pool.Spec.NodeName, pool.Spec.Vdevs = node.Name, l.groups(node, disks)
@@ -163,7 +163,7 @@ func (l poolLayout) groups(node *v1alpha1.ZNode, disks []v1alpha1.Disk) (groups 
 		for len(vdevs[next]) == l.Widths[next] {
 			next = (next + 1) % len(vdevs)
 		}
-		vdevs[next] = append(vdevs[next], diskHandle(node, d))
+		vdevs[next] = append(vdevs[next], uniqueDiskName(node, d))
 		if spread {
 			next = (next + 1) % len(vdevs)
 		}
@@ -176,7 +176,7 @@ func (l poolLayout) groups(node *v1alpha1.ZNode, disks []v1alpha1.Disk) (groups 
 		groups = addVdev(groups, vdev)
 	}
 	for _, d := range spares {
-		groups = addVdev(groups, v1alpha1.VdevGroup{Role: "spare", Devices: []string{diskHandle(node, d)}})
+		groups = addVdev(groups, v1alpha1.VdevGroup{Role: "spare", Devices: []string{uniqueDiskName(node, d)}})
 	}
 	return groups
 }

@@ -55,8 +55,8 @@ type itemList[T any] struct {
 
 func listOf[T any](items []T) itemList[T] { return itemList[T]{append([]T{}, items...)} }
 
-// talk takes questions and progress, which stay out of the way of --output.
-func (a *app) talk() *ui.Printer {
+// messages takes questions and progress, which stay out of the way of --output.
+func (a *app) messages() *ui.Printer {
 	if a.format != "" {
 		return a.err
 	}

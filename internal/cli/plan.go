@@ -68,8 +68,8 @@ func (a *app) showPlans(ctx context.Context, name string) error {
 	})
 }
 
-// planners returns every object that can have a plan. A set has none of its own.
-func (a *app) planners(ctx context.Context) (all []waitingPlan, err error) {
+// objectsWithPlans returns every object that can have a plan. A set has none of its own.
+func (a *app) objectsWithPlans(ctx context.Context) (all []waitingPlan, err error) {
 	var (
 		pools    v1alpha1.ZPoolList
 		sets     v1alpha1.ZPoolSetList
@@ -105,7 +105,7 @@ func (a *app) listAll(ctx context.Context, lists ...client.ObjectList) error {
 
 // plansOf takes NAME, KIND/NAME, or "" for all. Of several objects with the name, the only one with a plan is meant.
 func (a *app) plansOf(ctx context.Context, name string) ([]waitingPlan, error) {
-	all, err := a.planners(ctx)
+	all, err := a.objectsWithPlans(ctx)
 	if err != nil {
 		return nil, err
 	}

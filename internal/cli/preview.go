@@ -52,7 +52,7 @@ func (a *app) previewFile(ctx context.Context, name string) error {
 	var failed []string
 	for _, document := range documents {
 		p := preview{Kind: document.GetKind(), Name: document.GetName(), Effect: refused}
-		if err := a.tryOut(ctx, document, &p); err != nil {
+		if err := a.dryRun(ctx, document, &p); err != nil {
 			p.Error, failed = err.Error(), append(failed, p.Name)
 		}
 		previews = append(previews, p)
@@ -63,7 +63,7 @@ func (a *app) previewFile(ctx context.Context, name string) error {
 		}
 	})
 	if len(failed) > 0 {
-		return fmt.Errorf("the preview failed for %s", few(failed))
+		return fmt.Errorf("the preview failed for %s", abbreviate(failed))
 	}
 	return err
 }
@@ -106,11 +106,11 @@ func (a *app) readDocuments(name string) (documents []*unstructured.Unstructured
 	return documents, nil
 }
 
-// tryOut fills in p as far as it gets.
-func (a *app) tryOut(ctx context.Context, document *unstructured.Unstructured, p *preview) error {
+// dryRun fills in p as far as it gets.
+func (a *app) dryRun(ctx context.Context, document *unstructured.Unstructured, p *preview) error {
 	api := client.WithFieldValidation(client.NewDryRunClient(a.api), metav1.FieldValidationStrict)
 	if document.GroupVersionKind().Group != v1alpha1.GroupVersion.Group {
-		return a.tryOutForeign(ctx, api, document, p)
+		return a.dryRunOtherAPI(ctx, api, document, p)
 	}
 	live, after := &unstructured.Unstructured{}, document
 	live.SetGroupVersionKind(document.GroupVersionKind())
@@ -145,7 +145,7 @@ func (a *app) tryOut(ctx context.Context, document *unstructured.Unstructured, p
 	return nil
 }
 
-func (a *app) tryOutForeign(ctx context.Context, api client.Client, document *unstructured.Unstructured, p *preview) error {
+func (a *app) dryRunOtherAPI(ctx context.Context, api client.Client, document *unstructured.Unstructured, p *preview) error {
 	namespaced, err := api.IsObjectNamespaced(document)
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ import (
 )
 
 type promoteOptions struct {
-	bringBackOptions
+	recreateOptions
 	keySecret string
 }
 
@@ -49,7 +49,7 @@ func (a *app) promote(ctx context.Context, replication, name string, o promoteOp
 	if err != nil {
 		return err
 	}
-	d, actual := twinOf(source, found.Pool), datasetOf("", found.Pool, found.FoundDataset)
+	d, actual := newDatasetLike(source, found.Pool), datasetOf("", found.Pool, found.FoundDataset)
 	// The source may have grown since.
 	d.Spec.Volume, d.Spec.Source = actual.Spec.Volume, &v1alpha1.DatasetSource{Copy: v1alpha1.ZFSReference{Name: found.ZFSName}}
 	d.Spec.Owner, d.Spec.NFS, d.Spec.SMB = source.Spec.Owner, source.Spec.NFS, source.Spec.SMB
@@ -63,7 +63,7 @@ func (a *app) promote(ctx context.Context, replication, name string, o promoteOp
 	}
 	// Beside the target, so that a copy stays under the key that it may have inherited there.
 	d.Spec.Path = path.Join(found.Path, "../..", leaf)
-	if err := a.checkPlaceIsFree(ctx, d); err != nil {
+	if err := a.checkPathIsFree(ctx, d); err != nil {
 		return err
 	}
 	if found.KeyFormat != "" {
@@ -72,7 +72,7 @@ func (a *app) promote(ctx context.Context, replication, name string, o promoteOp
 			return errors.Join(err, errors.New("the copy is encrypted: name the Secret with its key in --key-secret"))
 		}
 	}
-	objects, err := a.withVolume(ctx, d, cmp.Or(cmp.Or(found.Volume, &v1alpha1.FoundVolume{}).Bytes, source.Status.QuotaBytes), o.bringBackOptions)
+	objects, err := a.withClaimObjects(ctx, d, cmp.Or(cmp.Or(found.Volume, &v1alpha1.FoundVolume{}).Bytes, source.Status.QuotaBytes), o.recreateOptions)
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (a *app) promote(ctx context.Context, replication, name string, o promoteOp
 	if err != nil {
 		return err
 	}
-	return a.bringBack(ctx, o.bringBackOptions, append(objects, exports...)...)
+	return a.createObjects(ctx, o.recreateOptions, append(objects, exports...)...)
 }
 
 func (a *app) findCopy(ctx context.Context, name, dataset string) (onDisk, error) {

@@ -15,7 +15,7 @@ import (
 )
 
 func (a *app) recoverCommand() *cobra.Command {
-	options := bringBackOptions{volumeOnly: true}
+	options := recreateOptions{volumeOnly: true}
 	var all bool
 	var pool string
 	cmd := &cobra.Command{
@@ -26,10 +26,10 @@ func (a *app) recoverCommand() *cobra.Command {
 		Example: "  kubectl zfs recover\n  kubectl zfs recover --all\n  kubectl zfs recover shop/db --dry-run",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: a.connected(func(ctx context.Context, args []string) error {
-			volumes, err := a.ownerless(ctx, pool)
+			volumes, err := a.orphanedVolumes(ctx, pool)
 			switch {
 			case len(args) == 0 && !all:
-				return errors.Join(err, a.show(listOf(volumes), func() { a.printOwnerless(volumes, err == nil) }))
+				return errors.Join(err, a.show(listOf(volumes), func() { a.printOrphans(volumes, err == nil) }))
 			case err != nil:
 				return errors.Join(err, errors.New("to go on without it, name another with --pool"))
 			case len(args) > 0:
@@ -40,7 +40,7 @@ func (a *app) recoverCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.takeUp(ctx, volumes, options)
+			return a.recreate(ctx, volumes, options)
 		}),
 	}
 	options.bindVolume(cmd)
@@ -50,7 +50,7 @@ func (a *app) recoverCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) ownerless(ctx context.Context, pool string) ([]onDisk, error) {
+func (a *app) orphanedVolumes(ctx context.Context, pool string) ([]onDisk, error) {
 	var (
 		volumes  corev1.PersistentVolumeList
 		datasets v1alpha1.DatasetList
@@ -72,7 +72,7 @@ func (a *app) ownerless(ctx context.Context, pool string) ([]onDisk, error) {
 	})
 }
 
-func (a *app) printOwnerless(volumes []onDisk, complete bool) {
+func (a *app) printOrphans(volumes []onDisk, complete bool) {
 	table := ui.NewTable("CLAIM", "CLASS", "PROTOCOL", "SIZE", "USED", "NAME IN ZFS")
 	for _, d := range volumes {
 		table.Row(d.claimName(), d.Claim.StorageClass, string(d.Claim.Protocol), capacity.Format(d.Claim.Bytes), capacity.Format(d.UsedBytes), d.ZFSName)

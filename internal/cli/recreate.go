@@ -15,8 +15,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
 )
 
-// bringBackOptions are the flags of the commands that make objects for data that exists.
-type bringBackOptions struct {
+// recreateOptions are the flags of the commands that make objects for data that exists.
+type recreateOptions struct {
 	dryRun bool
 	// as names a Dataset, and claim a claim as NAMESPACE/NAME.
 	name, claim string
@@ -27,7 +27,7 @@ type bringBackOptions struct {
 	protocol string
 }
 
-func (o *bringBackOptions) bindVolume(cmd *cobra.Command) {
+func (o *recreateOptions) bindVolume(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&o.dryRun, "dry-run", false, "print the manifests, and create nothing")
 	flags.StringVar(&o.use.StorageClass, "storage-class", "", "the claim's StorageClass, if not the one on record")
@@ -36,7 +36,7 @@ func (o *bringBackOptions) bindVolume(cmd *cobra.Command) {
 	flags.StringVar(&o.protocol, "protocol", "", "how pods reach the volume, if not as on record: local, nfs, iscsi or nvme-tcp")
 }
 
-func (o *bringBackOptions) bind(cmd *cobra.Command) {
+func (o *recreateOptions) bind(cmd *cobra.Command) {
 	o.bindVolume(cmd)
 	cmd.Flags().StringVar(&o.name, "name", "", "make a Dataset of this name")
 	cmd.Flags().StringVar(&o.claim, "claim", "", "make a claim of this NAMESPACE/NAME")
@@ -54,8 +54,8 @@ func datasetOf(name, pool string, found v1alpha1.FoundDataset) *v1alpha1.Dataset
 	return d
 }
 
-// twinOf has the size and properties of a Dataset, but neither its name, place nor shares.
-func twinOf(source *v1alpha1.Dataset, pool string) *v1alpha1.Dataset {
+// newDatasetLike has the size and properties of a Dataset, but neither its name, place nor shares.
+func newDatasetLike(source *v1alpha1.Dataset, pool string) *v1alpha1.Dataset {
 	d := &v1alpha1.Dataset{Spec: v1alpha1.DatasetSpec{
 		Pool: pool, Volume: source.Spec.Volume.DeepCopy(), Properties: maps.Clone(source.Spec.Properties), Claim: source.Spec.Claim.DeepCopy(),
 	}}
@@ -63,8 +63,8 @@ func twinOf(source *v1alpha1.Dataset, pool string) *v1alpha1.Dataset {
 	return d
 }
 
-// checkPlaceIsFree refuses a name that a deleted Dataset had, since the agent would give the new one that data in place of its source's.
-func (a *app) checkPlaceIsFree(ctx context.Context, d *v1alpha1.Dataset) error {
+// checkPathIsFree refuses a name that a deleted Dataset had, since the agent would give the new one that data in place of its source's.
+func (a *app) checkPathIsFree(ctx context.Context, d *v1alpha1.Dataset) error {
 	pools, err := a.pools(ctx, d.Spec.Pool)
 	if err != nil {
 		return err
@@ -78,8 +78,8 @@ func (a *app) checkPlaceIsFree(ctx context.Context, d *v1alpha1.Dataset) error {
 	return err
 }
 
-// bringBack creates the objects in order, and goes on after a Dataset only once it is usable.
-func (a *app) bringBack(ctx context.Context, o bringBackOptions, objects ...client.Object) error {
+// createObjects creates the objects in order, and goes on after a Dataset only once it is usable.
+func (a *app) createObjects(ctx context.Context, o recreateOptions, objects ...client.Object) error {
 	if o.dryRun {
 		var manifests []manifest
 		for _, obj := range objects {
@@ -96,11 +96,11 @@ func (a *app) bringBack(ctx context.Context, o bringBackOptions, objects ...clie
 			return err
 		}
 		if d, ok := obj.(*v1alpha1.Dataset); ok {
-			if err := a.awaitUsable(ctx, d); err != nil {
+			if err := a.waitForReady(ctx, d); err != nil {
 				return fmt.Errorf("%w\nDataset %s stays, and goes on when it can", err, d.Name)
 			}
 		}
-		a.talk().Printf("%s %s %s\n", ui.Good("✓"), kind.Kind, obj.GetName())
+		a.messages().Printf("%s %s %s\n", ui.Good("✓"), kind.Kind, obj.GetName())
 	}
 	return nil
 }
@@ -129,10 +129,10 @@ func (a *app) createOnce(ctx context.Context, obj client.Object) error {
 	return fmt.Errorf("%w: choose another name with --name or --claim", refusal)
 }
 
-func (a *app) awaitUsable(ctx context.Context, d *v1alpha1.Dataset) error {
-	progress := &ui.Progress{To: a.talk()}
+func (a *app) waitForReady(ctx context.Context, d *v1alpha1.Dataset) error {
+	progress := &ui.Progress{To: a.messages()}
 	defer progress.Clear()
-	return a.await(ctx, d, &v1alpha1.DatasetList{}, func() (bool, error) {
+	return a.waitFor(ctx, d, &v1alpha1.DatasetList{}, func() (bool, error) {
 		if stalled := meta.FindStatusCondition(d.Status.Conditions, v1alpha1.Stalled); stalled != nil {
 			return false, errors.New(stalled.Message)
 		}

@@ -18,8 +18,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 )
 
-// leastCapacity is what a claim says of a filesystem that has no refquota.
-const leastCapacity = 1 << 30
+// defaultCapacity is what a claim says of a filesystem that has no refquota.
+const defaultCapacity = 1 << 30
 
 // newVolumeName returns a name for the Dataset and PersistentVolume of a new claim, and the last part of its path.
 func newVolumeName(claim string) (name, leaf string) {
@@ -29,8 +29,8 @@ func newVolumeName(claim string) (name, leaf string) {
 	return strings.TrimRight(readable[:min(len(readable), room)], "-") + "-" + id, leaf[:min(len(leaf), room)] + "_" + id
 }
 
-// withVolume returns a Dataset and, if it is a claim's or the options make it one, all that a pod needs to use it.
-func (a *app) withVolume(ctx context.Context, d *v1alpha1.Dataset, bytes int64, o bringBackOptions) ([]client.Object, error) {
+// withClaimObjects returns a Dataset and, if it is a claim's or the options make it one, all that a pod needs to use it.
+func (a *app) withClaimObjects(ctx context.Context, d *v1alpha1.Dataset, bytes int64, o recreateOptions) ([]client.Object, error) {
 	if o.name != "" {
 		d.Spec.Claim = nil
 	}
@@ -53,12 +53,12 @@ func (a *app) withVolume(ctx context.Context, d *v1alpha1.Dataset, bytes int64, 
 			return nil, err
 		}
 	}
-	volume := persistentVolume(d, cmp.Or(bytes, leastCapacity), class)
+	volume := persistentVolume(d, cmp.Or(bytes, defaultCapacity), class)
 	more, err := a.claimFor(ctx, volume, o)
 	return append(append(objects, volume), more...), err
 }
 
-func (o bringBackOptions) completeClaim(d *v1alpha1.Dataset) error {
+func (o recreateOptions) completeClaim(d *v1alpha1.Dataset) error {
 	c := cmp.Or(d.Spec.Claim, &v1alpha1.Claim{})
 	d.Spec.Claim, d.Spec.NFS, d.Spec.SMB = c, nil, nil
 	if o.claim != "" {
@@ -115,7 +115,7 @@ func persistentVolume(d *v1alpha1.Dataset, bytes int64, class *storagev1.Storage
 }
 
 // claimFor returns what is missing of a volume's claim and its namespace. A claim that has other data is refused.
-func (a *app) claimFor(ctx context.Context, pv *corev1.PersistentVolume, o bringBackOptions) (missing []client.Object, _ error) {
+func (a *app) claimFor(ctx context.Context, pv *corev1.PersistentVolume, o recreateOptions) (missing []client.Object, _ error) {
 	key := client.ObjectKey{Namespace: pv.Spec.ClaimRef.Namespace, Name: pv.Spec.ClaimRef.Name}
 	var have corev1.PersistentVolumeClaim
 	switch err := a.api.Get(ctx, key, &have); {

@@ -48,7 +48,7 @@ func (a *app) releaseKey(ctx context.Context, key client.ObjectKey, yes bool) er
 		return err
 	}
 	if needed := v1alpha1.KeyNeededBy(&secret); len(needed) > 0 {
-		a.warn("without a copy of this key, this data is lost for good: %s", few(needed))
+		a.warn("without a copy of this key, this data is lost for good: %s", abbreviate(needed))
 	}
 	if !yes {
 		if err := a.confirm(ctx, "Delete Secret "+key.Name+"?"); err != nil {
@@ -63,7 +63,7 @@ func (a *app) releaseKey(ctx context.Context, key client.ObjectKey, yes bool) er
 	if err := a.api.Patch(ctx, &secret, client.RawPatch(types.StrategicMergePatchType, patch)); client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	a.talk().Printf("secret/%s deleted\n", key.Name)
+	a.messages().Printf("secret/%s deleted\n", key.Name)
 	return nil
 }
 

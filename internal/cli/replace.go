@@ -24,7 +24,7 @@ func (a *app) replaceCommand() *cobra.Command {
 		Args:              cobra.RangeArgs(2, 3),
 		ValidArgsFunction: a.completeArgs(a.poolNames, a.memberNames, a.blankNames),
 		RunE: a.connected(func(ctx context.Context, args []string) error {
-			spec, err := a.replacement(ctx, args[0], args[1], optional(args, 2))
+			spec, err := a.replaceSpec(ctx, args[0], args[1], optional(args, 2))
 			if err != nil {
 				return err
 			}
@@ -45,7 +45,7 @@ func (a *app) poolAndNode(ctx context.Context, name string) (*v1alpha1.ZPool, *v
 	return pool, node, err
 }
 
-func (a *app) replacement(ctx context.Context, poolName, oldName, newName string) (spec v1alpha1.ZTaskSpec, err error) {
+func (a *app) replaceSpec(ctx context.Context, poolName, oldName, newName string) (spec v1alpha1.ZTaskSpec, err error) {
 	pool, node, err := a.poolAndNode(ctx, poolName)
 	if err != nil {
 		return spec, err
@@ -56,20 +56,20 @@ func (a *app) replacement(ctx context.Context, poolName, oldName, newName string
 	}
 	var successor v1alpha1.Disk
 	if newName == "" {
-		successor, err = onlyFittingDisk(node, leastSize(pool, node, old))
+		successor, err = onlyFittingDisk(node, minReplacementSize(pool, node, old))
 	} else {
 		successor, err = namedBlankDisk(node, newName)
 	}
 	if err != nil {
 		return spec, err
 	}
-	a.talk().Printf("Replacing %s (%s) by %s (%s).\n", old.label(), toned(old.State),
+	a.messages().Printf("Replacing %s (%s) by %s (%s).\n", old.label(), colourState(old.State),
 		diskLabel(successor.Serial, successor.ID, successor.Bay), capacity.FormatDecimal(successor.Size))
-	return v1alpha1.ZTaskSpec{Action: "Replace", Pool: pool.Name, Disk: old.handle(pool), NewDisk: diskHandle(node, successor)}, nil
+	return v1alpha1.ZTaskSpec{Action: "Replace", Pool: pool.Name, Disk: old.uniqueName(pool), NewDisk: uniqueDiskName(node, successor)}, nil
 }
 
 func findMember(pool *v1alpha1.ZPool, name string) (member, error) {
-	found := slices.DeleteFunc(membersOf(pool), func(m member) bool { return !m.answersTo(name) })
+	found := slices.DeleteFunc(membersOf(pool), func(m member) bool { return !m.hasName(name) })
 	switch len(found) {
 	case 0:
 		return member{}, fmt.Errorf("%s has no disk %s: `%s` shows its disks", pool.Name, name, commandLine("status", pool.Name, "--all"))
@@ -78,13 +78,13 @@ func findMember(pool *v1alpha1.ZPool, name string) (member, error) {
 	}
 	var choices []string
 	for _, m := range found {
-		choices = append(choices, fmt.Sprintf("%s (%s, %s)", m.handle(pool), m.vdev.Role, m.State))
+		choices = append(choices, fmt.Sprintf("%s (%s, %s)", m.uniqueName(pool), m.vdev.Role, m.State))
 	}
-	return member{}, fmt.Errorf("%s stands for several members of %s: write one of %s", name, pool.Name, few(choices))
+	return member{}, fmt.Errorf("%s stands for several members of %s: write one of %s", name, pool.Name, abbreviate(choices))
 }
 
-// leastSize is the size of a disk that is sure to fit: that of the vdev's smallest. The agent has the last word.
-func leastSize(pool *v1alpha1.ZPool, node *v1alpha1.ZNode, old member) int64 {
+// minReplacementSize is the size of a disk that is sure to fit: that of the vdev's smallest. The agent has the last word.
+func minReplacementSize(pool *v1alpha1.ZPool, node *v1alpha1.ZNode, old member) int64 {
 	var sizes []int64
 	for _, m := range old.vdev.Disks {
 		if d := diskOf(node, m.ID); d != nil && d.Size > 0 {
@@ -115,13 +115,13 @@ func onlyFittingDisk(node *v1alpha1.ZNode, least int64) (v1alpha1.Disk, error) {
 	}
 	var choices []string
 	for _, d := range fitting {
-		choices = append(choices, fmt.Sprintf("%s (%s)", diskLabel(diskHandle(node, d), "", d.Bay), capacity.FormatDecimal(d.Size)))
+		choices = append(choices, fmt.Sprintf("%s (%s)", diskLabel(uniqueDiskName(node, d), "", d.Bay), capacity.FormatDecimal(d.Size)))
 	}
-	return v1alpha1.Disk{}, fmt.Errorf("several blank disks would fit, so name one as the third argument: %s", few(choices))
+	return v1alpha1.Disk{}, fmt.Errorf("several blank disks would fit, so name one as the third argument: %s", abbreviate(choices))
 }
 
 func namedBlankDisk(node *v1alpha1.ZNode, name string) (v1alpha1.Disk, error) {
-	found := slices.DeleteFunc(slices.Clone(node.Status.Disks), func(d v1alpha1.Disk) bool { return !diskAnswersTo(d, name) })
+	found := slices.DeleteFunc(slices.Clone(node.Status.Disks), func(d v1alpha1.Disk) bool { return !diskHasName(d, name) })
 	switch {
 	case len(found) == 0:
 		return v1alpha1.Disk{}, fmt.Errorf("%s has no disk %s: `%s` shows its disks", node.Name, name, commandLine("disks", node.Name))
@@ -140,7 +140,7 @@ func namedBlankDisk(node *v1alpha1.ZNode, name string) (v1alpha1.Disk, error) {
 func (a *app) memberNames(ctx context.Context, args []string) (names []string, err error) {
 	pool, err := a.pool(ctx, args[0])
 	for _, m := range membersOf(pool) {
-		names = append(names, m.handle(pool), m.Bay)
+		names = append(names, m.uniqueName(pool), m.Bay)
 	}
 	return names, err
 }
@@ -151,7 +151,7 @@ func (a *app) blankNames(ctx context.Context, args []string) (names []string, er
 		return nil, err
 	}
 	for _, d := range blankDisks(node) {
-		names = append(names, diskHandle(node, d), d.Bay)
+		names = append(names, uniqueDiskName(node, d), d.Bay)
 	}
 	return names, nil
 }

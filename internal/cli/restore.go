@@ -18,7 +18,7 @@ import (
 )
 
 func (a *app) restoreCommand() *cobra.Command {
-	var options bringBackOptions
+	var options recreateOptions
 	var inPlace, yes bool
 	cmd := &cobra.Command{
 		Use:   "restore DATASET@SNAPSHOT (--name NAME | --claim NAMESPACE/NAME | --in-place)",
@@ -53,7 +53,7 @@ func (a *app) restoreCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) restoreBeside(ctx context.Context, source *v1alpha1.Dataset, snapshot string, o bringBackOptions) error {
+func (a *app) restoreBeside(ctx context.Context, source *v1alpha1.Dataset, snapshot string, o recreateOptions) error {
 	snapshots, err := a.snapshotsOf(ctx, source)
 	if err != nil {
 		return err
@@ -66,21 +66,21 @@ func (a *app) restoreBeside(ctx context.Context, source *v1alpha1.Dataset, snaps
 		ObjectMeta: metav1.ObjectMeta{Name: "restore-" + rand.String(8)},
 		Spec:       v1alpha1.DatasetSnapshotSpec{Dataset: source.Name, Existing: snapshot, DeletionPolicy: v1alpha1.Delete},
 	}
-	d, leaf := twinOf(source, source.Spec.Pool), o.name
+	d, leaf := newDatasetLike(source, source.Spec.Pool), o.name
 	if d.Name = o.name; o.claim != "" {
 		d.Name, leaf = newVolumeName(o.claim)
 	}
 	// Beside the original, so that it lies among data with the same key.
 	d.Spec.Path = path.Join(path.Dir(source.PathInPool()), leaf)
-	if err := a.checkPlaceIsFree(ctx, d); err != nil {
+	if err := a.checkPathIsFree(ctx, d); err != nil {
 		return err
 	}
 	d.Spec.Source = &v1alpha1.DatasetSource{Snapshot: v1alpha1.ObjectReference{Name: hold.Name}}
-	objects, err := a.withVolume(ctx, d, cmp.Or(source.Status.VolumeBytes, source.Status.QuotaBytes), o)
+	objects, err := a.withClaimObjects(ctx, d, cmp.Or(source.Status.VolumeBytes, source.Status.QuotaBytes), o)
 	if err != nil {
 		return err
 	}
-	err = a.bringBack(ctx, o, append([]client.Object{hold}, objects...)...)
+	err = a.createObjects(ctx, o, append([]client.Object{hold}, objects...)...)
 	if waiting := d.UID != "" && d.Status.GUID == ""; o.dryRun || waiting {
 		return err
 	}

@@ -28,7 +28,7 @@ func (a *app) statusCommand() *cobra.Command {
 			return a.showPools(ctx)
 		}),
 	}
-	cmd.Flags().BoolVar(&all, "all", false, fmt.Sprintf("list the sound disks even of a pool with more than %d", mostDisksListed))
+	cmd.Flags().BoolVar(&all, "all", false, fmt.Sprintf("list the sound disks even of a pool with more than %d", maxDisksListed))
 	return cmd
 }
 
@@ -86,8 +86,8 @@ func (a *app) printPools(pools []v1alpha1.ZPool) {
 		if summary := trouble(&pool); summary != "" {
 			notes, troubled = append(notes, ui.Warn(summary)), append(troubled, pool.Name)
 		}
-		if scan := pool.Status.Scan; scanGoesOn(scan) {
-			notes = append(notes, scanWords(scan))
+		if scan := pool.Status.Scan; isScanning(scan) {
+			notes = append(notes, describeScan(scan))
 		}
 		space := pool.Status.Capacity
 		table.Row(pool.Name, pool.Spec.NodeName, healthOf(&pool), dataLayout(&pool), string(space.Used), string(space.Available),
@@ -95,7 +95,7 @@ func (a *app) printPools(pools []v1alpha1.ZPool) {
 	}
 	a.out.Table(table)
 	if len(troubled) > 0 {
-		a.out.Printf("\nLook at %s: %s\n", few(troubled), ui.Hint(commandLine("status", troubled[0])))
+		a.out.Printf("\nLook at %s: %s\n", abbreviate(troubled), ui.Hint(commandLine("status", troubled[0])))
 	}
 }
 
@@ -103,7 +103,7 @@ func healthOf(pool *v1alpha1.ZPool) string {
 	if isStale(pool) {
 		return ui.Warn("Unknown")
 	}
-	return cmp.Or(toned(pool.Status.Health), "-")
+	return cmp.Or(colourState(pool.Status.Health), "-")
 }
 
 func dataLayout(pool *v1alpha1.ZPool) string {
@@ -113,7 +113,7 @@ func dataLayout(pool *v1alpha1.ZPool) string {
 			names = append(names, vdev.Type)
 		}
 	}
-	return tally(names)
+	return countNames(names)
 }
 
 // fillBar is empty for what has no size.
@@ -130,11 +130,11 @@ func fillBar(size v1alpha1.Usage, percent int32) string {
 	return ui.Bar(percent, 10, tone)
 }
 
-func scanGoesOn(scan v1alpha1.ScanStatus) bool {
+func isScanning(scan v1alpha1.ScanStatus) bool {
 	return scan.State == "Running" || scan.State == "Paused"
 }
 
-func scanWords(scan v1alpha1.ScanStatus) string {
+func describeScan(scan v1alpha1.ScanStatus) string {
 	words := strings.ToLower(scan.Kind)
 	if scan.State == "Paused" {
 		words += " paused"

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// mostDisksListed is the size of a pool above which only its troubled disks get a line.
-	mostDisksListed = 24
-	mostFilesListed = 10
+	// maxDisksListed is the size of a pool above which only its troubled disks get a line.
+	maxDisksListed = 24
+	maxFilesListed = 10
 )
 
 func (a *app) showPool(ctx context.Context, name string, all bool) error {
@@ -31,7 +31,7 @@ func (a *app) showPool(ctx context.Context, name string, all bool) error {
 		a.printFacts(pool)
 		if len(pool.Status.Vdevs) > 0 {
 			a.out.Line("")
-			a.out.Table(vdevTree(pool, node, all || len(membersOf(pool)) <= mostDisksListed))
+			a.out.Table(vdevTree(pool, node, all || len(membersOf(pool)) <= maxDisksListed))
 		}
 		a.out.Line("")
 		for _, warning := range pool.Status.Warnings {
@@ -58,10 +58,10 @@ func (a *app) printFacts(pool *v1alpha1.ZPool) {
 	if space := status.Capacity; space.Size != "" {
 		fact("space", "%s  %s used, %s available", fillBar(space.Size, space.Percent), space.Used, space.Available)
 	}
-	if scan := status.Scan; scanGoesOn(scan) && scan.Percent != nil {
+	if scan := status.Scan; isScanning(scan) && scan.Percent != nil {
 		bar := ui.Bar(*scan.Percent, 10, ui.Hint)
 		scan.Percent = nil
-		fact("scan", "%s  %s", bar, scanWords(scan))
+		fact("scan", "%s  %s", bar, describeScan(scan))
 	} else if scan.Message != "" {
 		fact("scan", "%s", scan.Message)
 	}
@@ -76,7 +76,7 @@ func (a *app) printFacts(pool *v1alpha1.ZPool) {
 	if count := status.Trash.Count; count > 0 {
 		fact("trash", "%s", ui.Count(int(count), "dataset"))
 	}
-	shown := status.Damage.Files[:min(len(status.Damage.Files), mostFilesListed)]
+	shown := status.Damage.Files[:min(len(status.Damage.Files), maxFilesListed)]
 	for _, file := range shown {
 		fact("damaged", "%s", strings.TrimSpace(ui.Bad(file.Path)+" "+cmp.Or(file.Claim, file.Dataset)))
 	}
@@ -89,9 +89,9 @@ func (a *app) printFacts(pool *v1alpha1.ZPool) {
 func vdevTree(pool *v1alpha1.ZPool, node *v1alpha1.ZNode, all bool) *ui.Table {
 	table := ui.NewTable("VDEV", "BAY", "STATE", "READ", "WRITE", "CKSUM", "SMART", "SIZE", "FULL", "NOTE")
 	row := func(name, bay, state string, errs v1alpha1.ErrorCounts, more ...string) {
-		table.Row(append([]string{name, bay, toned(state), errorCount(errs.Read), errorCount(errs.Write), errorCount(errs.Checksum)}, more...)...)
+		table.Row(append([]string{name, bay, colourState(state), errorCount(errs.Read), errorCount(errs.Write), errorCount(errs.Checksum)}, more...)...)
 	}
-	smart := func(m v1alpha1.MemberStatus) string { return toned(string(verdictOf(diskOf(node, m.ID)))) }
+	smart := func(m v1alpha1.MemberStatus) string { return colourState(string(verdictOf(diskOf(node, m.ID)))) }
 	for _, vdev := range pool.Status.Vdevs {
 		role, size, fill := "", string(vdev.Size), fillBar(vdev.Size, vdev.Percent)
 		if vdev.Role != "data" {
@@ -121,7 +121,7 @@ func vdevTree(pool *v1alpha1.ZPool, node *v1alpha1.ZNode, all bool) *ui.Table {
 }
 
 func isSound(m v1alpha1.MemberStatus, node *v1alpha1.ZNode) bool {
-	return works(m.State) && m.Message == "" && m.Errors == v1alpha1.ErrorCounts{} && !isWornOrFailing(diskOf(node, m.ID))
+	return isWorking(m.State) && m.Message == "" && m.Errors == v1alpha1.ErrorCounts{} && !isWornOrFailing(diskOf(node, m.ID))
 }
 
 func errorCount(count int64) string {

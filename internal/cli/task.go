@@ -41,14 +41,14 @@ func (a *app) runTask(ctx context.Context, spec v1alpha1.ZTaskSpec, options task
 	if err := a.api.Create(ctx, task); err != nil {
 		return err
 	}
-	a.talk().Printf("ztask/%s created\n", task.Name)
+	a.messages().Printf("ztask/%s created\n", task.Name)
 	if options.noWait {
 		return a.show(task, func() {})
 	}
 	err := a.follow(ctx, task, options.yes)
 	switch {
 	case options.temporary && ctx.Err() != nil:
-		a.talk().Printf("Interrupted: deleting ztask/%s\n", task.Name)
+		a.messages().Printf("Interrupted: deleting ztask/%s\n", task.Name)
 		return a.deleteTask(ctx, task)
 	case options.temporary || errors.Is(err, errDeclined) && task.Status.StartTime == nil:
 		err = errors.Join(err, a.deleteTask(ctx, task))
@@ -66,9 +66,9 @@ func (a *app) runTask(ctx context.Context, spec v1alpha1.ZTaskSpec, options task
 
 // follow returns nil once the task has finished, and keeps it up to date until then.
 func (a *app) follow(ctx context.Context, task *v1alpha1.ZTask, yes bool) error {
-	progress := &ui.Progress{To: a.talk()}
+	progress := &ui.Progress{To: a.messages()}
 	defer progress.Clear()
-	return a.await(ctx, task, &v1alpha1.ZTaskList{}, func() (bool, error) {
+	return a.waitFor(ctx, task, &v1alpha1.ZTaskList{}, func() (bool, error) {
 		status := &task.Status
 		switch stalled := meta.FindStatusCondition(status.Conditions, v1alpha1.Stalled); {
 		case task.Finished():
@@ -81,7 +81,7 @@ func (a *app) follow(ctx context.Context, task *v1alpha1.ZTask, yes bool) error 
 			// What --yes was given for is not a plan that has changed since.
 			unasked := yes
 			yes = false
-			return false, a.approveAll(ctx, unasked, waitingPlan{Kind: "ZTask", Name: task.Name, Plan: status.Plan, object: task})
+			return false, a.approve(ctx, unasked, waitingPlan{Kind: "ZTask", Name: task.Name, Plan: status.Plan, object: task})
 		case stalled != nil:
 			return false, errors.New(stalled.Message)
 		}
@@ -92,10 +92,10 @@ func (a *app) follow(ctx context.Context, task *v1alpha1.ZTask, yes bool) error 
 	})
 }
 
-// await reads obj anew after each change, until check is done or fails. list is an empty one of its kind.
-func (a *app) await(ctx context.Context, obj client.Object, list client.ObjectList, check func() (done bool, err error)) error {
+// waitFor reads obj anew after each change, until check is done or fails. list is an empty one of its kind.
+func (a *app) waitFor(ctx context.Context, obj client.Object, list client.ObjectList, check func() (done bool, err error)) error {
 	for {
-		done, err := a.awaitInOneWatch(ctx, obj, list, check)
+		done, err := a.watchOnce(ctx, obj, list, check)
 		if ctx.Err() != nil && !done && !errors.Is(err, errDeclined) {
 			return errors.New("interrupted")
 		} else if done || err != nil {
@@ -109,7 +109,7 @@ func (a *app) await(ctx context.Context, obj client.Object, list client.ObjectLi
 	}
 }
 
-func (a *app) awaitInOneWatch(ctx context.Context, obj client.Object, list client.ObjectList, check func() (bool, error)) (bool, error) {
+func (a *app) watchOnce(ctx context.Context, obj client.Object, list client.ObjectList, check func() (bool, error)) (bool, error) {
 	key := client.ObjectKeyFromObject(obj)
 	changes, err := a.api.Watch(ctx, list, client.InNamespace(key.Namespace), client.MatchingFields{"metadata.name": key.Name})
 	if err != nil {

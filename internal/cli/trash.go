@@ -117,7 +117,7 @@ func (a *app) trashCommand() *cobra.Command {
 }
 
 func (a *app) undeleteCommand() *cobra.Command {
-	var options bringBackOptions
+	var options recreateOptions
 	var pool string
 	cmd := &cobra.Command{
 		Use:   "undelete NAME",
@@ -134,7 +134,7 @@ func (a *app) undeleteCommand() *cobra.Command {
 			if items, err = pick(items, args[0], "trash"); err != nil {
 				return err
 			}
-			return a.takeUp(ctx, items, options)
+			return a.recreate(ctx, items, options)
 		}),
 	}
 	options.bind(cmd)
@@ -142,8 +142,8 @@ func (a *app) undeleteCommand() *cobra.Command {
 	return cmd
 }
 
-// takeUp makes the objects of datasets that are in the trash or have none. It checks them all before it creates any.
-func (a *app) takeUp(ctx context.Context, datasets []onDisk, o bringBackOptions) error {
+// recreate makes the objects of datasets that are in the trash or have none. It checks them all before it creates any.
+func (a *app) recreate(ctx context.Context, datasets []onDisk, o recreateOptions) error {
 	if len(datasets) > 1 && (o.name != "" || o.claim != "") {
 		return errors.New("--name and --claim name one dataset, and this stands for several")
 	}
@@ -156,7 +156,7 @@ func (a *app) takeUp(ctx context.Context, datasets []onDisk, o bringBackOptions)
 		if o.name != "" {
 			d.Spec.Path = path.Join(path.Dir(d.Spec.Path), o.name)
 		}
-		objects, err := a.withVolume(ctx, d, found.claimBytes(), o)
+		objects, err := a.withClaimObjects(ctx, d, found.claimBytes(), o)
 		if err != nil {
 			return err
 		}
@@ -165,5 +165,5 @@ func (a *app) takeUp(ctx context.Context, datasets []onDisk, o bringBackOptions)
 			return isNamespace && slices.ContainsFunc(all, func(earlier client.Object) bool { return reflect.DeepEqual(earlier, obj) })
 		})...)
 	}
-	return a.bringBack(ctx, o, all...)
+	return a.createObjects(ctx, o, all...)
 }

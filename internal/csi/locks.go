@@ -7,13 +7,13 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// Busy lets one call at a time work on a volume. The zero value is ready for use.
-type Busy struct {
+// Locks lets one call at a time work on a volume. The zero value is ready for use.
+type Locks struct {
 	keys sync.Map
 }
 
-// Enter takes the key until leave is called. It fails with Aborted while another call has it.
-func (b *Busy) Enter(key string) (leave func(), err error) {
+// TryLock takes the key until leave is called. It fails with Aborted while another call has it.
+func (b *Locks) TryLock(key string) (leave func(), err error) {
 	if _, taken := b.keys.LoadOrStore(key, struct{}{}); taken {
 		return nil, status.Errorf(codes.Aborted, "another operation on %s is still running", key)
 	}

@@ -16,8 +16,8 @@ import (
 const (
 	// byClaim indexes the pods that have an fsGroup, by NAMESPACE/NAME of each claim.
 	byClaim = "grant.claim"
-	// mostUsers bounds a grant.
-	mostUsers = 16
+	// maxUsers bounds a grant.
+	maxUsers = 16
 )
 
 // TrimPod is the cache's transform for pods. It keeps what users reads, since a cluster's whole pods are large.
@@ -89,7 +89,7 @@ func (r *reconciler) users(ctx context.Context, v volume, node string, known []u
 	err := r.client.List(ctx, &pods, client.MatchingFields{byClaim: claim.Namespace + "/" + claim.Name}, client.UnsafeDisableDeepCopy)
 	for i := range pods.Items {
 		for _, uid := range usersOf(&pods.Items[i]) {
-			if pods.Items[i].Spec.NodeName == node && !slices.Contains(known, uid) && len(known) < mostUsers {
+			if pods.Items[i].Spec.NodeName == node && !slices.Contains(known, uid) && len(known) < maxUsers {
 				known = append(known, uid)
 			}
 		}

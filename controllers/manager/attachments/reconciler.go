@@ -26,23 +26,23 @@ func (r refusal) Error() string { return string(r) }
 
 type reconciler struct {
 	client client.Client
-	// server reads past the cache.
-	server client.Reader
-	// deciding allows one decision at a time for each Dataset.
-	deciding locker.Locker
+	// apiReader reads past the cache.
+	apiReader client.Reader
+	// datasetLocks allows one decision at a time for each Dataset.
+	datasetLocks locker.Locker
 }
 
 // sync grants a new attachment or says why it cannot, and keeps a granted one current.
 func (r *reconciler) sync(ctx context.Context, va *storagev1.VolumeAttachment) error {
 	if g, ok := attach.GrantOf(va); ok {
-		return r.follow(ctx, va, g)
+		return r.updateGrant(ctx, va, g)
 	}
 	if va.Spec.Attacher != attach.Driver || va.DeletionTimestamp != nil {
 		return nil
 	}
 	err := r.grant(ctx, va)
 	if cause, refused := errors.AsType[refusal](err); refused {
-		return r.report(ctx, va, cause)
+		return r.setAttachError(ctx, va, cause)
 	}
 	return err
 }
@@ -65,22 +65,22 @@ func (r *reconciler) grant(ctx context.Context, va *storagev1.VolumeAttachment) 
 		}
 	}
 
-	r.deciding.Lock(g.Dataset)
-	defer func() { _ = r.deciding.Unlock(g.Dataset) }()
-	if err := r.checkRivals(ctx, va, g); err != nil {
+	r.datasetLocks.Lock(g.Dataset)
+	defer func() { _ = r.datasetLocks.Unlock(g.Dataset) }()
+	if err := r.checkSingleWriter(ctx, va, g); err != nil {
 		return err
 	}
 	// From the grant on, the status is the agent's.
 	if err := pass.UpdateStatus(ctx, r.client, va, func() { va.Status.AttachError = nil }); err != nil {
 		return err
 	}
-	return r.write(ctx, va, g, v1alpha1.NodeLabelValue(v.pool.Spec.NodeName))
+	return r.patchGrant(ctx, va, g, v1alpha1.NodeLabelValue(v.pool.Spec.NodeName))
 }
 
-// checkRivals is the single-writer guard. It reads past the cache, which may not have the last grant yet.
-func (r *reconciler) checkRivals(ctx context.Context, va *storagev1.VolumeAttachment, g attach.Grant) error {
+// checkSingleWriter is the single-writer guard. It reads past the cache, which may not have the last grant yet.
+func (r *reconciler) checkSingleWriter(ctx context.Context, va *storagev1.VolumeAttachment, g attach.Grant) error {
 	var list storagev1.VolumeAttachmentList
-	if err := r.server.List(ctx, &list, attach.OfDataset(g.Dataset)); err != nil {
+	if err := r.apiReader.List(ctx, &list, attach.OfDataset(g.Dataset)); err != nil {
 		return fmt.Errorf("list the attachments of Dataset %s: %w", g.Dataset, err)
 	}
 	for i := range list.Items {
@@ -105,13 +105,13 @@ func isCutOff(va client.Object) bool {
 	return va.GetDeletionTimestamp() != nil && !controllerutil.ContainsFinalizer(va, v1alpha1.Finalizer)
 }
 
-// follow keeps a grant with its pool's agent, and its addresses and users current. What cannot be found out stays as it is.
-func (r *reconciler) follow(ctx context.Context, va *storagev1.VolumeAttachment, g attach.Grant) error {
+// updateGrant keeps a grant with its pool's agent, and its addresses and users current. What cannot be found out stays as it is.
+func (r *reconciler) updateGrant(ctx context.Context, va *storagev1.VolumeAttachment, g attach.Grant) error {
 	if isCutOff(va) {
 		return nil
 	}
 	agent := va.Labels[v1alpha1.NodeLabel]
-	if _, pool, err := r.locate(ctx, g.Dataset); err == nil {
+	if _, pool, err := r.datasetAndPool(ctx, g.Dataset); err == nil {
 		agent = v1alpha1.NodeLabelValue(pool.Spec.NodeName)
 	} else if !isRefusal(err) {
 		return err
@@ -132,7 +132,7 @@ func (r *reconciler) follow(ctx context.Context, va *storagev1.VolumeAttachment,
 	if err != nil && !isRefusal(err) {
 		return err
 	}
-	return r.write(ctx, va, g, agent)
+	return r.patchGrant(ctx, va, g, agent)
 }
 
 func isRefusal(err error) bool {
@@ -140,8 +140,8 @@ func isRefusal(err error) bool {
 	return ok
 }
 
-// write is one patch, so that no agent sees a grant that could vanish before the node is cut off.
-func (r *reconciler) write(ctx context.Context, va *storagev1.VolumeAttachment, g attach.Grant, agent string) error {
+// patchGrant is one patch, so that no agent sees a grant that could vanish before the node is cut off.
+func (r *reconciler) patchGrant(ctx context.Context, va *storagev1.VolumeAttachment, g attach.Grant, agent string) error {
 	before := va.DeepCopy()
 	attach.SetGrant(va, g)
 	metav1.SetMetaDataLabel(&va.ObjectMeta, v1alpha1.NodeLabel, agent)
@@ -156,8 +156,8 @@ func (r *reconciler) write(ctx context.Context, va *storagev1.VolumeAttachment, 
 	return nil
 }
 
-// report puts the cause where Kubernetes passes it on to the pod's Events.
-func (r *reconciler) report(ctx context.Context, va *storagev1.VolumeAttachment, cause refusal) error {
+// setAttachError puts the cause where Kubernetes passes it on to the pod's Events.
+func (r *reconciler) setAttachError(ctx context.Context, va *storagev1.VolumeAttachment, cause refusal) error {
 	message := outcome.Brief(cause.Error())
 	if last := va.Status.AttachError; last != nil && last.Message == message {
 		return nil

@@ -29,7 +29,7 @@ func (r *reconciler) resolve(ctx context.Context, va *storagev1.VolumeAttachment
 	v.raw = v.spec != nil
 	if name := va.Spec.Source.PersistentVolumeName; name != nil {
 		var pv corev1.PersistentVolume
-		if err := r.need(ctx, *name, &pv, fmt.Sprintf("there is no PersistentVolume %s: apply it", *name)); err != nil {
+		if err := r.getOrRefuse(ctx, *name, &pv, fmt.Sprintf("there is no PersistentVolume %s: apply it", *name)); err != nil {
 			return v, err
 		}
 		v.spec, v.raw = &pv.Spec, pv.Spec.VolumeMode != nil && *pv.Spec.VolumeMode == corev1.PersistentVolumeBlock
@@ -38,7 +38,7 @@ func (r *reconciler) resolve(ctx context.Context, va *storagev1.VolumeAttachment
 	if !ours {
 		return v, refusal("the volume is not one of " + attach.Driver + ": delete this VolumeAttachment")
 	}
-	if v.dataset, v.pool, err = r.locate(ctx, handle); err != nil {
+	if v.dataset, v.pool, err = r.datasetAndPool(ctx, handle); err != nil {
 		return v, err
 	}
 	if v.isZvol() {
@@ -56,24 +56,24 @@ func (r *reconciler) znode(ctx context.Context, name string) (znode v1alpha1.ZNo
 	return znode, client.IgnoreNotFound(err)
 }
 
-func (r *reconciler) locate(ctx context.Context, name string) (*v1alpha1.Dataset, *v1alpha1.ZPool, error) {
+func (r *reconciler) datasetAndPool(ctx context.Context, name string) (*v1alpha1.Dataset, *v1alpha1.ZPool, error) {
 	dataset, pool := &v1alpha1.Dataset{}, &v1alpha1.ZPool{}
-	err := r.need(ctx, name, dataset, fmt.Sprintf(
+	err := r.getOrRefuse(ctx, name, dataset, fmt.Sprintf(
 		"there is no Dataset %s: apply it, or make the PersistentVolume again with a name from `kubectl get datasets` as its volumeHandle", name))
 	if err != nil {
 		return nil, nil, err
 	}
-	return dataset, pool, r.need(ctx, dataset.Spec.Pool, pool, fmt.Sprintf("there is no ZPool %s, which Dataset %s is in: apply it", dataset.Spec.Pool, name))
+	return dataset, pool, r.getOrRefuse(ctx, dataset.Spec.Pool, pool, fmt.Sprintf("there is no ZPool %s, which Dataset %s is in: apply it", dataset.Spec.Pool, name))
 }
 
-// need reads an object. A miss is checked with the server, because a refusal makes the pod back off.
-func (r *reconciler) need(ctx context.Context, name string, obj client.Object, ifAbsent string) error {
+// getOrRefuse reads an object. A miss is checked with the server, because a refusal makes the pod back off.
+func (r *reconciler) getOrRefuse(ctx context.Context, name string, obj client.Object, ifAbsent string) error {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return refusal(ifAbsent)
 	}
 	err := r.client.Get(ctx, client.ObjectKey{Name: name}, obj)
 	if apierrors.IsNotFound(err) {
-		err = r.server.Get(ctx, client.ObjectKey{Name: name}, obj)
+		err = r.apiReader.Get(ctx, client.ObjectKey{Name: name}, obj)
 	}
 	if apierrors.IsNotFound(err) {
 		return refusal(ifAbsent)
@@ -86,7 +86,7 @@ func (r *reconciler) exportOf(ctx context.Context, d *v1alpha1.Dataset) (*v1alph
 	if d.Spec.Claim != nil && d.Spec.Claim.Protocol == v1alpha1.Local {
 		return nil, nil
 	}
-	for _, reader := range []client.Reader{r.client, r.server} {
+	for _, reader := range []client.Reader{r.client, r.apiReader} {
 		var list v1alpha1.ZVolExportList
 		if err := reader.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, err
@@ -104,7 +104,7 @@ func (r *reconciler) exportOf(ctx context.Context, d *v1alpha1.Dataset) (*v1alph
 // addresses returns those that an NFS server must admit for a node.
 func (r *reconciler) addresses(ctx context.Context, name string) ([]netip.Addr, error) {
 	var node corev1.Node
-	if err := r.server.Get(ctx, client.ObjectKey{Name: name}, &node); apierrors.IsNotFound(err) {
+	if err := r.apiReader.Get(ctx, client.ObjectKey{Name: name}, &node); apierrors.IsNotFound(err) {
 		return nil, refusal(fmt.Sprintf("there is no Node %s: join it to the cluster, or run the pod elsewhere", name))
 	} else if err != nil {
 		return nil, err

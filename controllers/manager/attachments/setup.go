@@ -64,9 +64,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager) error {
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, byClaim, claimsOf); err != nil {
 		return fmt.Errorf("index pods: %w", err)
 	}
-	r := &reconciler{client: mgr.GetClient(), server: mgr.GetAPIReader()}
-	wakeWaiting := r.wake(func(client.Object) []string { return []string{waiting} })
-	wakeNode := r.wake(func(o client.Object) []string { return []string{nodeKey(o.GetName())} })
+	r := &reconciler{client: mgr.GetClient(), apiReader: mgr.GetAPIReader()}
+	wakeWaiting := r.enqueueByIndex(func(client.Object) []string { return []string{waiting} })
+	wakeNode := r.enqueueByIndex(func(o client.Object) []string { return []string{nodeKey(o.GetName())} })
 	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("grant").
@@ -74,18 +74,18 @@ func Setup(ctx context.Context, mgr ctrl.Manager) error {
 		Watches(&storagev1.VolumeAttachment{}, wakeWaiting, builder.WithPredicates(released)).
 		Watches(&corev1.PersistentVolume{}, wakeWaiting).
 		Watches(&v1alpha1.ZVolExport{}, wakeWaiting, specChanged).
-		Watches(&v1alpha1.Dataset{}, r.wake(func(o client.Object) []string { return []string{waiting, datasetKey(o.GetName())} }), specChanged).
-		Watches(&v1alpha1.ZPool{}, r.wake(func(client.Object) []string { return []string{waiting, granted} }), specChanged).
+		Watches(&v1alpha1.Dataset{}, r.enqueueByIndex(func(o client.Object) []string { return []string{waiting, datasetKey(o.GetName())} }), specChanged).
+		Watches(&v1alpha1.ZPool{}, r.enqueueByIndex(func(client.Object) []string { return []string{waiting, granted} }), specChanged).
 		// Whole Nodes are large, and a change of address shows in the metadata as a new version.
 		WatchesMetadata(&corev1.Node{}, wakeNode).
 		Watches(&v1alpha1.ZNode{}, wakeNode).
-		Watches(&corev1.Pod{}, r.wake(func(o client.Object) []string { return []string{nodeKey(o.(*corev1.Pod).Spec.NodeName)} }), builder.WithPredicates(podUsersChanged)).
+		Watches(&corev1.Pod{}, r.enqueueByIndex(func(o client.Object) []string { return []string{nodeKey(o.(*corev1.Pod).Spec.NodeName)} }), builder.WithPredicates(podUsersChanged)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 8}).
 		Complete(reconcile.AsReconciler(r.client, pass.Steps[*storagev1.VolumeAttachment](r.sync)))
 }
 
-// wake enqueues the attachments that have an interest in the object of an event.
-func (r *reconciler) wake(keys func(client.Object) []string) handler.EventHandler {
+// enqueueByIndex enqueues the attachments that have an interest in the object of an event.
+func (r *reconciler) enqueueByIndex(keys func(client.Object) []string) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []ctrl.Request {
 		var requests []ctrl.Request
 		for _, key := range keys(obj) {

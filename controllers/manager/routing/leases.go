@@ -21,32 +21,32 @@ const (
 	down
 )
 
-// agents judges the agents' Leases by when this process saw them change, because the nodes' clocks differ from ours.
+// leaseTracker judges the agents' Leases by when this process saw them change, because the nodes' clocks differ from ours.
 // A node is known by the value of its NodeLabel.
-type agents struct {
+type leaseTracker struct {
 	namespace string
 	grace     time.Duration
 
 	mu       sync.Mutex
 	graceEnd time.Time
 	// A deleted Lease stays here and lapses in its own time: a running agent makes it again.
-	leases map[string]*sighting
+	seen map[string]*observedLease
 	// The controller's sources start together, so a Lease may be seen before this is set.
 	changed func(node string)
 }
 
-type sighting struct {
+type observedLease struct {
 	renewed time.Time
-	lapses  time.Time
+	expires time.Time
 	timer   *time.Timer
 }
 
-func newAgents(namespace string, grace time.Duration) *agents {
-	return &agents{namespace: namespace, grace: grace, leases: map[string]*sighting{}, changed: func(string) {}}
+func newLeaseTracker(namespace string, grace time.Duration) *leaseTracker {
+	return &leaseTracker{namespace: namespace, grace: grace, seen: map[string]*observedLease{}, changed: func(string) {}}
 }
 
 // start begins the grace. Until ctx ends, changed is told of each agent that comes or goes.
-func (a *agents) start(ctx context.Context, changed func(node string), graceOver func()) {
+func (a *leaseTracker) start(ctx context.Context, changed func(node string), graceOver func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.changed = changed
@@ -56,14 +56,14 @@ func (a *agents) start(ctx context.Context, changed func(node string), graceOver
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		timer.Stop()
-		for _, seen := range a.leases {
+		for _, seen := range a.seen {
 			seen.timer.Stop()
 		}
 	})
 }
 
 // observe takes note of a Lease. The first sight of one counts as a renewal.
-func (a *agents) observe(lease *coordinationv1.Lease) {
+func (a *leaseTracker) observe(lease *coordinationv1.Lease) {
 	node := nodeLabel(lease)
 	if node == "" || lease.Namespace != a.namespace {
 		return
@@ -80,24 +80,24 @@ func (a *agents) observe(lease *coordinationv1.Lease) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	now := time.Now()
-	last := a.leases[node]
+	last := a.seen[node]
 	if last != nil {
 		if last.renewed.Equal(renewed) {
 			return
 		}
 		last.timer.Stop()
 	}
-	if last == nil || !now.Before(last.lapses) {
+	if last == nil || !now.Before(last.expires) {
 		go a.notify(node)
 	}
-	a.leases[node] = &sighting{
+	a.seen[node] = &observedLease{
 		renewed: renewed,
-		lapses:  now.Add(duration),
+		expires: now.Add(duration),
 		timer:   time.AfterFunc(duration, func() { a.notify(node) }),
 	}
 }
 
-func (a *agents) notify(node string) {
+func (a *leaseTracker) notify(node string) {
 	a.mu.Lock()
 	changed := a.changed
 	a.mu.Unlock()
@@ -105,7 +105,7 @@ func (a *agents) notify(node string) {
 }
 
 // refresh reads a node's Lease past the cache, so that a lagging watch is not taken for a dead agent.
-func (a *agents) refresh(ctx context.Context, server client.Reader, node string) error {
+func (a *leaseTracker) refresh(ctx context.Context, server client.Reader, node string) error {
 	var leases coordinationv1.LeaseList
 	if err := server.List(ctx, &leases, client.InNamespace(a.namespace), client.MatchingLabels{v1alpha1.NodeLabel: node}); err != nil {
 		return fmt.Errorf("read the Lease of node %s: %w", node, err)
@@ -116,12 +116,12 @@ func (a *agents) refresh(ctx context.Context, server client.Reader, node string)
 	return nil
 }
 
-func (a *agents) liveness(node string) liveness {
+func (a *leaseTracker) liveness(node string) liveness {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	now := time.Now()
-	switch seen := a.leases[node]; {
-	case seen != nil && now.Before(seen.lapses):
+	switch seen := a.seen[node]; {
+	case seen != nil && now.Before(seen.expires):
 		return alive
 	case seen == nil && now.Before(a.graceEnd):
 		return awaited

@@ -12,21 +12,21 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 )
 
-// place is where an object belongs.
-type place struct {
+// destination is where an object belongs.
+type destination struct {
 	// label is the wanted value of NodeLabel, or empty if no node is known.
 	label string
 	// node is the Node's name, or empty if only the label is left to go by.
 	node string
-	// orphan is set if a missing parent keeps the agent from reporting on the object.
-	orphan *outcome.Problem
+	// missingParent is set if a missing parent keeps the agent from reporting on the object.
+	missingParent *outcome.Problem
 	// nodeProblem is set if no agent can run on the node.
 	nodeProblem *outcome.Problem
 }
 
 // locate follows an object's parents to its node. Without them the object keeps the label
 // that it has, so that its agent can still finalize it.
-func locate(ctx context.Context, c client.Reader, obj v1alpha1.Object) (place, error) {
+func locate(ctx context.Context, c client.Reader, obj v1alpha1.Object) (destination, error) {
 	switch o := obj.(type) {
 	case *v1alpha1.ZNode:
 		return onNode(ctx, c, o.Name, "delete this ZNode if the node is gone for good")
@@ -35,7 +35,7 @@ func locate(ctx context.Context, c client.Reader, obj v1alpha1.Object) (place, e
 	case *v1alpha1.Dataset:
 		var pool v1alpha1.ZPool
 		if err := c.Get(ctx, client.ObjectKey{Name: o.Spec.Pool}, &pool); err != nil {
-			return place{label: nodeLabel(o), orphan: outcome.Wait(v1alpha1.ReasonPoolNotFound, fmt.Sprintf(
+			return destination{label: nodeLabel(o), missingParent: outcome.Wait(v1alpha1.ReasonPoolNotFound, fmt.Sprintf(
 				"there is no ZPool %s: apply it, or make Dataset %s again with a name from `kubectl get zpools` in spec.pool",
 				o.Spec.Pool, o.Name))}, client.IgnoreNotFound(err)
 		}
@@ -43,14 +43,14 @@ func locate(ctx context.Context, c client.Reader, obj v1alpha1.Object) (place, e
 	case *v1alpha1.ZVolExport:
 		var dataset v1alpha1.Dataset
 		if err := c.Get(ctx, client.ObjectKey{Name: o.Spec.Dataset}, &dataset); err != nil {
-			return place{label: nodeLabel(o), orphan: outcome.Wait(v1alpha1.ReasonDatasetNotFound, fmt.Sprintf(
+			return destination{label: nodeLabel(o), missingParent: outcome.Wait(v1alpha1.ReasonDatasetNotFound, fmt.Sprintf(
 				"there is no Dataset %s: apply it, or make this ZVolExport again with a name from `kubectl get datasets` in spec.dataset",
 				o.Spec.Dataset))}, client.IgnoreNotFound(err)
 		}
 		p, err := locate(ctx, c, &dataset)
 		if p.label != "" {
 			// The agent sees the Dataset, and reports on its export even if the ZPool is missing.
-			p.orphan = nil
+			p.missingParent = nil
 		}
 		p.label = cmp.Or(p.label, nodeLabel(o))
 		return p, err
@@ -59,12 +59,12 @@ func locate(ctx context.Context, c client.Reader, obj v1alpha1.Object) (place, e
 	case *v1alpha1.ZTask:
 		return locateTask(ctx, c, o)
 	}
-	return place{}, fmt.Errorf("a %T is not routed", obj)
+	return destination{}, fmt.Errorf("a %T is not routed", obj)
 }
 
 // locateSnapshot goes by the pool once the snapshot is taken: its Dataset may be gone, or made again in another pool.
-func locateSnapshot(ctx context.Context, c client.Reader, s *v1alpha1.DatasetSnapshot) (place, error) {
-	kept := place{label: nodeLabel(s)}
+func locateSnapshot(ctx context.Context, c client.Reader, s *v1alpha1.DatasetSnapshot) (destination, error) {
+	kept := destination{label: nodeLabel(s)}
 	poolName := s.Status.Pool
 	if s.Status.GUID == "" || poolName == "" {
 		var dataset v1alpha1.Dataset
@@ -74,7 +74,7 @@ func locateSnapshot(ctx context.Context, c client.Reader, s *v1alpha1.DatasetSna
 		case !apierrors.IsNotFound(err):
 			return kept, err
 		case s.Status.GUID == "":
-			kept.orphan = outcome.Wait(v1alpha1.ReasonDatasetNotFound, fmt.Sprintf(
+			kept.missingParent = outcome.Wait(v1alpha1.ReasonDatasetNotFound, fmt.Sprintf(
 				"there is no Dataset %s: apply it, or make this DatasetSnapshot again with a name from `kubectl get datasets` in spec.dataset",
 				s.Spec.Dataset))
 		}
@@ -84,15 +84,15 @@ func locateSnapshot(ctx context.Context, c client.Reader, s *v1alpha1.DatasetSna
 	}
 	var pool v1alpha1.ZPool
 	if err := c.Get(ctx, client.ObjectKey{Name: poolName}, &pool); err != nil {
-		kept.orphan = outcome.Wait(v1alpha1.ReasonPoolNotFound, fmt.Sprintf("there is no ZPool %s: apply it", poolName))
+		kept.missingParent = outcome.Wait(v1alpha1.ReasonPoolNotFound, fmt.Sprintf("there is no ZPool %s: apply it", poolName))
 		return kept, client.IgnoreNotFound(err)
 	}
 	p, err := locate(ctx, c, &pool)
-	p.orphan = kept.orphan
+	p.missingParent = kept.missingParent
 	return p, err
 }
 
-func locateTask(ctx context.Context, c client.Reader, t *v1alpha1.ZTask) (place, error) {
+func locateTask(ctx context.Context, c client.Reader, t *v1alpha1.ZTask) (destination, error) {
 	if t.Spec.NodeName != "" {
 		return onNode(ctx, c, t.Spec.NodeName, "make ZTask "+t.Name+" again with another spec.nodeName")
 	}
@@ -102,7 +102,7 @@ func locateTask(ctx context.Context, c client.Reader, t *v1alpha1.ZTask) (place,
 	}
 	obj := parent.object()
 	if err := c.Get(ctx, client.ObjectKey{Name: name}, obj); err != nil {
-		return place{label: nodeLabel(t), orphan: outcome.Wait(reason, fmt.Sprintf(
+		return destination{label: nodeLabel(t), missingParent: outcome.Wait(reason, fmt.Sprintf(
 			"there is no %s %s: apply it, or make this ZTask again with a name from `kubectl get zfs`", parent.name, name))}, client.IgnoreNotFound(err)
 	}
 	p, err := locate(ctx, c, obj)
@@ -110,15 +110,15 @@ func locateTask(ctx context.Context, c client.Reader, t *v1alpha1.ZTask) (place,
 	return p, err
 }
 
-func onNode(ctx context.Context, c client.Reader, name, otherFix string) (place, error) {
-	p := place{label: v1alpha1.NodeLabelValue(name), node: name}
+func onNode(ctx context.Context, c client.Reader, name, otherFix string) (destination, error) {
+	p := destination{label: v1alpha1.NodeLabelValue(name), node: name}
 	node := nodeMetadata()
 	switch err := c.Get(ctx, client.ObjectKey{Name: name}, node); {
 	case apierrors.IsNotFound(err):
 		p.nodeProblem = outcome.Stall(v1alpha1.ReasonNodeNotFound, fmt.Sprintf(
 			"there is no Node %s (see `kubectl get nodes`): join it to the cluster, or %s", name, otherFix))
 	case err != nil:
-		return place{}, err
+		return destination{}, err
 	case !isStorageNode(node):
 		p.nodeProblem = outcome.Stall(v1alpha1.ReasonNodeNotLabelled, fmt.Sprintf(
 			"Node %s is not a storage node, so it has no agent: run `kubectl label --overwrite node %[1]s %s=true`", name, v1alpha1.StorageLabel))

@@ -15,9 +15,9 @@ import (
 
 type reconciler struct {
 	client client.Client
-	// server reads past the cache.
-	server client.Reader
-	agents *agents
+	// apiReader reads past the cache.
+	apiReader client.Reader
+	leases    *leaseTracker
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req request) (ctrl.Result, error) {
@@ -47,19 +47,19 @@ func (r *reconciler) route(ctx context.Context, req request) error {
 	return r.writeStatus(ctx, req.kind, obj, p)
 }
 
-func (r *reconciler) writeStatus(ctx context.Context, k *kind, obj v1alpha1.Object, p place) error {
-	agent := r.agents.liveness(p.label)
-	problem := diagnose(obj, p, agent, r.agents.namespace)
+func (r *reconciler) writeStatus(ctx context.Context, k *kind, obj v1alpha1.Object, p destination) error {
+	agent := r.leases.liveness(p.label)
+	problem := diagnose(obj, p, agent, r.leases.namespace)
 	if problem == nil {
 		return nil
 	}
 	before := obj.Common().DeepCopy()
-	report(obj, k, problem)
+	setConditions(obj, k, problem)
 	if equality.Semantic.DeepEqual(before, obj.Common()) {
 		return nil
 	}
-	if problem != p.orphan {
-		if err := r.agents.refresh(ctx, r.server, p.label); err != nil || r.agents.liveness(p.label) == alive {
+	if problem != p.missingParent {
+		if err := r.leases.refresh(ctx, r.apiReader, p.label); err != nil || r.leases.liveness(p.label) == alive {
 			return err
 		}
 	}

@@ -41,12 +41,12 @@ func setup(mgr ctrl.Manager, namespace string, grace time.Duration) error {
 		return fmt.Errorf("index objects for routing: %w", err)
 	}
 	r := &reconciler{
-		client: mgr.GetClient(),
-		server: mgr.GetAPIReader(),
-		agents: newAgents(namespace, grace),
+		client:    mgr.GetClient(),
+		apiReader: mgr.GetAPIReader(),
+		leases:    newLeaseTracker(namespace, grace),
 	}
 	log := mgr.GetLogger().WithName("route")
-	w := &watches{cache: mgr.GetClient(), agents: r.agents}
+	w := &watches{cache: mgr.GetClient(), tracker: r.leases}
 
 	// One queue for all kinds, so that one clock judges each Lease.
 	b := builder.TypedControllerManagedBy[request](mgr).
@@ -58,7 +58,7 @@ func setup(mgr ctrl.Manager, namespace string, grace time.Duration) error {
 			}
 			return log.WithValues("kind", req.kind.name, "name", req.name)
 		}).
-		WatchesRawSource(source.TypedFunc[request](w.startClock)).
+		WatchesRawSource(source.TypedFunc[request](w.startTracker)).
 		Watches(&coordinationv1.Lease{}, w.leases()).
 		Watches(nodeMetadata(), w.nodes())
 	for _, k := range kinds {

@@ -14,17 +14,17 @@ import (
 )
 
 // diagnose says why no agent can report on the object. It returns nil if the status is the agent's to write.
-func diagnose(obj v1alpha1.Object, p place, agent liveness, namespace string) *outcome.Problem {
+func diagnose(obj v1alpha1.Object, p destination, agent liveness, namespace string) *outcome.Problem {
 	// An agent finalizes what is routed to it, with or without its parent.
 	finalizing := obj.GetDeletionTimestamp() != nil && p.label != ""
 	switch {
-	case p.orphan != nil && !finalizing:
-		return p.orphan
+	case p.missingParent != nil && !finalizing:
+		return p.missingParent
 	case agent == alive:
 		return nil
 	case p.nodeProblem != nil:
 		return p.nodeProblem
-	case agent == awaited && !blamesRouting(obj):
+	case agent == awaited && !hasRoutingReason(obj):
 		return nil
 	}
 	node := cmp.Or(p.node, p.label)
@@ -33,15 +33,15 @@ func diagnose(obj v1alpha1.Object, p place, agent liveness, namespace string) *o
 		node, namespace))
 }
 
-// blamesRouting reports whether the status gives a cause that this controller found, and so must take back.
-func blamesRouting(obj v1alpha1.Object) bool {
+// hasRoutingReason reports whether the status gives a cause that this controller found, and so must take back.
+func hasRoutingReason(obj v1alpha1.Object) bool {
 	return slices.Contains([]v1alpha1.Reason{
 		v1alpha1.ReasonPoolNotFound, v1alpha1.ReasonDatasetNotFound, v1alpha1.ReasonNodeNotFound, v1alpha1.ReasonNodeNotLabelled,
 	}, obj.Common().ProblemReason())
 }
 
-// report puts a problem into the object's conditions, in memory. What the agent last saw stays in the other fields.
-func report(obj v1alpha1.Object, k *kind, problem *outcome.Problem) {
+// setConditions puts a problem into the object's conditions, in memory. What the agent last saw stays in the other fields.
+func setConditions(obj v1alpha1.Object, k *kind, problem *outcome.Problem) {
 	message := problem.Message
 	if obj.GetDeletionTimestamp() != nil && slices.Contains(obj.GetFinalizers(), v1alpha1.Finalizer) {
 		message = fmt.Sprintf("deletion waits for the agent, but %s. To let the object go and leave its data and shares as they are, "+

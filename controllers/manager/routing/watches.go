@@ -20,20 +20,20 @@ type (
 
 // watches turns events into requests for the objects that they bear on.
 type watches struct {
-	cache  client.Reader
-	agents *agents
+	cache   client.Reader
+	tracker *leaseTracker
 }
 
-// startClock runs when this manager becomes the leader.
-func (w *watches) startClock(ctx context.Context, q queue) error {
-	w.agents.start(ctx,
+// startTracker runs when this manager becomes the leader.
+func (w *watches) startTracker(ctx context.Context, q queue) error {
+	w.tracker.start(ctx,
 		func(node string) { w.addAll(ctx, q, client.MatchingFields{byNode: node}) },
 		func() { w.addAll(ctx, q) })
 	return nil
 }
 
 func (w *watches) leases() handlers {
-	observe := func(obj client.Object) { w.agents.observe(obj.(*coordinationv1.Lease)) }
+	observe := func(obj client.Object) { w.tracker.observe(obj.(*coordinationv1.Lease)) }
 	return handlers{
 		CreateFunc: func(_ context.Context, e event.CreateEvent, _ queue) { observe(e.Object) },
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, _ queue) { observe(e.ObjectNew) },
@@ -56,7 +56,9 @@ func (w *watches) nodes() handlers {
 }
 
 func (w *watches) objects(k *kind) handlers {
-	add := func(ctx context.Context, q queue, obj client.Object) { w.addFamily(ctx, q, request{k, obj.GetName()}) }
+	add := func(ctx context.Context, q queue, obj client.Object) {
+		w.addWithChildren(ctx, q, request{k, obj.GetName()})
+	}
 	return handlers{
 		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { add(ctx, q, e.Object) },
 		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { add(ctx, q, e.Object) },
@@ -68,17 +70,17 @@ func (w *watches) objects(k *kind) handlers {
 				return
 			}
 			// An agent that is back may write a status before it renews its Lease. Give it time to do so.
-			q.AddAfter(request{k, now.GetName()}, w.agents.grace/4)
+			q.AddAfter(request{k, now.GetName()}, w.tracker.grace/4)
 		},
 	}
 }
 
-// addFamily adds an object and all that take their node from it.
-func (w *watches) addFamily(ctx context.Context, q queue, req request) {
+// addWithChildren adds an object and all that take their node from it.
+func (w *watches) addWithChildren(ctx context.Context, q queue, req request) {
 	q.Add(req)
 	for _, k := range req.kind.children {
 		for _, child := range w.find(ctx, k, client.MatchingFields{byParent: req.key()}) {
-			w.addFamily(ctx, q, child)
+			w.addWithChildren(ctx, q, child)
 		}
 	}
 }

@@ -55,7 +55,7 @@ func (r reconciler) sync(ctx context.Context) (recheck time.Duration, _ error) {
 	}
 	entries := map[string][]string{}
 	for _, obj := range selectors {
-		selected, problem := choose(obj, datasets.Items, claims)
+		selected, problem := selectDatasets(obj, datasets.Items, claims)
 		_, entry := obj.Selects()
 		for _, d := range selected {
 			entries[d.Name] = append(entries[d.Name], entry)
@@ -95,8 +95,8 @@ func (r reconciler) claims(ctx context.Context, selectors []v1alpha1.Selecting) 
 	return bound, nil
 }
 
-// choose returns an object's Datasets by name. After a bad edit those are the ones that it had, so that a typo stops no snapshot.
-func choose(obj v1alpha1.Selecting, datasets []v1alpha1.Dataset, claims map[string][]*metav1.ObjectMeta) (selected []*v1alpha1.Dataset, problem *outcome.Problem) {
+// selectDatasets returns an object's Datasets by name. After a bad edit those are the ones that it had, so that a typo stops no snapshot.
+func selectDatasets(obj v1alpha1.Selecting, datasets []v1alpha1.Dataset, claims map[string][]*metav1.ObjectMeta) (selected []*v1alpha1.Dataset, problem *outcome.Problem) {
 	selection, _ := obj.Selects()
 	wanted := cmp.Or(selection.Claims, &v1alpha1.ClaimSelector{})
 	byLabel, datasetsErr := metav1.LabelSelectorAsSelector(selection.Datasets)

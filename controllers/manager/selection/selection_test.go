@@ -80,7 +80,7 @@ func TestLagIsThatOfTheMostOverdueCopy(t *testing.T) {
 		{Dataset: "b", SyncedTo: ago(5 * time.Hour), Due: ago(4 * time.Hour), Trouble: &v1alpha1.Trouble{Reason: v1alpha1.ReasonDiverged, Stalled: true}},
 		{Dataset: "gone", Due: ago(100 * time.Hour)},
 	}
-	problem := sumUpReplication(r, []*v1alpha1.Dataset{{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, {ObjectMeta: metav1.ObjectMeta{Name: "b"}}}, now)
+	problem := aggregateReplication(r, []*v1alpha1.Dataset{{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, {ObjectMeta: metav1.ObjectMeta{Name: "b"}}}, now)
 	assert.True(t, problem.Stalled && problem.Reason == v1alpha1.ReasonDiverged)
 	assert.Equal(t, "3h", r.Status.Lag)
 	assert.Equal(t, ago(5*time.Hour), r.Status.SyncedTo)

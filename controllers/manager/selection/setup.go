@@ -19,16 +19,16 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
 
-// gatherDelay makes one pass of a burst of changes. There is only one request, since a Dataset's annotation depends on all objects.
-const gatherDelay = 500 * time.Millisecond
+// debounceDelay makes one pass of a burst of changes. There is only one request, since a Dataset's annotation depends on all objects.
+const debounceDelay = 500 * time.Millisecond
 
 // Setup adds the controller to mgr.
 func Setup(mgr ctrl.Manager) error {
 	type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
 	wake := handler.Funcs{
-		CreateFunc: func(_ context.Context, _ event.CreateEvent, q queue) { q.AddAfter(ctrl.Request{}, gatherDelay) },
-		UpdateFunc: func(_ context.Context, _ event.UpdateEvent, q queue) { q.AddAfter(ctrl.Request{}, gatherDelay) },
-		DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.AddAfter(ctrl.Request{}, gatherDelay) },
+		CreateFunc: func(_ context.Context, _ event.CreateEvent, q queue) { q.AddAfter(ctrl.Request{}, debounceDelay) },
+		UpdateFunc: func(_ context.Context, _ event.UpdateEvent, q queue) { q.AddAfter(ctrl.Request{}, debounceDelay) },
+		DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.AddAfter(ctrl.Request{}, debounceDelay) },
 	}
 	datasetChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		was, now := e.ObjectOld.(*v1alpha1.Dataset), e.ObjectNew.(*v1alpha1.Dataset)

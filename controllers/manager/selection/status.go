@@ -20,9 +20,9 @@ func setStatus(obj v1alpha1.Selecting, selected []*v1alpha1.Dataset, invalid *ou
 	var reported *outcome.Problem
 	switch o := obj.(type) {
 	case *v1alpha1.SnapshotPolicy:
-		reported = sumUpPolicy(o, selected)
+		reported = aggregatePolicy(o, selected)
 	case *v1alpha1.Replication:
-		reported = sumUpReplication(o, selected, time.Now())
+		reported = aggregateReplication(o, selected, time.Now())
 	}
 	silent := slices.IndexFunc(selected, func(d *v1alpha1.Dataset) bool { return d.Status.ProblemReason() == v1alpha1.ReasonAgentDown })
 	switch problem := cmp.Or(invalid, reported); {
@@ -41,15 +41,15 @@ func setStatus(obj v1alpha1.Selecting, selected []*v1alpha1.Dataset, invalid *ou
 	}
 }
 
-// tally gathers the parts of a status: the oldest time, and the problem that most needs attention.
-type tally struct {
+// aggregate gathers the parts of a status: the oldest time, and the problem that most needs attention.
+type aggregate struct {
 	oldest     *metav1.Time
 	incomplete bool
 	problem    *outcome.Problem
 }
 
 // add takes one part. Its time is nil until it has first succeeded.
-func (t *tally) add(name string, at *metav1.Time, trouble *v1alpha1.Trouble, pending string) {
+func (t *aggregate) add(name string, at *metav1.Time, trouble *v1alpha1.Trouble, pending string) {
 	t.incomplete = t.incomplete || at == nil
 	if at != nil && (t.oldest == nil || at.Before(t.oldest)) {
 		t.oldest = at
@@ -62,19 +62,19 @@ func (t *tally) add(name string, at *metav1.Time, trouble *v1alpha1.Trouble, pen
 	}
 }
 
-func (t *tally) time() *metav1.Time {
+func (t *aggregate) time() *metav1.Time {
 	if t.incomplete {
 		return nil
 	}
 	return t.oldest
 }
 
-func sumUpPolicy(p *v1alpha1.SnapshotPolicy, selected []*v1alpha1.Dataset) *outcome.Problem {
+func aggregatePolicy(p *v1alpha1.SnapshotPolicy, selected []*v1alpha1.Dataset) *outcome.Problem {
 	reported := map[string]v1alpha1.PolicyPoolStatus{}
 	for _, pool := range p.Status.Pools {
 		reported[pool.Name] = pool
 	}
-	var sum tally
+	var sum aggregate
 	pools := map[string]bool{}
 	for _, d := range selected {
 		if name := d.Spec.Pool; !pools[name] {
@@ -90,12 +90,12 @@ func sumUpPolicy(p *v1alpha1.SnapshotPolicy, selected []*v1alpha1.Dataset) *outc
 	return sum.problem
 }
 
-func sumUpReplication(r *v1alpha1.Replication, selected []*v1alpha1.Dataset, now time.Time) *outcome.Problem {
+func aggregateReplication(r *v1alpha1.Replication, selected []*v1alpha1.Dataset, now time.Time) *outcome.Problem {
 	reported := map[string]v1alpha1.CopyStatus{}
 	for _, c := range r.Status.Copies {
 		reported[c.Dataset] = c
 	}
-	var sum tally
+	var sum aggregate
 	var lag time.Duration
 	names := map[string]bool{}
 	for _, d := range selected {

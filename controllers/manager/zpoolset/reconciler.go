@@ -39,7 +39,7 @@ func (r *reconciler) sync(ctx context.Context, set *v1alpha1.ZPoolSet) error {
 	}
 	members, err := r.members(ctx, set)
 	if invalid := outcome.AsProblem(err); invalid != nil {
-		return pass.UpdateStatus(ctx, r.client, set, func() { reportInvalid(set, invalid) })
+		return pass.UpdateStatus(ctx, r.client, set, func() { setInvalid(set, invalid) })
 	} else if err != nil {
 		return err
 	}
@@ -47,13 +47,13 @@ func (r *reconciler) sync(ctx context.Context, set *v1alpha1.ZPoolSet) error {
 	for i := range members {
 		m := &members[i]
 		if !m.unmatched && m.err == nil {
-			m.err = r.keep(ctx, set, m)
+			m.err = r.createOrPatchPool(ctx, set, m)
 		}
 		if outcome.AsProblem(m.err) == nil {
 			transient = errors.Join(transient, m.err)
 		}
 	}
-	return errors.Join(transient, pass.UpdateStatus(ctx, r.client, set, func() { report(set, members) }))
+	return errors.Join(transient, pass.UpdateStatus(ctx, r.client, set, func() { setStatus(set, members) }))
 }
 
 // members lists the set's pools, and one to make for each matching node that has none.
@@ -111,13 +111,13 @@ func (r *reconciler) matchingNodes(ctx context.Context, set *v1alpha1.ZPoolSet) 
 	return names, nil
 }
 
-// keep makes the member's pool, or brings it in line with the template.
-func (r *reconciler) keep(ctx context.Context, set *v1alpha1.ZPoolSet, m *member) error {
+// createOrPatchPool makes the member's pool, or brings it in line with the template.
+func (r *reconciler) createOrPatchPool(ctx context.Context, set *v1alpha1.ZPoolSet, m *member) error {
 	want := &v1alpha1.ZPool{ObjectMeta: metav1.ObjectMeta{Name: m.name}, Spec: v1alpha1.ZPoolSpec{NodeName: m.node}}
 	if m.pool != nil {
 		want = m.pool.DeepCopy()
 	}
-	stamp(want, set)
+	applyTemplate(want, set)
 	var err error
 	switch {
 	case equality.Semantic.DeepEqual(want, m.pool) || want.DeletionTimestamp != nil || v1alpha1.IsPaused(want):

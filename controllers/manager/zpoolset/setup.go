@@ -23,16 +23,16 @@ func Setup(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ZPoolSet{}).
 		// By name too, since somebody else's pool may be in the way.
-		Watches(&v1alpha1.ZPool{}, r.wake(func(set string, pool client.Object) bool {
+		Watches(&v1alpha1.ZPool{}, r.enqueueSets(func(set string, pool client.Object) bool {
 			return pool.GetLabels()[v1alpha1.SetLabel] == set || strings.HasPrefix(pool.GetName(), set+"-")
 		})).
-		WatchesMetadata(&corev1.Node{}, r.wake(func(string, client.Object) bool { return true }),
+		WatchesMetadata(&corev1.Node{}, r.enqueueSets(func(string, client.Object) bool { return true }),
 			builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Complete(reconcile.AsReconciler(r.client, pass.Steps[*v1alpha1.ZPoolSet](r.sync)))
 }
 
-// wake enqueues the sets that the object of an event concerns.
-func (r *reconciler) wake(concerns func(set string, obj client.Object) bool) handler.EventHandler {
+// enqueueSets enqueues the sets that the object of an event concerns.
+func (r *reconciler) enqueueSets(concerns func(set string, obj client.Object) bool) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []ctrl.Request {
 		return pass.Requests(ctx, r.client, &v1alpha1.ZPoolSetList{}, func(set *v1alpha1.ZPoolSet) bool { return concerns(set.Name, obj) })
 	})

@@ -13,15 +13,15 @@ import (
 )
 
 const (
-	mostListed = 1024
-	// mostIDs keeps the command in a message whole.
-	mostIDs = 50
+	maxListed = 1024
+	// maxPlanIDs keeps the command in a message whole.
+	maxPlanIDs = 50
 )
 
-// report sums up the members in the set's status, in memory.
-func report(set *v1alpha1.ZPoolSet, members []member) {
+// setStatus sums up the members in the set's status, in memory.
+func setStatus(set *v1alpha1.ZPoolSet, members []member) {
 	status := &set.Status
-	status.Pools = list(members)
+	status.Pools = poolStatuses(members)
 	members = slices.DeleteFunc(slices.Clone(members), func(m member) bool { return m.unmatched })
 	nodes := map[string]bool{}
 	for _, m := range members {
@@ -57,8 +57,8 @@ func report(set *v1alpha1.ZPoolSet, members []member) {
 	}
 }
 
-// reportInvalid leaves the figures as they were, since it is unknown which nodes are meant.
-func reportInvalid(set *v1alpha1.ZPoolSet, problem *outcome.Problem) {
+// setInvalid leaves the figures as they were, since it is unknown which nodes are meant.
+func setInvalid(set *v1alpha1.ZPoolSet, problem *outcome.Problem) {
 	pass.SetProblem(set, metav1.ConditionFalse, problem)
 	outcome.Remove(set, v1alpha1.Healthy)
 }
@@ -161,14 +161,14 @@ func describePlans(set string, members []member) (v1alpha1.Reason, string) {
 	case len(waiting) > 0:
 		return v1alpha1.ReasonPlanWaiting, fmt.Sprintf(
 			"plans wait on %d of the pools: read status.plan of each, then approve them with `kubectl annotate --overwrite zpoolset %s %s=%s`",
-			len(waiting), set, v1alpha1.ApproveAnnotation, strings.Join(waiting[:min(len(waiting), mostIDs)], ","))
+			len(waiting), set, v1alpha1.ApproveAnnotation, strings.Join(waiting[:min(len(waiting), maxPlanIDs)], ","))
 	case running > 0:
 		return v1alpha1.ReasonPlanRunning, fmt.Sprintf("approved plans run on %d of the pools", running)
 	}
 	return v1alpha1.ReasonAvailable, ""
 }
 
-func list(members []member) []v1alpha1.SetPoolStatus {
+func poolStatuses(members []member) []v1alpha1.SetPoolStatus {
 	var pools []v1alpha1.SetPoolStatus
 	for _, m := range members {
 		entry := v1alpha1.SetPoolStatus{Name: m.name, NodeName: m.node, Unmatched: m.unmatched}
@@ -182,8 +182,8 @@ func list(members []member) []v1alpha1.SetPoolStatus {
 		}
 		pools = append(pools, entry)
 	}
-	if len(pools) > mostListed {
+	if len(pools) > maxListed {
 		pools = slices.DeleteFunc(pools, func(p v1alpha1.SetPoolStatus) bool { return p.Summary == v1alpha1.ReasonAvailable })
 	}
-	return pools[:min(len(pools), mostListed)]
+	return pools[:min(len(pools), maxListed)]
 }

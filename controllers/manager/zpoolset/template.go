@@ -14,8 +14,8 @@ import (
 
 // These annotations list the keys that the set has put on a pool, so that it takes back those and no others.
 const (
-	givenLabels      = "zfs-operator.io/set-labels"
-	givenAnnotations = "zfs-operator.io/set-annotations"
+	ownedLabels      = "zfs-operator.io/set-labels"
+	ownedAnnotations = "zfs-operator.io/set-annotations"
 )
 
 // poolName is the name of the ZPool that a set makes for a node.
@@ -27,8 +27,8 @@ func poolName(set, node string) string {
 	return fmt.Sprintf("%s-%.8x", strings.TrimRight(name[:200], ".-"), sha256.Sum256([]byte(name)))
 }
 
-// stamp gives the pool what the set says, in memory. Its node and its import stay its own.
-func stamp(pool *v1alpha1.ZPool, set *v1alpha1.ZPoolSet) {
+// applyTemplate gives the pool what the set says, in memory. Its node and its import stay its own.
+func applyTemplate(pool *v1alpha1.ZPool, set *v1alpha1.ZPoolSet) {
 	template := set.Spec.Template.DeepCopy()
 	pool.Spec.PoolSettings = template.Spec
 	pool.Spec.PoolName = set.ZFSName()
@@ -45,13 +45,13 @@ func stamp(pool *v1alpha1.ZPool, set *v1alpha1.ZPoolSet) {
 	if pool.Annotations == nil {
 		pool.Annotations = map[string]string{}
 	}
-	give(pool, pool.Labels, template.Metadata.Labels, givenLabels)
-	give(pool, pool.Annotations, annotations, givenAnnotations)
+	replaceOwnedKeys(pool, pool.Labels, template.Metadata.Labels, ownedLabels)
+	replaceOwnedKeys(pool, pool.Annotations, annotations, ownedAnnotations)
 	pool.Labels[v1alpha1.SetLabel] = set.Name
 }
 
-// give replaces the entries that the pool's annotation record lists by the wanted ones.
-func give(pool *v1alpha1.ZPool, entries map[string]string, wanted v1alpha1.TemplateEntries, record string) {
+// replaceOwnedKeys replaces the entries that the pool's annotation record lists by the wanted ones.
+func replaceOwnedKeys(pool *v1alpha1.ZPool, entries map[string]string, wanted v1alpha1.TemplateEntries, record string) {
 	for key := range strings.SplitSeq(pool.Annotations[record], ",") {
 		delete(entries, key)
 	}

@@ -33,7 +33,7 @@ const (
 	unboundRecheck = 15 * time.Second
 )
 
-func (o order) markUnbound(obj *metav1.ObjectMeta) {
+func (o volumeRequest) markUnbound(obj *metav1.ObjectMeta) {
 	if o.claimUID != "" {
 		metav1.SetMetaDataAnnotation(obj, unboundAnnotation, path.Join(o.claim.Namespace, o.claim.Name, string(o.claimUID)))
 	}
@@ -68,7 +68,7 @@ func (s *service) setupBindings(ctx context.Context, mgr manager.Manager) error 
 }
 
 func (s *service) reconcileBinding(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	d, err := find[v1alpha1.Dataset](ctx, s.client, req.Name)
+	d, err := getOrNil[v1alpha1.Dataset](ctx, s.client, req.Name)
 	if err != nil || (d != nil && (d.Spec.Claim == nil || d.DeletionTimestamp != nil)) {
 		return ctrl.Result{}, err
 	}
@@ -77,11 +77,11 @@ func (s *service) reconcileBinding(ctx context.Context, req ctrl.Request) (ctrl.
 		return ctrl.Result{}, err
 	}
 	if d != nil && len(volumes.Items) > 0 {
-		return ctrl.Result{}, client.IgnoreNotFound(s.patch(ctx, d, func() { followBinding(d, volumes.Items) }))
+		return ctrl.Result{}, client.IgnoreNotFound(s.patch(ctx, d, func() { recordBoundClaim(d, volumes.Items) }))
 	}
 	var unbound client.Object = d
 	if d == nil {
-		snapshot, err := find[v1alpha1.DatasetSnapshot](ctx, s.client, cloneSnapshotName(req.Name))
+		snapshot, err := getOrNil[v1alpha1.DatasetSnapshot](ctx, s.client, cloneSnapshotName(req.Name))
 		if unbound = snapshot; snapshot == nil {
 			return ctrl.Result{}, err
 		}
@@ -94,11 +94,11 @@ func (s *service) reconcileBinding(ctx context.Context, req ctrl.Request) (ctrl.
 	if time.Since(unbound.GetCreationTimestamp().Time) < unboundRecheck {
 		return ctrl.Result{RequeueAfter: unboundRecheck}, nil
 	}
-	return ctrl.Result{RequeueAfter: unboundRecheck}, s.dropIfForgotten(ctx, req.Name, v1alpha1.Claim{Namespace: claim[0], Name: claim[1]}, types.UID(claim[2]))
+	return ctrl.Result{RequeueAfter: unboundRecheck}, s.deleteIfNeverBound(ctx, req.Name, v1alpha1.Claim{Namespace: claim[0], Name: claim[1]}, types.UID(claim[2]))
 }
 
-// followBinding names in the Dataset, and so on the disks, the claim that has the volume now.
-func followBinding(d *v1alpha1.Dataset, volumes []corev1.PersistentVolume) {
+// recordBoundClaim names in the Dataset, and so on the disks, the claim that has the volume now.
+func recordBoundClaim(d *v1alpha1.Dataset, volumes []corev1.PersistentVolume) {
 	claim := d.Spec.Claim
 	delete(d.Annotations, unboundAnnotation)
 	bound := slices.DeleteFunc(volumes, func(pv corev1.PersistentVolume) bool {
@@ -114,13 +114,13 @@ func followBinding(d *v1alpha1.Dataset, volumes []corev1.PersistentVolume) {
 	}
 }
 
-// dropIfForgotten deletes a volume that has never had a PersistentVolume, once the claim that it was made for is gone.
-func (s *service) dropIfForgotten(ctx context.Context, id string, claim v1alpha1.Claim, uid types.UID) error {
+// deleteIfNeverBound deletes a volume that has never had a PersistentVolume, once the claim that it was made for is gone.
+func (s *service) deleteIfNeverBound(ctx context.Context, id string, claim v1alpha1.Claim, uid types.UID) error {
 	if pvc, err := s.readClaim(ctx, claim); err != nil || (pvc.UID == uid && pvc.Spec.VolumeName == "") {
 		return err
 	}
 	// A call that is at work on it may yet answer with the volume.
-	leave, err := s.busyVolumes.Enter(id)
+	leave, err := s.volumeLocks.TryLock(id)
 	if err != nil {
 		return nil
 	}
@@ -128,16 +128,16 @@ func (s *service) dropIfForgotten(ctx context.Context, id string, claim v1alpha1
 	if volumes, err := s.persistentVolumesOf(ctx, id); err != nil || len(volumes) > 0 {
 		return err
 	}
-	d, err := find[v1alpha1.Dataset](ctx, s.server, id)
+	d, err := getOrNil[v1alpha1.Dataset](ctx, s.apiReader, id)
 	if err != nil || (d != nil && d.Annotations[unboundAnnotation] == "") {
 		return err
 	}
-	if err := s.dropCloneSnapshot(ctx, id); err != nil || d == nil {
+	if err := s.deleteCloneSnapshot(ctx, id); err != nil || d == nil {
 		return err
 	}
 	// Nothing is waited for: the agent finishes both.
-	if _, err := s.unexport(ctx, id); err != nil {
+	if _, err := s.deleteExport(ctx, id); err != nil {
 		return err
 	}
-	return s.discard(ctx, d)
+	return s.deleteWithData(ctx, d)
 }

@@ -11,26 +11,26 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
 
-// layout is what a volume is made of.
-type layout string
+// volumeType is what a volume is made of.
+type volumeType string
 
 const (
-	zfsFilesystem layout = "zfs"
-	rawZvol       layout = "block"
-	ext4Zvol      layout = "ext4"
-	xfsZvol       layout = "xfs"
+	zfsFilesystem volumeType = "zfs"
+	rawZvol       volumeType = "block"
+	ext4Zvol      volumeType = "ext4"
+	xfsZvol       volumeType = "xfs"
 )
 
-func (l layout) isZvol() bool { return l != zfsFilesystem }
+func (l volumeType) isZvol() bool { return l != zfsFilesystem }
 
-// layoutFor returns the one layout that gives all the capabilities over a protocol.
-func layoutFor(protocol v1alpha1.Protocol, capabilities []*spec.VolumeCapability) (layout, error) {
+// volumeTypeFor returns the one layout that gives all the capabilities over a protocol.
+func volumeTypeFor(protocol v1alpha1.Protocol, capabilities []*spec.VolumeCapability) (volumeType, error) {
 	if len(capabilities) == 0 {
 		return "", missing("volume capabilities")
 	}
-	var chosen layout
+	var chosen volumeType
 	for _, capability := range capabilities {
-		l, err := layoutOf(protocol, capability)
+		l, err := volumeTypeOf(protocol, capability)
 		if err != nil {
 			return "", err
 		}
@@ -45,8 +45,8 @@ func layoutFor(protocol v1alpha1.Protocol, capabilities []*spec.VolumeCapability
 	return chosen, nil
 }
 
-func layoutOf(protocol v1alpha1.Protocol, capability *spec.VolumeCapability) (layout, error) {
-	fsType := layout(strings.ToLower(capability.GetMount().GetFsType()))
+func volumeTypeOf(protocol v1alpha1.Protocol, capability *spec.VolumeCapability) (volumeType, error) {
+	fsType := volumeType(strings.ToLower(capability.GetMount().GetFsType()))
 	switch {
 	case capability.GetBlock() != nil && protocol == v1alpha1.NFS:
 		return "", invalid("NFS cannot serve volumeMode Block: use a class with protocol iscsi, nvme-tcp or local")
@@ -69,7 +69,7 @@ func layoutOf(protocol v1alpha1.Protocol, capability *spec.VolumeCapability) (la
 	return "", invalid("protocol %s cannot give the filesystem %.40q: set %sfstype to ext4 or xfs, or remove it", protocol, fsType, sidecarPrefix)
 }
 
-func checkMode(protocol v1alpha1.Protocol, l layout, mode spec.VolumeCapability_AccessMode_Mode) error {
+func checkMode(protocol v1alpha1.Protocol, l volumeType, mode spec.VolumeCapability_AccessMode_Mode) error {
 	switch {
 	case mode == spec.VolumeCapability_AccessMode_UNKNOWN:
 		return missing("access mode")
@@ -101,8 +101,8 @@ func widestMode(capabilities []*spec.VolumeCapability) corev1.PersistentVolumeAc
 	return widest
 }
 
-// checkUse returns why an existing volume does not have the capabilities.
-func checkUse(d *v1alpha1.Dataset, capabilities ...*spec.VolumeCapability) error {
+// checkCapabilities returns why an existing volume does not have the capabilities.
+func checkCapabilities(d *v1alpha1.Dataset, capabilities ...*spec.VolumeCapability) error {
 	zvol := d.Spec.Volume != nil
 	// The rules for a static zvol are those of either block protocol, and for a static filesystem those of NFS.
 	protocol := v1alpha1.NFS
@@ -116,7 +116,7 @@ func checkUse(d *v1alpha1.Dataset, capabilities ...*spec.VolumeCapability) error
 			}
 		}
 	}
-	if _, err := layoutFor(protocol, capabilities); err != nil {
+	if _, err := volumeTypeFor(protocol, capabilities); err != nil {
 		return invalid("Dataset %s is a %s: %s", d.Name, kindName(zvol), status.Convert(err).Message())
 	}
 	return nil
@@ -136,11 +136,11 @@ func (s *service) ValidateVolumeCapabilities(ctx context.Context, req *spec.Vali
 	case len(req.GetVolumeCapabilities()) == 0:
 		return nil, missing("volume capabilities")
 	}
-	d, err := get[v1alpha1.Dataset](ctx, s, req.GetVolumeId())
+	d, err := getExisting[v1alpha1.Dataset](ctx, s, req.GetVolumeId())
 	if err != nil {
 		return nil, err
 	}
-	if err := checkUse(d, req.GetVolumeCapabilities()...); err != nil {
+	if err := checkCapabilities(d, req.GetVolumeCapabilities()...); err != nil {
 		return &spec.ValidateVolumeCapabilitiesResponse{Message: status.Convert(err).Message()}, nil
 	}
 	return &spec.ValidateVolumeCapabilitiesResponse{

@@ -19,14 +19,14 @@ func (s *service) GetCapacity(ctx context.Context, req *spec.GetCapacityRequest)
 	if err != nil && !isFinal(err) {
 		return nil, err
 	}
-	pools = slices.DeleteFunc(pools, func(pool candidate) bool { return !pool.isReady() || available(pool.ZPool) < smallest[zfsFilesystem] })
+	pools = slices.DeleteFunc(pools, func(pool candidate) bool { return !pool.isReady() || available(pool.ZPool) < minSize[zfsFilesystem] })
 	if len(pools) == 0 {
 		// The class can give no volume anywhere. The scheduler goes by the maximum size, so this lets
 		// a claim through to CreateVolume, whose refusal becomes an Event on the claim that says why.
-		return &spec.GetCapacityResponse{MaximumVolumeSize: wrapperspb.Int64(largestSize)}, nil
+		return &spec.GetCapacityResponse{MaximumVolumeSize: wrapperspb.Int64(maxSize)}, nil
 	}
 	if capabilities := req.GetVolumeCapabilities(); len(capabilities) > 0 {
-		if _, err := layoutFor(c.protocol, capabilities); err != nil {
+		if _, err := volumeTypeFor(c.protocol, capabilities); err != nil {
 			pools = nil
 		}
 	}

@@ -23,43 +23,43 @@ func originOf(snapshot *v1alpha1.DatasetSnapshot) origin {
 }
 
 func (s *service) snapshotOrigin(ctx context.Context, id string) (origin, error) {
-	snapshot, err := get[v1alpha1.DatasetSnapshot](ctx, s, id)
+	snapshot, err := getExisting[v1alpha1.DatasetSnapshot](ctx, s, id)
 	if err == nil {
-		snapshot, err = await(ctx, s, snapshot, isReconciledOrStalled)
+		snapshot, err = waitFor(ctx, s, snapshot, isReconciledOrStalled)
 	}
 	if err != nil {
 		return origin{}, err
 	}
-	if holds(snapshot, v1alpha1.Ready) == nil {
-		return origin{}, stallError(holds(snapshot, v1alpha1.Stalled))
+	if trueCondition(snapshot, v1alpha1.Ready) == nil {
+		return origin{}, stallError(trueCondition(snapshot, v1alpha1.Stalled))
 	}
 	return originOf(snapshot), nil
 }
 
 // cloneOrigin takes the temporary snapshot that a clone starts from.
-func (s *service) cloneOrigin(ctx context.Context, o order) (origin, error) {
-	source, err := get[v1alpha1.Dataset](ctx, s, o.cloneOf)
+func (s *service) cloneOrigin(ctx context.Context, o volumeRequest) (origin, error) {
+	source, err := getExisting[v1alpha1.Dataset](ctx, s, o.cloneOf)
 	if err != nil {
 		return origin{}, err
 	}
 	// A trial, so that a claim which cannot be met does not cost a snapshot at every retry.
-	if _, err := s.place(ctx, o, origin{pool: source.Spec.Pool, zvol: source.Spec.Volume != nil, bytes: actualSize(source)}); err != nil {
+	if _, err := s.placeDataset(ctx, o, origin{pool: source.Spec.Pool, zvol: source.Spec.Volume != nil, bytes: actualSize(source)}); err != nil {
 		return origin{}, err
 	}
 	snapshot := newSnapshot(o.snapshot, source, v1alpha1.Delete)
 	metav1.SetMetaDataAnnotation(&snapshot.ObjectMeta, forCloneAnnotation, o.id)
 	o.markUnbound(&snapshot.ObjectMeta)
-	if snapshot, err = s.take(ctx, snapshot); err != nil {
+	if snapshot, err = s.ensureSnapshot(ctx, snapshot); err != nil {
 		return origin{}, err
 	}
 	return originOf(snapshot), nil
 }
 
-// dropCloneSnapshot deletes a volume's temporary snapshot, if it has one. ZFS keeps what the clone needs.
-func (s *service) dropCloneSnapshot(ctx context.Context, volume string) error {
-	snapshot, err := find[v1alpha1.DatasetSnapshot](ctx, s.server, cloneSnapshotName(volume))
+// deleteCloneSnapshot deletes a volume's temporary snapshot, if it has one. ZFS keeps what the clone needs.
+func (s *service) deleteCloneSnapshot(ctx context.Context, volume string) error {
+	snapshot, err := getOrNil[v1alpha1.DatasetSnapshot](ctx, s.apiReader, cloneSnapshotName(volume))
 	if snapshot == nil || snapshot.Annotations[forCloneAnnotation] != volume {
 		return err
 	}
-	return s.remove(ctx, snapshot)
+	return s.deleteObject(ctx, snapshot)
 }

@@ -17,11 +17,11 @@ import (
 )
 
 func (s *service) CreateVolume(ctx context.Context, req *spec.CreateVolumeRequest) (*spec.CreateVolumeResponse, error) {
-	o, err := parseOrder(req)
+	o, err := parseVolumeRequest(req)
 	if err != nil {
 		return nil, err
 	}
-	leave, err := s.busyVolumes.Enter(o.id)
+	leave, err := s.volumeLocks.TryLock(o.id)
 	if err != nil {
 		return nil, err
 	}
@@ -36,18 +36,18 @@ func (s *service) CreateVolume(ctx context.Context, req *spec.CreateVolumeReques
 	if o.claim.Name != "" {
 		o.claimUID = types.UID(strings.TrimPrefix(claimUID.FindString(o.claim.VolumeName), "-"))
 	}
-	o.startAnew = pvc.UID == o.claimUID && strings.EqualFold(pvc.Annotations[newVolumeAnnotation], "true")
+	o.wantsNewVolume = pvc.UID == o.claimUID && strings.EqualFold(pvc.Annotations[newVolumeAnnotation], "true")
 	d, err := s.rebind(ctx, o)
 	if d == nil && err == nil {
-		d, err = s.provide(ctx, o)
+		d, err = s.provision(ctx, o)
 	}
 	failed := isFinal(err) && status.Code(err) != codes.AlreadyExists
 	if failed {
-		s.promises.forget(o.id)
+		s.reservations.release(o.id)
 	}
 	if o.cloneOf != "" && (err == nil || failed) {
 		// If this fails its error comes first, so that the provisioner calls again.
-		if err := s.dropCloneSnapshot(ctx, o.id); err != nil {
+		if err := s.deleteCloneSnapshot(ctx, o.id); err != nil {
 			return nil, err
 		}
 	}
@@ -64,24 +64,24 @@ func (s *service) readClaim(ctx context.Context, claim v1alpha1.Claim) (pvc core
 	if claim.Name == "" {
 		return pvc, nil
 	}
-	err := s.server.Get(ctx, client.ObjectKey{Namespace: claim.Namespace, Name: claim.Name}, &pvc)
+	err := s.apiReader.Get(ctx, client.ObjectKey{Namespace: claim.Namespace, Name: claim.Name}, &pvc)
 	return pvc, apiError(client.IgnoreNotFound(err))
 }
 
-// provide returns the order's Dataset once it is usable. A final error leaves nothing behind.
-func (s *service) provide(ctx context.Context, o order) (*v1alpha1.Dataset, error) {
-	d, err := s.obtain(ctx, o)
+// provision returns the order's Dataset once it is usable. A final error leaves nothing behind.
+func (s *service) provision(ctx context.Context, o volumeRequest) (*v1alpha1.Dataset, error) {
+	d, err := s.getOrCreateDataset(ctx, o)
 	if err != nil {
 		return nil, err
 	}
-	if difference := o.difference(d); difference != "" {
+	if difference := o.mismatch(d); difference != "" {
 		return nil, status.Errorf(codes.AlreadyExists, "Dataset %s exists with another %s", d.Name, difference)
 	}
-	if err := s.keep(ctx, d, d.Spec.DeletionPolicy); err != nil {
+	if err := s.retainAgain(ctx, d, d.Spec.DeletionPolicy); err != nil {
 		return nil, err
 	}
-	d, err = await(ctx, s, d, func(d *v1alpha1.Dataset) bool {
-		return d.DeletionTimestamp != nil || isUsable(d) || (holds(d, v1alpha1.Stalled) != nil && d.Status.GUID == "")
+	d, err = waitFor(ctx, s, d, func(d *v1alpha1.Dataset) bool {
+		return d.DeletionTimestamp != nil || isUsable(d) || (trueCondition(d, v1alpha1.Stalled) != nil && d.Status.GUID == "")
 	})
 	switch {
 	case err != nil:
@@ -89,36 +89,36 @@ func (s *service) provide(ctx context.Context, o order) (*v1alpha1.Dataset, erro
 	case d.DeletionTimestamp != nil:
 		return nil, status.Errorf(codes.Aborted, "Dataset %s is being deleted", d.Name)
 	case !isUsable(d):
-		return nil, abandon(ctx, s, d)
+		return nil, deleteStalled(ctx, s, d)
 	}
-	return d, s.export(ctx, d)
+	return d, s.ensureExport(ctx, d)
 }
 
-// obtain finds or creates the Dataset. A first request costs one call to the API server.
-func (s *service) obtain(ctx context.Context, o order) (*v1alpha1.Dataset, error) {
-	d, err := find[v1alpha1.Dataset](ctx, s.client, o.id)
+// getOrCreateDataset finds or creates the Dataset. A first request costs one call to the API server.
+func (s *service) getOrCreateDataset(ctx context.Context, o volumeRequest) (*v1alpha1.Dataset, error) {
+	d, err := getOrNil[v1alpha1.Dataset](ctx, s.client, o.id)
 	if d != nil || o.cloneOf != "" {
-		d, err = find[v1alpha1.Dataset](ctx, s.server, o.id)
+		d, err = getOrNil[v1alpha1.Dataset](ctx, s.apiReader, o.id)
 	}
 	if err != nil || (d != nil && d.DeletionTimestamp == nil) {
 		return d, err
 	}
 	if d != nil {
-		if err := awaitGone(ctx, s, d); err != nil {
+		if err := waitForDeletion(ctx, s, d); err != nil {
 			return nil, err
 		}
 	}
-	if d, err = s.plan(ctx, o); err == nil {
-		return ensure(ctx, s, d)
+	if d, err = s.planDataset(ctx, o); err == nil {
+		return createOrGet(ctx, s, d)
 	}
 	// An earlier request may have made it, unseen by the cache, and used up the room.
-	if d, readErr := find[v1alpha1.Dataset](ctx, s.server, o.id); d != nil || readErr != nil {
+	if d, readErr := getOrNil[v1alpha1.Dataset](ctx, s.apiReader, o.id); d != nil || readErr != nil {
 		return d, readErr
 	}
 	return nil, err
 }
 
-func (s *service) plan(ctx context.Context, o order) (*v1alpha1.Dataset, error) {
+func (s *service) planDataset(ctx context.Context, o volumeRequest) (*v1alpha1.Dataset, error) {
 	var from origin
 	var err error
 	if o.cloneOf != "" {
@@ -129,11 +129,11 @@ func (s *service) plan(ctx context.Context, o order) (*v1alpha1.Dataset, error) 
 	if err != nil {
 		return nil, err
 	}
-	return s.place(ctx, o, from)
+	return s.placeDataset(ctx, o, from)
 }
 
-func (s *service) place(ctx context.Context, o order, from origin) (*v1alpha1.Dataset, error) {
-	d, err := o.draft(from)
+func (s *service) placeDataset(ctx context.Context, o volumeRequest, from origin) (*v1alpha1.Dataset, error) {
+	d, err := o.newDataset(from)
 	if err != nil {
 		return nil, err
 	}
@@ -144,35 +144,35 @@ func (s *service) place(ctx context.Context, o order, from origin) (*v1alpha1.Da
 	if pools, err = from.eligible(pools); err != nil {
 		return nil, err
 	}
-	pool, err := s.promises.place(o.id, pools, o.where, wantedSize(d))
+	pool, err := s.reservations.reserve(o.id, pools, o.topology, wantedSize(d))
 	if err != nil {
 		return nil, err
 	}
-	return d, o.settle(d, pool.ZPool)
+	return d, o.assignPool(d, pool.ZPool)
 }
 
-// abandon deletes an object that stalled before it came to exist, and returns the cause as a final error.
-func abandon[T any, P interface {
+// deleteStalled deletes an object that stalled before it came to exist, and returns the cause as a final error.
+func deleteStalled[T any, P interface {
 	object[T]
 	v1alpha1.Object
 }](ctx context.Context, s *service, obj P) error {
-	cause := stallError(holds(obj, v1alpha1.Stalled))
-	if err := s.discard(ctx, obj); err != nil {
+	cause := stallError(trueCondition(obj, v1alpha1.Stalled))
+	if err := s.deleteWithData(ctx, obj); err != nil {
 		return err
 	}
 	// The deletion finishes by itself. Waiting only spares the next attempt from meeting it.
-	_ = awaitGone[T](ctx, s, obj)
+	_ = waitForDeletion[T](ctx, s, obj)
 	return cause
 }
 
-// export gives a volume the ZVolExport that its protocol needs. It admits nobody until a node attaches.
-func (s *service) export(ctx context.Context, d *v1alpha1.Dataset) error {
+// ensureExport gives a volume the ZVolExport that its protocol needs. It admits nobody until a node attaches.
+func (s *service) ensureExport(ctx context.Context, d *v1alpha1.Dataset) error {
 	protocol := d.Spec.Claim.Protocol
 	if protocol != v1alpha1.ISCSI && protocol != v1alpha1.NVMeTCP {
 		return nil
 	}
-	e, err := ensure(ctx, s, &v1alpha1.ZVolExport{
-		ObjectMeta: routed(d.Name, d.Labels[v1alpha1.NodeLabel]),
+	e, err := createOrGet(ctx, s, &v1alpha1.ZVolExport{
+		ObjectMeta: routedMeta(d.Name, d.Labels[v1alpha1.NodeLabel]),
 		Spec:       v1alpha1.ZVolExportSpec{Dataset: d.Name, Protocol: string(protocol)},
 	})
 	// No error is final, now that the Dataset exists.

@@ -20,7 +20,7 @@ func (s *service) DeleteVolume(ctx context.Context, req *spec.DeleteVolumeReques
 	if id == "" {
 		return nil, missing("volume id")
 	}
-	leave, err := s.busyVolumes.Enter(id)
+	leave, err := s.volumeLocks.TryLock(id)
 	if err != nil {
 		return nil, err
 	}
@@ -28,18 +28,18 @@ func (s *service) DeleteVolume(ctx context.Context, req *spec.DeleteVolumeReques
 	if err := s.deleteVolume(ctx, id); err != nil {
 		return nil, err
 	}
-	s.promises.forget(id)
+	s.reservations.release(id)
 	return &spec.DeleteVolumeResponse{}, nil
 }
 
 func (s *service) deleteVolume(ctx context.Context, id string) error {
-	d, err := find[v1alpha1.Dataset](ctx, s.server, id)
+	d, err := getOrNil[v1alpha1.Dataset](ctx, s.apiReader, id)
 	if err != nil || (d != nil && d.Spec.Claim == nil) {
 		return err
 	}
 	if d == nil {
 		// An export of this name may be that of a static Dataset yet to be applied, so it stays.
-		return s.dropCloneSnapshot(ctx, id)
+		return s.deleteCloneSnapshot(ctx, id)
 	}
 	if err := s.checkDetached(ctx, id); err != nil {
 		return err
@@ -48,23 +48,23 @@ func (s *service) deleteVolume(ctx context.Context, id string) error {
 		return err
 	}
 	if d.Spec.Source != nil {
-		if err := s.dropCloneSnapshot(ctx, id); err != nil {
+		if err := s.deleteCloneSnapshot(ctx, id); err != nil {
 			return err
 		}
 	}
 	if d.Spec.Volume != nil {
-		export, err := s.unexport(ctx, id)
+		export, err := s.deleteExport(ctx, id)
 		if err == nil && export != nil {
-			err = awaitGone(ctx, s, export)
+			err = waitForDeletion(ctx, s, export)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if err := s.discard(ctx, d); err != nil {
+	if err := s.deleteWithData(ctx, d); err != nil {
 		return err
 	}
-	return awaitGone(ctx, s, d)
+	return waitForDeletion(ctx, s, d)
 }
 
 // isBound reports whether a claim has the volume through another PersistentVolume than the released one that is being deleted.
@@ -83,18 +83,18 @@ func (s *service) isBound(ctx context.Context, id string) (bool, error) {
 // checkDetached protects a node that uses the volume through another PersistentVolume, which the provisioner cannot know.
 func (s *service) checkDetached(ctx context.Context, id string) error {
 	var list storagev1.VolumeAttachmentList
-	if err := s.server.List(ctx, &list, attach.OfDataset(id)); err != nil || len(list.Items) == 0 {
+	if err := s.apiReader.List(ctx, &list, attach.OfDataset(id)); err != nil || len(list.Items) == 0 {
 		return apiError(err)
 	}
 	va := list.Items[0]
 	return status.Errorf(codes.FailedPrecondition, "Dataset %s is attached to node %s by VolumeAttachment %s: stop the pods that use it", id, va.Spec.NodeName, va.Name)
 }
 
-// unexport starts the deletion of a volume's ZVolExport and returns that, or nil if it has none.
-func (s *service) unexport(ctx context.Context, id string) (*v1alpha1.ZVolExport, error) {
-	e, err := find[v1alpha1.ZVolExport](ctx, s.server, id)
+// deleteExport starts the deletion of a volume's ZVolExport and returns that, or nil if it has none.
+func (s *service) deleteExport(ctx context.Context, id string) (*v1alpha1.ZVolExport, error) {
+	e, err := getOrNil[v1alpha1.ZVolExport](ctx, s.apiReader, id)
 	if e == nil || e.Spec.Dataset != id {
 		return nil, err
 	}
-	return e, s.remove(ctx, e)
+	return e, s.deleteObject(ctx, e)
 }

@@ -19,17 +19,17 @@ func (s *service) ControllerExpandVolume(ctx context.Context, req *spec.Controll
 	case req.GetCapacityRange().GetRequiredBytes() == 0:
 		return nil, missing("required size")
 	}
-	leave, err := s.busyVolumes.Enter(req.GetVolumeId())
+	leave, err := s.volumeLocks.TryLock(req.GetVolumeId())
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
-	d, err := get[v1alpha1.Dataset](ctx, s, req.GetVolumeId())
+	d, err := getExisting[v1alpha1.Dataset](ctx, s, req.GetVolumeId())
 	if err != nil {
 		return nil, err
 	}
 	if actualSize(d) < req.GetCapacityRange().GetRequiredBytes() {
-		if d, err = s.grow(ctx, d, req.GetCapacityRange()); err != nil {
+		if d, err = s.expand(ctx, d, req.GetCapacityRange()); err != nil {
 			return nil, err
 		}
 	}
@@ -37,7 +37,7 @@ func (s *service) ControllerExpandVolume(ctx context.Context, req *spec.Controll
 	return &spec.ControllerExpandVolumeResponse{CapacityBytes: actualSize(d), NodeExpansionRequired: d.Spec.Volume != nil}, nil
 }
 
-func (s *service) grow(ctx context.Context, d *v1alpha1.Dataset, wanted *spec.CapacityRange) (*v1alpha1.Dataset, error) {
+func (s *service) expand(ctx context.Context, d *v1alpha1.Dataset, wanted *spec.CapacityRange) (*v1alpha1.Dataset, error) {
 	if d.Spec.Claim == nil {
 		return nil, status.Errorf(codes.FailedPrecondition, "Dataset %s was not made for a claim: raise spec.volume.size or the refquota in its own manifest", d.Name)
 	}
@@ -45,11 +45,11 @@ func (s *service) grow(ctx context.Context, d *v1alpha1.Dataset, wanted *spec.Ca
 	if err != nil {
 		return nil, err
 	}
-	if d, err = s.settleModification(ctx, d); err != nil {
+	if d, err = s.finishModification(ctx, d); err != nil {
 		return nil, err
 	}
 	if growth := size - actualSize(d); growth > 0 && size != wantedSize(d) {
-		pool, err := find[v1alpha1.ZPool](ctx, s.client, d.Spec.Pool)
+		pool, err := getOrNil[v1alpha1.ZPool](ctx, s.client, d.Spec.Pool)
 		if err != nil {
 			return nil, err
 		}
@@ -62,11 +62,13 @@ func (s *service) grow(ctx context.Context, d *v1alpha1.Dataset, wanted *spec.Ca
 			return nil, err
 		}
 	}
-	d, err = await(ctx, s, d, func(d *v1alpha1.Dataset) bool { return actualSize(d) >= size || holds(d, v1alpha1.Stalled) != nil })
+	d, err = waitFor(ctx, s, d, func(d *v1alpha1.Dataset) bool {
+		return actualSize(d) >= size || trueCondition(d, v1alpha1.Stalled) != nil
+	})
 	if err != nil || actualSize(d) >= size {
 		return d, err
 	}
-	if stalled := holds(d, v1alpha1.Stalled); stalled.Reason == string(v1alpha1.ReasonOutOfSpace) && actualSize(d) > 0 {
+	if stalled := trueCondition(d, v1alpha1.Stalled); stalled.Reason == string(v1alpha1.ReasonOutOfSpace) && actualSize(d) > 0 {
 		// Left in the spec, the refused size would be taken whenever there is room, though nobody wants it any more.
 		refusal := status.Error(codes.OutOfRange, stalled.Message)
 		if err := s.resize(ctx, d, actualSize(d)); err != nil {
@@ -75,7 +77,7 @@ func (s *service) grow(ctx context.Context, d *v1alpha1.Dataset, wanted *spec.Ca
 		return nil, refusal
 	}
 	// Not final: the spec stands, and the agent keeps trying.
-	return nil, status.Errorf(codes.Unavailable, "Dataset %s cannot grow yet: %s", d.Name, obstacle(d))
+	return nil, status.Errorf(codes.Unavailable, "Dataset %s cannot grow yet: %s", d.Name, statusMessage(d))
 }
 
 func (s *service) resize(ctx context.Context, d *v1alpha1.Dataset, size int64) error {
@@ -87,12 +89,12 @@ func (s *service) ControllerModifyVolume(ctx context.Context, req *spec.Controll
 	if req.GetVolumeId() == "" {
 		return nil, missing("volume id")
 	}
-	leave, err := s.busyVolumes.Enter(req.GetVolumeId())
+	leave, err := s.volumeLocks.TryLock(req.GetVolumeId())
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
-	d, err := get[v1alpha1.Dataset](ctx, s, req.GetVolumeId())
+	d, err := getExisting[v1alpha1.Dataset](ctx, s, req.GetVolumeId())
 	if err != nil {
 		return nil, err
 	}
@@ -109,11 +111,11 @@ func (s *service) ControllerModifyVolume(ctx context.Context, req *spec.Controll
 	return &spec.ControllerModifyVolumeResponse{}, nil
 }
 
-// formerAnnotation holds a volume's properties from before a modification, until the agent has taken or refused that.
-const formerAnnotation = "zfs-operator.io/former-properties"
+// formerPropertiesAnnotation holds a volume's properties from before a modification, until the agent has taken or refused that.
+const formerPropertiesAnnotation = "zfs-operator.io/former-properties"
 
 func (s *service) modify(ctx context.Context, d *v1alpha1.Dataset, properties v1alpha1.Properties) error {
-	d, err := s.settleModification(ctx, d)
+	d, err := s.finishModification(ctx, d)
 	if err != nil {
 		return err
 	}
@@ -122,35 +124,35 @@ func (s *service) modify(ctx context.Context, d *v1alpha1.Dataset, properties v1
 		return err
 	}
 	if err := s.patch(ctx, d, func() {
-		metav1.SetMetaDataAnnotation(&d.ObjectMeta, formerAnnotation, string(former))
+		metav1.SetMetaDataAnnotation(&d.ObjectMeta, formerPropertiesAnnotation, string(former))
 		setProperties(d, properties)
 	}); err != nil {
 		return apiError(err)
 	}
-	if d, err = await(ctx, s, d, isReconciledOrStalled); err != nil {
+	if d, err = waitFor(ctx, s, d, isReconciledOrStalled); err != nil {
 		return err
 	}
-	refusal := holds(d, v1alpha1.Stalled).DeepCopy()
-	if _, err = s.settleModification(ctx, d); err != nil || refusal == nil {
+	refusal := trueCondition(d, v1alpha1.Stalled).DeepCopy()
+	if _, err = s.finishModification(ctx, d); err != nil || refusal == nil {
 		return err
 	}
 	return stallError(refusal)
 }
 
-// settleModification ends the last modification, also one whose call was cut short. A property that was refused
+// finishModification ends the last modification, also one whose call was cut short. A property that was refused
 // is taken back, since it would block every later change, growth included.
-func (s *service) settleModification(ctx context.Context, d *v1alpha1.Dataset) (*v1alpha1.Dataset, error) {
-	text, open := d.Annotations[formerAnnotation]
+func (s *service) finishModification(ctx context.Context, d *v1alpha1.Dataset) (*v1alpha1.Dataset, error) {
+	text, open := d.Annotations[formerPropertiesAnnotation]
 	if !open {
 		return d, nil
 	}
-	d, err := await(ctx, s, d, isReconciledOrStalled)
+	d, err := waitFor(ctx, s, d, isReconciledOrStalled)
 	if err != nil {
 		return nil, err
 	}
 	return d, apiError(s.patch(ctx, d, func() {
-		delete(d.Annotations, formerAnnotation)
-		if former := (v1alpha1.Properties{}); !isSettled(d) && json.Unmarshal([]byte(text), &former) == nil {
+		delete(d.Annotations, formerPropertiesAnnotation)
+		if former := (v1alpha1.Properties{}); !isReconciled(d) && json.Unmarshal([]byte(text), &former) == nil {
 			d.Spec.Properties = former
 		}
 	}))

@@ -16,7 +16,7 @@ import (
 
 func (s *service) ListVolumes(ctx context.Context, req *spec.ListVolumesRequest) (*spec.ListVolumesResponse, error) {
 	var list v1alpha1.DatasetList
-	if err := s.server.List(ctx, &list); err != nil {
+	if err := s.apiReader.List(ctx, &list); err != nil {
 		return nil, apiError(err)
 	}
 	volumes, next, err := page(list.Items, req, func(d *v1alpha1.Dataset) bool { return d.Spec.Claim != nil && d.Status.GUID != "" })
@@ -39,7 +39,7 @@ func (s *service) ListSnapshots(ctx context.Context, req *spec.ListSnapshotsRequ
 		options = append(options, client.MatchingFields{"metadata.name": id})
 	}
 	var list v1alpha1.DatasetSnapshotList
-	if err := s.server.List(ctx, &list, options...); err != nil {
+	if err := s.apiReader.List(ctx, &list, options...); err != nil {
 		return nil, apiError(err)
 	}
 	volume := req.GetSourceVolumeId()

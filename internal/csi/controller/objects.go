@@ -25,8 +25,8 @@ type object[T any] interface {
 	client.Object
 }
 
-// find returns nil if the reader has no such object. A request's id may be any string.
-func find[T any, P object[T]](ctx context.Context, reader client.Reader, name string) (P, error) {
+// getOrNil returns nil if the reader has no such object. A request's id may be any string.
+func getOrNil[T any, P object[T]](ctx context.Context, reader client.Reader, name string) (P, error) {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil, nil
 	}
@@ -37,9 +37,9 @@ func find[T any, P object[T]](ctx context.Context, reader client.Reader, name st
 	return obj, nil
 }
 
-// get reads an object that a request names, and fails with NotFound unless it is there to stay.
-func get[T any, P object[T]](ctx context.Context, s *service, id string) (P, error) {
-	obj, err := find[T, P](ctx, s.server, id)
+// getExisting reads an object that a request names, and fails with NotFound unless it is there to stay.
+func getExisting[T any, P object[T]](ctx context.Context, s *service, id string) (P, error) {
+	obj, err := getOrNil[T, P](ctx, s.apiReader, id)
 	if err == nil && (obj == nil || obj.GetDeletionTimestamp() != nil) {
 		kind := reflect.TypeFor[T]().Name()
 		return nil, status.Errorf(codes.NotFound, "there is no %s %s, or it is being deleted: see `kubectl get %ss`", kind, id, strings.ToLower(kind))
@@ -50,7 +50,7 @@ func get[T any, P object[T]](ctx context.Context, s *service, id string) (P, err
 // persistentVolumesOf lists a volume's PersistentVolumes past the cache, since one that is missed would lose its data.
 func (s *service) persistentVolumesOf(ctx context.Context, id string) ([]corev1.PersistentVolume, error) {
 	var list corev1.PersistentVolumeList
-	err := s.server.List(ctx, &list)
+	err := s.apiReader.List(ctx, &list)
 	return slices.DeleteFunc(list.Items, func(pv corev1.PersistentVolume) bool { return !slices.Contains(handleOf(&pv), id) }), apiError(err)
 }
 
@@ -64,37 +64,37 @@ func (s *service) patch(ctx context.Context, d *v1alpha1.Dataset, change func())
 	return s.client.Patch(ctx, d, client.MergeFrom(before))
 }
 
-// routed is the metadata of a new object. With the label and the finalizer already on it,
+// routedMeta is the metadata of a new object. With the label and the finalizer already on it,
 // the agent starts at once, and two writes are saved.
-func routed(name, nodeLabel string) metav1.ObjectMeta {
+func routedMeta(name, nodeLabel string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Labels: map[string]string{v1alpha1.NodeLabel: nodeLabel}, Finalizers: []string{v1alpha1.Finalizer}}
 }
 
-// ensure creates obj, or returns the object that already has its name.
-func ensure[T any, P object[T]](ctx context.Context, s *service, obj P) (P, error) {
+// createOrGet creates obj, or returns the object that already has its name.
+func createOrGet[T any, P object[T]](ctx context.Context, s *service, obj P) (P, error) {
 	err := s.client.Create(ctx, obj)
 	if !apierrors.IsAlreadyExists(err) {
 		return obj, apiError(err)
 	}
 	existing := P(new(T))
-	return existing, apiError(s.server.Get(ctx, client.ObjectKeyFromObject(obj), existing))
+	return existing, apiError(s.apiReader.Get(ctx, client.ObjectKeyFromObject(obj), existing))
 }
 
-// remove deletes this very object, and no later one of its name.
-func (s *service) remove(ctx context.Context, obj client.Object) error {
+// deleteObject deletes this very object, and no later one of its name.
+func (s *service) deleteObject(ctx context.Context, obj client.Object) error {
 	return apiError(client.IgnoreNotFound(s.client.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())})))
 }
 
-// discard deletes a Dataset or DatasetSnapshot with its data. Until now its policy was Retain, against a stray kubectl delete.
-func (s *service) discard(ctx context.Context, obj v1alpha1.Object) error {
+// deleteWithData deletes a Dataset or DatasetSnapshot with its data. Until now its policy was Retain, against a stray kubectl delete.
+func (s *service) deleteWithData(ctx context.Context, obj v1alpha1.Object) error {
 	if err := s.setPolicy(ctx, obj, v1alpha1.Delete); err != nil {
 		return apiError(client.IgnoreNotFound(err))
 	}
-	return s.remove(ctx, obj)
+	return s.deleteObject(ctx, obj)
 }
 
-// keep takes back a discard that was cut short, of an object that is asked for again.
-func (s *service) keep(ctx context.Context, obj v1alpha1.Object, policy v1alpha1.DeletionPolicy) error {
+// retainAgain takes back a discard that was cut short, of an object that is asked for again.
+func (s *service) retainAgain(ctx context.Context, obj v1alpha1.Object, policy v1alpha1.DeletionPolicy) error {
 	if policy != v1alpha1.Delete || obj.GetDeletionTimestamp() != nil {
 		return nil
 	}
@@ -106,8 +106,8 @@ func (s *service) setPolicy(ctx context.Context, obj v1alpha1.Object, policy v1a
 	return s.client.Patch(ctx, obj, client.RawPatch(types.MergePatchType, []byte(patch)))
 }
 
-// holds returns a condition if it is True for the object's present generation.
-func holds(obj v1alpha1.Object, condition string) *metav1.Condition {
+// trueCondition returns a condition if it is True for the object's present generation.
+func trueCondition(obj v1alpha1.Object, condition string) *metav1.Condition {
 	c := meta.FindStatusCondition(obj.Common().Conditions, condition)
 	if c == nil || c.Status != metav1.ConditionTrue || c.ObservedGeneration != obj.GetGeneration() {
 		return nil
@@ -115,17 +115,17 @@ func holds(obj v1alpha1.Object, condition string) *metav1.Condition {
 	return c
 }
 
-// isSettled reports whether the agent has carried out the present spec.
-func isSettled(obj v1alpha1.Object) bool {
-	return holds(obj, v1alpha1.Ready) != nil && holds(obj, v1alpha1.Stalled) == nil
+// isReconciled reports whether the agent has carried out the present spec.
+func isReconciled(obj v1alpha1.Object) bool {
+	return trueCondition(obj, v1alpha1.Ready) != nil && trueCondition(obj, v1alpha1.Stalled) == nil
 }
 
 // isReconciledOrStalled reports whether the agent has carried out the present spec, or refused it.
 func isReconciledOrStalled[P v1alpha1.Object](obj P) bool {
-	return isSettled(obj) || holds(obj, v1alpha1.Stalled) != nil
+	return isReconciled(obj) || trueCondition(obj, v1alpha1.Stalled) != nil
 }
 
 // isUsable reports whether a volume can be given to its claim. Whatever else its status says is left does not hold that up.
 func isUsable(d *v1alpha1.Dataset) bool {
-	return isSettled(d) || (holds(d, v1alpha1.Ready) != nil && actualSize(d) >= wantedSize(d))
+	return isReconciled(d) || (trueCondition(d, v1alpha1.Ready) != nil && actualSize(d) >= wantedSize(d))
 }

@@ -124,7 +124,7 @@ func choosePool(pools []candidate, where *spec.TopologyRequirement, size int64, 
 		case pool.lockedParent != "":
 			reasons = append(reasons, fmt.Sprintf("in ZPool %s the key of Dataset %s is not loaded (see its status)", pool.Name, pool.lockedParent))
 		case !pool.isReady():
-			reasons = append(reasons, fmt.Sprintf("ZPool %s is not ready (%s)", pool.Name, obstacle(pool.ZPool)))
+			reasons = append(reasons, fmt.Sprintf("ZPool %s is not ready (%s)", pool.Name, statusMessage(pool.ZPool)))
 		case available(pool.ZPool) < size:
 			reasons = append(reasons, fmt.Sprintf("ZPool %s is too full, with %s available (ask for less, or free space in the pool and its trash)", pool.Name, cmp.Or(pool.Status.Capacity.Available, "0")))
 			code = codes.ResourceExhausted
@@ -145,26 +145,28 @@ func choosePool(pools []candidate, where *spec.TopologyRequirement, size int64, 
 	return slices.MinFunc(fit, func(a, b candidate) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(room(b), room(a))) }), nil
 }
 
-// promiseLife is how long a new volume counts against its pool, whose status lags.
-const promiseLife = time.Minute
+// reservationTTL is how long a new volume counts against its pool, whose status lags.
+const reservationTTL = time.Minute
 
-// promises spreads a burst of volumes over the pools.
-type promises struct {
+// reservations spreads a burst of volumes over the pools.
+type reservations struct {
 	mu       sync.Mutex
-	byVolume map[string]promise
+	byVolume map[string]reservation
 }
 
-type promise struct {
-	pool  string
-	bytes int64
-	made  time.Time
+type reservation struct {
+	pool    string
+	bytes   int64
+	created time.Time
 }
 
-// place chooses a volume's pool, and counts the volume against it.
-func (p *promises) place(volume string, pools []candidate, where *spec.TopologyRequirement, size int64) (candidate, error) {
+// reserve chooses a volume's pool, and counts the volume against it.
+func (p *reservations) reserve(volume string, pools []candidate, where *spec.TopologyRequirement, size int64) (candidate, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maps.DeleteFunc(p.byVolume, func(name string, old promise) bool { return name == volume || time.Since(old.made) > promiseLife })
+	maps.DeleteFunc(p.byVolume, func(name string, old reservation) bool {
+		return name == volume || time.Since(old.created) > reservationTTL
+	})
 	promised := map[string]int64{}
 	for _, recent := range p.byVolume {
 		promised[recent.pool] += recent.bytes
@@ -174,13 +176,13 @@ func (p *promises) place(volume string, pools []candidate, where *spec.TopologyR
 		return pool, err
 	}
 	if p.byVolume == nil {
-		p.byVolume = map[string]promise{}
+		p.byVolume = map[string]reservation{}
 	}
-	p.byVolume[volume] = promise{pool: pool.Name, bytes: size, made: time.Now()}
+	p.byVolume[volume] = reservation{pool: pool.Name, bytes: size, created: time.Now()}
 	return pool, nil
 }
 
-func (p *promises) forget(volume string) {
+func (p *reservations) release(volume string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.byVolume, volume)

@@ -59,10 +59,10 @@ func TestChoosePool(t *testing.T) {
 
 func TestBurstIsSpread(t *testing.T) {
 	pools := []candidate{poolOn("a", "10Gi", "True"), poolOn("b", "9Gi", "True")}
-	var p promises
+	var p reservations
 	var got string
 	for _, volume := range []string{"1", "1", "2", "3", "4"} {
-		pool, err := p.place(volume, pools, nil, 4*gi)
+		pool, err := p.reserve(volume, pools, nil, 4*gi)
 		require.NoError(t, err)
 		got += pool.Name
 	}

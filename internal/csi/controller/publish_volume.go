@@ -22,7 +22,7 @@ func (s *service) ControllerPublishVolume(ctx context.Context, req *spec.Control
 		return nil, err
 	}
 	wanted := inlineAttachment(req)
-	va, err := ensure(ctx, s, wanted.DeepCopy())
+	va, err := createOrGet(ctx, s, wanted.DeepCopy())
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +30,7 @@ func (s *service) ControllerPublishVolume(ctx context.Context, req *spec.Control
 	if inlineVolume(va) != req.GetVolumeId() || have.CSI.ReadOnly != want.CSI.ReadOnly || !slices.Equal(have.AccessModes, want.AccessModes) {
 		return nil, status.Errorf(codes.AlreadyExists, "the volume is published to node %s with other access: unpublish it first", req.GetNodeId())
 	}
-	va, err = await(ctx, s, va, func(now *storagev1.VolumeAttachment) bool {
+	va, err = waitFor(ctx, s, va, func(now *storagev1.VolumeAttachment) bool {
 		_, granted := attach.GrantOf(now)
 		return now.DeletionTimestamp != nil || now.Status.Attached || (!granted && now.Status.AttachError != nil)
 	})
@@ -41,10 +41,10 @@ func (s *service) ControllerPublishVolume(ctx context.Context, req *spec.Control
 		return nil, status.Errorf(codes.Aborted, "the volume is still being unpublished from node %s", req.GetNodeId())
 	case !va.Status.Attached:
 		// Left there, it would be granted later, with nobody to unpublish it.
-		if err := s.remove(ctx, va); err != nil {
+		if err := s.deleteObject(ctx, va); err != nil {
 			return nil, err
 		}
-		return nil, status.Error(codes.FailedPrecondition, obstacle(va))
+		return nil, status.Error(codes.FailedPrecondition, statusMessage(va))
 	}
 	return &spec.ControllerPublishVolumeResponse{PublishContext: va.Status.AttachmentMetadata}, nil
 }
@@ -58,14 +58,14 @@ func (s *service) checkPublish(ctx context.Context, req *spec.ControllerPublishV
 	case req.GetVolumeCapability() == nil:
 		return missing("volume capability")
 	}
-	d, err := get[v1alpha1.Dataset](ctx, s, req.GetVolumeId())
+	d, err := getExisting[v1alpha1.Dataset](ctx, s, req.GetVolumeId())
 	if err != nil {
 		return err
 	}
-	if node, err := find[corev1.Node](ctx, s.server, req.GetNodeId()); node == nil {
+	if node, err := getOrNil[corev1.Node](ctx, s.apiReader, req.GetNodeId()); node == nil {
 		return cmp.Or(err, status.Errorf(codes.NotFound, "there is no Node %s", req.GetNodeId()))
 	}
-	return checkUse(d, req.GetVolumeCapability())
+	return checkCapabilities(d, req.GetVolumeCapability())
 }
 
 func inlineAttachment(req *spec.ControllerPublishVolumeRequest) *storagev1.VolumeAttachment {
@@ -106,7 +106,7 @@ func (s *service) ControllerUnpublishVolume(ctx context.Context, req *spec.Contr
 		return nil, missing("volume id")
 	}
 	var list storagev1.VolumeAttachmentList
-	if err := s.server.List(ctx, &list); err != nil {
+	if err := s.apiReader.List(ctx, &list); err != nil {
 		return nil, apiError(err)
 	}
 	for i := range list.Items {
@@ -114,10 +114,10 @@ func (s *service) ControllerUnpublishVolume(ctx context.Context, req *spec.Contr
 		if inlineVolume(va) != req.GetVolumeId() || (req.GetNodeId() != "" && va.Spec.NodeName != req.GetNodeId()) {
 			continue
 		}
-		if err := s.remove(ctx, va); err != nil {
+		if err := s.deleteObject(ctx, va); err != nil {
 			return nil, err
 		}
-		if err := awaitGone(ctx, s, va); err != nil {
+		if err := waitForDeletion(ctx, s, va); err != nil {
 			return nil, err
 		}
 	}

@@ -19,21 +19,21 @@ import (
 // newVolumeAnnotation, set to "true" on a claim, gives it a new volume although one of its name is on the disks.
 const newVolumeAnnotation = "zfs-operator.io/new-volume"
 
-// stray is a volume of the order's claim that no PersistentVolume owns.
-type stray struct {
+// orphan is a volume of the order's claim that no PersistentVolume owns.
+type orphan struct {
 	v1alpha1.FoundDataset
 	pool *v1alpha1.ZPool
 	// id is the name that its Dataset has or had, and known says that it has one.
-	id    string
-	known bool
+	id         string
+	hasDataset bool
 }
 
 // rebind returns the volume that an earlier claim of the order's name had, once it is usable, or nil if there is certainly none.
 // Unless the class says rebind, such a volume only keeps the claim waiting: its application must not start on an empty one.
 // The volume keeps its Dataset's name, and so its identity. Whatever goes wrong, it is never deleted.
-func (s *service) rebind(ctx context.Context, o order) (*v1alpha1.Dataset, error) {
+func (s *service) rebind(ctx context.Context, o volumeRequest) (*v1alpha1.Dataset, error) {
 	// A claim that names a VolumeSnapshot asks for that data, and no later.
-	if o.claim.Name == "" || o.startAnew || (o.snapshot != "" && o.cloneOf == "") {
+	if o.claim.Name == "" || o.wantsNewVolume || (o.snapshot != "" && o.cloneOf == "") {
 		return nil, nil
 	}
 	pools, err := s.poolsToSearch(ctx, o)
@@ -41,13 +41,13 @@ func (s *service) rebind(ctx context.Context, o order) (*v1alpha1.Dataset, error
 		return nil, err
 	}
 	// An earlier request has found none.
-	if d, err := find[v1alpha1.Dataset](ctx, s.server, o.id); d != nil || err != nil {
+	if d, err := getOrNil[v1alpha1.Dataset](ctx, s.apiReader, o.id); d != nil || err != nil {
 		return nil, err
 	}
-	strays, err := s.strays(ctx, o, pools)
+	strays, err := s.findOrphans(ctx, o, pools)
 	if err == nil {
 		// Also without a stray, since kubectl zfs recover may just have given it a PersistentVolume.
-		err = s.checkStillWanted(ctx, o)
+		err = s.checkClaimPending(ctx, o)
 	}
 	if err != nil || len(strays) == 0 {
 		return nil, err
@@ -67,32 +67,32 @@ func (s *service) rebind(ctx context.Context, o order) (*v1alpha1.Dataset, error
 		return nil, status.Errorf(codes.FailedPrecondition,
 			"rebind found %d volumes that claims of this name had (%s): choose one with `kubectl zfs recover`", len(strays), listSome(names, ", "))
 	}
-	d, err := o.redraft(strays[0])
+	d, err := o.datasetForOrphan(strays[0])
 	if err != nil {
 		return nil, err
 	}
-	if d, err = ensure(ctx, s, d); err != nil {
+	if d, err = createOrGet(ctx, s, d); err != nil {
 		return nil, err
 	}
-	if d, err = await(ctx, s, d, func(d *v1alpha1.Dataset) bool { return isUsable(d) || holds(d, v1alpha1.Stalled) != nil }); err != nil {
+	if d, err = waitFor(ctx, s, d, func(d *v1alpha1.Dataset) bool { return isUsable(d) || trueCondition(d, v1alpha1.Stalled) != nil }); err != nil {
 		return nil, err
 	}
 	if !isUsable(d) {
-		return nil, stallError(holds(d, v1alpha1.Stalled))
+		return nil, stallError(trueCondition(d, v1alpha1.Stalled))
 	}
 	if wantedSize(d) < o.size.GetRequiredBytes() {
-		if d, err = s.grow(ctx, d, o.size); err != nil {
+		if d, err = s.expand(ctx, d, o.size); err != nil {
 			return nil, err
 		}
 	}
-	if err := s.export(ctx, d); err != nil {
+	if err := s.ensureExport(ctx, d); err != nil {
 		return nil, err
 	}
-	return d, s.checkStillWanted(ctx, o)
+	return d, s.checkClaimPending(ctx, o)
 }
 
-// checkStillWanted refuses an order whose PersistentVolume would never bind, since Kubernetes would delete that with its data.
-func (s *service) checkStillWanted(ctx context.Context, o order) error {
+// checkClaimPending refuses an order whose PersistentVolume would never bind, since Kubernetes would delete that with its data.
+func (s *service) checkClaimPending(ctx context.Context, o volumeRequest) error {
 	pvc, err := s.readClaim(ctx, o.claim)
 	if err != nil {
 		return err
@@ -102,7 +102,7 @@ func (s *service) checkStillWanted(ctx context.Context, o order) error {
 		return status.Error(codes.FailedPrecondition, "the claim that asked for this volume is gone, or has another")
 	}
 	var volumes corev1.PersistentVolumeList
-	if err := s.server.List(ctx, &volumes); err != nil {
+	if err := s.apiReader.List(ctx, &volumes); err != nil {
 		return apiError(err)
 	}
 	for _, pv := range volumes.Items {
@@ -116,7 +116,7 @@ func (s *service) checkStillWanted(ctx context.Context, o order) error {
 
 // poolsToSearch returns the class's pools that may have a stray of the order's claim. Under rebind that is all.
 // Otherwise it goes by the cache, so that an ordinary claim costs no search.
-func (s *service) poolsToSearch(ctx context.Context, o order) ([]candidate, error) {
+func (s *service) poolsToSearch(ctx context.Context, o volumeRequest) ([]candidate, error) {
 	pools, err := s.candidates(ctx, o.class)
 	if isFinal(err) && !o.rebind {
 		// Placing the volume says so, unless an earlier request has made it.
@@ -141,15 +141,15 @@ func (s *service) poolsToSearch(ctx context.Context, o order) ([]candidate, erro
 	}), nil
 }
 
-// strays asks each of the pools. One that cannot answer may have the volume, so then the claim waits.
-func (s *service) strays(ctx context.Context, o order, pools []candidate) (strays []stray, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, longestWait)
+// findOrphans asks each of the pools. One that cannot answer may have the volume, so then the claim waits.
+func (s *service) findOrphans(ctx context.Context, o volumeRequest, pools []candidate) (findOrphans []orphan, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
-	agents := inspect.Client{API: s.server, Timeout: longestWait}
+	agents := inspect.Client{API: s.apiReader, Timeout: maxWait}
 	for _, pool := range pools {
 		if !meta.IsStatusConditionTrue(pool.Status.Conditions, v1alpha1.Ready) {
 			return nil, status.Errorf(codes.FailedPrecondition,
-				"the driver cannot look for this claim's earlier volume in ZPool %s, which is not ready (%s)", pool.Name, obstacle(pool.ZPool))
+				"the driver cannot look for this claim's earlier volume in ZPool %s, which is not ready (%s)", pool.Name, statusMessage(pool.ZPool))
 		}
 		found, err := agents.VolumesOfClaim(ctx, pool.Name, o.claim.Namespace+"/"+o.claim.Name)
 		if err != nil {
@@ -160,22 +160,22 @@ func (s *service) strays(ctx context.Context, o order, pools []candidate) (stray
 			if !marked || volume.Trash != nil {
 				continue
 			}
-			one := stray{FoundDataset: volume, pool: pool.ZPool, id: id}
+			one := orphan{FoundDataset: volume, pool: pool.ZPool, id: id}
 			// A clone that is asked for again in the same cluster is to be made again. In a new one, the claim is the same as before.
-			if free, err := s.isOwnerless(ctx, &one); err != nil {
+			if free, err := s.isOrphan(ctx, &one); err != nil {
 				return nil, err
-			} else if free && (o.cloneOf == "" || !one.known) {
-				strays = append(strays, one)
+			} else if free && (o.cloneOf == "" || !one.hasDataset) {
+				findOrphans = append(findOrphans, one)
 			}
 		}
 	}
-	return strays, nil
+	return findOrphans, nil
 }
 
-// isOwnerless asks the API server, since a PersistentVolume that the cache missed would give the data to two claims.
-func (s *service) isOwnerless(ctx context.Context, one *stray) (bool, error) {
-	d, err := find[v1alpha1.Dataset](ctx, s.server, one.id)
-	switch one.known = d != nil; {
+// isOrphan asks the API server, since a PersistentVolume that the cache missed would give the data to two claims.
+func (s *service) isOrphan(ctx context.Context, one *orphan) (bool, error) {
+	d, err := getOrNil[v1alpha1.Dataset](ctx, s.apiReader, one.id)
+	switch one.hasDataset = d != nil; {
 	case err != nil:
 		return false, err
 	case d != nil && d.Annotations[unboundAnnotation] != "":
@@ -191,13 +191,13 @@ func (s *service) isOwnerless(ctx context.Context, one *stray) (bool, error) {
 	return err == nil && len(volumes) == 0, err
 }
 
-// redraft returns the Dataset that takes a stray up for the order.
-func (o order) redraft(one stray) (*v1alpha1.Dataset, error) {
+// datasetForOrphan returns the Dataset that takes a stray up for the order.
+func (o volumeRequest) datasetForOrphan(one orphan) (*v1alpha1.Dataset, error) {
 	had := one.Claim
-	if had.Protocol != o.protocol || (one.Volume != nil) != o.layout.isZvol() || (had.FSType != "" && had.FSType != string(o.layout)) {
+	if had.Protocol != o.protocol || (one.Volume != nil) != o.volumeType.isZvol() || (had.FSType != "" && had.FSType != string(o.volumeType)) {
 		return nil, status.Errorf(codes.FailedPrecondition,
 			"rebind found %s/%s, a %s over %s, and this claim asks for %s over %s: use the StorageClass and volumeMode that it had",
-			one.pool.Name, one.Path, strings.TrimSpace(had.FSType+" "+kindName(one.Volume != nil)), had.Protocol, o.layout, o.protocol)
+			one.pool.Name, one.Path, strings.TrimSpace(had.FSType+" "+kindName(one.Volume != nil)), had.Protocol, o.volumeType, o.protocol)
 	}
 	from := origin{bytes: had.Bytes}
 	if one.Volume != nil {
@@ -205,11 +205,11 @@ func (o order) redraft(one stray) (*v1alpha1.Dataset, error) {
 	}
 	// Whether it may be formatted is on the zvol, and not for a new claim to say.
 	o.snapshot, o.claim.Format = "", false
-	d, err := o.draft(from)
+	d, err := o.newDataset(from)
 	if err != nil {
 		return nil, err
 	}
-	d.ObjectMeta = routed(one.id, v1alpha1.NodeLabelValue(one.pool.Spec.NodeName))
+	d.ObjectMeta = routedMeta(one.id, v1alpha1.NodeLabelValue(one.pool.Spec.NodeName))
 	d.Spec.Pool, d.Spec.Path = one.pool.Name, one.Path
 	return d, nil
 }

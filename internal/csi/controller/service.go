@@ -23,12 +23,12 @@ type service struct {
 	spec.UnimplementedControllerServer
 
 	client client.Client
-	// server reads past the cache.
-	server   client.WithWatch
-	changes  changes
-	promises promises
+	// apiReader reads past the cache.
+	apiReader    client.WithWatch
+	notifier     notifier
+	reservations reservations
 	// A volume and a snapshot may have the same name.
-	busyVolumes, busySnapshots csi.Busy
+	volumeLocks, snapshotLocks csi.Locks
 
 	socketPath string
 	log        logr.Logger
@@ -40,15 +40,15 @@ func Setup(ctx context.Context, mgr manager.Manager, socketPath string) error {
 	if err != nil {
 		return err
 	}
-	s := &service{client: mgr.GetClient(), server: server, socketPath: socketPath, log: mgr.GetLogger().WithName("csi")}
-	s.changes.waiters = map[chan struct{}]string{}
+	s := &service{client: mgr.GetClient(), apiReader: server, socketPath: socketPath, log: mgr.GetLogger().WithName("csi")}
+	s.notifier.waiters = map[chan struct{}]string{}
 	// Informers that exist before the manager starts are filled before the socket opens.
 	for _, obj := range []client.Object{
 		&v1alpha1.ZPool{}, &v1alpha1.Dataset{}, &v1alpha1.DatasetSnapshot{}, &v1alpha1.ZVolExport{}, &storagev1.VolumeAttachment{}, nodeMetadata(),
 	} {
 		informer, err := mgr.GetCache().GetInformer(ctx, obj)
 		if err == nil {
-			_, err = informer.AddEventHandler(s.changes.handler())
+			_, err = informer.AddEventHandler(s.notifier.handler())
 		}
 		if err != nil {
 			return fmt.Errorf("watch %T: %w", obj, err)

@@ -111,8 +111,8 @@ func TestCapacity(t *testing.T) {
 		{"pool=room", "room", 100 * gi, 100 * gi},
 		{"pool=room", "worker", 0, 0},
 		{"pool=room protocol=nfs csi.storage.k8s.io/fstype=zfs", "worker", 100 * gi, 100 * gi},
-		{"pool=misspelt", "worker", 0, largestSize},
-		{"pool=room unknown=1", "worker", 0, largestSize},
+		{"pool=misspelt", "worker", 0, maxSize},
+		{"pool=room unknown=1", "worker", 0, maxSize},
 	} {
 		got, err := f.GetCapacity(t.Context(), &spec.GetCapacityRequest{Parameters: parameters(c.class), AccessibleTopology: on(c.node)[0]})
 		require.NoError(t, err)

@@ -15,13 +15,13 @@ import (
 
 const (
 	defaultSize = 1 << 30
-	largestSize = 1 << 62
+	maxSize     = 1 << 62
 	// defaultBlock is that of ZFS since 2.2, and a multiple of the earlier one.
 	defaultBlock = 16 << 10
 )
 
-// smallest is the least that each layout works in. mkfs.xfs refuses less than 300 MiB.
-var smallest = map[layout]int64{zfsFilesystem: 1 << 20, rawZvol: 1 << 20, ext4Zvol: 16 << 20, xfsZvol: 300 << 20}
+// minSize is the least that each layout works in. mkfs.xfs refuses less than 300 MiB.
+var minSize = map[volumeType]int64{zfsFilesystem: 1 << 20, rawZvol: 1 << 20, ext4Zvol: 16 << 20, xfsZvol: 300 << 20}
 
 // roundSize returns the least size in the range that is whole blocks and no less than floor.
 func roundSize(r *spec.CapacityRange, floor, block int64) (int64, error) {
@@ -29,7 +29,7 @@ func roundSize(r *spec.CapacityRange, floor, block int64) (int64, error) {
 	switch {
 	case required < 0 || limit < 0:
 		return 0, invalid("a size cannot be negative")
-	case required > largestSize:
+	case required > maxSize:
 		return 0, status.Errorf(codes.OutOfRange, "%s is more than a volume can hold: ask for at most 4Ei", quantity(required))
 	case required == 0:
 		required = min(defaultSize, cmp.Or(limit, defaultSize)) / block * block

@@ -29,13 +29,13 @@ func (s *service) CreateSnapshot(ctx context.Context, req *spec.CreateSnapshotRe
 		}
 	}
 	id := objectName(req.GetName())
-	leave, err := s.busySnapshots.Enter(id)
+	leave, err := s.snapshotLocks.TryLock(id)
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
 
-	if err := s.dropIfUnwanted(ctx, id, req.GetParameters()); err != nil {
+	if err := s.cancelIfDeleted(ctx, id, req.GetParameters()); err != nil {
 		return nil, err
 	}
 	snapshot, err := s.createSnapshot(ctx, id, req.GetSourceVolumeId())
@@ -45,9 +45,9 @@ func (s *service) CreateSnapshot(ctx context.Context, req *spec.CreateSnapshotRe
 	return &spec.CreateSnapshotResponse{Snapshot: describeSnapshot(snapshot)}, nil
 }
 
-// dropIfUnwanted gives up a snapshot that is not taken yet, and whose VolumeSnapshot is being deleted.
+// cancelIfDeleted gives up a snapshot that is not taken yet, and whose VolumeSnapshot is being deleted.
 // The sidecar keeps that until it gets the snapshot or a final error, and a full or missing pool gives neither.
-func (s *service) dropIfUnwanted(ctx context.Context, id string, parameters map[string]string) error {
+func (s *service) cancelIfDeleted(ctx context.Context, id string, parameters map[string]string) error {
 	key := client.ObjectKey{Namespace: parameters[sidecarPrefix+"volumesnapshot/namespace"], Name: parameters[sidecarPrefix+"volumesnapshot/name"]}
 	if key.Name == "" {
 		return nil
@@ -55,15 +55,15 @@ func (s *service) dropIfUnwanted(ctx context.Context, id string, parameters map[
 	var wish metav1.PartialObjectMetadata
 	wish.SetGroupVersionKind(schema.GroupVersionKind{Group: "snapshot.storage.k8s.io", Version: "v1", Kind: "VolumeSnapshot"})
 	// If it cannot be read, the snapshot is taken.
-	if err := s.server.Get(ctx, key, &wish); !apierrors.IsNotFound(err) && wish.DeletionTimestamp == nil {
+	if err := s.apiReader.Get(ctx, key, &wish); !apierrors.IsNotFound(err) && wish.DeletionTimestamp == nil {
 		return nil
 	}
-	snapshot, err := find[v1alpha1.DatasetSnapshot](ctx, s.server, id)
+	snapshot, err := getOrNil[v1alpha1.DatasetSnapshot](ctx, s.apiReader, id)
 	if err != nil || (snapshot != nil && snapshot.Status.GUID != "") {
 		return err
 	}
 	if snapshot != nil {
-		if err := s.discard(ctx, snapshot); err != nil {
+		if err := s.deleteWithData(ctx, snapshot); err != nil {
 			return err
 		}
 	}
@@ -72,60 +72,60 @@ func (s *service) dropIfUnwanted(ctx context.Context, id string, parameters map[
 
 func (s *service) createSnapshot(ctx context.Context, id, volume string) (*v1alpha1.DatasetSnapshot, error) {
 	// A repeat succeeds even if the volume has gone since.
-	snapshot, err := find[v1alpha1.DatasetSnapshot](ctx, s.server, id)
+	snapshot, err := getOrNil[v1alpha1.DatasetSnapshot](ctx, s.apiReader, id)
 	if err != nil {
 		return nil, err
 	}
 	if snapshot != nil && snapshot.DeletionTimestamp == nil {
-		if err := s.keep(ctx, snapshot, snapshot.Spec.DeletionPolicy); err != nil {
+		if err := s.retainAgain(ctx, snapshot, snapshot.Spec.DeletionPolicy); err != nil {
 			return nil, err
 		}
-		return s.awaitTaken(ctx, snapshot, volume)
+		return s.waitForSnapshot(ctx, snapshot, volume)
 	}
-	source, err := get[v1alpha1.Dataset](ctx, s, volume)
+	source, err := getExisting[v1alpha1.Dataset](ctx, s, volume)
 	if err != nil {
 		return nil, err
 	}
-	return s.take(ctx, newSnapshot(id, source, v1alpha1.Retain))
+	return s.ensureSnapshot(ctx, newSnapshot(id, source, v1alpha1.Retain))
 }
 
 func newSnapshot(name string, source *v1alpha1.Dataset, policy v1alpha1.DeletionPolicy) *v1alpha1.DatasetSnapshot {
 	return &v1alpha1.DatasetSnapshot{
-		ObjectMeta: routed(name, source.Labels[v1alpha1.NodeLabel]),
+		ObjectMeta: routedMeta(name, source.Labels[v1alpha1.NodeLabel]),
 		Spec:       v1alpha1.DatasetSnapshotSpec{Dataset: source.Name, DeletionPolicy: policy},
 	}
 }
 
-// take creates the snapshot unless it exists, and returns it once it is Ready.
-func (s *service) take(ctx context.Context, wanted *v1alpha1.DatasetSnapshot) (*v1alpha1.DatasetSnapshot, error) {
+// ensureSnapshot creates the snapshot unless it exists, and returns it once it is Ready.
+func (s *service) ensureSnapshot(ctx context.Context, wanted *v1alpha1.DatasetSnapshot) (*v1alpha1.DatasetSnapshot, error) {
 	for {
-		snapshot, err := ensure(ctx, s, wanted.DeepCopy())
+		snapshot, err := createOrGet(ctx, s, wanted.DeepCopy())
 		if err != nil {
 			return nil, err
 		}
 		if snapshot.DeletionTimestamp == nil {
-			return s.awaitTaken(ctx, snapshot, wanted.Spec.Dataset)
+			return s.waitForSnapshot(ctx, snapshot, wanted.Spec.Dataset)
 		}
-		if err := awaitGone(ctx, s, snapshot); err != nil {
+		if err := waitForDeletion(ctx, s, snapshot); err != nil {
 			return nil, err
 		}
 	}
 }
 
-func (s *service) awaitTaken(ctx context.Context, snapshot *v1alpha1.DatasetSnapshot, volume string) (*v1alpha1.DatasetSnapshot, error) {
+func (s *service) waitForSnapshot(ctx context.Context, snapshot *v1alpha1.DatasetSnapshot, volume string) (*v1alpha1.DatasetSnapshot, error) {
 	if snapshot.Spec.Dataset != volume {
 		return nil, status.Errorf(codes.AlreadyExists, "DatasetSnapshot %s exists, and is of Dataset %s", snapshot.Name, snapshot.Spec.Dataset)
 	}
-	snapshot, err := await(ctx, s, snapshot, func(now *v1alpha1.DatasetSnapshot) bool {
-		return isSettled(now) || (now.Status.GUID == "" && (holds(now, v1alpha1.Stalled) != nil || now.Status.ProblemReason() == v1alpha1.ReasonDatasetNotFound))
+	snapshot, err := waitFor(ctx, s, snapshot, func(now *v1alpha1.DatasetSnapshot) bool {
+		return isReconciled(now) || (now.Status.GUID == "" && (trueCondition(now, v1alpha1.Stalled) != nil || now.Status.ProblemReason() == v1alpha1.ReasonDatasetNotFound))
 	})
 	switch {
-	case err != nil || isSettled(snapshot):
+	case err != nil || isReconciled(snapshot):
 		return snapshot, err
-	case holds(snapshot, v1alpha1.Stalled) != nil:
-		return nil, abandon(ctx, s, snapshot)
+	case trueCondition(snapshot, v1alpha1.Stalled) != nil:
+		return nil, deleteStalled(ctx, s, snapshot)
 	}
-	if err := s.discard(ctx, snapshot); err != nil {
+	if err := s.deleteWithData(ctx, snapshot); err != nil {
 		return nil, err
 	}
 	return nil, status.Errorf(codes.NotFound, "Dataset %s was deleted before its snapshot was taken", volume)
@@ -135,15 +135,15 @@ func (s *service) DeleteSnapshot(ctx context.Context, req *spec.DeleteSnapshotRe
 	if req.GetSnapshotId() == "" {
 		return nil, missing("snapshot id")
 	}
-	leave, err := s.busySnapshots.Enter(req.GetSnapshotId())
+	leave, err := s.snapshotLocks.TryLock(req.GetSnapshotId())
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
-	snapshot, err := find[v1alpha1.DatasetSnapshot](ctx, s.server, req.GetSnapshotId())
+	snapshot, err := getOrNil[v1alpha1.DatasetSnapshot](ctx, s.apiReader, req.GetSnapshotId())
 	if snapshot != nil {
-		if err = s.discard(ctx, snapshot); err == nil {
-			err = awaitGone(ctx, s, snapshot)
+		if err = s.deleteWithData(ctx, snapshot); err == nil {
+			err = waitForDeletion(ctx, s, snapshot)
 		}
 	}
 	if err != nil {
@@ -156,7 +156,7 @@ func (s *service) GetSnapshot(ctx context.Context, req *spec.GetSnapshotRequest)
 	if req.GetSnapshotId() == "" {
 		return nil, missing("snapshot id")
 	}
-	snapshot, err := get[v1alpha1.DatasetSnapshot](ctx, s, req.GetSnapshotId())
+	snapshot, err := getExisting[v1alpha1.DatasetSnapshot](ctx, s, req.GetSnapshotId())
 	if err != nil {
 		return nil, err
 	}
@@ -173,6 +173,6 @@ func describeSnapshot(snapshot *v1alpha1.DatasetSnapshot) *spec.Snapshot {
 		SourceVolumeId: snapshot.Spec.Dataset,
 		SizeBytes:      snapshot.Status.RestoreBytes,
 		CreationTime:   timestamppb.New(taken.Time),
-		ReadyToUse:     holds(snapshot, v1alpha1.Ready) != nil,
+		ReadyToUse:     trueCondition(snapshot, v1alpha1.Ready) != nil,
 	}
 }

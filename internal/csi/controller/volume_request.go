@@ -16,26 +16,26 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
 
-// order is a checked CreateVolumeRequest.
-type order struct {
+// volumeRequest is a checked CreateVolumeRequest.
+type volumeRequest struct {
 	class
 	id         string
-	layout     layout
+	volumeType volumeType
 	claim      v1alpha1.Claim
 	properties v1alpha1.Properties
 	size       *spec.CapacityRange
-	// where is nil for a network volume.
-	where *spec.TopologyRequirement
+	// topology is nil for a network volume.
+	topology *spec.TopologyRequirement
 	// snapshot is the DatasetSnapshot to start from. For a clone of the volume cloneOf it is a temporary one.
 	snapshot, cloneOf string
 	// claimUID is empty for a caller other than Kubernetes. startAnew says that it wants no volume that one of its name had.
-	claimUID  types.UID
-	startAnew bool
+	claimUID       types.UID
+	wantsNewVolume bool
 }
 
 var printable = regexp.MustCompile(`^[ -~]{1,253}$`)
 
-func parseOrder(req *spec.CreateVolumeRequest) (o order, err error) {
+func parseVolumeRequest(req *spec.CreateVolumeRequest) (o volumeRequest, err error) {
 	if req.GetName() == "" {
 		return o, missing("name")
 	}
@@ -44,22 +44,22 @@ func parseOrder(req *spec.CreateVolumeRequest) (o order, err error) {
 	if o.class, err = parseClass(parameters); err != nil {
 		return o, err
 	}
-	if o.layout, err = layoutFor(o.protocol, req.GetVolumeCapabilities()); err != nil {
+	if o.volumeType, err = volumeTypeFor(o.protocol, req.GetVolumeCapabilities()); err != nil {
 		return o, err
 	}
-	if o.blockBytes != 0 && !o.layout.isZvol() {
+	if o.blockBytes != 0 && !o.volumeType.isZvol() {
 		return o, invalid("parameter blockSize is for zvols, and this volume is a ZFS filesystem: use zfs/recordsize")
 	}
-	if o.properties, err = parseProperties(parameters, o.layout.isZvol()); err != nil {
+	if o.properties, err = parseProperties(parameters, o.volumeType.isZvol()); err != nil {
 		return o, err
 	}
-	mutable, err := parseMutable(req.GetMutableParameters(), o.layout.isZvol())
+	mutable, err := parseMutable(req.GetMutableParameters(), o.volumeType.isZvol())
 	if err != nil {
 		return o, err
 	}
 	maps.Copy(o.properties, mutable)
 	if o.protocol == v1alpha1.Local {
-		o.where = req.GetAccessibilityRequirements()
+		o.topology = req.GetAccessibilityRequirements()
 	}
 	if source := req.GetVolumeContentSource(); source != nil {
 		o.snapshot, o.cloneOf = source.GetSnapshot().GetSnapshotId(), source.GetVolume().GetVolumeId()
@@ -75,8 +75,8 @@ func parseOrder(req *spec.CreateVolumeRequest) (o order, err error) {
 		Name:       parameters[sidecarPrefix+"pvc/name"],
 		VolumeName: cmp.Or(parameters[sidecarPrefix+"pv/name"], printable.FindString(req.GetName()), o.id),
 		Protocol:   o.protocol,
-		Format:     o.snapshot == "" && o.layout.isZvol() && o.layout != rawZvol,
-		ClaimUse:   v1alpha1.ClaimUse{FSType: string(o.layout), AccessMode: string(widestMode(req.GetVolumeCapabilities()))},
+		Format:     o.snapshot == "" && o.volumeType.isZvol() && o.volumeType != rawZvol,
+		ClaimUse:   v1alpha1.ClaimUse{FSType: string(o.volumeType), AccessMode: string(widestMode(req.GetVolumeCapabilities()))},
 	}
 	return o, nil
 }
@@ -88,9 +88,9 @@ type origin struct {
 	bytes, blockBytes int64
 }
 
-// draft returns the order's Dataset, still without its place.
-func (o order) draft(from origin) (*v1alpha1.Dataset, error) {
-	zvol := o.layout.isZvol()
+// newDataset returns the order's Dataset, still without its place.
+func (o volumeRequest) newDataset(from origin) (*v1alpha1.Dataset, error) {
+	zvol := o.volumeType.isZvol()
 	if from.pool != "" && from.zvol != zvol {
 		return nil, invalid("the source is a %s, and this claim would be a %s: use the StorageClass and volumeMode of the source", kindName(from.zvol), kindName(zvol))
 	}
@@ -105,7 +105,7 @@ func (o order) draft(from origin) (*v1alpha1.Dataset, error) {
 	if o.snapshot != "" {
 		d.Spec.Source = &v1alpha1.DatasetSource{Snapshot: v1alpha1.ObjectReference{Name: o.snapshot}}
 	}
-	size, err := roundSize(o.size, max(from.bytes, smallest[o.layout]), blockOf(d))
+	size, err := roundSize(o.size, max(from.bytes, minSize[o.volumeType]), blockOf(d))
 	setSize(d, size, o.isThick(zvol))
 	return d, err
 }
@@ -122,9 +122,9 @@ func (from origin) eligible(pools []candidate) ([]candidate, error) {
 	return pools[i : i+1], nil
 }
 
-// settle gives a draft its place.
-func (o order) settle(d *v1alpha1.Dataset, pool *v1alpha1.ZPool) (err error) {
-	d.ObjectMeta = routed(o.id, v1alpha1.NodeLabelValue(pool.Spec.NodeName))
+// assignPool gives a draft its place.
+func (o volumeRequest) assignPool(d *v1alpha1.Dataset, pool *v1alpha1.ZPool) (err error) {
+	d.ObjectMeta = routedMeta(o.id, v1alpha1.NodeLabelValue(pool.Spec.NodeName))
 	o.markUnbound(&d.ObjectMeta)
 	if o.cloneOf != "" {
 		metav1.SetMetaDataAnnotation(&d.ObjectMeta, cloneOfAnnotation, o.cloneOf)
@@ -134,8 +134,8 @@ func (o order) settle(d *v1alpha1.Dataset, pool *v1alpha1.ZPool) (err error) {
 	return err
 }
 
-// difference names what keeps an existing Dataset from being the order's volume. Properties may have been modified since.
-func (o order) difference(d *v1alpha1.Dataset) string {
+// mismatch names what keeps an existing Dataset from being the order's volume. Properties may have been modified since.
+func (o volumeRequest) mismatch(d *v1alpha1.Dataset) string {
 	var snapshot string
 	if d.Spec.Source != nil {
 		snapshot = d.Spec.Source.Snapshot.Name
@@ -148,13 +148,13 @@ func (o order) difference(d *v1alpha1.Dataset) string {
 		return "source"
 	case claim.Protocol != o.protocol:
 		return "protocol"
-	case (d.Spec.Volume != nil) != o.layout.isZvol() || claim.Format != o.claim.Format:
+	case (d.Spec.Volume != nil) != o.volumeType.isZvol() || claim.Format != o.claim.Format:
 		return "volume mode or filesystem"
 	case size < o.size.GetRequiredBytes() || (limit != 0 && size > limit):
 		return "size"
 	case (o.pool != "" && d.Spec.Pool != o.pool) || path.Dir(d.Spec.Path) != o.parent:
 		return "pool or parent"
-	case isThick(d) != o.isThick(o.layout.isZvol()) || (o.snapshot == "" && o.blockBytes != 0 && o.blockBytes != blockOf(d)):
+	case isThick(d) != o.isThick(o.volumeType.isZvol()) || (o.snapshot == "" && o.blockBytes != 0 && o.blockBytes != blockOf(d)):
 		return "setting of sparse or blockSize"
 	}
 	return ""

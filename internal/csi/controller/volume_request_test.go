@@ -84,7 +84,7 @@ func TestBadOrders(t *testing.T) {
 		t.Run(c.class, func(t *testing.T) {
 			req := request("v", c.class, gi)
 			req.VolumeCapabilities[0] = capability(c.access, cmp.Or(c.mode, oneWriter))
-			_, err := parseOrder(req)
+			_, err := parseVolumeRequest(req)
 			wantError(t, err, codes.InvalidArgument, c.want)
 		})
 	}
@@ -108,9 +108,9 @@ func TestDrafts(t *testing.T) {
 		t.Run(c.class, func(t *testing.T) {
 			req := request("v", "pool=a "+c.class, c.size)
 			req.VolumeCapabilities[0] = capability(c.access, oneWriter)
-			o, err := parseOrder(req)
+			o, err := parseVolumeRequest(req)
 			require.NoError(t, err)
-			d, err := o.draft(origin{})
+			d, err := o.newDataset(origin{})
 			require.NoError(t, err)
 			assert.Equal(t, c.volume, d.Spec.Volume)
 			assert.Equal(t, c.format, d.Spec.Claim.Format)

@@ -18,20 +18,20 @@ import (
 )
 
 const (
-	// longestWait bounds each wait, so that what is in the way soon shows in an Event. The sidecars then call again.
-	longestWait = time.Minute
-	// answerTime is kept back from a call's deadline, so that the caller learns what we waited for.
-	answerTime = 500 * time.Millisecond
+	// maxWait bounds each wait, so that what is in the way soon shows in an Event. The sidecars then call again.
+	maxWait = time.Minute
+	// responseMargin is kept back from a call's deadline, so that the caller learns what we waited for.
+	responseMargin = 500 * time.Millisecond
 )
 
-// changes wakes the calls that wait on an object's name.
-type changes struct {
+// notifier wakes the calls that wait on an object's name.
+type notifier struct {
 	mu sync.Mutex
 	// waiters has the name that each channel waits on.
 	waiters map[chan struct{}]string
 }
 
-func (c *changes) handler() toolscache.ResourceEventHandler {
+func (c *notifier) handler() toolscache.ResourceEventHandler {
 	notify := func(obj any) {
 		name, _ := toolscache.DeletionHandlingMetaNamespaceKeyFunc(obj) // informers hold only objects
 		c.mu.Lock()
@@ -46,7 +46,7 @@ func (c *changes) handler() toolscache.ResourceEventHandler {
 	return toolscache.ResourceEventHandlerFuncs{AddFunc: notify, DeleteFunc: notify, UpdateFunc: func(_, obj any) { notify(obj) }}
 }
 
-func (c *changes) subscribe(name string) (changed chan struct{}, cancel func()) {
+func (c *notifier) subscribe(name string) (changed chan struct{}, cancel func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	changed = make(chan struct{}, 1)
@@ -58,39 +58,39 @@ func (c *changes) subscribe(name string) (changed chan struct{}, cancel func()) 
 	}
 }
 
-// await returns obj, or a later version of it, once done accepts that.
-func await[T any, P object[T]](ctx context.Context, s *service, obj P, done func(P) bool) (P, error) {
+// waitFor returns obj, or a later version of it, once done accepts that.
+func waitFor[T any, P object[T]](ctx context.Context, s *service, obj P, done func(P) bool) (P, error) {
 	if done(obj) {
 		return obj, nil
 	}
 	now, err := watch(ctx, s, obj, done)
 	if now == nil && err == nil {
-		return nil, status.Errorf(codes.Aborted, "%s was deleted meanwhile", title[T](obj))
+		return nil, status.Errorf(codes.Aborted, "%s was deleted meanwhile", kindAndName[T](obj))
 	}
 	return now, err
 }
 
-func awaitGone[T any, P object[T]](ctx context.Context, s *service, obj P) error {
+func waitForDeletion[T any, P object[T]](ctx context.Context, s *service, obj P) error {
 	_, err := watch(ctx, s, obj, nil)
 	return err
 }
 
 // watch follows obj until done accepts it, or until it is gone, which gives nil. A nil done accepts nothing.
 func watch[T any, P object[T]](ctx context.Context, s *service, obj P, done func(P) bool) (P, error) {
-	changed, cancel := s.changes.subscribe(obj.GetName())
+	changed, cancel := s.notifier.subscribe(obj.GetName())
 	defer cancel()
-	patience := longestWait
+	patience := maxWait
 	if deadline, ok := ctx.Deadline(); ok {
-		patience = min(patience, time.Until(deadline)-answerTime)
+		patience = min(patience, time.Until(deadline)-responseMargin)
 	}
 	timeout := time.After(patience)
 	same := func(now P) bool { return now != nil && now.GetUID() == obj.GetUID() }
 
 	// A miss may only mean that the cache lags. For a new object that is the rule, and its event is on the way.
 	for checkMiss := done == nil; ; checkMiss = true {
-		now, err := find[T, P](ctx, s.client, obj.GetName())
+		now, err := getOrNil[T, P](ctx, s.client, obj.GetName())
 		if err == nil && !same(now) && checkMiss {
-			if now, err = find[T, P](ctx, s.server, obj.GetName()); err == nil && !same(now) {
+			if now, err = getOrNil[T, P](ctx, s.apiReader, obj.GetName()); err == nil && !same(now) {
 				return nil, nil
 			}
 		}
@@ -105,19 +105,19 @@ func watch[T any, P object[T]](ctx context.Context, s *service, obj P, done func
 		select {
 		case <-changed:
 		case <-timeout:
-			return nil, status.Errorf(codes.DeadlineExceeded, "still waiting for %s: %s", title[T](obj), obstacle(obj))
+			return nil, status.Errorf(codes.DeadlineExceeded, "still waiting for %s: %s", kindAndName[T](obj), statusMessage(obj))
 		case <-ctx.Done():
 			return nil, status.FromContextError(ctx.Err()).Err()
 		}
 	}
 }
 
-func title[T any](obj client.Object) string {
+func kindAndName[T any](obj client.Object) string {
 	return fmt.Sprintf("%s %s", reflect.TypeFor[T]().Name(), obj.GetName())
 }
 
-// obstacle is what an object's status says is in the way.
-func obstacle(obj client.Object) string {
+// statusMessage is what an object's status says is in the way.
+func statusMessage(obj client.Object) string {
 	switch o := obj.(type) {
 	case v1alpha1.Object:
 		for _, condition := range []string{v1alpha1.Stalled, v1alpha1.Ready} {

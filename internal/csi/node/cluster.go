@@ -23,36 +23,36 @@ import (
 
 const (
 	requestTimeout = 15 * time.Second
-	agentPatience  = 90 * time.Second
+	agentTimeout   = 90 * time.Second
 )
 
 // cluster is what a node asks of the API server. Every answer is live, never cached.
 type cluster interface {
-	// Formatting tells how far the zvol with this GUID has come towards its first filesystem.
-	Formatting(ctx context.Context, volume, guid string) (formatting, error)
+	// FormatStage tells how far the zvol with this GUID has come towards its first filesystem.
+	FormatStage(ctx context.Context, volume, guid string) (formatStage, error)
 	// MarkBlank notes that the zvol was found blank, and is about to be formatted.
 	MarkBlank(ctx context.Context, volume, guid string) error
 	// MarkFormatted returns once the agent has cleared that mark on disk.
 	MarkFormatted(ctx context.Context, volume, guid string) error
 	// Attached reports whether the VolumeAttachment with this UID exists.
 	Attached(ctx context.Context, volume, uid string) (bool, error)
-	// Leaving reports whether it is being deleted, or is gone.
-	Leaving(ctx context.Context, volume, uid string) (bool, error)
+	// Detaching reports whether it is being deleted, or is gone.
+	Detaching(ctx context.Context, volume, uid string) (bool, error)
 	// Access returns what a node's attachment of the volume says, or nil if it has none.
 	Access(ctx context.Context, volume, node string) (*attach.Access, error)
 	// Warn tells of a step that has failed without withholding the volume, in an Event on its Dataset.
 	Warn(ctx context.Context, volume, reason string, cause error)
 }
 
-// formatting is a stage on a zvol's way to its first filesystem.
-type formatting int
+// formatStage is a stage on a zvol's way to its first filesystem.
+type formatStage int
 
 const (
 	// formatted is any zvol without the mark that allows formatting.
-	formatted formatting = iota
+	formatted formatStage = iota
 	unformatted
-	// begun means that a node has found it blank, so that whatever it holds now is of that node's mkfs.
-	begun
+	// formatBegun means that a node has found it blank, so that whatever it holds now is of that node's mkfs.
+	formatBegun
 )
 
 // begunPrefix comes before the GUID in v1alpha1.FormattedAnnotation while the stage is begun.
@@ -84,7 +84,7 @@ func (c apiCluster) dataset(ctx context.Context, volume string) (*v1alpha1.Datas
 	return &dataset, nil
 }
 
-func (c apiCluster) Formatting(ctx context.Context, volume, guid string) (formatting, error) {
+func (c apiCluster) FormatStage(ctx context.Context, volume, guid string) (formatStage, error) {
 	dataset, err := c.dataset(ctx, volume)
 	if err != nil {
 		return formatted, err
@@ -92,14 +92,14 @@ func (c apiCluster) Formatting(ctx context.Context, volume, guid string) (format
 	return stageOf(dataset, guid)
 }
 
-func stageOf(dataset *v1alpha1.Dataset, guid string) (formatting, error) {
+func stageOf(dataset *v1alpha1.Dataset, guid string) (formatStage, error) {
 	switch {
 	case guid == "" || dataset.Status.GUID != guid:
 		return formatted, fmt.Errorf("the zvol that was attached has the GUID %q, but Dataset %s has %q", guid, dataset.Name, dataset.Status.GUID)
 	case !dataset.Status.Unformatted:
 		return formatted, nil
 	case dataset.Annotations[v1alpha1.FormattedAnnotation] == begunPrefix+guid:
-		return begun, nil
+		return formatBegun, nil
 	}
 	return unformatted, nil
 }
@@ -121,7 +121,7 @@ func (c apiCluster) annotate(ctx context.Context, volume, value string) error {
 }
 
 func (c apiCluster) MarkFormatted(ctx context.Context, volume, guid string) error {
-	ctx, cancel := context.WithTimeout(ctx, agentPatience)
+	ctx, cancel := context.WithTimeout(ctx, agentTimeout)
 	defer cancel()
 	if err := c.annotate(ctx, volume, guid); err != nil {
 		return err
@@ -149,7 +149,7 @@ func (c apiCluster) Attached(ctx context.Context, volume, uid string) (bool, err
 	return va != nil, err
 }
 
-func (c apiCluster) Leaving(ctx context.Context, volume, uid string) (bool, error) {
+func (c apiCluster) Detaching(ctx context.Context, volume, uid string) (bool, error) {
 	va, err := c.attachment(ctx, volume, uid)
 	return va == nil || va.DeletionTimestamp != nil, err
 }

@@ -26,8 +26,8 @@ func (s *Server) NodeExpandVolume(ctx context.Context, request *spec.NodeExpandV
 		return nil, status.Errorf(codes.FailedPrecondition, "%s is mounted read-only: its filesystem grows when it is next mounted for writing", r.Volume)
 	}
 	var size int64
-	err = s.exclusively(ctx, r.Volume, s.patience.setUp, func(ctx context.Context) (err error) {
-		if size, err = s.awaitSize(r, required); err != nil {
+	err = s.withVolumeLock(ctx, r.Volume, s.timeouts.setUp, func(ctx context.Context) (err error) {
+		if size, err = s.waitForSize(r, required); err != nil {
 			return err
 		}
 		return s.growStaged(ctx, r)
@@ -38,9 +38,9 @@ func (s *Server) NodeExpandVolume(ctx context.Context, request *spec.NodeExpandV
 	return &spec.NodeExpandVolumeResponse{CapacityBytes: size}, nil
 }
 
-// awaitSize rescans until the device has the required size, and returns the size that it has.
-func (s *Server) awaitSize(r *record, required int64) (int64, error) {
-	deadline := time.Now().Add(s.patience.growth)
+// waitForSize rescans until the device has the required size, and returns the size that it has.
+func (s *Server) waitForSize(r *record, required int64) (int64, error) {
+	deadline := time.Now().Add(s.timeouts.growth)
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		if s.link(r) != block.Up {
 			return 0, status.Errorf(codes.Unavailable, "the server of %s does not answer", r.Volume)

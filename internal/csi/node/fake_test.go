@@ -58,8 +58,8 @@ type world struct {
 	probeErr, drainErr error
 	size, serverSize   int64
 
-	marked, leaving, detached bool
-	markErr, apiErr           error
+	marked, detaching, detached bool
+	markErr, apiErr             error
 }
 
 func newWorld(t *testing.T, via v1alpha1.Protocol) *world {
@@ -78,9 +78,9 @@ func newWorld(t *testing.T, via v1alpha1.Protocol) *world {
 	w.server = &Server{
 		records: host.Store[record]{Dir: w.path("records")}, cluster: w, mounter: w, devices: w,
 		initiators: map[v1alpha1.Protocol]initiator{v1alpha1.ISCSI: w},
-		patience:   patience{setUp: time.Minute, tearDown: time.Minute, growth: time.Millisecond, measurement: time.Minute},
+		timeouts:   timeouts{setUp: time.Minute, tearDown: time.Minute, growth: time.Millisecond, measurement: time.Minute},
 	}
-	w.server.guard.set = func(servers []netip.Addr) error {
+	w.server.nfsGuard.set = func(servers []netip.Addr) error {
 		w.guarded = servers
 		return nil
 	}
@@ -165,7 +165,7 @@ func (w *world) Bind(source, path string, options mountOptions) error {
 }
 
 func (w *world) Unmount(_ context.Context, path string, kind unmountKind) error {
-	w.did(map[unmountKind]string{unbind: "unbind", writeOut: "unmount", abandon: "abandon"}[kind])
+	w.did(map[unmountKind]string{unbind: "unbind", flushAndUnmount: "unmount", forceUnmount: "abandon"}[kind])
 	if top := w.mounts.at(path); !w.stickyMount {
 		w.mounts = slices.DeleteFunc(w.mounts, func(m *mountinfo.Info) bool { return m == top })
 	}
@@ -239,12 +239,12 @@ func (w *world) SetGroup(_ string, gid int) error {
 	return w.groupErr
 }
 
-func (w *world) Formatting(context.Context, string, string) (formatting, error) {
+func (w *world) FormatStage(context.Context, string, string) (formatStage, error) {
 	switch {
 	case !w.marked:
 		return formatted, w.apiErr
 	case w.begun:
-		return begun, w.apiErr
+		return formatBegun, w.apiErr
 	}
 	return unformatted, w.apiErr
 }
@@ -261,8 +261,8 @@ func (w *world) Warn(_ context.Context, _, reason string, _ error) { w.did("warn
 
 func (w *world) Attached(context.Context, string, string) (bool, error) { return !w.detached, w.apiErr }
 
-func (w *world) Leaving(context.Context, string, string) (bool, error) {
-	return w.leaving || w.detached, w.apiErr
+func (w *world) Detaching(context.Context, string, string) (bool, error) {
+	return w.detaching || w.detached, w.apiErr
 }
 
 func (w *world) MarkFormatted(context.Context, string, string) error {

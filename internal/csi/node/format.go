@@ -13,7 +13,7 @@ import (
 
 // ensureFilesystem returns the filesystem on a zvol, once no node can format that zvol again. fresh tells that it was just made.
 func (s *Server) ensureFilesystem(ctx context.Context, r *record, d block.Device) (f block.Filesystem, fresh bool, err error) {
-	stage, err := s.cluster.Formatting(ctx, r.Volume, r.Access.GUID)
+	stage, err := s.cluster.FormatStage(ctx, r.Volume, r.Access.GUID)
 	if err != nil {
 		return "", false, err
 	}
@@ -22,14 +22,14 @@ func (s *Server) ensureFilesystem(ctx context.Context, r *record, d block.Device
 		return "", false, fmt.Errorf("%s is neither formatted nor mounted, because probing it failed: %w", r.Volume, err)
 	}
 	marked := stage != formatted
-	if stage == begun && !r.Access.ReadOnly && (content.Unfinished || content.Signature == "") {
+	if stage == formatBegun && !r.Access.ReadOnly && (content.Unfinished || content.Signature == "") {
 		// It holds only what a mkfs has left that was cut short, since no pod gets it before the mark is cleared.
 		if err := s.devices.Erase(d); err != nil {
 			return "", false, err
 		}
 		content = block.Content{Blank: true}
 	}
-	if why := refusal(r, content, marked); why != "" {
+	if why := whyUnusable(r, content, marked); why != "" {
 		return "", false, status.Errorf(codes.FailedPrecondition, "%s (%s) %s", r.Volume, d.Path(), why)
 	}
 	f = cmp.Or(block.Filesystem(content.Signature), r.Filesystem, block.Ext4)
@@ -53,8 +53,8 @@ func (s *Server) ensureFilesystem(ctx context.Context, r *record, d block.Device
 	return f, content.Blank, nil
 }
 
-// refusal says why a zvol can be neither mounted nor formatted, or returns "".
-func refusal(r *record, content block.Content, marked bool) string {
+// whyUnusable says why a zvol can be neither mounted nor formatted, or returns "".
+func whyUnusable(r *record, content block.Content, marked bool) string {
 	found := block.Filesystem(content.Signature)
 	switch {
 	case content.Unfinished, marked && found == "" && !content.Blank:

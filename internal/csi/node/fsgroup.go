@@ -19,8 +19,8 @@ const (
 	groupDirBits  = 0o770 | unix.S_ISGID
 )
 
-// applyGroup gives a claim's files to the pod's fsGroup. A static volume's belong to whoever else uses them.
-func (s *Server) applyGroup(ctx context.Context, r *record, static bool, group string) error {
+// applyFSGroup gives a claim's files to the pod's fsGroup. A static volume's belong to whoever else uses them.
+func (s *Server) applyFSGroup(ctx context.Context, r *record, static bool, group string) error {
 	if group == "" || static || r.Raw {
 		return nil
 	}

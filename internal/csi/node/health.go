@@ -17,14 +17,14 @@ const (
 	messageField   protowire.Number = 2
 )
 
-// problem is what is wrong with a staged volume.
-type problem struct {
+// healthProblem is what is wrong with a staged volume.
+type healthProblem struct {
 	severity        spec.VolumeHealthErrorType
 	reason, message string
 }
 
-func inaccessible(reason, message string) *problem {
-	return &problem{spec.VolumeHealthErrorType_INACCESSIBLE, reason, message}
+func inaccessible(reason, message string) *healthProblem {
+	return &healthProblem{spec.VolumeHealthErrorType_INACCESSIBLE, reason, message}
 }
 
 // NodeGetVolumeHealth implements the node service.
@@ -40,7 +40,7 @@ func (s *Server) NodeGetVolumeHealth(ctx context.Context, request *spec.NodeGetV
 	return &spec.NodeGetVolumeHealthResponse{VolumeHealth: health}, nil
 }
 
-func setCondition(response *spec.NodeGetVolumeStatsResponse, p *problem) {
+func setCondition(response *spec.NodeGetVolumeStatsResponse, p *healthProblem) {
 	message := "the volume is healthy"
 	if p != nil {
 		message = p.message

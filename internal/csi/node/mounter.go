@@ -40,10 +40,10 @@ type unmountKind int
 const (
 	// unbind removes one of several mounts of a filesystem, which takes no I/O.
 	unbind unmountKind = iota
-	// writeOut removes the last mount, which writes what is dirty.
-	writeOut
-	// abandon gives up what is dirty, and does not wait for the mount's users.
-	abandon
+	// flushAndUnmount removes the last mount, which writes what is dirty.
+	flushAndUnmount
+	// forceUnmount gives up what is dirty, and does not wait for the mount's users.
+	forceUnmount
 )
 
 type mounter interface {
@@ -150,7 +150,7 @@ func (h hostMounter) Unmount(ctx context.Context, path string, kind unmountKind)
 	}
 	// Neither umount nor a helper of its may look at the path.
 	c := host.Command{Name: "umount", Args: []string{"--no-canonicalize", "--internal-only", path}, Scope: path, Changes: true}
-	if kind == abandon {
+	if kind == forceUnmount {
 		// This is what frees a command that is stuck on the path, so it has a scope of its own.
 		c.Args, c.Scope, c.Timeout = append([]string{"--force", "--lazy"}, c.Args...), "abandon "+path, 15*time.Second
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
 
-// guard keeps this node's pods from reaching, under the node's address, the NFS servers that admit the node.
-type guard struct {
+// nfsGuard keeps this node's pods from reaching, under the node's address, the NFS servers that admit the node.
+type nfsGuard struct {
 	set func(servers []netip.Addr) error
 	mu  sync.Mutex
 	// servers are those that the kernel has been told, once known is set.
@@ -21,10 +21,10 @@ type guard struct {
 	known   bool
 }
 
-// keepGuard makes the guard cover the servers of all staged volumes, and returns the records that could be read.
+// syncNFSGuard makes the guard cover the servers of all staged volumes, and returns the records that could be read.
 // They are read under its lock, so that an older list never undoes a newer one.
-func (s *Server) keepGuard(ctx context.Context) ([]record, error) {
-	g := &s.guard
+func (s *Server) syncNFSGuard(ctx context.Context) ([]record, error) {
+	g := &s.nfsGuard
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	records, err := s.records.List()

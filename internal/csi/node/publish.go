@@ -19,12 +19,12 @@ func (s *Server) NodePublishVolume(ctx context.Context, request *spec.NodePublis
 	if request.GetVolumeCapability() != nil && request.GetStagingTargetPath() == "" {
 		return nil, status.Error(codes.FailedPrecondition, "the volume must be staged, and its staging path given")
 	}
-	want, err := wanted(request)
+	want, err := parseRequest(request)
 	if err != nil {
 		return nil, err
 	}
 	alone := request.GetVolumeCapability().GetAccessMode().GetMode() == spec.VolumeCapability_AccessMode_SINGLE_NODE_SINGLE_WRITER
-	err = s.exclusively(ctx, want.Volume, s.patience.setUp, func(ctx context.Context) error {
+	err = s.withVolumeLock(ctx, want.Volume, s.timeouts.setUp, func(ctx context.Context) error {
 		// The kubelet does not stage again when the volume was detached and attached behind its back.
 		r, _, err := s.stage(ctx, want)
 		if err != nil {
@@ -32,7 +32,7 @@ func (s *Server) NodePublishVolume(ctx context.Context, request *spec.NodePublis
 		}
 		t := target{resolve(request.GetTargetPath()), request.GetReadonly() || want.Options.readOnly()}
 		if !t.ReadOnly {
-			if err := s.applyGroup(ctx, r, want.Access.Static, request.GetVolumeCapability().GetMount().GetVolumeMountGroup()); err != nil {
+			if err := s.applyFSGroup(ctx, r, want.Access.Static, request.GetVolumeCapability().GetMount().GetVolumeMountGroup()); err != nil {
 				return err
 			}
 		}
@@ -96,13 +96,13 @@ func (s *Server) NodeUnpublishVolume(ctx context.Context, request *spec.NodeUnpu
 	if err := checkVolumeAndPath(volume, request.GetTargetPath()); err != nil {
 		return nil, err
 	}
-	err := s.exclusively(ctx, volume, s.patience.tearDown, func(ctx context.Context) error {
+	err := s.withVolumeLock(ctx, volume, s.timeouts.tearDown, func(ctx context.Context) error {
 		// The target stays in the record, where it counts only while it is mounted.
 		path := resolve(request.GetTargetPath())
 		err := s.clearMountpoint(ctx, path, unbind)
 		if errors.Is(err, unix.EBUSY) {
 			if r, _ := s.records.Get(volume); r != nil && s.requireDetached(ctx, r) == nil {
-				return s.clearMountpoint(ctx, path, abandon)
+				return s.clearMountpoint(ctx, path, forceUnmount)
 			}
 		}
 		return err

@@ -40,8 +40,8 @@ func checkVolumeAndPath(id, path string) error {
 	return checkVolume(id)
 }
 
-// wanted returns the record that a request asks for.
-func wanted(request stagingRequest) (*record, error) {
+// parseRequest returns the record that a request asks for.
+func parseRequest(request stagingRequest) (*record, error) {
 	capability := request.GetVolumeCapability()
 	if capability.GetAccessType() == nil {
 		return nil, invalid("a volume capability is required")

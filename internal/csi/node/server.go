@@ -43,8 +43,8 @@ type devices interface {
 	Drain(block.Device) error
 }
 
-// patience is how long calls wait before they answer. The work itself may go on.
-type patience struct {
+// timeouts is how long calls wait before they answer. The work itself may go on.
+type timeouts struct {
 	setUp, tearDown, growth, measurement time.Duration
 }
 
@@ -58,10 +58,10 @@ type Server struct {
 	mounter    mounter
 	devices    devices
 	initiators map[v1alpha1.Protocol]initiator
-	patience   patience
+	timeouts   timeouts
 
-	guard guard
-	busy  csi.Busy
+	nfsGuard    nfsGuard
+	volumeLocks csi.Locks
 	// measuring runs one measurement at a time for each attachment.
 	measuring singleflight.Group
 }
@@ -79,10 +79,10 @@ func New(nodeName, recordDir string, config *rest.Config) (*Server, error) {
 		cluster:    api,
 		mounter:    hostMounter{run},
 		devices:    block.Devices{Run: run},
-		guard:      guard{set: kernel.GuardNFS},
+		nfsGuard:   nfsGuard{set: kernel.GuardNFS},
 		initiators: newInitiators(run),
 		// The kubelet allows a call two minutes.
-		patience: patience{setUp: 110 * time.Second, tearDown: 45 * time.Second, growth: 30 * time.Second, measurement: 10 * time.Second},
+		timeouts: timeouts{setUp: 110 * time.Second, tearDown: 45 * time.Second, growth: 30 * time.Second, measurement: 10 * time.Second},
 	}, nil
 }
 
@@ -118,10 +118,10 @@ func (*Server) NodeGetCapabilities(context.Context, *spec.NodeGetCapabilitiesReq
 	return response, nil
 }
 
-// exclusively runs work while no other call works on the volume, and waits for it for a limited time.
+// withVolumeLock runs work while no other call works on the volume, and waits for it for a limited time.
 // Work that is late keeps the volume until it ends, so that it is neither cut short nor joined by its retries.
-func (s *Server) exclusively(ctx context.Context, volume string, limit time.Duration, work func(context.Context) error) error {
-	leave, err := s.busy.Enter(volume)
+func (s *Server) withVolumeLock(ctx context.Context, volume string, limit time.Duration, work func(context.Context) error) error {
+	leave, err := s.volumeLocks.TryLock(volume)
 	if err != nil {
 		return err
 	}

@@ -25,13 +25,13 @@ import (
 
 const (
 	shutdownUnit = "zfs-operator-volumes.service"
-	// podPatience is how long a pod's processes have to end by themselves.
-	podPatience = 30 * time.Second
+	// podGracePeriod is how long a pod's processes have to end by themselves.
+	podGracePeriod = 30 * time.Second
 )
 
-// OrderShutdown has systemd run this program with these arguments when the node shuts down: after the kubelet has stopped,
+// InstallShutdownUnit has systemd run this program with these arguments when the node shuts down: after the kubelet has stopped,
 // and before the network, iscsid and the node's own servers do. It keeps a copy of the program for that.
-func OrderShutdown(ctx context.Context, run host.Runner, program string, args ...string) error {
+func InstallShutdownUnit(ctx context.Context, run host.Runner, program string, args ...string) error {
 	if _, err := os.Stat("/run/systemd/system"); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -84,11 +84,11 @@ func Shutdown(ctx context.Context, recordDir string) error {
 		for _, pid := range volumes.users() {
 			_ = unix.Kill(pid, signal)
 		}
-		_ = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, podPatience, true, func(context.Context) (bool, error) { return len(volumes.users()) == 0, nil })
+		_ = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, podGracePeriod, true, func(context.Context) (bool, error) { return len(volumes.users()) == 0, nil })
 	}
 	for _, d := range volumes.devices {
 		// The filesystem is written out by the last process to leave it, which by then shows no mounts.
-		err = errors.Join(err, wait.PollUntilContextTimeout(ctx, time.Second, podPatience, true, func(context.Context) (bool, error) {
+		err = errors.Join(err, wait.PollUntilContextTimeout(ctx, time.Second, podGracePeriod, true, func(context.Context) (bool, error) {
 			return block.Devices{Run: run}.Drain(d) == nil, nil
 		}))
 	}

@@ -39,7 +39,7 @@ func TestStatsDoNotPileUpOnAHungMount(t *testing.T) {
 	require.EqualValues(t, 6*512, used)
 	require.Equal(t, "\x12\x19\x08\x00\x12\x15the volume is healthy", condition)
 
-	w.statfsGate, w.server.patience.measurement = make(chan struct{}), 10*time.Millisecond
+	w.statfsGate, w.server.timeouts.measurement = make(chan struct{}), 10*time.Millisecond
 	defer close(w.statfsGate)
 	for range 3 {
 		_, condition = stats()

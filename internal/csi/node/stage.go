@@ -19,11 +19,11 @@ import (
 
 // NodeStageVolume implements the node service.
 func (s *Server) NodeStageVolume(ctx context.Context, request *spec.NodeStageVolumeRequest) (*spec.NodeStageVolumeResponse, error) {
-	want, err := wanted(request)
+	want, err := parseRequest(request)
 	if err != nil {
 		return nil, err
 	}
-	err = s.exclusively(ctx, want.Volume, s.patience.setUp, func(ctx context.Context) error {
+	err = s.withVolumeLock(ctx, want.Volume, s.timeouts.setUp, func(ctx context.Context) error {
 		r, kept, err := s.stage(ctx, want)
 		if err != nil || !kept {
 			return err
@@ -117,7 +117,7 @@ func (s *Server) isLive(r *record, m *mountinfo.Info) bool {
 
 func (s *Server) mount(ctx context.Context, r *record) error {
 	// A mount of which there was no record cannot be trusted.
-	if err := s.clearMountpoint(ctx, r.Mountpoint, writeOut); err != nil {
+	if err := s.clearMountpoint(ctx, r.Mountpoint, flushAndUnmount); err != nil {
 		return err
 	}
 	if err := makeMountpoint(r.Mountpoint, r.Raw); err != nil {
@@ -133,7 +133,7 @@ func (s *Server) mount(ctx context.Context, r *record) error {
 }
 
 func (s *Server) bindDataset(r *record) error {
-	if err := s.proveDataset(r, r.Access.Path); err != nil {
+	if err := s.checkDatasetMounted(r, r.Access.Path); err != nil {
 		return err
 	}
 	if err := s.mounter.Bind(r.Access.Path, r.Mountpoint, r.Options); err != nil {
@@ -146,10 +146,10 @@ func (s *Server) bindDataset(r *record) error {
 		}
 	}
 	// It may have been unmounted in between, and a pod would then write to the directory beneath.
-	return s.proveDataset(r, r.Mountpoint)
+	return s.checkDatasetMounted(r, r.Mountpoint)
 }
 
-func (s *Server) proveDataset(r *record, path string) error {
+func (s *Server) checkDatasetMounted(r *record, path string) error {
 	table, err := s.mounter.Table(path)
 	if err == nil && !r.isDataset(table.at(path)) {
 		return status.Errorf(codes.FailedPrecondition, "%s is not mounted at %s: see the status of Dataset %s", r.Access.ZFSName, path, r.Volume)
@@ -158,7 +158,7 @@ func (s *Server) proveDataset(r *record, path string) error {
 }
 
 func (s *Server) mountNFS(ctx context.Context, r *record) error {
-	if _, err := s.keepGuard(ctx); err != nil {
+	if _, err := s.syncNFSGuard(ctx); err != nil {
 		s.cluster.Warn(ctx, r.Volume, "NotGuarded", err)
 	}
 	var failures error
@@ -220,7 +220,7 @@ func (s *Server) whileAttached(ctx context.Context, r *record, mount func() erro
 		return mount()
 	}
 	check := func() error {
-		leaving, err := s.cluster.Leaving(ctx, r.Volume, r.Access.ID)
+		leaving, err := s.cluster.Detaching(ctx, r.Volume, r.Access.ID)
 		if err == nil && leaving {
 			return status.Errorf(codes.FailedPrecondition, "%s is being detached from this node", r.Volume)
 		}

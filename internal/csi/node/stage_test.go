@@ -157,7 +157,7 @@ func TestSweepFreesAFencedPodAndForgetsWhatARebootLeft(t *testing.T) {
 func TestSweepUnstagesWhatNoPodHasOnceItIsDetached(t *testing.T) {
 	w := newWorld(t, v1alpha1.ISCSI)
 	w.given(w.stage())
-	w.leaving = true
+	w.detaching = true
 	w.server.sweep(t.Context())
 	w.expect(nil, codes.OK)
 	w.detached, w.apiErr = true, unix.ECONNREFUSED
@@ -173,7 +173,7 @@ func TestSweepUnstagesWhatNoPodHasOnceItIsDetached(t *testing.T) {
 	w.given(w.stage())
 	w.server.sweep(t.Context())
 	require.NotEmpty(t, w.mounts)
-	w.leaving = true
+	w.detaching = true
 	w.server.sweep(t.Context())
 	require.Empty(t, w.mounts)
 }
@@ -182,7 +182,7 @@ func TestLateWorkKeepsItsVolume(t *testing.T) {
 	w := newWorld(t, v1alpha1.NFS)
 	gate := make(chan struct{})
 	defer close(gate)
-	w.expect(w.server.exclusively(t.Context(), volume, time.Millisecond, func(context.Context) error { <-gate; return nil }), codes.DeadlineExceeded)
+	w.expect(w.server.withVolumeLock(t.Context(), volume, time.Millisecond, func(context.Context) error { <-gate; return nil }), codes.DeadlineExceeded)
 	w.expect(w.unstage(), codes.Aborted)
 }
 

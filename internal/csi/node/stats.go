@@ -16,7 +16,7 @@ import (
 // measurement is the result of one look at a staged volume.
 type measurement struct {
 	usage   []*spec.VolumeUsage
-	problem *problem
+	problem *healthProblem
 }
 
 // NodeGetVolumeStats implements the node service.
@@ -71,9 +71,9 @@ func (s *Server) stagedAt(volume, path string) (*record, error) {
 }
 
 // measure answers in bounded time. Calls share a look that is still running, so that they don't pile up on a hung mount.
-func (s *Server) measure(ctx context.Context, r *record) ([]*spec.VolumeUsage, *problem) {
+func (s *Server) measure(ctx context.Context, r *record) ([]*spec.VolumeUsage, *healthProblem) {
 	done := s.measuring.DoChan(r.Volume+"/"+r.Access.ID, func() (any, error) {
-		usage, p := s.look(r)
+		usage, p := s.readUsage(r)
 		return measurement{usage, p}, nil
 	})
 	select {
@@ -81,13 +81,13 @@ func (s *Server) measure(ctx context.Context, r *record) ([]*spec.VolumeUsage, *
 		m := result.Val.(measurement)
 		return m.usage, m.problem
 	case <-ctx.Done():
-	case <-time.After(s.patience.measurement):
+	case <-time.After(s.timeouts.measurement):
 	}
 	return nil, inaccessible("NotResponding", "the volume does not answer: its server may be down")
 }
 
-// look uses the staged mount, because a look that hangs keeps its mount busy, and pods must still be able to leave.
-func (s *Server) look(r *record) ([]*spec.VolumeUsage, *problem) {
+// readUsage uses the staged mount, because a look that hangs keeps its mount busy, and pods must still be able to leave.
+func (s *Server) readUsage(r *record) ([]*spec.VolumeUsage, *healthProblem) {
 	switch s.link(r) {
 	case block.Down:
 		return nil, inaccessible("Reconnecting", "the connection to the server is lost, and I/O waits for it")
@@ -103,7 +103,7 @@ func (s *Server) look(r *record) ([]*spec.VolumeUsage, *problem) {
 		return nil, inaccessible("NotMounted", "the volume's mount or device is gone: restart the pod")
 	}
 	if r.Raw {
-		return s.lookAtDevice(r)
+		return s.readDeviceUsage(r)
 	}
 	fs, err := s.mounter.Statfs(r.Mountpoint)
 	if err != nil {
@@ -115,12 +115,12 @@ func (s *Server) look(r *record) ([]*spec.VolumeUsage, *problem) {
 		{Unit: spec.VolumeUsage_INODES, Total: int64(fs.Files), Available: int64(fs.Ffree), Used: int64(fs.Files - fs.Ffree)},
 	}
 	if r.Access.Volume && !r.Options.readOnly() && splitOptions(m.VFSOptions).has("ro", "emergency_ro", "shutdown") {
-		return usage, &problem{spec.VolumeHealthErrorType_DEGRADED, "ReadOnly", "the filesystem has stopped writing after an error: dmesg on the node says why"}
+		return usage, &healthProblem{spec.VolumeHealthErrorType_DEGRADED, "ReadOnly", "the filesystem has stopped writing after an error: dmesg on the node says why"}
 	}
 	return usage, nil
 }
 
-func (s *Server) lookAtDevice(r *record) ([]*spec.VolumeUsage, *problem) {
+func (s *Server) readDeviceUsage(r *record) ([]*spec.VolumeUsage, *healthProblem) {
 	var size int64
 	d, err := s.initiators[r.Access.Via].Find(r.Access)
 	if err == nil {

@@ -21,14 +21,14 @@ const sweepInterval = 10 * time.Second
 // The kubelet also forgets a volume whose staging was cut short, if its pod is then deleted.
 // The API server is asked only about volumes that are cut off or that no pod has.
 func (s *Server) Sweep(ctx context.Context) {
-	if err := s.secureStaged(); err != nil {
+	if err := s.restoreProtections(); err != nil {
 		logr.FromContextOrDiscard(ctx).Error(err, "Not every staged volume is protected as it should be")
 	}
 	wait.UntilWithContext(ctx, s.sweep, sweepInterval)
 }
 
-// secureStaged repeats for the volumes that an earlier process has staged what it may have left undone.
-func (s *Server) secureStaged() error {
+// restoreProtections repeats for the volumes that an earlier process has staged what it may have left undone.
+func (s *Server) restoreProtections() error {
 	records, err := s.records.List()
 	for _, r := range records {
 		if r.isReadOnlyDevice() && s.link(&r) == block.Up {
@@ -43,7 +43,7 @@ func (s *Server) secureStaged() error {
 
 func (s *Server) sweep(ctx context.Context) {
 	log := logr.FromContextOrDiscard(ctx)
-	records, _ := s.keepGuard(ctx) // staging has reported a guard that fails
+	records, _ := s.syncNFSGuard(ctx) // staging has reported a guard that fails
 	if len(records) == 0 {
 		return
 	}
@@ -63,7 +63,7 @@ func (s *Server) sweep(ctx context.Context) {
 		}
 		log := log.WithValues("volume", r.Volume, "attachment", r.Access.ID)
 		log.Info("Letting go of an attachment that no longer exists")
-		if err := s.letGo(logr.NewContext(ctx, log), &r, cutOff); err != nil {
+		if err := s.releaseAbandoned(logr.NewContext(ctx, log), &r, cutOff); err != nil {
 			log.Error(err, "Letting go failed")
 		}
 	}
@@ -76,19 +76,19 @@ func (s *Server) isAbandoned(ctx context.Context, r *record, table mountTable, c
 		return false
 	case working && r.Access.Via == v1alpha1.Local:
 		// An attachment on the volume's own node does not go while there is a mount.
-		leaving, err := s.cluster.Leaving(ctx, r.Volume, r.Access.ID)
+		leaving, err := s.cluster.Detaching(ctx, r.Volume, r.Access.ID)
 		return leaving && err == nil
 	}
 	return s.requireDetached(ctx, r) == nil
 }
 
-func (s *Server) letGo(ctx context.Context, dead *record, cutOff bool) error {
+func (s *Server) releaseAbandoned(ctx context.Context, dead *record, cutOff bool) error {
 	if cutOff {
 		// This does not wait its turn, since a call that has the volume may be stuck on this very connection.
 		return s.initiators[dead.Access.Via].Disconnect(ctx, dead.Access)
 	}
 	// The kubelet may have forgotten a volume that was staged before a reboot.
-	return s.exclusively(ctx, dead.Volume, s.patience.tearDown, func(ctx context.Context) error {
+	return s.withVolumeLock(ctx, dead.Volume, s.timeouts.tearDown, func(ctx context.Context) error {
 		r, err := s.records.Get(dead.Volume)
 		if r == nil || r.Access.ID != dead.Access.ID {
 			return err

@@ -19,7 +19,7 @@ func (s *Server) NodeUnstageVolume(ctx context.Context, request *spec.NodeUnstag
 	if err := checkVolumeAndPath(volume, request.GetStagingTargetPath()); err != nil {
 		return nil, err
 	}
-	err := s.exclusively(ctx, volume, s.patience.tearDown, func(ctx context.Context) error {
+	err := s.withVolumeLock(ctx, volume, s.timeouts.tearDown, func(ctx context.Context) error {
 		mountpoint := stagedMountpoint(request.GetStagingTargetPath())
 		r, err := s.records.Get(volume)
 		if errors.Is(err, host.ErrDamaged) {
@@ -29,7 +29,7 @@ func (s *Server) NodeUnstageVolume(ctx context.Context, request *spec.NodeUnstag
 			return err
 		}
 		if r == nil || r.Mountpoint != mountpoint {
-			return s.clearMountpoint(ctx, mountpoint, writeOut)
+			return s.clearMountpoint(ctx, mountpoint, flushAndUnmount)
 		}
 		return s.tearDown(ctx, r)
 	})
@@ -61,16 +61,16 @@ func (s *Server) tearDown(ctx context.Context, r *record) error {
 		return status.Errorf(codes.FailedPrecondition, "%s is still published at %s through the attachment %s: that pod must end first",
 			r.Volume, published[0].Path, r.Access.ID)
 	}
-	kind := writeOut
+	kind := flushAndUnmount
 	if !s.serverAnswers(ctx, r, table) {
 		if err := s.requireDetached(ctx, r); err != nil {
 			return err
 		}
-		kind = abandon
+		kind = forceUnmount
 	} else if r.Raw || r.Access.Via == v1alpha1.Local && !r.Access.Volume {
 		kind = unbind
 	}
-	if r.remoteZvol() && kind == abandon {
+	if r.remoteZvol() && kind == forceUnmount {
 		// The queued writes must fail before an unmount can end.
 		if err := s.initiators[r.Access.Via].Disconnect(ctx, r.Access); err != nil {
 			return err
@@ -85,7 +85,7 @@ func (s *Server) tearDown(ctx context.Context, r *record) error {
 			return err
 		}
 	}
-	if r.remoteZvol() && kind != abandon {
+	if r.remoteZvol() && kind != forceUnmount {
 		if err := s.drainAndDisconnect(ctx, r); err != nil {
 			return err
 		}

@@ -60,8 +60,8 @@ func Lookup(sys, name string) (Device, error) {
 	return d, nil
 }
 
-// Await calls find until it returns a device that can be opened. The kernel scans a new connection in the background.
-func Await(ctx context.Context, find func() (Device, error)) (d Device, err error) {
+// WaitForDevice calls find until it returns a device that can be opened. The kernel scans a new connection in the background.
+func WaitForDevice(ctx context.Context, find func() (Device, error)) (d Device, err error) {
 	const timeout = 30 * time.Second
 	expired := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, timeout, true, func(context.Context) (bool, error) {
 		if d, err = find(); err == nil {

@@ -62,7 +62,7 @@ func (i *Initiator) Connect(ctx context.Context, a attach.Access) (block.Device,
 			return block.Device{}, err
 		}
 	}
-	return block.Await(ctx, func() (block.Device, error) { return i.Find(a) })
+	return block.WaitForDevice(ctx, func() (block.Device, error) { return i.Find(a) })
 }
 
 func (i *Initiator) login(ctx context.Context, a attach.Access) (err error) {

@@ -44,7 +44,7 @@ func (i *Initiator) Connect(ctx context.Context, a attach.Access) (block.Device,
 			return block.Device{}, err
 		}
 	}
-	d, err := block.Await(ctx, func() (block.Device, error) { return i.Find(a) })
+	d, err := block.WaitForDevice(ctx, func() (block.Device, error) { return i.Find(a) })
 	if err != nil {
 		return d, err
 	}
