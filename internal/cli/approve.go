@@ -44,7 +44,7 @@ func (a *app) approveNamed(ctx context.Context, name string, yes bool) error {
 	return a.show(listOf(waiting), func() {})
 }
 
-// approve writes the ids that it has shown. If a plan has changed meanwhile, its agent ignores the old id.
+// approve shows plans, asks, and writes the ids that it has shown. If a plan has changed meanwhile, its agent ignores the old id.
 func (a *app) approve(ctx context.Context, yes bool, plans ...waitingPlan) error {
 	for _, plan := range plans {
 		plan.print(a.messages())

@@ -33,6 +33,7 @@ func newScheme() (*runtime.Scheme, error) {
 	return scheme, errors.Join(builtin.AddToScheme(scheme), v1alpha1.AddToScheme(scheme))
 }
 
+// connect sets a.api, unless that is done.
 func (a *app) connect() error {
 	if a.api != nil {
 		return nil

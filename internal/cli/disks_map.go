@@ -112,7 +112,7 @@ func shelves(bays []string) (all [][]string) {
 	return all
 }
 
-// bayCell takes nil for an empty bay.
+// bayCell returns the lines of one bay's box. d is nil for an empty bay.
 func bayCell(title string, d *diskReport) []string {
 	if d == nil {
 		return []string{ui.Faint(title), ui.Faint("empty"), ""}

@@ -120,7 +120,7 @@ func (c *diagnosis) checkDisks(node *v1alpha1.ZNode) {
 	}
 }
 
-// checkHostID only warns, since the id matters once disks move, and the import then stalls.
+// checkHostID looks for a missing or shared host id. It only warns, since the id matters once disks move, and the import then stalls.
 func (c *diagnosis) checkHostID(node *v1alpha1.ZNode) {
 	const fix = "so ZFS cannot tell whether a pool is in use elsewhere: run zgenhostid -f on the node, and reboot"
 	id := node.Status.HostID

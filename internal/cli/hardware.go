@@ -18,7 +18,7 @@ type member struct {
 	vdev *v1alpha1.VdevStatus
 }
 
-// membersOf has a spare that is at work only once, in the vdev that it serves.
+// membersOf lists a pool's members. A spare that is at work is there once, in the vdev that it serves.
 func membersOf(pool *v1alpha1.ZPool) (members []member) {
 	for i := range pool.Status.Vdevs {
 		vdev := &pool.Status.Vdevs[i]
@@ -31,7 +31,7 @@ func membersOf(pool *v1alpha1.ZPool) (members []member) {
 	return members
 }
 
-// isWorking takes the state in ZFS of a pool, vdev or member.
+// isWorking reports whether a pool, vdev or member in this state of ZFS is in order.
 func isWorking(state string) bool { return state == "ONLINE" || state == "AVAIL" || state == "INUSE" }
 
 func (m member) hasName(name string) bool { return anyIs(name, m.ID, m.Serial, m.Bay, m.GUID) }
@@ -99,7 +99,7 @@ func compareDisks(x, y v1alpha1.Disk) int {
 	return cmp.Or(compareNames(x.Bay, y.Bay), compareNames(x.Serial, y.Serial), compareNames(x.ID, y.ID))
 }
 
-// blankDisks are in the order of their bays.
+// blankDisks lists a node's blank disks in the order of their bays.
 func blankDisks(node *v1alpha1.ZNode) []v1alpha1.Disk {
 	disks := slices.DeleteFunc(slices.Clone(node.Status.Disks), func(d v1alpha1.Disk) bool { return d.State != v1alpha1.DiskBlank })
 	slices.SortFunc(disks, compareDisks)

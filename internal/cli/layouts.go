@@ -51,7 +51,7 @@ func (l poolLayout) parity() int {
 	return int(l.Type[len(l.Type)-1] - '0')
 }
 
-// checkFlags spells the type as a ZPool does, if there is one.
+// checkFlags refuses flags that contradict each other, and spells the type as a ZPool does.
 func (l *poolLayout) checkFlags(disks int) error {
 	if l.Type = strings.ToLower(l.Type); l.Type == "raidz" || l.Type == "draid" {
 		l.Type += "1"
@@ -106,7 +106,7 @@ func (l poolLayout) fit(disks int) (poolLayout, error) {
 	return l, nil
 }
 
-// String reads like "2 × raidz2 of 6".
+// String describes the layout, as in "2 × raidz2 of 6".
 func (l poolLayout) String() string {
 	var names []string
 	for _, width := range l.Widths {

@@ -112,7 +112,7 @@ func claimName(namespace, name, volume string) string {
 	return namespace + "/" + name
 }
 
-// addUnmanaged adds what it could read even if it fails.
+// addUnmanaged adds the datasets that have no object. It adds what it could read even if it fails.
 func (a *app) addUnmanaged(ctx context.Context, pools []v1alpha1.ZPool, reports []datasetReport) ([]datasetReport, error) {
 	found, errs := make([][]v1alpha1.FoundDataset, len(pools)), make([]error, len(pools))
 	var group errgroup.Group
@@ -184,7 +184,7 @@ func (a *app) printDatasets(reports []datasetReport) {
 	a.out.Table(table)
 }
 
-// addSubtrees takes sorted datasets below a prefix. One whose parent is not listed shows the rest of its path.
+// addSubtrees draws sorted datasets below a prefix. One whose parent is not listed shows the rest of its path.
 func addSubtrees(table *ui.Table, reports []datasetReport, prefix, indent string) {
 	for len(reports) > 0 {
 		top, rest := reports[0], reports[1:]

@@ -64,7 +64,7 @@ func (p diskLocation) sameAs(other diskLocation) bool {
 	return p.nodeName == other.nodeName && (p.disk.ID == other.disk.ID || p.disk.Bay != "" && p.disk.Bay == other.disk.Bay)
 }
 
-// diskLocations has failed members first, since only their pool is sure to remember them, and then the nodes' disks.
+// diskLocations lists where disks are or were: failed members first, since only their pool is sure to remember them.
 func (a *app) diskLocations(ctx context.Context, nodeName string) ([]diskLocation, error) {
 	nodes, err := a.nodes(ctx, nodeName)
 	if err != nil {

@@ -59,7 +59,7 @@ func (a *app) printManifests(manifests ...manifest) error {
 	return err
 }
 
-// inFieldOrder keeps the order of the types' fields, which reads better than that of the alphabet.
+// inFieldOrder writes an object as YAML in the order of its fields, which reads better than that of the alphabet.
 func inFieldOrder(obj client.Object) ([]byte, error) {
 	text, err := json.Marshal(obj)
 	if err != nil {

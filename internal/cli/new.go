@@ -94,7 +94,7 @@ func (a *app) writeNew(ctx context.Context, nodeName string, o newOptions) error
 	return a.printManifests(pool, newShare(o))
 }
 
-// checkFree keeps a manifest that is piped into kubectl apply from editing another object.
+// checkFree refuses a name that is taken, since piping the manifest into kubectl apply would edit that object.
 func (a *app) checkFree(ctx context.Context, name string, kind client.Object, flag string) error {
 	if err := a.api.Get(ctx, client.ObjectKey{Name: name}, kind); err != nil {
 		return client.IgnoreNotFound(err)
@@ -153,7 +153,7 @@ func chooseLayout(l poolLayout, disks int) (poolLayout, error) {
 	return l.fit(disks)
 }
 
-// groups keeps the order of the bays, unless that would leave a vdev on one of several controllers.
+// groups deals the disks out to vdevs in the order of their bays, unless that would leave a vdev on one of several controllers.
 func (l poolLayout) groups(node *v1alpha1.ZNode, disks []v1alpha1.Disk) (groups []v1alpha1.VdevGroup) {
 	data, spares := slices.Clone(disks[:len(disks)-l.Spares]), disks[len(disks)-l.Spares:]
 	slices.SortStableFunc(data, func(x, y v1alpha1.Disk) int { return strings.Compare(x.Controller, y.Controller) })

@@ -55,7 +55,7 @@ type itemList[T any] struct {
 
 func listOf[T any](items []T) itemList[T] { return itemList[T]{append([]T{}, items...)} }
 
-// messages takes questions and progress, which stay out of the way of --output.
+// messages returns the printer for progress, which stays out of the way of --output.
 func (a *app) messages() *ui.Printer {
 	if a.format != "" {
 		return a.err
@@ -70,7 +70,7 @@ func (a *app) warn(format string, args ...any) {
 // errDeclined is any answer but yes, or none.
 var errDeclined = errors.New("not confirmed, so nothing was changed: answer yes, or add --yes")
 
-// confirm returns nil only for a yes.
+// confirm asks a question, and returns nil only for a yes.
 func (a *app) confirm(ctx context.Context, question string) error {
 	a.err.Printf("%s [y/N] ", ui.Bold(question))
 	answer := make(chan string, 1)

@@ -103,7 +103,7 @@ func (a *app) listAll(ctx context.Context, lists ...client.ObjectList) error {
 	return nil
 }
 
-// plansOf takes NAME, KIND/NAME, or "" for all. Of several objects with the name, the only one with a plan is meant.
+// plansOf returns the plans of NAME or KIND/NAME, or all for "". Of several objects with the name, the only one with a plan is meant.
 func (a *app) plansOf(ctx context.Context, name string) ([]waitingPlan, error) {
 	all, err := a.objectsWithPlans(ctx)
 	if err != nil {

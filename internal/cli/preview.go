@@ -106,7 +106,7 @@ func (a *app) readDocuments(name string) (documents []*unstructured.Unstructured
 	return documents, nil
 }
 
-// dryRun fills in p as far as it gets.
+// dryRun applies a document without effect, and fills in p as far as it gets.
 func (a *app) dryRun(ctx context.Context, document *unstructured.Unstructured, p *preview) error {
 	api := client.WithFieldValidation(client.NewDryRunClient(a.api), metav1.FieldValidationStrict)
 	if document.GroupVersionKind().Group != v1alpha1.GroupVersion.Group {

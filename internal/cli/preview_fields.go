@@ -9,7 +9,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
 )
 
-// fieldChange lacks From for a field that is added, and To for one that is dropped.
+// fieldChange is the edit of one field. It lacks From for a field that is added, and To for one that is dropped.
 type fieldChange struct {
 	Field string `json:"field"`
 	From  string `json:"from,omitempty"`
@@ -26,7 +26,7 @@ func (c fieldChange) String() string {
 	return ui.Warn("~ " + c.Field + ": " + c.From + " → " + c.To)
 }
 
-// compareFields takes two values as JSON decodes them.
+// compareFields lists the differences between two values as JSON decodes them.
 func compareFields(name string, before, after any) (changes []fieldChange) {
 	from, to := map[string]string{}, map[string]string{}
 	flatten(name, before, from)

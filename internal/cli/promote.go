@@ -123,7 +123,7 @@ func (a *app) keyOf(ctx context.Context, d *v1alpha1.Dataset) (string, error) {
 	return pool.Status.Encryption.SecretName, nil
 }
 
-// exportsLike admits the source's initiators. The disk gets a new identity, since it lacks their last writes.
+// exportsLike returns a ZVolExport that admits the source's initiators. The disk gets a new identity, since it lacks their last writes.
 func (a *app) exportsLike(ctx context.Context, source, d *v1alpha1.Dataset) (exports []client.Object, _ error) {
 	if d.Spec.Volume == nil || d.Spec.Claim != nil || source.Spec.Claim != nil {
 		return nil, nil

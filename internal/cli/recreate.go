@@ -1,12 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"path"
+	"reflect"
+	"slices"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,7 +23,7 @@ import (
 // recreateOptions are the flags of the commands that make objects for data that exists.
 type recreateOptions struct {
 	dryRun bool
-	// as names a Dataset, and claim a claim as NAMESPACE/NAME.
+	// name names a Dataset, and claim a claim as NAMESPACE/NAME.
 	name, claim string
 	// volumeOnly leaves the claim to the user's own manifest, which then binds to the volume.
 	volumeOnly bool
@@ -54,7 +59,7 @@ func datasetOf(name, pool string, found v1alpha1.FoundDataset) *v1alpha1.Dataset
 	return d
 }
 
-// newDatasetLike has the size and properties of a Dataset, but neither its name, place nor shares.
+// newDatasetLike returns a Dataset with the size and properties of another, but neither its name, path nor shares.
 func newDatasetLike(source *v1alpha1.Dataset, pool string) *v1alpha1.Dataset {
 	d := &v1alpha1.Dataset{Spec: v1alpha1.DatasetSpec{
 		Pool: pool, Volume: source.Spec.Volume.DeepCopy(), Properties: maps.Clone(source.Spec.Properties), Claim: source.Spec.Claim.DeepCopy(),
@@ -76,6 +81,32 @@ func (a *app) checkPathIsFree(ctx context.Context, d *v1alpha1.Dataset) error {
 		return fmt.Errorf("%s has the data of an earlier %s: choose another name with --name", earlier[0].ZFSName, d.Name)
 	}
 	return err
+}
+
+// recreate makes the objects of datasets that are in the trash or have none. It checks them all before it creates any.
+func (a *app) recreate(ctx context.Context, datasets []onDisk, o recreateOptions) error {
+	if len(datasets) > 1 && (o.name != "" || o.claim != "") {
+		return errors.New("--name and --claim name one dataset, and this stands for several")
+	}
+	var all []client.Object
+	for _, found := range datasets {
+		d := datasetOf(cmp.Or(o.name, found.name()), found.Pool, found.FoundDataset)
+		if found.Trash != nil {
+			d.Spec.Path, d.Spec.Source = found.Trash.From, &v1alpha1.DatasetSource{Trash: v1alpha1.ZFSReference{Name: found.ZFSName}}
+		}
+		if o.name != "" {
+			d.Spec.Path = path.Join(path.Dir(d.Spec.Path), o.name)
+		}
+		objects, err := a.withClaimObjects(ctx, d, found.claimBytes(), o)
+		if err != nil {
+			return err
+		}
+		all = append(all, slices.DeleteFunc(objects, func(obj client.Object) bool {
+			_, isNamespace := obj.(*corev1.Namespace)
+			return isNamespace && slices.ContainsFunc(all, func(earlier client.Object) bool { return reflect.DeepEqual(earlier, obj) })
+		})...)
+	}
+	return a.createObjects(ctx, o, all...)
 }
 
 // createObjects creates the objects in order, and goes on after a Dataset only once it is usable.
@@ -105,7 +136,7 @@ func (a *app) createObjects(ctx context.Context, o recreateOptions, objects ...c
 	return nil
 }
 
-// createOnce takes a Dataset or export that is already there for the same data, so that a command can be run again.
+// createOnce creates an object. It accepts a Dataset or export that is there for the same data, so that a command can be run again.
 func (a *app) createOnce(ctx context.Context, obj client.Object) error {
 	refusal := a.api.Create(ctx, obj)
 	if !apierrors.IsAlreadyExists(refusal) {

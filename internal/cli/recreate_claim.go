@@ -84,7 +84,7 @@ func (o recreateOptions) completeClaim(d *v1alpha1.Dataset) error {
 	return nil
 }
 
-// persistentVolume is reserved for the Dataset's claim.
+// persistentVolume returns a Dataset's PersistentVolume, reserved for its claim.
 func persistentVolume(d *v1alpha1.Dataset, bytes int64, class *storagev1.StorageClass) *corev1.PersistentVolume {
 	claim := d.Spec.Claim
 	pv := &corev1.PersistentVolume{

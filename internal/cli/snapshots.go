@@ -60,7 +60,7 @@ func (a *app) snapshotsOf(ctx context.Context, d *v1alpha1.Dataset) ([]v1alpha1.
 	return a.inspector().Snapshots(ctx, d.Spec.Pool, d.Status.ZFSName)
 }
 
-// dataset takes the name of a Dataset, or NAMESPACE/NAME of a bound claim.
+// dataset reads a Dataset by its name, or by NAMESPACE/NAME of a bound claim.
 func (a *app) dataset(ctx context.Context, name string) (*v1alpha1.Dataset, error) {
 	if namespace, claimName, isClaim := strings.Cut(name, "/"); isClaim {
 		var claim corev1.PersistentVolumeClaim

@@ -40,7 +40,7 @@ type poolReport struct {
 	Next []advice `json:"next,omitempty"`
 }
 
-// conditionOf returns the zero value for one that is absent.
+// conditionOf returns a condition, or the zero value if it is absent.
 func conditionOf(obj v1alpha1.Object, kind string) metav1.Condition {
 	return *cmp.Or(meta.FindStatusCondition(obj.Common().Conditions, kind), &metav1.Condition{})
 }
@@ -116,7 +116,7 @@ func dataLayout(pool *v1alpha1.ZPool) string {
 	return countNames(names)
 }
 
-// fillBar is empty for what has no size.
+// fillBar draws how full something is, or nothing if it has no size.
 func fillBar(size v1alpha1.Usage, percent int32) string {
 	tone := ui.Good
 	switch {

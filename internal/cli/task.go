@@ -64,7 +64,7 @@ func (a *app) runTask(ctx context.Context, spec v1alpha1.ZTaskSpec, options task
 	return a.show(task, func() { a.out.Line(ui.Good("✓") + " " + task.Status.Result) })
 }
 
-// follow returns nil once the task has finished, and keeps it up to date until then.
+// follow shows a task's progress and plans until it has finished, and keeps it up to date.
 func (a *app) follow(ctx context.Context, task *v1alpha1.ZTask, yes bool) error {
 	progress := &ui.Progress{To: a.messages()}
 	defer progress.Clear()
@@ -132,7 +132,7 @@ func (a *app) watchOnce(ctx context.Context, obj client.Object, list client.Obje
 	return false, nil
 }
 
-// deleteTask works after a Ctrl-C too.
+// deleteTask deletes a task, after a Ctrl-C too.
 func (a *app) deleteTask(ctx context.Context, task *v1alpha1.ZTask) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()

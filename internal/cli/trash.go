@@ -1,87 +1,19 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"path"
-	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
 	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
 )
 
-// onDisk is a dataset that may have no object.
-type onDisk struct {
-	Pool    string `json:"pool"`
-	ZFSName string `json:"zfsName"`
-	v1alpha1.FoundDataset
-}
-
-// name is that of the Dataset that it was.
-func (d onDisk) name() string { return strings.TrimPrefix(d.Owner, "Dataset/") }
-
-func (d onDisk) claimName() string {
-	if d.Claim == nil {
-		return ""
-	}
-	return claimName(d.Claim.Namespace, d.Claim.Name, "")
-}
-
-func (d onDisk) claimBytes() int64 { return cmp.Or(d.Claim, &v1alpha1.FoundClaim{}).Bytes }
-
-// pick returns what a name stands for: one dataset, or with NAMESPACE/* one for each claim of the namespace.
-func pick(all []onDisk, name, lister string) ([]onDisk, error) {
-	namespace, many := strings.CutSuffix(name, "/*")
-	found := slices.DeleteFunc(slices.Clone(all), func(d onDisk) bool {
-		return name != d.ZFSName && name != d.name() && name != d.claimName() && (!many || path.Dir(d.claimName()) != namespace)
-	})
-	if len(found) == 0 {
-		return nil, fmt.Errorf("`kubectl zfs %s` lists nothing by the name %s", lister, name)
-	}
-	return found, checkDistinct(found)
-}
-
-func checkDistinct(datasets []onDisk) error {
-	first := map[string]onDisk{}
-	for _, d := range datasets {
-		key := cmp.Or(d.claimName(), d.name())
-		if other, twice := first[key]; twice {
-			return fmt.Errorf("%s has been several datasets: name the one that you mean, such as %s or %s", key, other.ZFSName, d.ZFSName)
-		}
-		first[key] = d
-	}
-	return nil
-}
-
-// datasetLister is the method Datasets or Volumes of an inspect.Client.
-type datasetLister func(ctx context.Context, pool string) ([]v1alpha1.FoundDataset, error)
-
-// search asks each pool that could have something. What the others have is returned with the error of one that cannot answer.
-func search(ctx context.Context, pools []v1alpha1.ZPool, list datasetLister, match func(onDisk) bool) (all []onDisk, err error) {
-	for _, pool := range pools {
-		found, inspectErr := list(ctx, pool.Name)
-		if inspectErr != nil {
-			err = errors.Join(err, fmt.Errorf("ZPool %s cannot be searched: %w", pool.Name, inspectErr))
-		}
-		for _, d := range found {
-			if one := (onDisk{pool.Name, pool.ZFSName() + "/" + d.Path, d}); match(one) {
-				all = append(all, one)
-			}
-		}
-	}
-	return all, err
-}
-
-// trash asks even a pool whose status shows none, which lags a deletion by some seconds.
+// trash lists the deleted datasets. It asks even a pool whose status shows none, which lags a deletion by some seconds.
 func (a *app) trash(ctx context.Context, pool string) ([]onDisk, error) {
 	pools, err := a.pools(ctx, pool)
 	if err != nil {
@@ -140,30 +72,4 @@ func (a *app) undeleteCommand() *cobra.Command {
 	options.bind(cmd)
 	cmd.Flags().StringVar(&pool, "pool", "", "look only in this ZPool")
 	return cmd
-}
-
-// recreate makes the objects of datasets that are in the trash or have none. It checks them all before it creates any.
-func (a *app) recreate(ctx context.Context, datasets []onDisk, o recreateOptions) error {
-	if len(datasets) > 1 && (o.name != "" || o.claim != "") {
-		return errors.New("--name and --claim name one dataset, and this stands for several")
-	}
-	var all []client.Object
-	for _, found := range datasets {
-		d := datasetOf(cmp.Or(o.name, found.name()), found.Pool, found.FoundDataset)
-		if found.Trash != nil {
-			d.Spec.Path, d.Spec.Source = found.Trash.From, &v1alpha1.DatasetSource{Trash: v1alpha1.ZFSReference{Name: found.ZFSName}}
-		}
-		if o.name != "" {
-			d.Spec.Path = path.Join(path.Dir(d.Spec.Path), o.name)
-		}
-		objects, err := a.withClaimObjects(ctx, d, found.claimBytes(), o)
-		if err != nil {
-			return err
-		}
-		all = append(all, slices.DeleteFunc(objects, func(obj client.Object) bool {
-			_, isNamespace := obj.(*corev1.Namespace)
-			return isNamespace && slices.ContainsFunc(all, func(earlier client.Object) bool { return reflect.DeepEqual(earlier, obj) })
-		})...)
-	}
-	return a.createObjects(ctx, o, all...)
 }

@@ -12,8 +12,8 @@ type Locks struct {
 	keys sync.Map
 }
 
-// TryLock takes the key until leave is called. It fails with Aborted while another call has it.
-func (b *Locks) TryLock(key string) (leave func(), err error) {
+// TryLock takes the key until unlock is called. It fails with Aborted while another call has it.
+func (b *Locks) TryLock(key string) (unlock func(), err error) {
 	if _, taken := b.keys.LoadOrStore(key, struct{}{}); taken {
 		return nil, status.Errorf(codes.Aborted, "another operation on %s is still running", key)
 	}

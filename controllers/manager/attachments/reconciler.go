@@ -47,6 +47,7 @@ func (r *reconciler) sync(ctx context.Context, va *storagev1.VolumeAttachment) e
 	return err
 }
 
+// grant decides how a node reaches a volume and, unless another node is in the way, writes that for the agent.
 func (r *reconciler) grant(ctx context.Context, va *storagev1.VolumeAttachment) error {
 	v, err := r.resolve(ctx, va)
 	if err != nil {
@@ -77,7 +78,8 @@ func (r *reconciler) grant(ctx context.Context, va *storagev1.VolumeAttachment) 
 	return r.patchGrant(ctx, va, g, v1alpha1.NodeLabelValue(v.pool.Spec.NodeName))
 }
 
-// checkSingleWriter is the single-writer guard. It reads past the cache, which may not have the last grant yet.
+// checkSingleWriter refuses a grant until every node that may not share the volume with it is cut off.
+// It reads past the cache, which may not have the last grant yet.
 func (r *reconciler) checkSingleWriter(ctx context.Context, va *storagev1.VolumeAttachment, g attach.Grant) error {
 	var list storagev1.VolumeAttachmentList
 	if err := r.apiReader.List(ctx, &list, attach.OfDataset(g.Dataset)); err != nil {
@@ -140,7 +142,7 @@ func isRefusal(err error) bool {
 	return ok
 }
 
-// patchGrant is one patch, so that no agent sees a grant that could vanish before the node is cut off.
+// patchGrant writes the grant, the label and the finalizer in one patch, so that no agent sees a grant that could vanish before the node is cut off.
 func (r *reconciler) patchGrant(ctx context.Context, va *storagev1.VolumeAttachment, g attach.Grant, agent string) error {
 	before := va.DeepCopy()
 	attach.SetGrant(va, g)
@@ -156,7 +158,7 @@ func (r *reconciler) patchGrant(ctx context.Context, va *storagev1.VolumeAttachm
 	return nil
 }
 
-// setAttachError puts the cause where Kubernetes passes it on to the pod's Events.
+// setAttachError puts a refusal into the status, from where Kubernetes passes it on to the pod's Events.
 func (r *reconciler) setAttachError(ctx context.Context, va *storagev1.VolumeAttachment, cause refusal) error {
 	message := outcome.Brief(cause.Error())
 	if last := va.Status.AttachError; last != nil && last.Message == message {

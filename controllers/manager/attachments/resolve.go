@@ -50,7 +50,7 @@ func (r *reconciler) resolve(ctx context.Context, va *storagev1.VolumeAttachment
 	return v, err
 }
 
-// znode returns the zero value for a node that has none.
+// znode returns a node's ZNode, or the zero value if it has none.
 func (r *reconciler) znode(ctx context.Context, name string) (znode v1alpha1.ZNode, _ error) {
 	err := r.client.Get(ctx, client.ObjectKey{Name: name}, &znode, client.UnsafeDisableDeepCopy)
 	return znode, client.IgnoreNotFound(err)

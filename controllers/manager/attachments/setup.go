@@ -1,5 +1,8 @@
 // Package attachments decides which node may use a volume, and how. It stands in for the external-attacher:
-// it grants each VolumeAttachment of our driver, and the pool's agent then admits the node and answers.
+// it grants each VolumeAttachment of our driver (reconciler.go), and the pool's agent then admits the node and answers.
+//
+// When the VolumeAttachment is deleted, that agent cuts the node off and only then removes the finalizer.
+// Until then checkSingleWriter refuses the next node.
 package attachments
 
 import (

@@ -29,7 +29,7 @@ func (c cluster) agents(ctx context.Context, s *scrape.Samples) error {
 	}, &v1alpha1.ZNodeList{})
 }
 
-// objects is the manager's, because an object whose pool or node is missing has no agent.
+// objects reports every object's conditions. The manager does, because one whose pool or node is missing has no agent.
 func (c cluster) objects(ctx context.Context, s *scrape.Samples) error {
 	return scrape.EachObject(ctx, c.cache, func(kind string, obj v1alpha1.Object) {
 		// A task that has ended is history.

@@ -54,7 +54,7 @@ func (c cluster) policies(ctx context.Context, s *scrape.Samples) error {
 	return err
 }
 
-// addLag goes by this process's clock, so that the lag grows while the agent that should act is down.
+// addLag adds how long something has been due, by this process's clock, so that the lag grows while the agent is down.
 func (c cluster) addLag(s *scrape.Samples, m scrape.Metric, due *metav1.Time, labels ...string) {
 	if due != nil {
 		s.Add(m, max(0, c.now().Sub(due.Time).Seconds()), labels...)

@@ -62,7 +62,7 @@ func locate(ctx context.Context, c client.Reader, obj v1alpha1.Object) (destinat
 	return destination{}, fmt.Errorf("a %T is not routed", obj)
 }
 
-// locateSnapshot goes by the pool once the snapshot is taken: its Dataset may be gone, or made again in another pool.
+// locateSnapshot finds a snapshot's node, by its pool once it is taken: its Dataset may be gone, or made again in another pool.
 func locateSnapshot(ctx context.Context, c client.Reader, s *v1alpha1.DatasetSnapshot) (destination, error) {
 	kept := destination{label: nodeLabel(s)}
 	poolName := s.Status.Pool

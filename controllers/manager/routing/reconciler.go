@@ -24,6 +24,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req request) (ctrl.Result, e
 	return pass.Finish(r.route(ctx, req), 0)
 }
 
+// route labels an object for its node's agent, and writes its status if no agent can.
 func (r *reconciler) route(ctx context.Context, req request) error {
 	obj := req.kind.object()
 	if err := r.client.Get(ctx, client.ObjectKey{Name: req.name}, obj); err != nil {

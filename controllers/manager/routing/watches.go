@@ -24,7 +24,7 @@ type watches struct {
 	tracker *leaseTracker
 }
 
-// startTracker runs when this manager becomes the leader.
+// startTracker starts the Leases' grace when this manager becomes the leader.
 func (w *watches) startTracker(ctx context.Context, q queue) error {
 	w.tracker.start(ctx,
 		func(node string) { w.addAll(ctx, q, client.MatchingFields{byNode: node}) },

@@ -12,7 +12,7 @@ type Progress struct {
 	last string
 }
 
-// Show takes a percentage and a time left only if they are known.
+// Show draws a message, with a percentage and a time left if they are known.
 func (p *Progress) Show(message string, percent *int32, timeLeft string) {
 	if timeLeft != "" {
 		message = timeLeft + " left, " + message

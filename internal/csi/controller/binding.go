@@ -2,13 +2,11 @@ package controller
 
 import (
 	"context"
-	"path"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -32,12 +30,6 @@ const (
 	// unboundRecheck is how often the claim of an unbound volume is looked for.
 	unboundRecheck = 15 * time.Second
 )
-
-func (o volumeRequest) markUnbound(obj *metav1.ObjectMeta) {
-	if o.claimUID != "" {
-		metav1.SetMetaDataAnnotation(obj, unboundAnnotation, path.Join(o.claim.Namespace, o.claim.Name, string(o.claimUID)))
-	}
-}
 
 func handleOf(o client.Object) []string {
 	if handle, ours := attach.VolumeHandle(&o.(*corev1.PersistentVolume).Spec); ours {
@@ -67,6 +59,7 @@ func (s *service) setupBindings(ctx context.Context, mgr manager.Manager) error 
 		Complete(reconcile.Func(s.reconcileBinding))
 }
 
+// reconcileBinding records which claim a Dataset is bound to, or deletes a volume whose claim went before it was ever bound.
 func (s *service) reconcileBinding(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	d, err := getOrNil[v1alpha1.Dataset](ctx, s.client, req.Name)
 	if err != nil || (d != nil && (d.Spec.Claim == nil || d.DeletionTimestamp != nil)) {
@@ -120,11 +113,11 @@ func (s *service) deleteIfNeverBound(ctx context.Context, id string, claim v1alp
 		return err
 	}
 	// A call that is at work on it may yet answer with the volume.
-	leave, err := s.volumeLocks.TryLock(id)
+	unlock, err := s.volumeLocks.TryLock(id)
 	if err != nil {
 		return nil
 	}
-	defer leave()
+	defer unlock()
 	if volumes, err := s.persistentVolumesOf(ctx, id); err != nil || len(volumes) > 0 {
 		return err
 	}

@@ -23,7 +23,7 @@ const (
 
 func (l volumeType) isZvol() bool { return l != zfsFilesystem }
 
-// volumeTypeFor returns the one layout that gives all the capabilities over a protocol.
+// volumeTypeFor returns the one volume type that gives all the capabilities over a protocol.
 func volumeTypeFor(protocol v1alpha1.Protocol, capabilities []*spec.VolumeCapability) (volumeType, error) {
 	if len(capabilities) == 0 {
 		return "", missing("volume capabilities")
@@ -129,6 +129,7 @@ func kindName(zvol bool) string {
 	return "filesystem"
 }
 
+// ValidateVolumeCapabilities tells whether an existing volume can be used in these ways.
 func (s *service) ValidateVolumeCapabilities(ctx context.Context, req *spec.ValidateVolumeCapabilitiesRequest) (*spec.ValidateVolumeCapabilitiesResponse, error) {
 	switch {
 	case req.GetVolumeId() == "":

@@ -10,6 +10,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
 
+// GetCapacity returns the space available in a class's pools.
 func (s *service) GetCapacity(ctx context.Context, req *spec.GetCapacityRequest) (*spec.GetCapacityResponse, error) {
 	var pools []candidate
 	c, err := parseClass(req.GetParameters())

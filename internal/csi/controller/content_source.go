@@ -37,18 +37,18 @@ func (s *service) snapshotOrigin(ctx context.Context, id string) (origin, error)
 }
 
 // cloneOrigin takes the temporary snapshot that a clone starts from.
-func (s *service) cloneOrigin(ctx context.Context, o volumeRequest) (origin, error) {
-	source, err := getExisting[v1alpha1.Dataset](ctx, s, o.cloneOf)
+func (s *service) cloneOrigin(ctx context.Context, r volumeRequest) (origin, error) {
+	source, err := getExisting[v1alpha1.Dataset](ctx, s, r.cloneOf)
 	if err != nil {
 		return origin{}, err
 	}
 	// A trial, so that a claim which cannot be met does not cost a snapshot at every retry.
-	if _, err := s.placeDataset(ctx, o, origin{pool: source.Spec.Pool, zvol: source.Spec.Volume != nil, bytes: actualSize(source)}); err != nil {
+	if _, err := s.placeDataset(ctx, r, origin{pool: source.Spec.Pool, zvol: source.Spec.Volume != nil, bytes: actualSize(source)}); err != nil {
 		return origin{}, err
 	}
-	snapshot := newSnapshot(o.snapshot, source, v1alpha1.Delete)
-	metav1.SetMetaDataAnnotation(&snapshot.ObjectMeta, forCloneAnnotation, o.id)
-	o.markUnbound(&snapshot.ObjectMeta)
+	snapshot := newSnapshot(r.snapshot, source, v1alpha1.Delete)
+	metav1.SetMetaDataAnnotation(&snapshot.ObjectMeta, forCloneAnnotation, r.id)
+	r.markUnbound(&snapshot.ObjectMeta)
 	if snapshot, err = s.ensureSnapshot(ctx, snapshot); err != nil {
 		return origin{}, err
 	}

@@ -16,38 +16,39 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 )
 
+// CreateVolume provisions a claim's volume: an earlier one of its name, or else a new Dataset.
 func (s *service) CreateVolume(ctx context.Context, req *spec.CreateVolumeRequest) (*spec.CreateVolumeResponse, error) {
-	o, err := parseVolumeRequest(req)
+	r, err := parseVolumeRequest(req)
 	if err != nil {
 		return nil, err
 	}
-	leave, err := s.volumeLocks.TryLock(o.id)
+	unlock, err := s.volumeLocks.TryLock(r.id)
 	if err != nil {
 		return nil, err
 	}
-	defer leave()
+	defer unlock()
 
-	pvc, err := s.readClaim(ctx, o.claim)
+	pvc, err := s.readClaim(ctx, r.claim)
 	if err != nil {
 		return nil, err
 	}
-	o.claim.StorageClass = *cmp.Or(pvc.Spec.StorageClassName, new(""))
+	r.claim.StorageClass = *cmp.Or(pvc.Spec.StorageClassName, new(""))
 	// The provisioner names a volume after its claim's UID, and goes on asking for a claim that is gone.
-	if o.claim.Name != "" {
-		o.claimUID = types.UID(strings.TrimPrefix(claimUID.FindString(o.claim.VolumeName), "-"))
+	if r.claim.Name != "" {
+		r.claimUID = types.UID(strings.TrimPrefix(claimUID.FindString(r.claim.VolumeName), "-"))
 	}
-	o.wantsNewVolume = pvc.UID == o.claimUID && strings.EqualFold(pvc.Annotations[newVolumeAnnotation], "true")
-	d, err := s.rebind(ctx, o)
+	r.wantsNewVolume = pvc.UID == r.claimUID && strings.EqualFold(pvc.Annotations[newVolumeAnnotation], "true")
+	d, err := s.rebind(ctx, r)
 	if d == nil && err == nil {
-		d, err = s.provision(ctx, o)
+		d, err = s.provision(ctx, r)
 	}
 	failed := isFinal(err) && status.Code(err) != codes.AlreadyExists
 	if failed {
-		s.reservations.release(o.id)
+		s.reservations.release(r.id)
 	}
-	if o.cloneOf != "" && (err == nil || failed) {
+	if r.cloneOf != "" && (err == nil || failed) {
 		// If this fails its error comes first, so that the provisioner calls again.
-		if err := s.deleteCloneSnapshot(ctx, o.id); err != nil {
+		if err := s.deleteCloneSnapshot(ctx, r.id); err != nil {
 			return nil, err
 		}
 	}
@@ -59,7 +60,7 @@ func (s *service) CreateVolume(ctx context.Context, req *spec.CreateVolumeReques
 	return &spec.CreateVolumeResponse{Volume: volume}, nil
 }
 
-// readClaim has what no request has, such as the StorageClass. It returns the zero value if there is no such claim.
+// readClaim returns a claim, or the zero value if there is none. It has what no request has, such as the StorageClass.
 func (s *service) readClaim(ctx context.Context, claim v1alpha1.Claim) (pvc corev1.PersistentVolumeClaim, _ error) {
 	if claim.Name == "" {
 		return pvc, nil
@@ -68,13 +69,13 @@ func (s *service) readClaim(ctx context.Context, claim v1alpha1.Claim) (pvc core
 	return pvc, apiError(client.IgnoreNotFound(err))
 }
 
-// provision returns the order's Dataset once it is usable. A final error leaves nothing behind.
-func (s *service) provision(ctx context.Context, o volumeRequest) (*v1alpha1.Dataset, error) {
-	d, err := s.getOrCreateDataset(ctx, o)
+// provision returns the request's Dataset once it is usable. A final error leaves nothing behind.
+func (s *service) provision(ctx context.Context, r volumeRequest) (*v1alpha1.Dataset, error) {
+	d, err := s.getOrCreateDataset(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	if difference := o.mismatch(d); difference != "" {
+	if difference := r.mismatch(d); difference != "" {
 		return nil, status.Errorf(codes.AlreadyExists, "Dataset %s exists with another %s", d.Name, difference)
 	}
 	if err := s.retainAgain(ctx, d, d.Spec.DeletionPolicy); err != nil {
@@ -95,10 +96,10 @@ func (s *service) provision(ctx context.Context, o volumeRequest) (*v1alpha1.Dat
 }
 
 // getOrCreateDataset finds or creates the Dataset. A first request costs one call to the API server.
-func (s *service) getOrCreateDataset(ctx context.Context, o volumeRequest) (*v1alpha1.Dataset, error) {
-	d, err := getOrNil[v1alpha1.Dataset](ctx, s.client, o.id)
-	if d != nil || o.cloneOf != "" {
-		d, err = getOrNil[v1alpha1.Dataset](ctx, s.apiReader, o.id)
+func (s *service) getOrCreateDataset(ctx context.Context, r volumeRequest) (*v1alpha1.Dataset, error) {
+	d, err := getOrNil[v1alpha1.Dataset](ctx, s.client, r.id)
+	if d != nil || r.cloneOf != "" {
+		d, err = getOrNil[v1alpha1.Dataset](ctx, s.apiReader, r.id)
 	}
 	if err != nil || (d != nil && d.DeletionTimestamp == nil) {
 		return d, err
@@ -108,47 +109,48 @@ func (s *service) getOrCreateDataset(ctx context.Context, o volumeRequest) (*v1a
 			return nil, err
 		}
 	}
-	if d, err = s.planDataset(ctx, o); err == nil {
+	if d, err = s.planDataset(ctx, r); err == nil {
 		return createOrGet(ctx, s, d)
 	}
 	// An earlier request may have made it, unseen by the cache, and used up the room.
-	if d, readErr := getOrNil[v1alpha1.Dataset](ctx, s.apiReader, o.id); d != nil || readErr != nil {
+	if d, readErr := getOrNil[v1alpha1.Dataset](ctx, s.apiReader, r.id); d != nil || readErr != nil {
 		return d, readErr
 	}
 	return nil, err
 }
 
-func (s *service) planDataset(ctx context.Context, o volumeRequest) (*v1alpha1.Dataset, error) {
+func (s *service) planDataset(ctx context.Context, r volumeRequest) (*v1alpha1.Dataset, error) {
 	var from origin
 	var err error
-	if o.cloneOf != "" {
-		from, err = s.cloneOrigin(ctx, o)
-	} else if o.snapshot != "" {
-		from, err = s.snapshotOrigin(ctx, o.snapshot)
+	if r.cloneOf != "" {
+		from, err = s.cloneOrigin(ctx, r)
+	} else if r.snapshot != "" {
+		from, err = s.snapshotOrigin(ctx, r.snapshot)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return s.placeDataset(ctx, o, from)
+	return s.placeDataset(ctx, r, from)
 }
 
-func (s *service) placeDataset(ctx context.Context, o volumeRequest, from origin) (*v1alpha1.Dataset, error) {
-	d, err := o.newDataset(from)
+// placeDataset returns the request's Dataset in the pool chosen for it, without creating it.
+func (s *service) placeDataset(ctx context.Context, r volumeRequest, from origin) (*v1alpha1.Dataset, error) {
+	d, err := r.newDataset(from)
 	if err != nil {
 		return nil, err
 	}
-	pools, err := s.candidates(ctx, o.class)
+	pools, err := s.candidates(ctx, r.class)
 	if err != nil {
 		return nil, err
 	}
 	if pools, err = from.eligible(pools); err != nil {
 		return nil, err
 	}
-	pool, err := s.reservations.reserve(o.id, pools, o.topology, wantedSize(d))
+	pool, err := s.reservations.reserve(r.id, pools, r.topology, wantedSize(d))
 	if err != nil {
 		return nil, err
 	}
-	return d, o.assignPool(d, pool.ZPool)
+	return d, r.assignPool(d, pool.ZPool)
 }
 
 // deleteStalled deletes an object that stalled before it came to exist, and returns the cause as a final error.

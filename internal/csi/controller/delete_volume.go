@@ -15,16 +15,17 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 )
 
+// DeleteVolume deletes a claim's Dataset and its data. It leaves a static Dataset, and one that another claim is bound to.
 func (s *service) DeleteVolume(ctx context.Context, req *spec.DeleteVolumeRequest) (*spec.DeleteVolumeResponse, error) {
 	id := req.GetVolumeId()
 	if id == "" {
 		return nil, missing("volume id")
 	}
-	leave, err := s.volumeLocks.TryLock(id)
+	unlock, err := s.volumeLocks.TryLock(id)
 	if err != nil {
 		return nil, err
 	}
-	defer leave()
+	defer unlock()
 	if err := s.deleteVolume(ctx, id); err != nil {
 		return nil, err
 	}
@@ -80,7 +81,7 @@ func (s *service) isBound(ctx context.Context, id string) (bool, error) {
 	return slices.ContainsFunc(volumes, bound), err
 }
 
-// checkDetached protects a node that uses the volume through another PersistentVolume, which the provisioner cannot know.
+// checkDetached fails while a node has the volume, as it may through another PersistentVolume, which the provisioner cannot know.
 func (s *service) checkDetached(ctx context.Context, id string) error {
 	var list storagev1.VolumeAttachmentList
 	if err := s.apiReader.List(ctx, &list, attach.OfDataset(id)); err != nil || len(list.Items) == 0 {

@@ -12,6 +12,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
 
+// ControllerExpandVolume raises the size of a claim's Dataset, and waits until ZFS has it.
 func (s *service) ControllerExpandVolume(ctx context.Context, req *spec.ControllerExpandVolumeRequest) (*spec.ControllerExpandVolumeResponse, error) {
 	switch {
 	case req.GetVolumeId() == "":
@@ -19,11 +20,11 @@ func (s *service) ControllerExpandVolume(ctx context.Context, req *spec.Controll
 	case req.GetCapacityRange().GetRequiredBytes() == 0:
 		return nil, missing("required size")
 	}
-	leave, err := s.volumeLocks.TryLock(req.GetVolumeId())
+	unlock, err := s.volumeLocks.TryLock(req.GetVolumeId())
 	if err != nil {
 		return nil, err
 	}
-	defer leave()
+	defer unlock()
 	d, err := getExisting[v1alpha1.Dataset](ctx, s, req.GetVolumeId())
 	if err != nil {
 		return nil, err
@@ -89,11 +90,11 @@ func (s *service) ControllerModifyVolume(ctx context.Context, req *spec.Controll
 	if req.GetVolumeId() == "" {
 		return nil, missing("volume id")
 	}
-	leave, err := s.volumeLocks.TryLock(req.GetVolumeId())
+	unlock, err := s.volumeLocks.TryLock(req.GetVolumeId())
 	if err != nil {
 		return nil, err
 	}
-	defer leave()
+	defer unlock()
 	d, err := getExisting[v1alpha1.Dataset](ctx, s, req.GetVolumeId())
 	if err != nil {
 		return nil, err

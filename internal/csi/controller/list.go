@@ -14,6 +14,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
 
+// ListVolumes lists the Datasets that were made for claims.
 func (s *service) ListVolumes(ctx context.Context, req *spec.ListVolumesRequest) (*spec.ListVolumesResponse, error) {
 	var list v1alpha1.DatasetList
 	if err := s.apiReader.List(ctx, &list); err != nil {
@@ -30,6 +31,7 @@ func (s *service) ListVolumes(ctx context.Context, req *spec.ListVolumesRequest)
 	return response, nil
 }
 
+// ListSnapshots lists the DatasetSnapshots that are taken, except the temporary ones of clones.
 func (s *service) ListSnapshots(ctx context.Context, req *spec.ListSnapshotsRequest) (*spec.ListSnapshotsResponse, error) {
 	var options []client.ListOption
 	if id := req.GetSnapshotId(); id != "" {

@@ -25,7 +25,7 @@ type object[T any] interface {
 	client.Object
 }
 
-// getOrNil returns nil if the reader has no such object. A request's id may be any string.
+// getOrNil reads an object, or returns nil if the reader has none. A request's id may be any string.
 func getOrNil[T any, P object[T]](ctx context.Context, reader client.Reader, name string) (P, error) {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil, nil
@@ -47,7 +47,7 @@ func getExisting[T any, P object[T]](ctx context.Context, s *service, id string)
 	return obj, err
 }
 
-// persistentVolumesOf lists a volume's PersistentVolumes past the cache, since one that is missed would lose its data.
+// persistentVolumesOf lists a volume's PersistentVolumes, past the cache.
 func (s *service) persistentVolumesOf(ctx context.Context, id string) ([]corev1.PersistentVolume, error) {
 	var list corev1.PersistentVolumeList
 	err := s.apiReader.List(ctx, &list)
@@ -93,7 +93,7 @@ func (s *service) deleteWithData(ctx context.Context, obj v1alpha1.Object) error
 	return s.deleteObject(ctx, obj)
 }
 
-// retainAgain takes back a discard that was cut short, of an object that is asked for again.
+// retainAgain takes back a deleteWithData that was cut short, of an object that is asked for again.
 func (s *service) retainAgain(ctx context.Context, obj v1alpha1.Object, policy v1alpha1.DeletionPolicy) error {
 	if policy != v1alpha1.Delete || obj.GetDeletionTimestamp() != nil {
 		return nil

@@ -108,17 +108,17 @@ func listSome(items []string, separator string) string {
 	return strings.Join(items, separator)
 }
 
-// choosePool returns the roomiest pool in the most preferred place that has room. Promises only order the pools:
+// choosePool returns the roomiest pool in the most preferred place that has room. Reservations only order the pools:
 // sparse volumes may overcommit one, and ZFS itself refuses a reservation that does not fit.
-func choosePool(pools []candidate, where *spec.TopologyRequirement, size int64, promised map[string]int64) (candidate, error) {
+func choosePool(pools []candidate, topology *spec.TopologyRequirement, size int64, reserved map[string]int64) (candidate, error) {
 	var fit []candidate
 	var reasons []string
 	// ResourceExhausted makes the scheduler try another node.
 	code := codes.FailedPrecondition
-	allowed := slices.Concat(where.GetPreferred(), where.GetRequisite())
+	allowed := slices.Concat(topology.GetPreferred(), topology.GetRequisite())
 	for _, pool := range pools {
 		switch {
-		case len(where.GetRequisite()) > 0 && !slices.ContainsFunc(allowed, pool.isIn):
+		case len(topology.GetRequisite()) > 0 && !slices.ContainsFunc(allowed, pool.isIn):
 			reasons = append(reasons, fmt.Sprintf("ZPool %s is on node %s, and a local volume must be on its pod's node (run the pod there, or use a network protocol)", pool.Name, pool.Spec.NodeName))
 			code = codes.ResourceExhausted
 		case pool.lockedParent != "":
@@ -136,19 +136,19 @@ func choosePool(pools []candidate, where *spec.TopologyRequirement, size int64, 
 		return candidate{}, status.Errorf(code, "no pool can take %s: %s", quantity(size), listSome(reasons, "; "))
 	}
 	rank := func(pool candidate) int {
-		if i := slices.IndexFunc(where.GetPreferred(), pool.isIn); i >= 0 {
+		if i := slices.IndexFunc(topology.GetPreferred(), pool.isIn); i >= 0 {
 			return i
 		}
-		return len(where.GetPreferred())
+		return len(topology.GetPreferred())
 	}
-	room := func(pool candidate) int64 { return available(pool.ZPool) - promised[pool.Name] }
+	room := func(pool candidate) int64 { return available(pool.ZPool) - reserved[pool.Name] }
 	return slices.MinFunc(fit, func(a, b candidate) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(room(b), room(a))) }), nil
 }
 
 // reservationTTL is how long a new volume counts against its pool, whose status lags.
 const reservationTTL = time.Minute
 
-// reservations spreads a burst of volumes over the pools.
+// reservations counts new volumes against their pools, so that a burst of them is spread. It reserves nothing in ZFS.
 type reservations struct {
 	mu       sync.Mutex
 	byVolume map[string]reservation
@@ -161,17 +161,17 @@ type reservation struct {
 }
 
 // reserve chooses a volume's pool, and counts the volume against it.
-func (p *reservations) reserve(volume string, pools []candidate, where *spec.TopologyRequirement, size int64) (candidate, error) {
+func (p *reservations) reserve(volume string, pools []candidate, topology *spec.TopologyRequirement, size int64) (candidate, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	maps.DeleteFunc(p.byVolume, func(name string, old reservation) bool {
 		return name == volume || time.Since(old.created) > reservationTTL
 	})
-	promised := map[string]int64{}
+	reserved := map[string]int64{}
 	for _, recent := range p.byVolume {
-		promised[recent.pool] += recent.bytes
+		reserved[recent.pool] += recent.bytes
 	}
-	pool, err := choosePool(pools, where, size, promised)
+	pool, err := choosePool(pools, topology, size, reserved)
 	if err != nil {
 		return pool, err
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 )
 
-// ControllerPublishVolume is for callers other than Kubernetes, which makes the VolumeAttachments itself.
+// ControllerPublishVolume makes a VolumeAttachment and waits for it. Kubernetes makes its own, so only other callers use this.
 func (s *service) ControllerPublishVolume(ctx context.Context, req *spec.ControllerPublishVolumeRequest) (*spec.ControllerPublishVolumeResponse, error) {
 	if err := s.checkPublish(ctx, req); err != nil {
 		return nil, err
@@ -100,7 +100,7 @@ func inlineVolume(va *storagev1.VolumeAttachment) string {
 	return ""
 }
 
-// ControllerUnpublishVolume without a node id is for all nodes.
+// ControllerUnpublishVolume deletes what ControllerPublishVolume made: one node's, or without a node id all.
 func (s *service) ControllerUnpublishVolume(ctx context.Context, req *spec.ControllerUnpublishVolumeRequest) (*spec.ControllerUnpublishVolumeResponse, error) {
 	if req.GetVolumeId() == "" {
 		return nil, missing("volume id")

@@ -19,55 +19,55 @@ import (
 // newVolumeAnnotation, set to "true" on a claim, gives it a new volume although one of its name is on the disks.
 const newVolumeAnnotation = "zfs-operator.io/new-volume"
 
-// orphan is a volume of the order's claim that no PersistentVolume owns.
+// orphan is a volume of the request's claim that no PersistentVolume owns.
 type orphan struct {
 	v1alpha1.FoundDataset
 	pool *v1alpha1.ZPool
-	// id is the name that its Dataset has or had, and known says that it has one.
+	// id is the name that its Dataset has or had, and hasDataset says that it has one.
 	id         string
 	hasDataset bool
 }
 
-// rebind returns the volume that an earlier claim of the order's name had, once it is usable, or nil if there is certainly none.
+// rebind returns the volume that an earlier claim of the request's name had, once it is usable, or nil if there is certainly none.
 // Unless the class says rebind, such a volume only keeps the claim waiting: its application must not start on an empty one.
 // The volume keeps its Dataset's name, and so its identity. Whatever goes wrong, it is never deleted.
-func (s *service) rebind(ctx context.Context, o volumeRequest) (*v1alpha1.Dataset, error) {
+func (s *service) rebind(ctx context.Context, r volumeRequest) (*v1alpha1.Dataset, error) {
 	// A claim that names a VolumeSnapshot asks for that data, and no later.
-	if o.claim.Name == "" || o.wantsNewVolume || (o.snapshot != "" && o.cloneOf == "") {
+	if r.claim.Name == "" || r.wantsNewVolume || (r.snapshot != "" && r.cloneOf == "") {
 		return nil, nil
 	}
-	pools, err := s.poolsToSearch(ctx, o)
+	pools, err := s.poolsToSearch(ctx, r)
 	if len(pools) == 0 {
 		return nil, err
 	}
 	// An earlier request has found none.
-	if d, err := getOrNil[v1alpha1.Dataset](ctx, s.apiReader, o.id); d != nil || err != nil {
+	if d, err := getOrNil[v1alpha1.Dataset](ctx, s.apiReader, r.id); d != nil || err != nil {
 		return nil, err
 	}
-	strays, err := s.findOrphans(ctx, o, pools)
+	orphans, err := s.findOrphans(ctx, r, pools)
 	if err == nil {
-		// Also without a stray, since kubectl zfs recover may just have given it a PersistentVolume.
-		err = s.checkClaimPending(ctx, o)
+		// Also without an orphan, since kubectl zfs recover may just have given it a PersistentVolume.
+		err = s.checkClaimPending(ctx, r)
 	}
-	if err != nil || len(strays) == 0 {
+	if err != nil || len(orphans) == 0 {
 		return nil, err
 	}
-	if !o.rebind {
-		claim := o.claim.Namespace + "/" + o.claim.Name
+	if !r.rebind {
+		claim := r.claim.Namespace + "/" + r.claim.Name
 		return nil, status.Errorf(codes.FailedPrecondition,
 			"%s/%s has the data of an earlier claim of this name, and no PersistentVolume: take it up with `kubectl zfs recover %s`, "+
 				"or start empty with `kubectl annotate pvc --namespace %s %s %s=true`",
-			strays[0].pool.Name, strays[0].Path, claim, o.claim.Namespace, o.claim.Name, newVolumeAnnotation)
+			orphans[0].pool.Name, orphans[0].Path, claim, r.claim.Namespace, r.claim.Name, newVolumeAnnotation)
 	}
-	if len(strays) > 1 {
+	if len(orphans) > 1 {
 		var names []string
-		for _, one := range strays {
+		for _, one := range orphans {
 			names = append(names, one.pool.Name+"/"+one.Path)
 		}
 		return nil, status.Errorf(codes.FailedPrecondition,
-			"rebind found %d volumes that claims of this name had (%s): choose one with `kubectl zfs recover`", len(strays), listSome(names, ", "))
+			"rebind found %d volumes that claims of this name had (%s): choose one with `kubectl zfs recover`", len(orphans), listSome(names, ", "))
 	}
-	d, err := o.datasetForOrphan(strays[0])
+	d, err := r.datasetForOrphan(orphans[0])
 	if err != nil {
 		return nil, err
 	}
@@ -80,25 +80,25 @@ func (s *service) rebind(ctx context.Context, o volumeRequest) (*v1alpha1.Datase
 	if !isUsable(d) {
 		return nil, stallError(trueCondition(d, v1alpha1.Stalled))
 	}
-	if wantedSize(d) < o.size.GetRequiredBytes() {
-		if d, err = s.expand(ctx, d, o.size); err != nil {
+	if wantedSize(d) < r.size.GetRequiredBytes() {
+		if d, err = s.expand(ctx, d, r.size); err != nil {
 			return nil, err
 		}
 	}
 	if err := s.ensureExport(ctx, d); err != nil {
 		return nil, err
 	}
-	return d, s.checkClaimPending(ctx, o)
+	return d, s.checkClaimPending(ctx, r)
 }
 
-// checkClaimPending refuses an order whose PersistentVolume would never bind, since Kubernetes would delete that with its data.
-func (s *service) checkClaimPending(ctx context.Context, o volumeRequest) error {
-	pvc, err := s.readClaim(ctx, o.claim)
+// checkClaimPending refuses a request whose PersistentVolume would never bind, since Kubernetes would delete that with its data.
+func (s *service) checkClaimPending(ctx context.Context, r volumeRequest) error {
+	pvc, err := s.readClaim(ctx, r.claim)
 	if err != nil {
 		return err
 	}
 	// The provisioner names a volume after its claim's UID, and goes on asking for a claim that is gone.
-	if pvc.UID == "" || !strings.HasSuffix(o.claim.VolumeName, string(pvc.UID)) || pvc.DeletionTimestamp != nil || pvc.Spec.VolumeName != "" {
+	if pvc.UID == "" || !strings.HasSuffix(r.claim.VolumeName, string(pvc.UID)) || pvc.DeletionTimestamp != nil || pvc.Spec.VolumeName != "" {
 		return status.Error(codes.FailedPrecondition, "the claim that asked for this volume is gone, or has another")
 	}
 	var volumes corev1.PersistentVolumeList
@@ -106,7 +106,7 @@ func (s *service) checkClaimPending(ctx context.Context, o volumeRequest) error 
 		return apiError(err)
 	}
 	for _, pv := range volumes.Items {
-		if ref := pv.Spec.ClaimRef; ref != nil && pv.Name != o.claim.VolumeName &&
+		if ref := pv.Spec.ClaimRef; ref != nil && pv.Name != r.claim.VolumeName &&
 			ref.Namespace == pvc.Namespace && ref.Name == pvc.Name && (ref.UID == "" || ref.UID == pvc.UID) {
 			return status.Errorf(codes.FailedPrecondition, "PersistentVolume %s is reserved for this claim: delete it if it does not bind", pv.Name)
 		}
@@ -114,15 +114,15 @@ func (s *service) checkClaimPending(ctx context.Context, o volumeRequest) error 
 	return nil
 }
 
-// poolsToSearch returns the class's pools that may have a stray of the order's claim. Under rebind that is all.
+// poolsToSearch returns the class's pools that may have an orphan of the request's claim. Under rebind that is all.
 // Otherwise it goes by the cache, so that an ordinary claim costs no search.
-func (s *service) poolsToSearch(ctx context.Context, o volumeRequest) ([]candidate, error) {
-	pools, err := s.candidates(ctx, o.class)
-	if isFinal(err) && !o.rebind {
+func (s *service) poolsToSearch(ctx context.Context, r volumeRequest) ([]candidate, error) {
+	pools, err := s.candidates(ctx, r.class)
+	if isFinal(err) && !r.rebind {
 		// Placing the volume says so, unless an earlier request has made it.
 		return nil, nil
 	}
-	if err != nil || o.rebind {
+	if err != nil || r.rebind {
 		return pools, err
 	}
 	var datasets v1alpha1.DatasetList
@@ -135,14 +135,14 @@ func (s *service) poolsToSearch(ctx context.Context, o volumeRequest) ([]candida
 		unread := anyReady && pool.Status.GUID == "" && !meta.IsStatusConditionTrue(pool.Status.Conditions, v1alpha1.Stalled)
 		return !unread && pool.Status.OrphanedVolumes == 0 && !slices.ContainsFunc(datasets.Items, func(d v1alpha1.Dataset) bool {
 			claim := d.Spec.Claim
-			return claim != nil && d.Spec.Pool == pool.Name && d.Name != o.id && claim.Namespace == o.claim.Namespace && claim.Name == o.claim.Name &&
+			return claim != nil && d.Spec.Pool == pool.Name && d.Name != r.id && claim.Namespace == r.claim.Namespace && claim.Name == r.claim.Name &&
 				d.DeletionTimestamp == nil && !d.Spec.DeletionPolicy.Deletes()
 		})
 	}), nil
 }
 
-// findOrphans asks each of the pools. One that cannot answer may have the volume, so then the claim waits.
-func (s *service) findOrphans(ctx context.Context, o volumeRequest, pools []candidate) (findOrphans []orphan, _ error) {
+// findOrphans asks each pool for the claim's earlier volumes. One that cannot answer may have such a volume, so then the claim waits.
+func (s *service) findOrphans(ctx context.Context, r volumeRequest, pools []candidate) (findOrphans []orphan, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	agents := inspect.Client{API: s.apiReader, Timeout: maxWait}
@@ -151,7 +151,7 @@ func (s *service) findOrphans(ctx context.Context, o volumeRequest, pools []cand
 			return nil, status.Errorf(codes.FailedPrecondition,
 				"the driver cannot look for this claim's earlier volume in ZPool %s, which is not ready (%s)", pool.Name, statusMessage(pool.ZPool))
 		}
-		found, err := agents.VolumesOfClaim(ctx, pool.Name, o.claim.Namespace+"/"+o.claim.Name)
+		found, err := agents.VolumesOfClaim(ctx, pool.Name, r.claim.Namespace+"/"+r.claim.Name)
 		if err != nil {
 			return nil, status.Errorf(codes.Unavailable, "the driver cannot look for this claim's earlier volume in ZPool %s: %v", pool.Name, err)
 		}
@@ -164,7 +164,7 @@ func (s *service) findOrphans(ctx context.Context, o volumeRequest, pools []cand
 			// A clone that is asked for again in the same cluster is to be made again. In a new one, the claim is the same as before.
 			if free, err := s.isOrphan(ctx, &one); err != nil {
 				return nil, err
-			} else if free && (o.cloneOf == "" || !one.hasDataset) {
+			} else if free && (r.cloneOf == "" || !one.hasDataset) {
 				findOrphans = append(findOrphans, one)
 			}
 		}
@@ -172,7 +172,7 @@ func (s *service) findOrphans(ctx context.Context, o volumeRequest, pools []cand
 	return findOrphans, nil
 }
 
-// isOrphan asks the API server, since a PersistentVolume that the cache missed would give the data to two claims.
+// isOrphan reports whether no PersistentVolume owns a volume. It reads past the cache, since a miss would give the data to two claims.
 func (s *service) isOrphan(ctx context.Context, one *orphan) (bool, error) {
 	d, err := getOrNil[v1alpha1.Dataset](ctx, s.apiReader, one.id)
 	switch one.hasDataset = d != nil; {
@@ -191,21 +191,21 @@ func (s *service) isOrphan(ctx context.Context, one *orphan) (bool, error) {
 	return err == nil && len(volumes) == 0, err
 }
 
-// datasetForOrphan returns the Dataset that takes a stray up for the order.
-func (o volumeRequest) datasetForOrphan(one orphan) (*v1alpha1.Dataset, error) {
+// datasetForOrphan returns the Dataset that gives an orphan to the request.
+func (r volumeRequest) datasetForOrphan(one orphan) (*v1alpha1.Dataset, error) {
 	had := one.Claim
-	if had.Protocol != o.protocol || (one.Volume != nil) != o.volumeType.isZvol() || (had.FSType != "" && had.FSType != string(o.volumeType)) {
+	if had.Protocol != r.protocol || (one.Volume != nil) != r.volumeType.isZvol() || (had.FSType != "" && had.FSType != string(r.volumeType)) {
 		return nil, status.Errorf(codes.FailedPrecondition,
 			"rebind found %s/%s, a %s over %s, and this claim asks for %s over %s: use the StorageClass and volumeMode that it had",
-			one.pool.Name, one.Path, strings.TrimSpace(had.FSType+" "+kindName(one.Volume != nil)), had.Protocol, o.volumeType, o.protocol)
+			one.pool.Name, one.Path, strings.TrimSpace(had.FSType+" "+kindName(one.Volume != nil)), had.Protocol, r.volumeType, r.protocol)
 	}
 	from := origin{bytes: had.Bytes}
 	if one.Volume != nil {
 		from.blockBytes = one.Volume.BlockBytes
 	}
 	// Whether it may be formatted is on the zvol, and not for a new claim to say.
-	o.snapshot, o.claim.Format = "", false
-	d, err := o.newDataset(from)
+	r.snapshot, r.claim.Format = "", false
+	d, err := r.newDataset(from)
 	if err != nil {
 		return nil, err
 	}

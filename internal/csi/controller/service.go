@@ -1,4 +1,8 @@
 // Package controller is the CSI controller service. It only writes objects, and waits for the agents to report on them.
+//
+// A claim is provisioned by CreateVolume in create_volume.go: placement.go chooses the pool, and rebind.go finds
+// the data of an earlier claim. Kubernetes then makes and binds the PersistentVolume, and binding.go records that in the Dataset.
+// Which node may use a volume is decided in controllers/manager/attachments.
 package controller
 
 import (
@@ -36,11 +40,11 @@ type service struct {
 
 // Setup makes mgr serve the controller service on a Unix socket.
 func Setup(ctx context.Context, mgr manager.Manager, socketPath string) error {
-	server, err := client.NewWithWatch(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	apiReader, err := client.NewWithWatch(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
 		return err
 	}
-	s := &service{client: mgr.GetClient(), apiReader: server, socketPath: socketPath, log: mgr.GetLogger().WithName("csi")}
+	s := &service{client: mgr.GetClient(), apiReader: apiReader, socketPath: socketPath, log: mgr.GetLogger().WithName("csi")}
 	s.notifier.waiters = map[chan struct{}]string{}
 	// Informers that exist before the manager starts are filled before the socket opens.
 	for _, obj := range []client.Object{
@@ -57,7 +61,7 @@ func Setup(ctx context.Context, mgr manager.Manager, socketPath string) error {
 	return errors.Join(s.setupBindings(ctx, mgr), mgr.Add(s))
 }
 
-// Start implements manager.Runnable.
+// Start serves the socket until ctx ends.
 func (s *service) Start(ctx context.Context) error {
 	return csi.Serve(logr.NewContext(ctx, s.log), s.socketPath, func(server *grpc.Server) { spec.RegisterControllerServer(server, s) })
 }
@@ -65,6 +69,7 @@ func (s *service) Start(ctx context.Context) error {
 // NeedLeaderElection is false because each sidecar elects its own leader, which may be in any replica.
 func (*service) NeedLeaderElection() bool { return false }
 
+// ControllerGetCapabilities lists the calls that the service answers.
 func (*service) ControllerGetCapabilities(context.Context, *spec.ControllerGetCapabilitiesRequest) (*spec.ControllerGetCapabilitiesResponse, error) {
 	response := &spec.ControllerGetCapabilitiesResponse{}
 	for _, rpc := range []spec.ControllerServiceCapability_RPC_Type{

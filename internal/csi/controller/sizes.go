@@ -20,7 +20,7 @@ const (
 	defaultBlock = 16 << 10
 )
 
-// minSize is the least that each layout works in. mkfs.xfs refuses less than 300 MiB.
+// minSize is the least that each volume type works in. mkfs.xfs refuses less than 300 MiB.
 var minSize = map[volumeType]int64{zfsFilesystem: 1 << 20, rawZvol: 1 << 20, ext4Zvol: 16 << 20, xfsZvol: 300 << 20}
 
 // roundSize returns the least size in the range that is whole blocks and no less than floor.

@@ -16,6 +16,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
 
+// CreateSnapshot makes a DatasetSnapshot, and waits until it is taken.
 func (s *service) CreateSnapshot(ctx context.Context, req *spec.CreateSnapshotRequest) (*spec.CreateSnapshotResponse, error) {
 	switch {
 	case req.GetName() == "":
@@ -29,11 +30,11 @@ func (s *service) CreateSnapshot(ctx context.Context, req *spec.CreateSnapshotRe
 		}
 	}
 	id := objectName(req.GetName())
-	leave, err := s.snapshotLocks.TryLock(id)
+	unlock, err := s.snapshotLocks.TryLock(id)
 	if err != nil {
 		return nil, err
 	}
-	defer leave()
+	defer unlock()
 
 	if err := s.cancelIfDeleted(ctx, id, req.GetParameters()); err != nil {
 		return nil, err
@@ -52,10 +53,10 @@ func (s *service) cancelIfDeleted(ctx context.Context, id string, parameters map
 	if key.Name == "" {
 		return nil
 	}
-	var wish metav1.PartialObjectMetadata
-	wish.SetGroupVersionKind(schema.GroupVersionKind{Group: "snapshot.storage.k8s.io", Version: "v1", Kind: "VolumeSnapshot"})
+	var volumeSnapshot metav1.PartialObjectMetadata
+	volumeSnapshot.SetGroupVersionKind(schema.GroupVersionKind{Group: "snapshot.storage.k8s.io", Version: "v1", Kind: "VolumeSnapshot"})
 	// If it cannot be read, the snapshot is taken.
-	if err := s.apiReader.Get(ctx, key, &wish); !apierrors.IsNotFound(err) && wish.DeletionTimestamp == nil {
+	if err := s.apiReader.Get(ctx, key, &volumeSnapshot); !apierrors.IsNotFound(err) && volumeSnapshot.DeletionTimestamp == nil {
 		return nil
 	}
 	snapshot, err := getOrNil[v1alpha1.DatasetSnapshot](ctx, s.apiReader, id)
@@ -131,15 +132,16 @@ func (s *service) waitForSnapshot(ctx context.Context, snapshot *v1alpha1.Datase
 	return nil, status.Errorf(codes.NotFound, "Dataset %s was deleted before its snapshot was taken", volume)
 }
 
+// DeleteSnapshot deletes a DatasetSnapshot and its snapshot in ZFS.
 func (s *service) DeleteSnapshot(ctx context.Context, req *spec.DeleteSnapshotRequest) (*spec.DeleteSnapshotResponse, error) {
 	if req.GetSnapshotId() == "" {
 		return nil, missing("snapshot id")
 	}
-	leave, err := s.snapshotLocks.TryLock(req.GetSnapshotId())
+	unlock, err := s.snapshotLocks.TryLock(req.GetSnapshotId())
 	if err != nil {
 		return nil, err
 	}
-	defer leave()
+	defer unlock()
 	snapshot, err := getOrNil[v1alpha1.DatasetSnapshot](ctx, s.apiReader, req.GetSnapshotId())
 	if snapshot != nil {
 		if err = s.deleteWithData(ctx, snapshot); err == nil {
@@ -152,6 +154,7 @@ func (s *service) DeleteSnapshot(ctx context.Context, req *spec.DeleteSnapshotRe
 	return &spec.DeleteSnapshotResponse{}, nil
 }
 
+// GetSnapshot describes one DatasetSnapshot.
 func (s *service) GetSnapshot(ctx context.Context, req *spec.GetSnapshotRequest) (*spec.GetSnapshotResponse, error) {
 	if req.GetSnapshotId() == "" {
 		return nil, missing("snapshot id")

@@ -28,57 +28,57 @@ type volumeRequest struct {
 	topology *spec.TopologyRequirement
 	// snapshot is the DatasetSnapshot to start from. For a clone of the volume cloneOf it is a temporary one.
 	snapshot, cloneOf string
-	// claimUID is empty for a caller other than Kubernetes. startAnew says that it wants no volume that one of its name had.
+	// claimUID is empty for a caller other than Kubernetes. wantsNewVolume says that it wants no volume that one of its name had.
 	claimUID       types.UID
 	wantsNewVolume bool
 }
 
 var printable = regexp.MustCompile(`^[ -~]{1,253}$`)
 
-func parseVolumeRequest(req *spec.CreateVolumeRequest) (o volumeRequest, err error) {
+func parseVolumeRequest(req *spec.CreateVolumeRequest) (r volumeRequest, err error) {
 	if req.GetName() == "" {
-		return o, missing("name")
+		return r, missing("name")
 	}
-	o.id, o.size = objectName(req.GetName()), req.GetCapacityRange()
+	r.id, r.size = objectName(req.GetName()), req.GetCapacityRange()
 	parameters := req.GetParameters()
-	if o.class, err = parseClass(parameters); err != nil {
-		return o, err
+	if r.class, err = parseClass(parameters); err != nil {
+		return r, err
 	}
-	if o.volumeType, err = volumeTypeFor(o.protocol, req.GetVolumeCapabilities()); err != nil {
-		return o, err
+	if r.volumeType, err = volumeTypeFor(r.protocol, req.GetVolumeCapabilities()); err != nil {
+		return r, err
 	}
-	if o.blockBytes != 0 && !o.volumeType.isZvol() {
-		return o, invalid("parameter blockSize is for zvols, and this volume is a ZFS filesystem: use zfs/recordsize")
+	if r.blockBytes != 0 && !r.volumeType.isZvol() {
+		return r, invalid("parameter blockSize is for zvols, and this volume is a ZFS filesystem: use zfs/recordsize")
 	}
-	if o.properties, err = parseProperties(parameters, o.volumeType.isZvol()); err != nil {
-		return o, err
+	if r.properties, err = parseProperties(parameters, r.volumeType.isZvol()); err != nil {
+		return r, err
 	}
-	mutable, err := parseMutable(req.GetMutableParameters(), o.volumeType.isZvol())
+	mutable, err := parseMutable(req.GetMutableParameters(), r.volumeType.isZvol())
 	if err != nil {
-		return o, err
+		return r, err
 	}
-	maps.Copy(o.properties, mutable)
-	if o.protocol == v1alpha1.Local {
-		o.topology = req.GetAccessibilityRequirements()
+	maps.Copy(r.properties, mutable)
+	if r.protocol == v1alpha1.Local {
+		r.topology = req.GetAccessibilityRequirements()
 	}
 	if source := req.GetVolumeContentSource(); source != nil {
-		o.snapshot, o.cloneOf = source.GetSnapshot().GetSnapshotId(), source.GetVolume().GetVolumeId()
-		if o.cloneOf != "" {
-			o.snapshot = cloneSnapshotName(o.id)
+		r.snapshot, r.cloneOf = source.GetSnapshot().GetSnapshotId(), source.GetVolume().GetVolumeId()
+		if r.cloneOf != "" {
+			r.snapshot = cloneSnapshotName(r.id)
 		}
-		if o.snapshot == "" {
-			return o, missing("id in its content source")
+		if r.snapshot == "" {
+			return r, missing("id in its content source")
 		}
 	}
-	o.claim = v1alpha1.Claim{
+	r.claim = v1alpha1.Claim{
 		Namespace:  parameters[sidecarPrefix+"pvc/namespace"],
 		Name:       parameters[sidecarPrefix+"pvc/name"],
-		VolumeName: cmp.Or(parameters[sidecarPrefix+"pv/name"], printable.FindString(req.GetName()), o.id),
-		Protocol:   o.protocol,
-		Format:     o.snapshot == "" && o.volumeType.isZvol() && o.volumeType != rawZvol,
-		ClaimUse:   v1alpha1.ClaimUse{FSType: string(o.volumeType), AccessMode: string(widestMode(req.GetVolumeCapabilities()))},
+		VolumeName: cmp.Or(parameters[sidecarPrefix+"pv/name"], printable.FindString(req.GetName()), r.id),
+		Protocol:   r.protocol,
+		Format:     r.snapshot == "" && r.volumeType.isZvol() && r.volumeType != rawZvol,
+		ClaimUse:   v1alpha1.ClaimUse{FSType: string(r.volumeType), AccessMode: string(widestMode(req.GetVolumeCapabilities()))},
 	}
-	return o, nil
+	return r, nil
 }
 
 // origin is what a new volume starts from. It is zero for an empty one.
@@ -88,25 +88,25 @@ type origin struct {
 	bytes, blockBytes int64
 }
 
-// newDataset returns the order's Dataset, still without its place.
-func (o volumeRequest) newDataset(from origin) (*v1alpha1.Dataset, error) {
-	zvol := o.volumeType.isZvol()
+// newDataset returns the request's Dataset, still without a name, pool or path.
+func (r volumeRequest) newDataset(from origin) (*v1alpha1.Dataset, error) {
+	zvol := r.volumeType.isZvol()
 	if from.pool != "" && from.zvol != zvol {
 		return nil, invalid("the source is a %s, and this claim would be a %s: use the StorageClass and volumeMode of the source", kindName(from.zvol), kindName(zvol))
 	}
-	d := &v1alpha1.Dataset{Spec: v1alpha1.DatasetSpec{Claim: &o.claim, DeletionPolicy: v1alpha1.Retain}}
-	setProperties(d, o.properties)
+	d := &v1alpha1.Dataset{Spec: v1alpha1.DatasetSpec{Claim: &r.claim, DeletionPolicy: v1alpha1.Retain}}
+	setProperties(d, r.properties)
 	if zvol {
 		d.Spec.Volume = &v1alpha1.Volume{}
-		if block := cmp.Or(from.blockBytes, o.blockBytes); block != 0 {
+		if block := cmp.Or(from.blockBytes, r.blockBytes); block != 0 {
 			d.Spec.Volume.BlockSize = v1alpha1.BlockSize(quantity(block))
 		}
 	}
-	if o.snapshot != "" {
-		d.Spec.Source = &v1alpha1.DatasetSource{Snapshot: v1alpha1.ObjectReference{Name: o.snapshot}}
+	if r.snapshot != "" {
+		d.Spec.Source = &v1alpha1.DatasetSource{Snapshot: v1alpha1.ObjectReference{Name: r.snapshot}}
 	}
-	size, err := roundSize(o.size, max(from.bytes, minSize[o.volumeType]), blockOf(d))
-	setSize(d, size, o.isThick(zvol))
+	size, err := roundSize(r.size, max(from.bytes, minSize[r.volumeType]), blockOf(d))
+	setSize(d, size, r.isThick(zvol))
 	return d, err
 }
 
@@ -122,39 +122,46 @@ func (from origin) eligible(pools []candidate) ([]candidate, error) {
 	return pools[i : i+1], nil
 }
 
-// assignPool gives a draft its place.
-func (o volumeRequest) assignPool(d *v1alpha1.Dataset, pool *v1alpha1.ZPool) (err error) {
-	d.ObjectMeta = routedMeta(o.id, v1alpha1.NodeLabelValue(pool.Spec.NodeName))
-	o.markUnbound(&d.ObjectMeta)
-	if o.cloneOf != "" {
-		metav1.SetMetaDataAnnotation(&d.ObjectMeta, cloneOfAnnotation, o.cloneOf)
+// assignPool gives a new Dataset its name, pool and path.
+func (r volumeRequest) assignPool(d *v1alpha1.Dataset, pool *v1alpha1.ZPool) (err error) {
+	d.ObjectMeta = routedMeta(r.id, v1alpha1.NodeLabelValue(pool.Spec.NodeName))
+	r.markUnbound(&d.ObjectMeta)
+	if r.cloneOf != "" {
+		metav1.SetMetaDataAnnotation(&d.ObjectMeta, cloneOfAnnotation, r.cloneOf)
 	}
 	d.Spec.Pool = pool.Name
-	d.Spec.Path, err = volumePath(pool.ZFSName(), o.parent, o.id, o.claim)
+	d.Spec.Path, err = volumePath(pool.ZFSName(), r.parent, r.id, r.claim)
 	return err
 }
 
-// mismatch names what keeps an existing Dataset from being the order's volume. Properties may have been modified since.
-func (o volumeRequest) mismatch(d *v1alpha1.Dataset) string {
+// markUnbound notes on a new object the claim that it is made for: see unboundAnnotation.
+func (r volumeRequest) markUnbound(obj *metav1.ObjectMeta) {
+	if r.claimUID != "" {
+		metav1.SetMetaDataAnnotation(obj, unboundAnnotation, path.Join(r.claim.Namespace, r.claim.Name, string(r.claimUID)))
+	}
+}
+
+// mismatch names what keeps an existing Dataset from being the request's volume. Properties may have been modified since.
+func (r volumeRequest) mismatch(d *v1alpha1.Dataset) string {
 	var snapshot string
 	if d.Spec.Source != nil {
 		snapshot = d.Spec.Source.Snapshot.Name
 	}
-	size, limit := wantedSize(d), o.size.GetLimitBytes()
+	size, limit := wantedSize(d), r.size.GetLimitBytes()
 	switch claim := d.Spec.Claim; {
-	case claim == nil || claim.VolumeName != o.claim.VolumeName:
+	case claim == nil || claim.VolumeName != r.claim.VolumeName:
 		return "owner"
-	case snapshot != o.snapshot || d.Annotations[cloneOfAnnotation] != o.cloneOf:
+	case snapshot != r.snapshot || d.Annotations[cloneOfAnnotation] != r.cloneOf:
 		return "source"
-	case claim.Protocol != o.protocol:
+	case claim.Protocol != r.protocol:
 		return "protocol"
-	case (d.Spec.Volume != nil) != o.volumeType.isZvol() || claim.Format != o.claim.Format:
+	case (d.Spec.Volume != nil) != r.volumeType.isZvol() || claim.Format != r.claim.Format:
 		return "volume mode or filesystem"
-	case size < o.size.GetRequiredBytes() || (limit != 0 && size > limit):
+	case size < r.size.GetRequiredBytes() || (limit != 0 && size > limit):
 		return "size"
-	case (o.pool != "" && d.Spec.Pool != o.pool) || path.Dir(d.Spec.Path) != o.parent:
+	case (r.pool != "" && d.Spec.Pool != r.pool) || path.Dir(d.Spec.Path) != r.parent:
 		return "pool or parent"
-	case isThick(d) != o.isThick(o.volumeType.isZvol()) || (o.snapshot == "" && o.blockBytes != 0 && o.blockBytes != blockOf(d)):
+	case isThick(d) != r.isThick(r.volumeType.isZvol()) || (r.snapshot == "" && r.blockBytes != 0 && r.blockBytes != blockOf(d)):
 		return "setting of sparse or blockSize"
 	}
 	return ""

@@ -56,7 +56,7 @@ func wantError(t *testing.T, err error, code codes.Code, text string) {
 	assert.Equal(t, code, status.Code(err), err)
 }
 
-func TestBadOrders(t *testing.T) {
+func TestBadRequests(t *testing.T) {
 	for _, c := range []struct {
 		class, access string
 		mode          spec.VolumeCapability_AccessMode_Mode
@@ -90,7 +90,7 @@ func TestBadOrders(t *testing.T) {
 	}
 }
 
-func TestDrafts(t *testing.T) {
+func TestNewDatasets(t *testing.T) {
 	value := v1alpha1.StringValue
 	for _, c := range []struct {
 		class, access string
@@ -108,9 +108,9 @@ func TestDrafts(t *testing.T) {
 		t.Run(c.class, func(t *testing.T) {
 			req := request("v", "pool=a "+c.class, c.size)
 			req.VolumeCapabilities[0] = capability(c.access, oneWriter)
-			o, err := parseVolumeRequest(req)
+			r, err := parseVolumeRequest(req)
 			require.NoError(t, err)
-			d, err := o.newDataset(origin{})
+			d, err := r.newDataset(origin{})
 			require.NoError(t, err)
 			assert.Equal(t, c.volume, d.Spec.Volume)
 			assert.Equal(t, c.format, d.Spec.Claim.Format)

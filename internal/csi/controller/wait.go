@@ -79,11 +79,11 @@ func waitForDeletion[T any, P object[T]](ctx context.Context, s *service, obj P)
 func watch[T any, P object[T]](ctx context.Context, s *service, obj P, done func(P) bool) (P, error) {
 	changed, cancel := s.notifier.subscribe(obj.GetName())
 	defer cancel()
-	patience := maxWait
+	limit := maxWait
 	if deadline, ok := ctx.Deadline(); ok {
-		patience = min(patience, time.Until(deadline)-responseMargin)
+		limit = min(limit, time.Until(deadline)-responseMargin)
 	}
-	timeout := time.After(patience)
+	timeout := time.After(limit)
 	same := func(now P) bool { return now != nil && now.GetUID() == obj.GetUID() }
 
 	// A miss may only mean that the cache lags. For a new object that is the rule, and its event is on the way.

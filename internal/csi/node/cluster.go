@@ -55,7 +55,7 @@ const (
 	formatBegun
 )
 
-// begunPrefix comes before the GUID in v1alpha1.FormattedAnnotation while the stage is begun.
+// begunPrefix comes before the GUID in v1alpha1.FormattedAnnotation at the stage formatBegun.
 const begunPrefix = "begun-"
 
 type apiCluster struct{ client client.WithWatch }

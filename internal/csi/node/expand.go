@@ -11,7 +11,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/block"
 )
 
-// NodeExpandVolume implements the node service.
+// NodeExpandVolume waits for a zvol's new size to reach this node, and grows its filesystem.
 func (s *Server) NodeExpandVolume(ctx context.Context, request *spec.NodeExpandVolumeRequest) (*spec.NodeExpandVolumeResponse, error) {
 	r, err := s.stagedAt(request.GetVolumeId(), request.GetVolumePath())
 	if err != nil {

@@ -27,7 +27,7 @@ func inaccessible(reason, message string) *healthProblem {
 	return &healthProblem{spec.VolumeHealthErrorType_INACCESSIBLE, reason, message}
 }
 
-// NodeGetVolumeHealth implements the node service.
+// NodeGetVolumeHealth tells what is wrong with a staged volume, if anything.
 func (s *Server) NodeGetVolumeHealth(ctx context.Context, request *spec.NodeGetVolumeHealthRequest) (*spec.NodeGetVolumeHealthResponse, error) {
 	r, err := s.staged(request.GetVolumeId())
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/host/mounts"
 )
 
-// mountTable is the only way by which we learn what is mounted: looking at a mountpoint can hang or fail.
+// mountTable is the mounts at some paths. It is our only way to learn what is mounted: looking at a mountpoint can hang or fail.
 type mountTable []*mountinfo.Info
 
 // at returns the topmost mount at a path, or nil.
@@ -62,7 +62,7 @@ type mounter interface {
 	Statfs(path string) (unix.Statfs_t, error)
 }
 
-// hostMounter leaves what can block for good to child processes, so that this one can always be restarted.
+// hostMounter mounts on the host. It leaves what can block for good to child processes, so that this one can always be restarted.
 type hostMounter struct{ run host.Runner }
 
 func (hostMounter) Table(paths ...string) (mountTable, error) {

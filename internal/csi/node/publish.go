@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// NodePublishVolume implements the node service.
+// NodePublishVolume binds a staged volume to a pod's path.
 func (s *Server) NodePublishVolume(ctx context.Context, request *spec.NodePublishVolumeRequest) (*spec.NodePublishVolumeResponse, error) {
 	if err := checkVolumeAndPath(request.GetVolumeId(), request.GetTargetPath()); err != nil {
 		return nil, err
@@ -90,7 +90,7 @@ func (s *Server) publish(ctx context.Context, r *record, t target, alone bool) e
 	return s.mounter.Bind(r.Mountpoint, t.Path, options)
 }
 
-// NodeUnpublishVolume implements the node service. It needs no answer from the volume's server.
+// NodeUnpublishVolume unmounts a pod's path. It needs no answer from the volume's server.
 func (s *Server) NodeUnpublishVolume(ctx context.Context, request *spec.NodeUnpublishVolumeRequest) (*spec.NodeUnpublishVolumeResponse, error) {
 	volume := request.GetVolumeId()
 	if err := checkVolumeAndPath(volume, request.GetTargetPath()); err != nil {

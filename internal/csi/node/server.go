@@ -43,7 +43,7 @@ type devices interface {
 	Drain(block.Device) error
 }
 
-// timeouts is how long calls wait before they answer. The work itself may go on.
+// timeouts are how long calls wait before they answer. The work itself may go on.
 type timeouts struct {
 	setUp, tearDown, growth, measurement time.Duration
 }
@@ -90,7 +90,7 @@ func newInitiators(run host.Runner) map[v1alpha1.Protocol]initiator {
 	return map[v1alpha1.Protocol]initiator{v1alpha1.Local: localZvols{}, v1alpha1.ISCSI: iscsi.New(run), v1alpha1.NVMeTCP: nvme.New(run)}
 }
 
-// NodeGetInfo implements the node service.
+// NodeGetInfo returns this node's name and topology.
 func (s *Server) NodeGetInfo(context.Context, *spec.NodeGetInfoRequest) (*spec.NodeGetInfoResponse, error) {
 	return &spec.NodeGetInfoResponse{
 		NodeId:             s.nodeName,
@@ -98,7 +98,7 @@ func (s *Server) NodeGetInfo(context.Context, *spec.NodeGetInfoRequest) (*spec.N
 	}, nil
 }
 
-// NodeGetCapabilities implements the node service.
+// NodeGetCapabilities lists the calls that the service answers.
 func (*Server) NodeGetCapabilities(context.Context, *spec.NodeGetCapabilitiesRequest) (*spec.NodeGetCapabilitiesResponse, error) {
 	response := &spec.NodeGetCapabilitiesResponse{}
 	for _, t := range []spec.NodeServiceCapability_RPC_Type{
@@ -121,7 +121,7 @@ func (*Server) NodeGetCapabilities(context.Context, *spec.NodeGetCapabilitiesReq
 // withVolumeLock runs work while no other call works on the volume, and waits for it for a limited time.
 // Work that is late keeps the volume until it ends, so that it is neither cut short nor joined by its retries.
 func (s *Server) withVolumeLock(ctx context.Context, volume string, limit time.Duration, work func(context.Context) error) error {
-	leave, err := s.volumeLocks.TryLock(volume)
+	unlock, err := s.volumeLocks.TryLock(volume)
 	if err != nil {
 		return err
 	}
@@ -129,7 +129,7 @@ func (s *Server) withVolumeLock(ctx context.Context, volume string, limit time.D
 	defer close(answered)
 	go func() {
 		err := work(context.WithoutCancel(ctx))
-		leave()
+		unlock()
 		select {
 		case done <- err:
 		case <-answered:

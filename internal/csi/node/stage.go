@@ -17,7 +17,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/host"
 )
 
-// NodeStageVolume implements the node service.
+// NodeStageVolume connects to a volume, formats it if it is new, and mounts it once for this node.
 func (s *Server) NodeStageVolume(ctx context.Context, request *spec.NodeStageVolumeRequest) (*spec.NodeStageVolumeResponse, error) {
 	want, err := parseRequest(request)
 	if err != nil {
@@ -213,8 +213,8 @@ func (s *Server) warnUnlessGrown(ctx context.Context, r *record, err error) {
 	}
 }
 
-// whileAttached guards the mounting of a zvol on its own node, where no target stands in the way. The agent
-// lets an attachment go if it sees no mount, and another node may then have the volume.
+// whileAttached mounts a zvol on its own node only if its attachment stays, since no target stands in the way there.
+// The agent lets an attachment go if it sees no mount, and another node may then have the volume.
 func (s *Server) whileAttached(ctx context.Context, r *record, mount func() error) error {
 	if r.remoteZvol() {
 		return mount()

@@ -13,13 +13,13 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/block"
 )
 
-// measurement is the result of one look at a staged volume.
+// measurement is the result of readUsage.
 type measurement struct {
 	usage   []*spec.VolumeUsage
 	problem *healthProblem
 }
 
-// NodeGetVolumeStats implements the node service.
+// NodeGetVolumeStats returns a volume's usage and condition.
 func (s *Server) NodeGetVolumeStats(ctx context.Context, request *spec.NodeGetVolumeStatsRequest) (*spec.NodeGetVolumeStatsResponse, error) {
 	r, err := s.stagedAt(request.GetVolumeId(), request.GetVolumePath())
 	if err != nil {
@@ -70,7 +70,7 @@ func (s *Server) stagedAt(volume, path string) (*record, error) {
 	return r, nil
 }
 
-// measure answers in bounded time. Calls share a look that is still running, so that they don't pile up on a hung mount.
+// measure reads a volume's usage in bounded time. Calls share a read that is still running, so that they don't pile up on a hung mount.
 func (s *Server) measure(ctx context.Context, r *record) ([]*spec.VolumeUsage, *healthProblem) {
 	done := s.measuring.DoChan(r.Volume+"/"+r.Access.ID, func() (any, error) {
 		usage, p := s.readUsage(r)
@@ -86,7 +86,7 @@ func (s *Server) measure(ctx context.Context, r *record) ([]*spec.VolumeUsage, *
 	return nil, inaccessible("NotResponding", "the volume does not answer: its server may be down")
 }
 
-// readUsage uses the staged mount, because a look that hangs keeps its mount busy, and pods must still be able to leave.
+// readUsage reads the staged mount and not a pod's, because a read that hangs keeps its mount busy, and pods must still be able to leave.
 func (s *Server) readUsage(r *record) ([]*spec.VolumeUsage, *healthProblem) {
 	switch s.link(r) {
 	case block.Down:

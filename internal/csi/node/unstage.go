@@ -13,7 +13,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/host"
 )
 
-// NodeUnstageVolume implements the node service.
+// NodeUnstageVolume unmounts a volume and disconnects from its server.
 func (s *Server) NodeUnstageVolume(ctx context.Context, request *spec.NodeUnstageVolumeRequest) (*spec.NodeUnstageVolumeResponse, error) {
 	volume := request.GetVolumeId()
 	if err := checkVolumeAndPath(volume, request.GetStagingTargetPath()); err != nil {
@@ -101,7 +101,7 @@ func (s *Server) serverAnswers(ctx context.Context, r *record, table mountTable)
 	return s.link(r) != block.Down
 }
 
-// link is Up for volumes whose connection we cannot see.
+// link returns the state of the connection to a volume's server. It is Up for those that we cannot see.
 func (s *Server) link(r *record) block.Link {
 	if !r.Access.Volume {
 		return block.Up
@@ -109,7 +109,7 @@ func (s *Server) link(r *record) block.Link {
 	return s.initiators[r.Access.Via].Link(r.Access)
 }
 
-// requireDetached tells a node that was fenced from one whose server is only slow or rebooting. The two look alike from here.
+// requireDetached fails unless the attachment is gone. That tells a node that was cut off from one whose server is only slow or rebooting.
 func (s *Server) requireDetached(ctx context.Context, r *record) error {
 	attached, err := s.cluster.Attached(ctx, r.Volume, r.Access.ID)
 	switch {
@@ -133,7 +133,7 @@ func (s *Server) drainAndDisconnect(ctx context.Context, r *record) error {
 	return initiator.Disconnect(ctx, r.Access)
 }
 
-// setReadOnly does nothing if the volume has no device on this node.
+// setReadOnly sets the read-only flag of a volume's device, if it has one on this node.
 func (s *Server) setReadOnly(r *record, readOnly bool) error {
 	d, err := s.initiators[r.Access.Via].Find(r.Access)
 	if err == nil {
