@@ -51,10 +51,8 @@ func (a *app) recoverCommand() *cobra.Command {
 }
 
 func (a *app) orphanedVolumes(ctx context.Context, pool string) ([]onDisk, error) {
-	var (
-		volumes  corev1.PersistentVolumeList
-		datasets v1alpha1.DatasetList
-	)
+	var volumes corev1.PersistentVolumeList
+	var datasets v1alpha1.DatasetList
 	pools, err := a.pools(ctx, pool)
 	if err := errors.Join(err, a.api.List(ctx, &volumes), a.api.List(ctx, &datasets)); err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
@@ -94,19 +95,14 @@ func (a *app) follow(ctx context.Context, task *v1alpha1.ZTask, yes bool) error 
 
 // waitFor reads obj anew after each change, until check is done or fails. list is an empty one of its kind.
 func (a *app) waitFor(ctx context.Context, obj client.Object, list client.ObjectList, check func() (done bool, err error)) error {
-	for {
-		done, err := a.watchOnce(ctx, obj, list, check)
-		if ctx.Err() != nil && !done && !errors.Is(err, errDeclined) {
-			return errors.New("interrupted")
-		} else if done || err != nil {
-			return err
-		}
-		// The API server ends every watch sooner than a scrub takes.
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Second):
-		}
+	// The API server ends every watch sooner than a scrub takes.
+	err := wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		return a.watchOnce(ctx, obj, list, check)
+	})
+	if err != nil && ctx.Err() != nil && !errors.Is(err, errDeclined) {
+		return errors.New("interrupted")
 	}
+	return err
 }
 
 func (a *app) watchOnce(ctx context.Context, obj client.Object, list client.ObjectList, check func() (bool, error)) (bool, error) {

@@ -15,6 +15,7 @@ type identity struct {
 	spec.UnimplementedIdentityServer
 }
 
+// GetPluginInfo returns the driver's name and version.
 func (identity) GetPluginInfo(context.Context, *spec.GetPluginInfoRequest) (*spec.GetPluginInfoResponse, error) {
 	version := "unknown"
 	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
@@ -23,6 +24,7 @@ func (identity) GetPluginInfo(context.Context, *spec.GetPluginInfoRequest) (*spe
 	return &spec.GetPluginInfoResponse{Name: attach.Driver, VendorVersion: version}, nil
 }
 
+// GetPluginCapabilities lists what the driver can do as a whole.
 func (identity) GetPluginCapabilities(context.Context, *spec.GetPluginCapabilitiesRequest) (*spec.GetPluginCapabilitiesResponse, error) {
 	service := func(t spec.PluginCapability_Service_Type) *spec.PluginCapability {
 		return &spec.PluginCapability{Type: &spec.PluginCapability_Service_{Service: &spec.PluginCapability_Service{Type: t}}}
@@ -36,6 +38,7 @@ func (identity) GetPluginCapabilities(context.Context, *spec.GetPluginCapabiliti
 	}}, nil
 }
 
+// Probe always answers that the driver is ready.
 func (identity) Probe(context.Context, *spec.ProbeRequest) (*spec.ProbeResponse, error) {
 	return &spec.ProbeResponse{Ready: wrapperspb.Bool(true)}, nil
 }

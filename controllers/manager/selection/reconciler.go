@@ -77,7 +77,9 @@ func (r reconciler) claims(ctx context.Context, selectors []v1alpha1.Selecting) 
 		return nil, nil
 	}
 	var volumes corev1.PersistentVolumeList
-	all := claimsMetadata()
+	// Only the claims' labels matter.
+	all := &metav1.PartialObjectMetadataList{}
+	all.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaimList"))
 	if err := errors.Join(r.client.List(ctx, &volumes, client.UnsafeDisableDeepCopy), r.client.List(ctx, all, client.UnsafeDisableDeepCopy)); err != nil {
 		return nil, err
 	}

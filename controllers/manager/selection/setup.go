@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -43,11 +42,4 @@ func Setup(mgr ctrl.Manager) error {
 		Watches(&corev1.PersistentVolume{}, wake).
 		WatchesMetadata(&corev1.PersistentVolumeClaim{}, wake, builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Complete(reconciler{mgr.GetClient()})
-}
-
-// claimsMetadata stands for the claims, of which only the labels matter.
-func claimsMetadata() *metav1.PartialObjectMetadataList {
-	claims := &metav1.PartialObjectMetadataList{}
-	claims.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaimList"))
-	return claims
 }

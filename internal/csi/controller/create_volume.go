@@ -75,8 +75,8 @@ func (s *service) provision(ctx context.Context, r volumeRequest) (*v1alpha1.Dat
 	if err != nil {
 		return nil, err
 	}
-	if difference := r.mismatch(d); difference != "" {
-		return nil, status.Errorf(codes.AlreadyExists, "Dataset %s exists with another %s", d.Name, difference)
+	if field := r.mismatch(d); field != "" {
+		return nil, status.Errorf(codes.AlreadyExists, "Dataset %s exists with another %s", d.Name, field)
 	}
 	if err := s.retainAgain(ctx, d, d.Spec.DeletionPolicy); err != nil {
 		return nil, err

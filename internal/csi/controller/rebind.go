@@ -142,7 +142,7 @@ func (s *service) poolsToSearch(ctx context.Context, r volumeRequest) ([]candida
 }
 
 // findOrphans asks each pool for the claim's earlier volumes. One that cannot answer may have such a volume, so then the claim waits.
-func (s *service) findOrphans(ctx context.Context, r volumeRequest, pools []candidate) (findOrphans []orphan, _ error) {
+func (s *service) findOrphans(ctx context.Context, r volumeRequest, pools []candidate) (orphans []orphan, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	agents := inspect.Client{API: s.apiReader, Timeout: maxWait}
@@ -165,11 +165,11 @@ func (s *service) findOrphans(ctx context.Context, r volumeRequest, pools []cand
 			if free, err := s.isOrphan(ctx, &one); err != nil {
 				return nil, err
 			} else if free && (r.cloneOf == "" || !one.hasDataset) {
-				findOrphans = append(findOrphans, one)
+				orphans = append(orphans, one)
 			}
 		}
 	}
-	return findOrphans, nil
+	return orphans, nil
 }
 
 // isOrphan reports whether no PersistentVolume owns a volume. It reads past the cache, since a miss would give the data to two claims.

@@ -34,10 +34,8 @@ type cluster interface {
 	MarkBlank(ctx context.Context, volume, guid string) error
 	// MarkFormatted returns once the agent has cleared that mark on disk.
 	MarkFormatted(ctx context.Context, volume, guid string) error
-	// Attached reports whether the VolumeAttachment with this UID exists.
-	Attached(ctx context.Context, volume, uid string) (bool, error)
-	// Detaching reports whether it is being deleted, or is gone.
-	Detaching(ctx context.Context, volume, uid string) (bool, error)
+	// Attachment returns the VolumeAttachment with this UID, or nil if there is certainly none.
+	Attachment(ctx context.Context, volume, uid string) (*storagev1.VolumeAttachment, error)
 	// Access returns what a node's attachment of the volume says, or nil if it has none.
 	Access(ctx context.Context, volume, node string) (*attach.Access, error)
 	// Warn tells of a step that has failed without withholding the volume, in an Event on its Dataset.
@@ -144,16 +142,6 @@ func (c apiCluster) MarkFormatted(ctx context.Context, volume, guid string) erro
 	return fmt.Errorf("the volume is formatted, but its agent has not yet recorded that: see the status of Dataset %s", volume)
 }
 
-func (c apiCluster) Attached(ctx context.Context, volume, uid string) (bool, error) {
-	va, err := c.attachment(ctx, volume, uid)
-	return va != nil, err
-}
-
-func (c apiCluster) Detaching(ctx context.Context, volume, uid string) (bool, error) {
-	va, err := c.attachment(ctx, volume, uid)
-	return va == nil || va.DeletionTimestamp != nil, err
-}
-
 func (c apiCluster) Access(ctx context.Context, volume, node string) (*attach.Access, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -182,7 +170,7 @@ func (c apiCluster) Warn(ctx context.Context, volume, reason string, cause error
 	logr.FromContextOrDiscard(ctx).Error(errors.Join(cause, err), "The volume is served all the same", "volume", volume, "reason", reason)
 }
 
-func (c apiCluster) attachment(ctx context.Context, volume, uid string) (*storagev1.VolumeAttachment, error) {
+func (c apiCluster) Attachment(ctx context.Context, volume, uid string) (*storagev1.VolumeAttachment, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if va, err := c.findAmong(ctx, uid, attach.OfDataset(volume)); va != nil || err != nil {
@@ -205,4 +193,9 @@ func (c apiCluster) findAmong(ctx context.Context, uid string, labels client.Mat
 			return nil, nil
 		}
 	}
+}
+
+// isDetaching reports whether an attachment is being deleted, or is gone.
+func isDetaching(va *storagev1.VolumeAttachment) bool {
+	return va == nil || va.DeletionTimestamp != nil
 }

@@ -18,6 +18,8 @@ import (
 	"golang.org/x/sys/unix"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
@@ -259,10 +261,15 @@ func (w *world) Access(context.Context, string, string) (*attach.Access, error) 
 }
 func (w *world) Warn(_ context.Context, _, reason string, _ error) { w.did("warn " + reason) }
 
-func (w *world) Attached(context.Context, string, string) (bool, error) { return !w.detached, w.apiErr }
-
-func (w *world) Detaching(context.Context, string, string) (bool, error) {
-	return w.detaching || w.detached, w.apiErr
+func (w *world) Attachment(context.Context, string, string) (*storagev1.VolumeAttachment, error) {
+	if w.detached {
+		return nil, w.apiErr
+	}
+	va := &storagev1.VolumeAttachment{}
+	if w.detaching {
+		va.DeletionTimestamp = new(metav1.Now())
+	}
+	return va, w.apiErr
 }
 
 func (w *world) MarkFormatted(context.Context, string, string) error {

@@ -220,8 +220,8 @@ func (s *Server) whileAttached(ctx context.Context, r *record, mount func() erro
 		return mount()
 	}
 	check := func() error {
-		leaving, err := s.cluster.Detaching(ctx, r.Volume, r.Access.ID)
-		if err == nil && leaving {
+		va, err := s.cluster.Attachment(ctx, r.Volume, r.Access.ID)
+		if err == nil && isDetaching(va) {
 			return status.Errorf(codes.FailedPrecondition, "%s is being detached from this node", r.Volume)
 		}
 		return err

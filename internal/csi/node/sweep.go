@@ -76,8 +76,8 @@ func (s *Server) isAbandoned(ctx context.Context, r *record, table mountTable, c
 		return false
 	case working && r.Access.Via == v1alpha1.Local:
 		// An attachment on the volume's own node does not go while there is a mount.
-		leaving, err := s.cluster.Detaching(ctx, r.Volume, r.Access.ID)
-		return leaving && err == nil
+		va, err := s.cluster.Attachment(ctx, r.Volume, r.Access.ID)
+		return err == nil && isDetaching(va)
 	}
 	return s.requireDetached(ctx, r) == nil
 }

@@ -111,11 +111,11 @@ func (s *Server) link(r *record) block.Link {
 
 // requireDetached fails unless the attachment is gone. That tells a node that was cut off from one whose server is only slow or rebooting.
 func (s *Server) requireDetached(ctx context.Context, r *record) error {
-	attached, err := s.cluster.Attached(ctx, r.Volume, r.Access.ID)
+	va, err := s.cluster.Attachment(ctx, r.Volume, r.Access.ID)
 	switch {
 	case err != nil:
 		return status.Errorf(codes.Unavailable, "the server of %s does not answer, and whether it is still attached is unknown: %v", r.Volume, err)
-	case attached:
+	case va != nil:
 		return status.Errorf(codes.Unavailable, "the server of %s does not answer: the volume stays staged until it does, so that no write is lost. "+
 			"If its address has changed for good, delete this node's VolumeAttachment, which gives up what was not written", r.Volume)
 	}
