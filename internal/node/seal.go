@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/host/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 

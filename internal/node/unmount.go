@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/host/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
-	"github.com/zfs-operator/zfs-operator/internal/host/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 	"github.com/zfs-operator/zfs-operator/internal/zfs/props"
 )

@@ -16,7 +16,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/keys"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/host/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
 	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/node/trash"

@@ -14,7 +14,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/tools"
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/host/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
 // mountTable is the mounts at some paths. It is our only way to learn what is mounted: looking at a mountpoint can hang or fail.

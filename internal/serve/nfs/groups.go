@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/host/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
 // ReplacesGroups reports whether the server may put the groups of its own account in the place of those that a client

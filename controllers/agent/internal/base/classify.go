@@ -9,7 +9,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/host/kernel"
-	"github.com/zfs-operator/zfs-operator/internal/host/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/node/trash"
 	"github.com/zfs-operator/zfs-operator/internal/serve"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"

@@ -13,7 +13,7 @@ import (
 
 	"github.com/moby/locker"
 
-	"github.com/zfs-operator/zfs-operator/internal/host/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-logr/logr"
 
-	"github.com/zfs-operator/zfs-operator/internal/host/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zfs-operator/zfs-operator/internal/host/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 	"github.com/zfs-operator/zfs-operator/internal/zfs/props"
 )
