@@ -4,7 +4,6 @@ package node
 
 import (
 	"context"
-	"net/netip"
 	"os/exec"
 	"path/filepath"
 	"sync"
@@ -15,7 +14,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/disks/smart"
 	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/host/kernel"
-	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/node/pool"
 	"github.com/zfs-operator/zfs-operator/internal/node/trash"
 	"github.com/zfs-operator/zfs-operator/internal/node/tuning"
 	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
@@ -34,59 +33,6 @@ type Disks interface {
 	BetweenClaims(ctx context.Context, read func() error) error
 	Resume(ctx context.Context, inv disks.Inventory, owner string, ids []string) error
 	Wipe(ctx context.Context, device disks.Device) error
-}
-
-// NFS is the node's NFS server.
-type NFS interface {
-	Serve(ctx context.Context, export nfs.Export) error
-	Restrict(ctx context.Context, owner string, allowed []nfs.Client) error
-	Sideline(ctx context.Context, owner string) error
-	ReplacesGroups(ctx context.Context, uid uint32) (bool, error)
-	Confine(ctx context.Context, addresses []netip.Addr) (theirs string, _ error)
-	Connected(ctx context.Context, export nfs.Export) ([]string, error)
-	Withdraw(ctx context.Context, owner string) error
-	Saved(owner string) (*nfs.Export, error)
-	List() ([]nfs.Export, error)
-	Release(ctx context.Context) (wait time.Duration, _ error)
-	Restore(ctx context.Context) error
-	Check(ctx context.Context) error
-}
-
-// SMB is the node's Samba.
-type SMB interface {
-	Serve(ctx context.Context, share smb.Share) error
-	Restrict(ctx context.Context, owner string, allow func(name string) (admitted, readOnly bool)) error
-	Release(ctx context.Context, datasets []string) error
-	CanConfine(ctx context.Context) (bool, error)
-	Connected(ctx context.Context, share smb.Share) ([]string, error)
-	Withdraw(ctx context.Context, owner string) error
-	Shares() []smb.Share
-	SetVersions(share smb.Share, versions []smb.Version) error
-	Restore(ctx context.Context) error
-	Check(ctx context.Context) error
-}
-
-// ISCSI is the node's iSCSI server.
-type ISCSI interface {
-	Serve(ctx context.Context, target iscsi.Target) error
-	Drop(ctx context.Context, owner string, initiators []string) error
-	Withdraw(ctx context.Context, owner string) error
-	Saved(owner string) (*iscsi.Target, error)
-	List() ([]iscsi.Target, error)
-	Connected(owner string) ([]string, error)
-	Check(ctx context.Context) error
-}
-
-// NVMe is the node's NVMe/TCP server.
-type NVMe interface {
-	FreePort(ctx context.Context, owner string, avoid []uint16) (uint16, error)
-	Serve(ctx context.Context, subsystem nvme.Subsystem) error
-	Drop(ctx context.Context, owner string, hosts []string) error
-	Withdraw(ctx context.Context, owner string) error
-	Saved(owner string) (*nvme.Subsystem, error)
-	List() ([]nvme.Subsystem, error)
-	Connected(owner string) ([]string, error)
-	Check(ctx context.Context) error
 }
 
 // PoolRecord is what the host remembers of a ZPool, under the object's name.
@@ -118,17 +64,16 @@ type Node struct {
 	// StateDir holds the node's records.
 	StateDir string
 	ZFS      *zfs.Client
-	Catalog  *zfs.Catalog
-	Mounts   *mounts.Mounter
-	Trash    *trash.Bin
-	Pools    host.Store[PoolRecord]
-	Bays     host.Store[disks.Bays]
-	Tuning   *tuning.Tuner
-	Disks    Disks
-	NFS      NFS
-	SMB      SMB
-	ISCSI    ISCSI
-	NVMe     NVMe
+	// Pools own the datasets. ZFS is for the commands that leave those as they are.
+	Pools       *pool.Pools
+	PoolRecords host.Store[PoolRecord]
+	Bays        host.Store[disks.Bays]
+	Tuning      *tuning.Tuner
+	Disks       Disks
+	NFS         NFS
+	SMB         SMB
+	ISCSI       ISCSI
+	NVMe        NVMe
 	// Creations is empty but for a moment, or after a power cut.
 	Creations host.Store[Creation]
 	// Sealed has, by Dataset, the directories beneath its children's mountpoints that were made immutable.
@@ -146,8 +91,6 @@ type Node struct {
 	WaitForDevice func(ctx context.Context, zvol string, patience time.Duration) error
 
 	subscribers subscribers
-	poolLocks   sync.Map
-	keyholes    sync.Map
 	lastSearch  atomic.Pointer[search]
 	// usedElsewhere has the GUIDs of filesystems that ZFS last found busy, though nothing in our mount namespace uses them.
 	usedElsewhere sync.Map
@@ -171,18 +114,30 @@ func New(run host.Runner, stateDir string) *Node {
 
 // WithZFS returns a Node that has only the parts built on ZFS.
 func WithZFS(client *zfs.Client, stateDir string) *Node {
-	catalog := zfs.NewCatalog(client)
 	n := &Node{
-		StateDir: stateDir,
-		ZFS:      client,
-		Catalog:  catalog,
-		Mounts:   mounts.New(client, catalog),
-		Trash:    trash.New(client, catalog),
-		Pools:    host.Store[PoolRecord]{Dir: filepath.Join(stateDir, "pools")},
-		Bays:     host.Store[disks.Bays]{Dir: stateDir},
+		StateDir:    stateDir,
+		ZFS:         client,
+		PoolRecords: host.Store[PoolRecord]{Dir: filepath.Join(stateDir, "pools")},
+		Bays:        host.Store[disks.Bays]{Dir: stateDir},
 	}
+	n.Pools = pool.New(client, n)
 	n.Creations.Dir = filepath.Join(stateDir, "creations")
 	n.Sealed.Dir = filepath.Join(stateDir, "sealed")
 	n.Health.Open(stateDir)
 	return n
+}
+
+// PoolRecord returns what the host remembers of a ZPool whose pool has this name in ZFS, or an empty record.
+func (n *Node) PoolRecord(zpool, name string) (PoolRecord, error) {
+	saved, err := n.PoolRecords.Get(zpool)
+	if saved == nil || saved.Name != name {
+		return PoolRecord{Name: name}, err
+	}
+	return *saved, nil
+}
+
+// Wipe makes a device blank, and tells the subscribers.
+func (n *Node) Wipe(ctx context.Context, device disks.Device) error {
+	defer n.Publish(Change{Kind: DisksChanged})
+	return n.Disks.Wipe(ctx, device)
 }

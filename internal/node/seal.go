@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
 // Seals are the directories that are kept immutable beneath mounts, by the mountpoint of the filesystem that has them.
@@ -22,7 +22,7 @@ func (n *Node) Seal(owner string, wanted Seals) error {
 	for mountpoint, dirs := range *cmp.Or(saved, &Seals{}) {
 		dirs = slices.DeleteFunc(dirs, func(dir string) bool { return slices.Contains(wanted[mountpoint], dir) })
 		// A filesystem that is away, or in a suspended pool, is left as it is.
-		outer := n.Catalog.Find(func(d *zfs.Dataset) bool { return d.Mounted && d.Mountpoint == mountpoint })
+		outer := n.Pools.Find(func(d *zfs.Dataset) bool { return d.Mounted && d.Mountpoint == mountpoint })
 		if len(dirs) > 0 && outer != nil && n.ZFS.Check(zfs.PoolOf(outer.Name)) == nil {
 			err = errors.Join(err, mounts.Seal(mountpoint, dirs, false))
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/testutil/fakenode"
 )
 
@@ -38,4 +39,17 @@ func TestSurveyFindsAPoolThatAnInspectionLeftImported(t *testing.T) {
 	after, err := n.Survey(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, before.Importable, after.Importable)
+}
+
+const pool = fakenode.Pool
+
+// withPool returns a host with a pool on which these commands have run, and a node that has read it.
+func withPool(t *testing.T, commands ...string) (*fakenode.Host, *node.Node) {
+	h := fakenode.New(t)
+	h.ByHand("zpool create POOL "+fakenode.Mirror("D0", "D1"), "zfs create POOL/a")
+	h.ByHand(commands...)
+	n := h.Start()
+	require.NoError(t, n.Pools.Of(pool).Resync(t.Context()))
+	h.ForgetCalls()
+	return h, n
 }

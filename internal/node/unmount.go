@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
 // flushPatience covers the flushes of withdrawing one share.
@@ -51,10 +51,7 @@ func (n *Node) Unmounting(ctx context.Context, command func() error, datasets ..
 
 // leaveParentsShares ends the exports and bind mounts that keep the datasets busy without being a share of their own.
 func (n *Node) leaveParentsShares(ctx context.Context, datasets []*zfs.Dataset) error {
-	var names []string
-	for _, d := range datasets {
-		names = append(names, d.Name)
-	}
+	names := zfs.Names(datasets)
 	exports, err := n.NFS.List()
 	err = host.UnlessDamaged(err)
 	for _, e := range exports {

@@ -2,12 +2,12 @@ package node
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 
+	"github.com/zfs-operator/zfs-operator/internal/node/pool"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -20,7 +20,7 @@ const (
 	DisksChanged ChangeKind = iota
 	// PoolChanged: something happened to a pool's vdevs, or it was imported or exported.
 	PoolChanged
-	// PoolReread: the Catalog has just read all of a pool's datasets, or failed to.
+	// PoolReread: all of a pool's datasets have just been read, or could not be.
 	PoolReread
 	// HealthChanged: a disk has said something new of itself.
 	HealthChanged
@@ -66,19 +66,22 @@ func (n *Node) Publish(c Change) {
 	}
 }
 
+// DatasetsChanged implements pool.Host.
+func (n *Node) DatasetsChanged(pool string) { n.Publish(Change{Kind: PoolReread, Pool: pool}) }
+
+// VdevsChanged implements pool.Host.
+func (n *Node) VdevsChanged(pool string) { n.Publish(Change{Kind: PoolChanged, Pool: pool}) }
+
 // Watch publishes what the kernel reports, and rereads everything once per resync, until ctx ends.
 func (n *Node) Watch(ctx context.Context, resync time.Duration) {
 	var running sync.WaitGroup
 	defer running.Wait()
 
 	var kicks sync.Map
-	reread := func(pool string) {
-		if !slices.Contains(n.Catalog.Pools(), pool) {
-			return
-		}
-		kick, known := kicks.LoadOrStore(pool, make(chan struct{}, 1))
+	reread := func(p *pool.Pool) {
+		kick, known := kicks.LoadOrStore(p, make(chan struct{}, 1))
 		if !known {
-			running.Go(func() { n.rereadOnKick(ctx, pool, kick.(chan struct{}), resync) })
+			running.Go(func() { rereadOnKick(ctx, p, kick.(chan struct{}), resync) })
 		}
 		select {
 		case kick.(chan struct{}) <- struct{}{}:
@@ -93,10 +96,14 @@ func (n *Node) Watch(ctx context.Context, resync time.Duration) {
 	running.Go(func() {
 		keepOpen(ctx, "ZFS events", func() error {
 			return n.ZFS.FollowEvents(ctx, func(e zfs.Event) {
-				if e.History {
-					reread(e.Pool)
-				} else {
-					n.Publish(Change{Kind: PoolChanged, Pool: e.Pool})
+				if !e.History {
+					n.VdevsChanged(e.Pool)
+					return
+				}
+				for _, p := range n.Pools.Known() {
+					if p.Name == e.Pool {
+						reread(p)
+					}
 				}
 			})
 		})
@@ -104,13 +111,13 @@ func (n *Node) Watch(ctx context.Context, resync time.Duration) {
 	for sleep(ctx, resync) {
 		n.Disks.Invalidate()
 		n.Publish(Change{Kind: DisksChanged, Resync: true})
-		for _, pool := range n.Catalog.Pools() {
-			reread(pool)
+		for _, p := range n.Pools.Known() {
+			reread(p)
 		}
 	}
 }
 
-func (n *Node) rereadOnKick(ctx context.Context, pool string, kick <-chan struct{}, resync time.Duration) {
+func rereadOnKick(ctx context.Context, p *pool.Pool, kick <-chan struct{}, resync time.Duration) {
 	for delay := maxDelay; ; {
 		select {
 		case <-ctx.Done():
@@ -121,11 +128,10 @@ func (n *Node) rereadOnKick(ctx context.Context, pool string, kick <-chan struct
 			<-kick
 		}
 		started := time.Now()
-		if err := n.Catalog.Refresh(ctx, pool); err != nil && ctx.Err() == nil {
-			logr.FromContextOrDiscard(ctx).Info("cannot read the pool's datasets", "pool", pool, "cause", err.Error())
+		if err := p.Resync(ctx); err != nil && ctx.Err() == nil {
+			logr.FromContextOrDiscard(ctx).Info("cannot read the pool's datasets", "pool", p.Name, "cause", err.Error())
 		}
 		delay = max(maxDelay, min(delayPerRead*time.Since(started), resync))
-		n.Publish(Change{Kind: PoolReread, Pool: pool})
 	}
 }
 

@@ -72,7 +72,7 @@ func (c *Container) ensure(ctx context.Context) (map[string]*zfs.Lineage, error)
 	refusal := c.ZFS.Create(ctx, c.Path, nil, zfs.Properties{
 		zfs.MarkObject: string(c.owner()), "mountpoint": "none", "canmount": "off",
 		"readonly": "on", "volmode": "none", "sharenfs": "off", "sharesmb": "off",
-	})
+	}, nil)
 	if refusal == nil {
 		return found, nil
 	}

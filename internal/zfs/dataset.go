@@ -16,7 +16,8 @@ const MaxNameLength = 255
 // Properties are values by name, spelled as ZFS takes and prints them.
 type Properties map[string]string
 
-func (p Properties) pairs() []string {
+// Pairs returns them as name=value, sorted.
+func (p Properties) Pairs() []string {
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(p)) {
 		pairs = append(pairs, name+"="+p[name])
@@ -26,7 +27,7 @@ func (p Properties) pairs() []string {
 
 func (p Properties) options(flag string) []string {
 	var args []string
-	for _, pair := range p.pairs() {
+	for _, pair := range p.Pairs() {
 		args = append(args, flag, pair)
 	}
 	return args
@@ -187,4 +188,12 @@ func (d *Dataset) take(property, source, value string) (err error) {
 		d.BlockSize, err = strconv.ParseInt(value, 10, 64)
 	}
 	return err
+}
+
+// Names returns the datasets' names.
+func Names(datasets []*Dataset) (names []string) {
+	for _, d := range datasets {
+		names = append(names, d.Name)
+	}
+	return names
 }

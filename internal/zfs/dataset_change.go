@@ -15,13 +15,18 @@ type Zvol struct {
 	Sparse bool
 }
 
-// Create makes a zvol, or with nil a filesystem, which ZFS also mounts. The parent must exist.
-func (c *Client) Create(ctx context.Context, name string, zvol *Zvol, properties Properties) error {
+// Create makes a zvol, or with nil a filesystem, which ZFS also mounts. It gets a key of its own unless that is nil. The parent must exist.
+func (c *Client) Create(ctx context.Context, name string, zvol *Zvol, properties Properties, key *Key) error {
 	properties, err := c.toStored(ctx, name, properties)
 	if err != nil {
 		return err
 	}
-	return c.changeDataset(ctx, name, "create", createArgs(zvol, properties)...)
+	cmd := change("zfs", slices.Concat([]string{"create"}, createArgs(zvol, properties), []string{name})...)
+	if key != nil {
+		cmd = key.encrypt(cmd, "-o")
+	}
+	_, err = c.onPool(ctx, PoolOf(name), cmd)
+	return err
 }
 
 func createArgs(zvol *Zvol, properties Properties) []string {
@@ -61,7 +66,7 @@ func (c *Client) Set(ctx context.Context, name string, properties Properties) er
 	if err != nil {
 		return err
 	}
-	return c.changeDataset(ctx, name, "set", properties.pairs()...)
+	return c.changeDataset(ctx, name, "set", properties.Pairs()...)
 }
 
 // Inherit drops a local property.
@@ -77,6 +82,11 @@ func (c *Client) Mount(ctx context.Context, name string) error {
 // Unmount unmounts a filesystem, unless it is busy.
 func (c *Client) Unmount(ctx context.Context, name string) error {
 	return c.changeDataset(ctx, name, "unmount")
+}
+
+// Rename gives a dataset and all below it another name.
+func (c *Client) Rename(ctx context.Context, from, to string) error {
+	return c.changeDataset(ctx, to, "rename", from)
 }
 
 // Destroy destroys one dataset, which must have no children and no snapshots.

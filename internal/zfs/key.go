@@ -106,17 +106,6 @@ func (k Key) properties() Properties {
 // IsEncryptionRoot reports whether the dataset has a key of its own.
 func (d *Dataset) IsEncryptionRoot() bool { return d.EncryptionRoot == d.Name }
 
-// CreateEncrypted is Create for a dataset with a key of its own.
-func (c *Client) CreateEncrypted(ctx context.Context, name string, zvol *Zvol, properties Properties, key Key) error {
-	properties, err := c.toStored(ctx, name, properties)
-	if err != nil {
-		return err
-	}
-	cmd := change("zfs", slices.Concat([]string{"create"}, createArgs(zvol, properties), []string{name})...)
-	_, err = c.onPool(ctx, PoolOf(name), key.encrypt(cmd, "-o"))
-	return err
-}
-
 // LoadKey unlocks an encryption root and all that shares its key. It mounts nothing.
 func (c *Client) LoadKey(ctx context.Context, root *Dataset, key Key) error {
 	return c.offerKey(ctx, change("zfs", "load-key", "-L", "prompt", root.Name), root, key)

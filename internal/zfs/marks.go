@@ -88,8 +88,3 @@ func (o Owner) Dataset() (string, bool) { return strings.CutPrefix(string(o), "D
 
 // Owner returns the object that the dataset is marked for, or "".
 func (d *Dataset) Owner() Owner { return Owner(d.Local[MarkObject]) }
-
-// Is reports whether the dataset exists, and is the one with this mark and GUID.
-func (d *Dataset) Is(owner Owner, guid string) bool {
-	return d != nil && d.Owner() == owner && d.GUID == guid
-}

@@ -162,7 +162,7 @@ func TestRecordedFailures(t *testing.T) {
 		_, err = t.client("absent.stderr").Get(t.Context(), recordedPool)
 		require.Error(t, err, "a pool's root is never just absent")
 		assert.ErrorIs(t, t.client("busy.stderr").Unmount(t.Context(), "fixzfs/media"), ErrBusy)
-		assert.ErrorIs(t, t.client("nospace.stderr").Create(t.Context(), "fixzfs/large", &Zvol{}, nil), ErrNoSpace)
+		assert.ErrorIs(t, t.client("nospace.stderr").Create(t.Context(), "fixzfs/large", &Zvol{}, nil, nil), ErrNoSpace)
 	})
 }
 

@@ -13,10 +13,10 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
 // nest is what is, or would be, mounted inside a filesystem.
@@ -32,7 +32,7 @@ func (p *pass) nestOf(ctx context.Context, d *zfs.Dataset) (nest, error) {
 	if !p.hasClients() || !d.Mounted || !path.IsAbs(d.Mountpoint) {
 		return n, nil
 	}
-	n.inside = p.Node.Catalog.FindAll(func(c *zfs.Dataset) bool { return c.CanMount != "off" && mounts.Inside(c.Mountpoint, d.Mountpoint) })
+	n.inside = p.Node.Pools.FindAll(func(c *zfs.Dataset) bool { return c.CanMount != "off" && mounts.Inside(c.Mountpoint, d.Mountpoint) })
 	slices.SortFunc(n.inside, func(a, b *zfs.Dataset) int { return strings.Compare(a.Mountpoint, b.Mountpoint) })
 	for _, c := range n.inside {
 		if !c.Mounted || !mounts.Inside(c.Name, d.Name) || !n.isShown(n.around(c), n.eligible) {

@@ -3,14 +3,13 @@ package dataset
 import (
 	"cmp"
 	"context"
-	"maps"
 	"path"
 	"strings"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
-	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/zfs/props"
 )
 
@@ -27,24 +26,11 @@ func (p *pass) claimMarks() zfs.Properties {
 // recordClaim follows a volume that has passed to a new claim or PersistentVolume.
 func (p *pass) recordClaim(ctx context.Context, d *zfs.Dataset, _ wanted) (*zfs.Dataset, error) {
 	if p.obj.Spec.Claim == nil && p.obj.Spec.Source != nil && base.ClaimOf(d) != nil {
-		return p.forgetClaim(ctx, d)
+		// A volume that was brought back as a plain Dataset must not go to its old claim again.
+		// The mark by which a volume is known goes last, so that this resumes.
+		return p.Pool.Inherit(ctx, d, zfs.MarkClaim, zfs.MarkProtocol, zfs.MarkClaimUse, zfs.MarkUnformatted, zfs.MarkVolume)
 	}
-	marks := base.ClaimMarks(p.obj.Spec.Claim)
-	if maps.DeleteFunc(marks, func(name, value string) bool { return d.Local[name] == value }); len(marks) == 0 {
-		return d, nil
-	}
-	return p.Node.Mark(ctx, d, marks)
-}
-
-// forgetClaim keeps a volume that was brought back as a plain Dataset from going to its old claim again.
-func (p *pass) forgetClaim(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
-	// The mark by which a volume is known goes last, so that this resumes.
-	for _, mark := range []string{zfs.MarkClaim, zfs.MarkProtocol, zfs.MarkClaimUse, zfs.MarkUnformatted, zfs.MarkVolume} {
-		if err := p.Node.ZFS.Inherit(ctx, d.Name, mark); err != nil {
-			return d, err
-		}
-	}
-	return p.Node.Catalog.Again(ctx, d)
+	return p.Pool.EnsureProperties(ctx, d, base.ClaimMarks(p.obj.Spec.Claim))
 }
 
 // ensureClaimMountpoint gives a claim's filesystem a mountpoint if it would inherit none that it can have, since pods and NFS need one.
@@ -57,11 +43,11 @@ func (p *pass) ensureClaimMountpoint(ctx context.Context, properties props.Wante
 	if strings.HasSuffix(current, own) {
 		return properties.Add("mountpoint", current)
 	}
-	mountpoint, err := p.Node.Mountpoint(ctx, p.name, properties.Values)
-	if err != nil || (path.IsAbs(mountpoint) && (current != "" || p.Node.Mounts.ReadOnlyAround(mountpoint) == nil)) {
+	mountpoint, err := p.Pool.Mountpoint(ctx, p.name, properties.Values)
+	if err != nil || (path.IsAbs(mountpoint) && (current != "" || p.Node.Pools.ReadOnlyAround(mountpoint) == nil)) {
 		return err
 	}
-	altRoot, err := p.Node.ZFS.AltRoot(ctx, zfs.PoolOf(p.name))
+	altRoot, err := p.Node.ZFS.AltRoot(ctx, p.Pool.Name)
 	return cmp.Or(err, properties.Add("mountpoint", altRoot+own))
 }
 
@@ -70,8 +56,5 @@ func (p *pass) clearUnformatted(ctx context.Context, d *zfs.Dataset) (*zfs.Datas
 	if d.Local[zfs.MarkUnformatted] == "" || p.obj.Annotations[v1alpha1.FormattedAnnotation] != d.GUID {
 		return d, nil
 	}
-	if err := p.Node.ZFS.Inherit(ctx, d.Name, zfs.MarkUnformatted); err != nil {
-		return d, err
-	}
-	return p.Node.Catalog.Again(ctx, d)
+	return p.Pool.Inherit(ctx, d, zfs.MarkUnformatted)
 }

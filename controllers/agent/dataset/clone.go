@@ -22,16 +22,18 @@ func (p *pass) source(ctx context.Context, want wanted) (string, error) {
 		return "", err
 	}
 	if obj == nil || obj.Status.GUID == "" || obj.DeletionTimestamp != nil {
-		return "", outcome.Wait(v1alpha1.ReasonSourceNotReady, fmt.Sprintf("ZPool %s has no ready DatasetSnapshot %s to clone", p.pool.Name, name))
+		return "", outcome.Wait(v1alpha1.ReasonSourceNotReady, fmt.Sprintf("ZPool %s has no ready DatasetSnapshot %s to clone", p.zpool.Name, name))
 	}
-	if obj.Status.Pool != p.pool.Name {
+	if obj.Status.Pool != p.zpool.Name {
 		return "", outcome.Stall(v1alpha1.ReasonSourceNotReady, fmt.Sprintf(
 			"DatasetSnapshot %s is in ZPool %s, and a clone must be in its snapshot's pool: apply this Dataset anew there", name, obj.Status.Pool))
 	}
-	ref := base.SnapshotRef(obj)
-	release := p.Node.Catalog.KeepNames(ref.Pool())
-	origin, snapshot, err := p.Node.FindSnapshot(ctx, ref)
-	release()
+	unlock, err := p.Pool.RLock(ctx, p.Pool.Name)
+	if err != nil {
+		return "", err
+	}
+	origin, snapshot, err := p.Pool.FindSnapshot(ctx, base.SnapshotRef(obj))
+	unlock()
 	if err != nil {
 		return "", err
 	}
@@ -55,7 +57,7 @@ func (p *pass) source(ctx context.Context, want wanted) (string, error) {
 }
 
 // clone leaves growing a zvol to the usual pass.
-func (p *pass) clone(ctx context.Context, snapshot string, want wanted, properties zfs.Properties) error {
+func (p *pass) clone(ctx context.Context, snapshot string, want wanted, properties zfs.Properties) (*zfs.Dataset, error) {
 	for name := range properties {
 		if props.IsFixed(name) {
 			delete(properties, name)
@@ -65,5 +67,5 @@ func (p *pass) clone(ctx context.Context, snapshot string, want wanted, properti
 		// Unlike a new zvol, a clone reserves nothing by itself.
 		properties["refreservation"] = "auto"
 	}
-	return p.Node.ZFS.Clone(ctx, snapshot, p.name, properties)
+	return p.Pool.Clone(ctx, snapshot, p.name, properties)
 }

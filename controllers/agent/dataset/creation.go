@@ -36,9 +36,9 @@ func (p *pass) finishCreation(ctx context.Context) error {
 	if record == nil {
 		return host.UnlessDamaged(err)
 	}
-	d, err := p.Node.Catalog.Reread(ctx, p.name)
+	d, err := p.Pool.Read(ctx, p.name)
 	if err == nil && d != nil && d.Owner() == "" && record.Name == p.name && record.ObjectUID == string(p.obj.UID) {
-		_, err = p.Node.Mark(ctx, d, record.Marks)
+		_, err = p.Pool.SetProperties(ctx, d, record.Marks)
 	}
 	if err != nil {
 		return err

@@ -40,10 +40,7 @@ func (p *pass) override(ctx context.Context, d *zfs.Dataset, want wanted) (*zfs.
 		set["volmode"] = "dev"
 	}
 	err := p.unshareParents(ctx)
-	if len(set) == 0 {
-		return d, err
-	}
-	d, setErr := p.Node.Mark(ctx, d, set)
+	d, setErr := p.Pool.SetProperties(ctx, d, set)
 	return d, errors.Join(setErr, err)
 }
 
@@ -57,11 +54,9 @@ func inheritedShares(d *zfs.Dataset) zfs.Properties {
 // unshareParents does the same for the parents that were made for a path, which have no pass of their own.
 func (p *pass) unshareParents(ctx context.Context) error {
 	for _, name := range zfs.Ancestors(p.name)[1:] {
-		parent, err := p.Node.Catalog.Get(ctx, name)
+		parent, err := p.Pool.Get(ctx, name)
 		if err == nil && parent != nil && parent.Local[zfs.MarkParent] != "" {
-			if off := inheritedShares(parent); len(off) > 0 {
-				_, err = p.Node.Mark(ctx, parent, off)
-			}
+			_, err = p.Pool.SetProperties(ctx, parent, inheritedShares(parent))
 		}
 		if err != nil {
 			return err

@@ -3,6 +3,7 @@ package dataset
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -10,6 +11,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/keys"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/node/pool"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -22,18 +24,16 @@ func (p *pass) finalize(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := p.awaitDetach(ctx); err != nil {
-		return err
-	}
-	if err := keys.Outlive(ctx, p.Agent, p.obj); err != nil {
-		return err
-	}
+	steps := []outcome.Step{p.awaitDetach, func(ctx context.Context) error { return keys.Outlive(ctx, p.Agent, p.obj) }}
 	if deletes {
-		if err := p.trash(ctx); err != nil {
-			return err
-		}
+		steps = append(steps, p.trash)
 	}
-	return cmp.Or(p.withdrawShare(ctx), p.Node.Seal(p.obj.Name, nil), p.releaseKey(ctx), p.Node.Creations.Delete(p.obj.Name))
+	return outcome.InOrder(ctx, append(steps, p.withdrawShare, p.releaseKey, p.dropRecords)...)
+}
+
+// dropRecords frees the sealed directories, and removes what else the host keeps for the object.
+func (p *pass) dropRecords(context.Context) error {
+	return errors.Join(p.Node.Seal(p.obj.Name, nil), p.Node.Creations.Delete(p.obj.Name))
 }
 
 // awaitDetach keeps a volume served for as long as a node has it, under either policy.
@@ -45,7 +45,7 @@ func (p *pass) awaitDetach(ctx context.Context) error {
 	if terminating, err := p.CRDTerminating(ctx, "datasets"); terminating || err != nil {
 		return err
 	}
-	if p.pool != nil {
+	if p.zpool != nil {
 		err = p.syncAndAnswer(ctx)
 	} else {
 		err = p.withoutPool(ctx)
@@ -62,7 +62,7 @@ func (p *pass) trash(ctx context.Context) error {
 	if err := p.finishCreation(ctx); err != nil {
 		return err
 	}
-	d, err := p.Node.Catalog.Reread(ctx, p.name)
+	d, err := p.Pool.Read(ctx, p.name)
 	if err != nil {
 		return fmt.Errorf("deletionPolicy is Delete, which needs the pool (Retain does not): %w", err)
 	}
@@ -72,31 +72,19 @@ func (p *pass) trash(ctx context.Context) error {
 	if err := p.checkExports(ctx); err != nil {
 		return err
 	}
-	end, err := p.parents.family.begin(step{name: p.name, leaving: true})
-	if err != nil {
-		return err
-	}
-	defer end()
-	if err := p.Node.Trash.CheckChildren(ctx, d); err != nil {
-		return err
-	}
-	if err := p.withdrawShare(ctx); err != nil {
-		return err
-	}
 	// Without its ZPool the default applies. A new ZPool then holds the trash for its own retention.
 	retention := (&v1alpha1.ZPool{}).Retention()
-	if p.pool != nil {
-		retention = p.pool.Retention()
+	if p.zpool != nil {
+		retention = p.zpool.Retention()
 	}
-	return p.Node.Unmounting(ctx, func() error { return p.Node.Trash.Put(ctx, d, retention) }, d)
+	return p.Pool.MoveToTrash(ctx, d, retention, p.withdrawShare)
 }
 
 // checkPoolOfAbsent keeps another pool of the same name from passing for proof that the dataset is gone.
 func (p *pass) checkPoolOfAbsent(ctx context.Context) error {
-	root, err := p.Node.Catalog.Get(ctx, zfs.PoolOf(p.name))
-	if err == nil && root.Owner() != zfs.PoolOwner(p.obj.Spec.Pool) {
-		return outcome.Stall(v1alpha1.ReasonPoolNotReady, fmt.Sprintf(
-			"the imported pool %s is not that of ZPool %s: import the right one, or set deletionPolicy: Retain", root.Name, p.obj.Spec.Pool))
+	_, err := p.Pool.Root(ctx, pool.Identity{Owner: zfs.PoolOwner(p.obj.Spec.Pool)})
+	if other, ok := errors.AsType[*pool.OtherPoolError](err); ok {
+		return outcome.Stall(v1alpha1.ReasonPoolNotReady, other.Error()+": import the right one, or set deletionPolicy: Retain")
 	}
 	return err
 }

@@ -16,10 +16,10 @@ import (
 // keepKey returns the dataset as it then is, with an error too. One that stays locked always has one.
 func (p *pass) keepKey(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
 	if d.Local[zfs.MarkKeyReleased] != "" && !v1alpha1.IsPaused(p.obj) {
-		if err := p.Node.ZFS.Inherit(ctx, d.Name, zfs.MarkKeyReleased); err != nil {
+		var err error
+		if d, err = p.Pool.RetainKey(ctx, d); err != nil {
 			return d, err
 		}
-		return d, cmp.Or(p.Node.RereadPool(ctx, zfs.PoolOf(d.Name)), zfs.ErrChanging)
 	}
 	steps, err := keys.Keep(ctx, p.Pass, p.obj, d)
 	if err == nil || base.Classify(err) != nil {
@@ -31,7 +31,7 @@ func (p *pass) keepKey(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error
 	if d.EncryptionRoot == "" {
 		return d, err
 	}
-	now, readErr := p.Node.Catalog.Get(ctx, d.Name)
+	now, readErr := p.Pool.Get(ctx, d.Name)
 	if now == nil || now.GUID != d.GUID || (now.Locked && err == nil) {
 		return d, cmp.Or(readErr, zfs.ErrChanging)
 	}
@@ -40,15 +40,15 @@ func (p *pass) keepKey(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error
 
 // releaseKey has the key of a deleted Dataset unloaded, once nothing else uses it. When the CRD goes, nobody means that.
 func (p *pass) releaseKey(ctx context.Context) error {
-	root := p.Node.Catalog.Find(func(d *zfs.Dataset) bool { return d.Is(p.owner, p.obj.Status.GUID) && d.IsEncryptionRoot() })
+	root := p.Pool.Find(func(d *zfs.Dataset) bool { return p.obj.Status.GUID != "" && p.isOurs(d) && d.IsEncryptionRoot() })
 	// A key that was loaded by hand could not be loaded again.
-	if root == nil || root.Local[zfs.MarkKeySecret] == "" || p.Node.ZFS.Check(zfs.PoolOf(root.Name)) != nil {
+	if root == nil || root.Local[zfs.MarkKeySecret] == "" || p.Pool.Check() != nil {
 		return nil
 	}
 	if terminating, err := p.CRDTerminating(ctx, "datasets"); terminating || err != nil {
 		return err
 	}
-	_, err := p.Node.Mark(ctx, root, zfs.Properties{zfs.MarkKeyReleased: "true"})
+	_, err := p.Pool.SetProperties(ctx, root, zfs.Properties{zfs.MarkKeyReleased: "true"})
 	return err
 }
 
@@ -59,17 +59,17 @@ func (p *pass) whileLocked(ctx context.Context, d *zfs.Dataset, cause error) err
 	if v1alpha1.IsPaused(p.obj) {
 		return cause
 	}
-	return cmp.Or(p.dropUnwantedNFS(ctx), p.Node.SMB.Withdraw(ctx, p.obj.Name), cause)
+	return cmp.Or(outcome.Each(ctx, p.dropUnwantedNFS, p.withdrawSMB), cause)
 }
 
 // poolLocked keeps the status from pointing to what is not there.
 func (p *pass) poolLocked() error {
 	status := &p.obj.Status
 	status.Mountpoint, status.Device, status.NFS, status.SMB, status.Plan = "", "", nil, nil, nil
-	if status.Encryption.Root == p.pool.ZFSName() {
+	if status.Encryption.Root == p.zpool.ZFSName() {
 		status.Encryption.Key = v1alpha1.KeyLocked
 	}
-	return outcome.Wait(v1alpha1.ReasonKeyNotLoaded, fmt.Sprintf("the key of ZPool %s is not loaded: see its status", p.pool.Name))
+	return outcome.Wait(v1alpha1.ReasonKeyNotLoaded, fmt.Sprintf("the key of ZPool %s is not loaded: see its status", p.zpool.Name))
 }
 
 // checkEncrypted keeps data that is not encrypted as the spec asks from being taken up. After a mere edit it stays served.
@@ -83,7 +83,7 @@ func (p *pass) checkEncrypted(d *zfs.Dataset) error {
 // awaitParentKey lets a dataset be made once what it is made in is unlocked, and encrypted if its object says so.
 func (p *pass) awaitParentKey(ctx context.Context) error {
 	for _, name := range slices.Backward(zfs.Ancestors(p.name)) {
-		d, err := p.Node.Catalog.Get(ctx, name)
+		d, err := p.Pool.Get(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -95,7 +95,7 @@ func (p *pass) awaitParentKey(ctx context.Context) error {
 			return err
 		}
 		promised := slices.ContainsFunc(objects, func(parent v1alpha1.Dataset) bool { return parent.Spec.Encryption != nil }) ||
-			(name == p.pool.ZFSName() && p.pool.Spec.Encryption != nil)
+			(name == p.zpool.ZFSName() && p.zpool.Spec.Encryption != nil)
 		if promised && !d.IsEncryptionRoot() && p.obj.Spec.Encryption == nil {
 			return outcome.Wait(v1alpha1.ReasonParentNotReady, fmt.Sprintf("its parent %s lacks the key that its object asks for: see that object's status", name))
 		}
@@ -116,7 +116,7 @@ func (p *pass) checkOriginKey(ctx context.Context, origin *zfs.Dataset) error {
 
 func (p *pass) checkMayLieInClear(ctx context.Context, origin *zfs.Dataset) error {
 	for _, name := range slices.Backward(zfs.Ancestors(p.name)) {
-		parent, err := p.Node.Catalog.Get(ctx, name)
+		parent, err := p.Pool.Get(ctx, name)
 		switch {
 		case err != nil:
 			return err
@@ -131,20 +131,12 @@ func (p *pass) checkMayLieInClear(ctx context.Context, origin *zfs.Dataset) erro
 	return nil
 }
 
-// createEmpty makes the dataset with a key of its own, if it is to have one.
-func (p *pass) createEmpty(ctx context.Context, want wanted, properties zfs.Properties, key *zfs.Key) error {
-	if key == nil {
-		return p.Node.ZFS.Create(ctx, p.name, want.zvol, properties)
-	}
-	return p.Node.ZFS.CreateEncrypted(ctx, p.name, want.zvol, properties, *key)
-}
-
 // unlessLocked starts over if the key was unloaded since the dataset was read, of which no event tells.
 func (p *pass) unlessLocked(ctx context.Context, d *zfs.Dataset, err error) error {
 	if err == nil || d.EncryptionRoot == "" {
 		return err
 	}
-	if now, _ := p.Node.Catalog.Again(ctx, d); now.Locked {
+	if now, _ := p.Pool.Reload(ctx, d); now.Locked {
 		return zfs.ErrChanging
 	}
 	return err

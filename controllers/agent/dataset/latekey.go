@@ -16,11 +16,12 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/keys"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
 	"github.com/zfs-operator/zfs-operator/internal/node"
+	"github.com/zfs-operator/zfs-operator/internal/node/pool"
 	"github.com/zfs-operator/zfs-operator/internal/node/trash"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
 // ZFS cannot encrypt a dataset that exists. So when a Dataset with encryption comes after its children, the parent that
@@ -41,34 +42,33 @@ func (p *pass) aside() string {
 	return fmt.Sprintf("%s/%s%x", path.Dir(p.name), asidePrefix, sum[:8])
 }
 
-func (p *pass) tree(ctx context.Context, top string) ([]*zfs.Dataset, error) {
-	return p.Node.Catalog.Select(ctx, zfs.PoolOf(top), func(d *zfs.Dataset) bool { return d.Name == top || mounts.Inside(d.Name, top) })
-}
-
-// makeWayForKey lets the next pass give this Dataset its key. It always returns an error.
-func (p *pass) makeWayForKey(ctx context.Context, d *zfs.Dataset) error {
+// makeWayForKey gives a placeholder the Dataset's key if it is encrypted. Otherwise it moves it aside, and returns nil.
+func (p *pass) makeWayForKey(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
 	key, err := keys.ForNew(ctx, p.Agent, p.obj, zfs.Properties{})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := keys.Await(ctx, p.Pass, p.obj, d); err != nil {
-		return err
+		return nil, err
 	}
 	if d.EncryptionRoot != "" {
-		// It is encrypted already, and takes all that shares its key along to the new one.
-		err := p.Node.ZFS.ChangeKey(ctx, d.Name, *key)
-		return cmp.Or(err, p.Node.RereadPool(ctx, zfs.PoolOf(d.Name)), zfs.ErrChanging)
+		// It takes all that shares its key along to the new one.
+		return p.Pool.ChangeKey(ctx, d, *key)
 	}
-	end, err := p.parents.family.begin(step{name: p.name, leaving: true})
+	return nil, p.moveAside(ctx, d)
+}
+
+func (p *pass) moveAside(ctx context.Context, d *zfs.Dataset) error {
+	unlock, err := p.Pool.Lock(ctx, d.Name)
 	if err != nil {
 		return err
 	}
-	defer end()
-	tree, err := p.tree(ctx, d.Name)
+	defer unlock()
+	tree, err := p.Pool.Subtree(ctx, d.Name)
 	if err != nil {
 		return err
 	}
-	offers, err := p.checkCanBeCopied(ctx, tree)
+	exports, err := p.checkCanBeCopied(ctx, tree)
 	if err != nil {
 		return err
 	}
@@ -81,53 +81,42 @@ func (p *pass) makeWayForKey(ctx context.Context, d *zfs.Dataset) error {
 			return p.PlanProblem(p.obj.Status.Plan, "dataset")
 		}
 	}
-	if err := p.Node.Withdraw(ctx, offers); err != nil {
+	if err := exports.Withdraw(ctx); err != nil {
 		return err
 	}
-	err = p.Node.Unmounting(ctx, func() error {
-		_, err := p.Node.Catalog.Rename(ctx, d.Name, p.aside())
-		return err
-	}, tree...)
-	return cmp.Or(err, p.Node.RereadPool(ctx, zfs.PoolOf(d.Name)), zfs.ErrChanging)
+	return p.Pool.MoveTree(ctx, tree, p.aside())
 }
 
 // checkCanBeCopied returns what is served from the tree, if all of it will come back and nobody is using it.
-func (p *pass) checkCanBeCopied(ctx context.Context, tree []*zfs.Dataset) (offers node.Offers, _ error) {
+func (p *pass) checkCanBeCopied(ctx context.Context, tree []*zfs.Dataset) (exports node.Exports, _ error) {
 	refuse := func(reason v1alpha1.Reason, format string, args ...any) error {
 		return outcome.Stall(reason, "its children were made first and must be copied to get its key, but "+fmt.Sprintf(format, args...)).After(base.HostRecheck)
 	}
-	var names []string
 	for _, d := range tree {
-		names = append(names, d.Name)
 		if obstacle, err := p.obstacleToCopy(ctx, d); obstacle != "" || err != nil {
-			return offers, cmp.Or(err, refuse(v1alpha1.ReasonCannotEncrypt, "%s %s", d.Name, obstacle))
+			return exports, cmp.Or(err, refuse(v1alpha1.ReasonCannotEncrypt, "%s %s", d.Name, obstacle))
 		}
 	}
 	if top := tree[0]; top.Available < top.Used {
-		return offers, refuse(v1alpha1.ReasonOutOfSpace, "that needs %s more: free space in the pool", capacity.Format(top.Used-top.Available))
+		return exports, refuse(v1alpha1.ReasonOutOfSpace, "that needs %s more: free space in the pool", capacity.Format(top.Used-top.Available))
 	}
-	snapshots, err := p.Node.ZFS.Snapshots(ctx, names...)
+	snapshots, err := p.Node.ZFS.Snapshots(ctx, zfs.Names(tree)...)
 	if err != nil {
-		return offers, err
+		return exports, err
 	}
 	for _, s := range snapshots {
 		if s.Holds > 0 || s.Cloned || slices.ContainsFunc(tree, func(d *zfs.Dataset) bool { return d.Name == s.Dataset() && isPlaceholder(d) }) {
-			return offers, refuse(v1alpha1.ReasonCannotEncrypt, "%s has a hold or a clone, or is of a parent that is not copied: delete it, or what needs it", s.Name)
+			return exports, refuse(v1alpha1.ReasonCannotEncrypt, "%s has a hold or a clone, or is of a parent that is not copied: delete it, or what needs it", s.Name)
 		}
 	}
-	if offers, err = p.Node.OffersOf(zfs.PoolOf(p.name)); err != nil {
-		return offers, err
+	if exports, err = p.Node.ExportsOf(zfs.Names(tree)...); err != nil {
+		return exports, err
 	}
-	offers = offers.Of(names...)
-	clients, err := p.Node.ShareClients(ctx, offers)
-	sessions, sessionErr := p.Node.Sessions(offers)
-	for _, s := range sessions {
-		clients = append(clients, s.Initiator)
+	sessions, err := exports.Sessions(ctx)
+	if len(sessions) > 0 {
+		return exports, refuse(v1alpha1.ReasonBusy, "%s is connected: this goes on once it has left", sessions[0])
 	}
-	if len(clients) > 0 {
-		return offers, refuse(v1alpha1.ReasonBusy, "%s is connected: this goes on once it has left", clients[0])
-	}
-	return offers, errors.Join(err, sessionErr)
+	return exports, err
 }
 
 func (p *pass) obstacleToCopy(ctx context.Context, d *zfs.Dataset) (string, error) {
@@ -168,26 +157,29 @@ func (p *pass) filesIn(d *zfs.Dataset) (string, error) {
 
 // displaced returns this object's dataset if it waits aside to be copied back.
 func (p *pass) displaced() *zfs.Dataset {
-	return p.Node.Catalog.Find(func(d *zfs.Dataset) bool {
-		return zfs.PoolOf(d.Name) == zfs.PoolOf(p.name) && strings.Contains(d.Name, "/"+asidePrefix) && p.isOurs(d)
-	})
+	return p.Pool.Find(func(d *zfs.Dataset) bool { return p.isOurs(d) && strings.Contains(d.Name, "/"+asidePrefix) })
 }
 
 // bringBack returns the dataset to its path: as a copy if it is to be encrypted there, and otherwise as it is.
 func (p *pass) bringBack(ctx context.Context, original *zfs.Dataset, want wanted) (*zfs.Dataset, error) {
-	for _, step := range []func(context.Context) error{p.awaitParents, p.awaitParentKey, func(ctx context.Context) error { return p.makeParents(ctx, want) }} {
-		if err := step(ctx); err != nil {
-			return nil, err
-		}
+	if err := outcome.InOrder(ctx, p.awaitParents, p.awaitParentKey); err != nil {
+		return nil, err
 	}
-	parent, err := p.Node.Catalog.Made(ctx, path.Dir(p.name))
+	if err := p.makeParents(ctx, want); err != nil {
+		return nil, err
+	}
+	parent, err := p.Pool.ReadExisting(ctx, path.Dir(p.name))
 	if err != nil {
 		return nil, err
 	}
 	if original.EncryptionRoot != "" || parent.EncryptionRoot == "" {
-		return p.Node.Catalog.Rename(ctx, original.Name, p.name)
+		return p.Pool.Rename(ctx, original.Name, p.name)
 	}
-	return p.Node.CopyTo(ctx, original, p.name)
+	exports, err := p.Node.ExportsOf(p.name)
+	if err := errors.Join(err, exports.Withdraw(ctx)); err != nil {
+		return nil, err
+	}
+	return p.Pool.CopyTo(ctx, original, p.name)
 }
 
 // dropClearOriginals destroys what was set aside for this Dataset's key, as far as its copies are in place.
@@ -195,10 +187,10 @@ func (p *pass) dropClearOriginals(ctx context.Context) error {
 	if p.obj.Spec.Encryption == nil {
 		return nil
 	}
-	tree, err := p.tree(ctx, p.aside())
+	tree, err := p.Pool.Subtree(ctx, p.aside())
 	for _, d := range slices.Backward(tree) {
-		copied := p.Node.Catalog.Find(func(c *zfs.Dataset) bool {
-			return c.Local[zfs.MarkReplaces] == d.GUID && !node.IsUnfinishedCopy(c.Name)
+		copied := p.Pool.Find(func(c *zfs.Dataset) bool {
+			return c.Local[zfs.MarkReplaces] == d.GUID && !pool.IsUnfinishedCopy(c.Name)
 		})
 		if err != nil || (copied == nil && !isPlaceholder(d)) {
 			break
@@ -208,7 +200,7 @@ func (p *pass) dropClearOriginals(ctx context.Context) error {
 				return cmp.Or(err, error(outcome.Stall(v1alpha1.ReasonCannotEncrypt, d.Name+" is left in clear, and "+obstacle)))
 			}
 		}
-		err = p.Node.DropOriginal(ctx, d, copied)
+		err = p.Pool.DropOriginal(ctx, d, copied)
 	}
 	return err
 }

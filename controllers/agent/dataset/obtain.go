@@ -20,7 +20,7 @@ func (p *pass) obtain(ctx context.Context, want wanted, specErr error) (*zfs.Dat
 	if err := p.finishCreation(ctx); err != nil {
 		return nil, err
 	}
-	d, err := p.Node.Catalog.Get(ctx, p.name)
+	d, err := p.Pool.Get(ctx, p.name)
 	if err != nil {
 		return nil, err
 	}
@@ -44,12 +44,10 @@ func (p *pass) obtain(ctx context.Context, want wanted, specErr error) (*zfs.Dat
 	if err := p.checkType(d); err != nil || paused {
 		return d, err
 	}
-	return p.Node.Trash.Revive(ctx, d)
+	return p.Pool.Revive(ctx, d)
 }
 
-func (p *pass) isOurs(d *zfs.Dataset) bool {
-	return d != nil && d.Owner() == p.owner && (p.obj.Status.GUID == "" || p.obj.Status.GUID == d.GUID || p.obj.Status.GUID == d.Local[zfs.MarkReplaces])
-}
+func (p *pass) isOurs(d *zfs.Dataset) bool { return base.DatasetIdentity(p.obj).Owns(d) }
 
 // checkType refuses a dataset that differs from the spec in what ZFS cannot change.
 func (p *pass) checkType(d *zfs.Dataset) error {
@@ -67,12 +65,14 @@ func (p *pass) acquire(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs
 	known := p.obj.Status.GUID != ""
 	// For a new dataset that seems absent, zfs create is itself the check.
 	if d != nil || known {
-		if d, err = p.Node.Catalog.Reread(ctx, p.name); err != nil || p.isOurs(d) {
+		if d, err = p.Pool.Read(ctx, p.name); err != nil || p.isOurs(d) {
 			return d, err
 		}
 	}
-	if original := p.displaced(); d == nil && original != nil {
-		return p.bringBack(ctx, original, want)
+	if d == nil {
+		if original := p.displaced(); original != nil {
+			return p.bringBack(ctx, original, want)
+		}
 	}
 	if known && (d == nil || !p.obj.Spec.Adopt) {
 		return nil, p.lost(ctx, d)
@@ -81,7 +81,9 @@ func (p *pass) acquire(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs
 		return nil, err
 	}
 	if d != nil && isPlaceholder(d) && p.obj.Spec.Encryption != nil && !d.IsEncryptionRoot() {
-		return nil, p.makeWayForKey(ctx, d)
+		if d, err = p.makeWayForKey(ctx, d); err != nil {
+			return nil, err
+		}
 	}
 	if d != nil {
 		return p.adopt(ctx, d, want)
@@ -107,7 +109,7 @@ func (p *pass) lost(ctx context.Context, other *zfs.Dataset) error {
 // atPath returns the Datasets that want this full name in our pool.
 func (p *pass) atPath(ctx context.Context, name string) ([]v1alpha1.Dataset, error) {
 	var list v1alpha1.DatasetList
-	err := p.Client.List(ctx, &list, client.MatchingFields{byPath: p.obj.Spec.Pool + name[len(p.pool.ZFSName()):]})
+	err := p.Client.List(ctx, &list, client.MatchingFields{byPath: p.obj.Spec.Pool + name[len(p.zpool.ZFSName()):]})
 	return list.Items, err
 }
 
@@ -146,7 +148,7 @@ func (p *pass) adopt(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs.D
 			return nil, err
 		}
 	}
-	return p.Node.Mark(ctx, d, zfs.Properties{zfs.MarkObject: string(p.owner)})
+	return p.Pool.SetProperties(ctx, d, zfs.Properties{zfs.MarkObject: string(p.owner)})
 }
 
 func (p *pass) checkAdoption(d *zfs.Dataset, want wanted) error {
@@ -168,18 +170,16 @@ func (p *pass) checkFits(d *zfs.Dataset, want wanted) error {
 
 // create makes the dataset, or brings it back from the trash.
 func (p *pass) create(ctx context.Context, want wanted) (*zfs.Dataset, error) {
-	end, err := p.parents.family.begin(step{name: p.name})
+	// A parent that went to the trash meanwhile would take it along.
+	unlock, err := p.Pool.RLock(ctx, p.name)
 	if err != nil {
 		return nil, err
 	}
-	defer end()
-	if err := p.awaitParents(ctx); err != nil {
+	defer unlock()
+	if err := outcome.InOrder(ctx, p.awaitParents, p.awaitParentKey); err != nil {
 		return nil, err
 	}
-	if err := p.awaitParentKey(ctx); err != nil {
-		return nil, err
-	}
-	item, err := p.Node.Trash.Find(ctx, p.owner, p.name)
+	item, err := p.Pool.FindInTrash(ctx, p.owner, p.name)
 	if err != nil {
 		return nil, err
 	}
@@ -193,13 +193,13 @@ func (p *pass) create(ctx context.Context, want wanted) (*zfs.Dataset, error) {
 		if err := p.makeParents(ctx, want); err != nil {
 			return nil, err
 		}
-		return p.Node.Trash.Restore(ctx, item)
+		return p.Pool.Rename(ctx, item.Name, p.name)
 	}
 	return p.createNew(ctx, want)
 }
 
 func (p *pass) createNew(ctx context.Context, want wanted) (*zfs.Dataset, error) {
-	if p.MaxDatasets > 0 && p.Node.Catalog.Count() >= p.MaxDatasets {
+	if p.MaxDatasets > 0 && p.Node.Pools.Count() >= p.MaxDatasets {
 		return nil, outcome.Stall(v1alpha1.ReasonOutOfSpace, fmt.Sprintf(
 			"node %s has reached its limit of %d datasets, the trash included: delete some, use another node, or raise the chart's agent.maxDatasets", p.NodeName, p.MaxDatasets))
 	}
@@ -217,7 +217,7 @@ func (p *pass) createNew(ctx context.Context, want wanted) (*zfs.Dataset, error)
 	}
 	if want.zvol == nil {
 		unshared(properties)[zfs.MarkFSID] = uuid.NewString()
-		release, err := p.Node.ReserveMountpoint(ctx, p.name, properties)
+		release, err := p.Pool.ReserveMountpoint(ctx, p.name, properties)
 		if err != nil {
 			return nil, p.unlessItExists(ctx, err)
 		}
@@ -226,21 +226,24 @@ func (p *pass) createNew(ctx context.Context, want wanted) (*zfs.Dataset, error)
 	if err := p.makeParents(ctx, want); err != nil {
 		return nil, err
 	}
-	err = p.recordCreation(want, properties, func() error {
+	var d *zfs.Dataset
+	err = p.recordCreation(want, properties, func() (err error) {
 		if snapshot == "" {
-			return p.createEmpty(ctx, want, properties, key)
+			d, err = p.Pool.Create(ctx, p.name, want.zvol, properties, key)
+		} else {
+			d, err = p.clone(ctx, snapshot, want, properties)
 		}
-		return p.clone(ctx, snapshot, want, properties)
+		return err
 	})
 	if err != nil {
 		return nil, p.unlessItExists(ctx, err)
 	}
-	return p.Node.Catalog.Made(ctx, p.name)
+	return d, nil
 }
 
 // unlessItExists starts over if the dataset is there after all: made by hand just now, or by a command that then failed.
 func (p *pass) unlessItExists(ctx context.Context, err error) error {
-	if d, _ := p.Node.Catalog.Reread(ctx, p.name); d != nil {
+	if d, _ := p.Pool.Read(ctx, p.name); d != nil {
 		return zfs.ErrChanging
 	}
 	return err

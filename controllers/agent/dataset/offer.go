@@ -40,20 +40,20 @@ func (p *pass) offer(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err e
 		if err == nil {
 			p.offered, p.Usable = d, true
 		}
-		return d, cmp.Or(err, p.left)
+		return d, outcome.First(ctx, err, outcome.First(ctx, p.sideFailures...))
 	}
 	if err := p.dropUnwantedNFS(ctx); err != nil {
 		return d, err
 	}
 	if !d.Mounted && d.Mountable() {
 		if err = p.awaitPausedParents(ctx); err == nil {
-			d, err = p.Node.Mounts.Ensure(ctx, d)
+			d, err = p.Pool.Mount(ctx, d)
 			err = p.unlessLocked(ctx, d, err)
 		}
 	}
 	if err != nil {
-		p.obj.Status.NFS, p.obj.Status.SMB = nil, nil
-		return d, cmp.Or(p.Node.SMB.Withdraw(ctx, p.obj.Name), err)
+		p.obj.Status.NFS = nil
+		return d, outcome.First(ctx, p.withdrawSMB(ctx), err)
 	}
 	if err := p.checkShareable(ctx, d); err != nil {
 		return d, err
@@ -75,11 +75,11 @@ func (p *pass) share(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) 
 	}
 	// Pods do not need SMB, and a share whose edit has failed is served as it was.
 	p.Usable = (err == nil || len(p.obj.Status.NFS) > 0) && (smbErr == nil || p.obj.Spec.SMB == nil || len(p.obj.Status.SMB) > 0)
-	return d, cmp.Or(err, smbErr, p.left)
+	return d, outcome.First(ctx, err, smbErr, outcome.First(ctx, p.sideFailures...))
 }
 
 // leave notes the failures of steps that are not needed to serve. The status tells the first.
-func (p *pass) leave(errs ...error) { p.left = cmp.Or(p.left, cmp.Or(errs...)) }
+func (p *pass) leave(errs ...error) { p.sideFailures = append(p.sideFailures, errs...) }
 
 // watchForKey keeps rereading a locked dataset that a pod waits for, because no event tells of zfs load-key.
 func (p *pass) watchForKey(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
@@ -90,7 +90,7 @@ func (p *pass) watchForKey(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, e
 	if err != nil || len(waiting) == 0 {
 		return d, err
 	}
-	if d, err = p.Node.Catalog.Again(ctx, d); d.Locked {
+	if d, err = p.Pool.Reload(ctx, d); d.Locked {
 		p.Recheck = keyRecheck
 	}
 	return d, err
@@ -102,6 +102,11 @@ func (p *pass) dropUnwantedNFS(ctx context.Context) error {
 	}
 	p.obj.Status.NFS = nil
 	return p.Node.NFS.Withdraw(ctx, p.obj.Name)
+}
+
+func (p *pass) withdrawSMB(ctx context.Context) error {
+	p.obj.Status.SMB = nil
+	return p.Node.SMB.Withdraw(ctx, p.obj.Name)
 }
 
 func (p *pass) withdrawShare(ctx context.Context) error {
@@ -138,7 +143,7 @@ func (p *pass) shareByNFS(ctx context.Context, n nest) error {
 	// One that follows from the GUID is the same in the next pass, if the pool is too full for the mark.
 	fsid := cmp.Or(d.Local[zfs.MarkFSID], derivedFSID("", d.GUID))
 	if d.Local[zfs.MarkFSID] == "" {
-		_, err := p.Node.Mark(ctx, d, zfs.Properties{zfs.MarkFSID: fsid})
+		_, err := p.Pool.SetProperties(ctx, d, zfs.Properties{zfs.MarkFSID: fsid})
 		p.leave(err)
 	}
 	share := nfs.Export{Owner: p.obj.Name, Dataset: d.Name, Path: d.Mountpoint, FSID: fsid, Clients: p.attachedClients(clients, fsid, saved)}
@@ -158,7 +163,7 @@ func (p *pass) shareByNFS(ctx context.Context, n nest) error {
 
 // unlessUnmounted starts over if the dataset was unmounted or moved since it was read, of which no event tells.
 func (p *pass) unlessUnmounted(ctx context.Context, d *zfs.Dataset, err error) error {
-	if now, _ := p.Node.Catalog.Again(ctx, d); now.Mounted != d.Mounted || now.Mountpoint != d.Mountpoint {
+	if now, _ := p.Pool.Reload(ctx, d); now.Mounted != d.Mounted || now.Mountpoint != d.Mountpoint {
 		return zfs.ErrChanging
 	}
 	return err

@@ -5,24 +5,15 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/moby/locker"
-
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-// parents is what the passes share about parents.
-type parents struct {
-	// Locker lets only one of several siblings make a missing one.
-	locker.Locker
-	family family
-}
-
 // awaitParents lets a parent that has a Dataset be made by it, with its mountpoint and what else is fixed at creation.
 func (p *pass) awaitParents(ctx context.Context) error {
 	for _, name := range zfs.Ancestors(p.name)[1:] {
-		d, err := p.Node.Catalog.Get(ctx, name)
+		d, err := p.Pool.Get(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -34,7 +25,7 @@ func (p *pass) awaitParents(ctx context.Context) error {
 			return err
 		}
 		for _, parent := range objects {
-			if d == nil || (parent.DeletionTimestamp != nil && parent.Status.Summary != v1alpha1.ReasonHasChildren) {
+			if d == nil || (parent.DeletionTimestamp != nil && outcome.ReadyReason(&parent) != v1alpha1.ReasonHasChildren) {
 				return outcome.Wait(v1alpha1.ReasonParentNotReady, fmt.Sprintf("its parent, Dataset %s, is not ready: see its status", parent.Name))
 			}
 		}
@@ -57,18 +48,18 @@ func (p *pass) makeParents(ctx context.Context, want wanted) error {
 }
 
 func (p *pass) mountAncestors(ctx context.Context, name string, own zfs.Properties) error {
-	mountpoint, err := p.Node.Mountpoint(ctx, name, own)
+	mountpoint, err := p.Pool.Mountpoint(ctx, name, own)
 	if err != nil {
 		return err
 	}
-	return p.Node.Mounts.EnsureAncestors(ctx, name, mountpoint)
+	return p.Pool.MountAncestors(ctx, name, mountpoint)
 }
 
 // checkNotInTrash keeps an empty stand-in from taking the place of a parent that may yet be undeleted.
 func (p *pass) checkNotInTrash(ctx context.Context, name string) error {
-	items, err := p.Node.Trash.List(ctx, p.pool.ZFSName())
+	items, err := p.Pool.Trash(ctx)
 	for _, item := range items {
-		if p.pool.ZFSName()+"/"+item.From == name {
+		if p.zpool.ZFSName()+"/"+item.From == name {
 			return outcome.Wait(v1alpha1.ReasonParentNotReady, fmt.Sprintf(
 				"its parent %s is in the trash: apply %s again, or wait until that has expired", name, item.Owner()))
 		}
@@ -79,7 +70,7 @@ func (p *pass) checkNotInTrash(ctx context.Context, name string) error {
 // awaitPausedParents keeps a child from mounting an ancestor that was paused and unmounted for a repair.
 func (p *pass) awaitPausedParents(ctx context.Context) error {
 	for _, name := range zfs.Ancestors(p.name) {
-		d, err := p.Node.Catalog.Get(ctx, name)
+		d, err := p.Pool.Get(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -91,7 +82,7 @@ func (p *pass) awaitPausedParents(ctx context.Context) error {
 			return err
 		}
 		paused := slices.ContainsFunc(objects, func(parent v1alpha1.Dataset) bool { return v1alpha1.IsPaused(&parent) })
-		if paused || (name == p.pool.ZFSName() && v1alpha1.IsPaused(p.pool)) {
+		if paused || (name == p.zpool.ZFSName() && v1alpha1.IsPaused(p.zpool)) {
 			return outcome.Wait(v1alpha1.ReasonParentNotReady, fmt.Sprintf("its parent %s is paused and not mounted", name))
 		}
 	}
@@ -99,13 +90,16 @@ func (p *pass) awaitPausedParents(ctx context.Context) error {
 }
 
 func (p *pass) makeParent(ctx context.Context, name string) error {
-	p.parents.Lock(name)
-	defer func() { _ = p.parents.Unlock(name) }()
-
-	if d, err := p.Node.Catalog.Get(ctx, name); d != nil || err != nil {
+	if d, err := p.Pool.Get(ctx, name); d != nil || err != nil {
 		return err
 	}
-	if d, err := p.Node.Catalog.Reread(ctx, name); d != nil || err != nil {
+	// Only one of several siblings makes it.
+	unlock, err := p.Pool.Lock(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if d, err := p.Pool.Read(ctx, name); d != nil || err != nil {
 		return err
 	}
 	if err := p.checkNotInTrash(ctx, name); err != nil {
@@ -115,22 +109,19 @@ func (p *pass) makeParent(ctx context.Context, name string) error {
 		return err
 	}
 	properties := unshared(zfs.Properties{zfs.MarkParent: "true"})
-	mountpoint, err := p.Node.Mountpoint(ctx, name, nil)
+	mountpoint, err := p.Pool.Mountpoint(ctx, name, nil)
 	if err != nil {
 		return err
 	}
-	if p.Node.Mounts.ReadOnlyAround(mountpoint) != nil {
+	if p.Node.Pools.ReadOnlyAround(mountpoint) != nil {
 		// It can have no directory there, and a zvol or a filesystem that is mounted elsewhere needs none.
 		properties["canmount"] = "off"
 	}
-	release, err := p.Node.ReserveMountpoint(ctx, name, properties)
+	release, err := p.Pool.ReserveMountpoint(ctx, name, properties)
 	if err != nil {
 		return err
 	}
 	defer release()
-	if err := p.Node.ZFS.Create(ctx, name, nil, properties); err != nil {
-		return err
-	}
-	_, err = p.Node.Catalog.Made(ctx, name)
+	_, err = p.Pool.Create(ctx, name, nil, properties, nil)
 	return err
 }

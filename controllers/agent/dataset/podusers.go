@@ -28,7 +28,7 @@ func (p *pass) admitPodUser(ctx context.Context, d *zfs.Dataset, uid uint32) err
 		return err
 	}
 	if d.Local["acltype"] == "" {
-		if _, err := p.Node.Mark(ctx, d, zfs.Properties{"acltype": "posix"}); err != nil {
+		if _, err := p.Pool.SetProperties(ctx, d, zfs.Properties{"acltype": "posix"}); err != nil {
 			return err
 		}
 	}

@@ -60,18 +60,17 @@ func (p *pass) isOutOfReach(cause error) bool {
 	if problem != nil && problem.Stalled && (problem.Reason == v1alpha1.ReasonKeyNotLoaded || problem.Reason == v1alpha1.ReasonPoolSuspended) {
 		return true
 	}
-	if p.pool == nil || outcome.IsReady(p.pool) || outcome.Get(p.pool, v1alpha1.Stalled) == nil {
+	if p.zpool == nil || outcome.IsReady(p.zpool) || outcome.Get(p.zpool, v1alpha1.Stalled) == nil {
 		return false
 	}
 	// The ZPool's status may be from before the pool came back.
-	return p.Node.ZFS.Check(p.pool.ZFSName()) != nil || p.pool.Status.Encryption.Key == v1alpha1.KeyLocked
+	return p.Pool.Check() != nil || p.zpool.Status.Encryption.Key == v1alpha1.KeyLocked
 }
 
 func (p *pass) restrictSMB(ctx context.Context) error {
 	spec := p.obj.Spec.SMB
 	if spec == nil {
-		p.obj.Status.SMB = nil
-		return p.Node.SMB.Withdraw(ctx, p.obj.Name)
+		return p.withdrawSMB(ctx)
 	}
 	// A Secret that is missing drops nobody.
 	secret, err := p.Secret(ctx, spec.SecretName, "")
@@ -91,11 +90,10 @@ func (p *pass) awaitRollback(ctx context.Context) error {
 	return cmp.Or(p.withdrawShare(ctx), error(outcome.Wait(v1alpha1.ReasonBusy, "ZTask "+tasks.Items[0].Name+" is rolling it back")))
 }
 
-// rollingBack returns the name of the Dataset that a task is rolling back at this moment, if it is.
-func rollingBack(o client.Object) []string {
-	task := o.(*v1alpha1.ZTask)
+// rollingBack returns the name of the Dataset that a task is rolling back at this moment, or "".
+func rollingBack(task *v1alpha1.ZTask) string {
 	if plan := task.Status.Plan; task.Spec.Action.Normal() != v1alpha1.ActionRollback || task.Status.Phase != v1alpha1.TaskRunning || plan == nil || plan.ID != "" || v1alpha1.IsPaused(task) {
-		return nil
+		return ""
 	}
-	return []string{task.Spec.Dataset}
+	return task.Spec.Dataset
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/node"
+	"github.com/zfs-operator/zfs-operator/internal/node/pool"
 	"github.com/zfs-operator/zfs-operator/internal/serve/smb"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -23,8 +23,7 @@ import (
 func (p *pass) shareBySMB(ctx context.Context, n nest) error {
 	d, spec := n.top, p.obj.Spec.SMB
 	if spec == nil {
-		p.obj.Status.SMB = nil
-		return p.Node.SMB.Withdraw(ctx, p.obj.Name)
+		return p.withdrawSMB(ctx)
 	}
 	users, err := p.smbUsers(ctx, spec)
 	if err != nil {
@@ -35,7 +34,7 @@ func (p *pass) shareBySMB(ctx context.Context, n nest) error {
 	}
 	share := smb.Share{
 		Owner: p.obj.Name, Dataset: d.Name, Path: d.Mountpoint, Name: p.obj.SMBName(), Users: users,
-		TimeMachine: spec.TimeMachine, SyncOnRequest: node.SyncIsChosen(d), NativeNames: p.hasNativeNames(ctx, d),
+		TimeMachine: spec.TimeMachine, SyncOnRequest: pool.SyncIsChosen(d), NativeNames: p.hasNativeNames(ctx, d),
 		// Time Machine needs leases, and nothing but itself writes to its backups.
 		Cached: spec.TimeMachine && p.obj.Spec.NFS == nil && len(p.attachments) == 0,
 	}
@@ -72,7 +71,7 @@ func (p *pass) hasNativeNames(ctx context.Context, d *zfs.Dataset) bool {
 	if smb.MayHavePrivateNames(d.Mountpoint) {
 		encoding = private
 	}
-	_, err := p.Node.Mark(ctx, d, zfs.Properties{zfs.MarkSMBNames: encoding})
+	_, err := p.Pool.SetProperties(ctx, d, zfs.Properties{zfs.MarkSMBNames: encoding})
 	p.leave(err)
 	return encoding == native
 }
@@ -129,8 +128,12 @@ func (p *pass) checkUsersAgree(ctx context.Context, users []smb.User) error {
 	if err := p.Client.List(ctx, &others, client.MatchingFields{bySMB: "true"}, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
+	shares, err := p.Node.SMB.List()
+	if err != nil {
+		return err
+	}
 	served := map[string]smb.Share{}
-	for _, share := range p.Node.SMB.Shares() {
+	for _, share := range shares {
 		served[share.Owner] = share
 	}
 	for i := range others.Items {

@@ -54,7 +54,7 @@ func (p *pass) takeUp(ctx context.Context, want wanted) (*zfs.Dataset, error) {
 			marks[name] = off
 		}
 	}
-	return p.Node.Trash.TakeUp(ctx, d, marks, p.name)
+	return p.Pool.TakeUp(ctx, d, marks, p.name)
 }
 
 // checkKeepsItsKey foresees a rename that ZFS would refuse only after the dataset has changed owner.
@@ -62,7 +62,7 @@ func (p *pass) checkKeepsItsKey(ctx context.Context, d *zfs.Dataset) error {
 	if d.EncryptionRoot == "" || d.EncryptionRoot == d.Name {
 		return nil
 	}
-	parent, err := p.Node.Catalog.Reread(ctx, path.Dir(p.name))
+	parent, err := p.Pool.Read(ctx, path.Dir(p.name))
 	if err != nil || (parent != nil && parent.EncryptionRoot == d.EncryptionRoot) {
 		return err
 	}
@@ -72,7 +72,7 @@ func (p *pass) checkKeepsItsKey(ctx context.Context, d *zfs.Dataset) error {
 
 func (p *pass) sourceInTrash(ctx context.Context) (*zfs.Dataset, error) {
 	name := p.obj.Spec.Source.Trash.Name
-	items, err := p.Node.Trash.List(ctx, p.pool.ZFSName())
+	items, err := p.Pool.Trash(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -80,20 +80,20 @@ func (p *pass) sourceInTrash(ctx context.Context) (*zfs.Dataset, error) {
 		return items[i].Dataset, nil
 	}
 	return nil, outcome.Stall(v1alpha1.ReasonSourceNotReady, fmt.Sprintf(
-		"the trash of ZPool %s has no %s: apply this Dataset anew with a name from `kubectl zfs trash`", p.pool.Name, name))
+		"the trash of ZPool %s has no %s: apply this Dataset anew with a name from `kubectl zfs trash`", p.zpool.Name, name))
 }
 
 func (p *pass) sourceCopy(ctx context.Context) (*zfs.Dataset, error) {
 	name := p.obj.Spec.Source.Copy.Name
 	refuse := func(why string) error { return outcome.Stall(v1alpha1.ReasonSourceNotReady, name+" "+why) }
-	if zfs.PoolOf(name) != p.pool.ZFSName() {
-		return nil, refuse("is not in ZPool " + p.pool.Name + ": apply this Dataset anew in the copy's pool")
+	if zfs.PoolOf(name) != p.Pool.Name {
+		return nil, refuse("is not in ZPool " + p.zpool.Name + ": apply this Dataset anew in the copy's pool")
 	}
-	d, err := p.Node.Catalog.Reread(ctx, name)
+	d, err := p.Pool.Read(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	container, err := p.Node.Catalog.Reread(ctx, path.Dir(name))
+	container, err := p.Pool.Read(ctx, path.Dir(name))
 	if err != nil {
 		return nil, err
 	}

@@ -6,11 +6,6 @@ import (
 	"slices"
 
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
@@ -22,47 +17,36 @@ import (
 
 // setupVersions keeps the SMB shares' Previous Versions current. Its requests name pools, so that one command serves all shares of one.
 func setupVersions(mgr ctrl.Manager, a *base.Agent) error {
-	request := func(pool string) []ctrl.Request {
-		return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: pool}}}
+	link := func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+		return ctrl.Result{}, linkVersions(ctx, a.Node, req.Name)
 	}
-	shared := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		was, now := e.ObjectOld.(*v1alpha1.Dataset).Status, e.ObjectNew.(*v1alpha1.Dataset).Status
-		return !slices.Equal(was.SMB, now.SMB) || was.Mountpoint != now.Mountpoint
-	}}
-	return ctrl.NewControllerManagedBy(mgr).
-		Named("previous-versions").
-		Watches(&v1alpha1.Dataset{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []ctrl.Request {
-			if status := o.(*v1alpha1.Dataset).Status; len(status.SMB) > 0 {
-				return request(zfs.PoolOf(status.ZFSName))
-			}
-			return nil
-		}), builder.WithPredicates(shared)).
-		WatchesRawSource(a.OnChange(0, func(_ context.Context, c node.Change) []ctrl.Request {
-			if c.Kind != node.PoolReread {
+	return a.Register(base.Controller{Name: "previous-versions", Reconciler: reconcile.Func(link)}, ctrl.NewControllerManagedBy(mgr).
+		Watches(&v1alpha1.Dataset{}, base.Enqueue(func(_ context.Context, d *v1alpha1.Dataset) []ctrl.Request {
+			if len(d.Status.SMB) == 0 {
 				return nil
 			}
-			return request(c.Pool)
+			return base.Request(zfs.PoolOf(d.Status.ZFSName))
+		}), base.Updates(func(was, now *v1alpha1.Dataset) bool {
+			return !slices.Equal(was.Status.SMB, now.Status.SMB) || was.Status.Mountpoint != now.Status.Mountpoint
 		})).
-		WithOptions(base.ControllerOptions()).
-		Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-			return ctrl.Result{}, linkVersions(ctx, a.Node, req.Name)
-		}))
+		WatchesRawSource(a.OnReread(base.PoolRequest)))
 }
 
 func linkVersions(ctx context.Context, node *node.Node, pool string) error {
 	var shares []smb.Share
 	var datasets []string
-	for _, share := range node.SMB.Shares() {
+	all, err := node.SMB.List()
+	for _, share := range all {
 		if zfs.PoolOf(share.Dataset) != pool {
 			continue
 		}
 		// The Dataset reports what is missing, and the pool's return causes another pass.
-		if d, _ := node.Catalog.Get(ctx, share.Dataset); d != nil {
+		if d, _ := node.Pools.Of(pool).Get(ctx, share.Dataset); d != nil {
 			shares, datasets = append(shares, share), append(datasets, d.Name)
 		}
 	}
-	if len(shares) == 0 {
-		return nil
+	if len(shares) == 0 || err != nil {
+		return err
 	}
 	snapshots, err := node.ZFS.Snapshots(ctx, datasets...)
 	if err != nil {

@@ -63,19 +63,19 @@ func (p *pass) configure(ctx context.Context, d *zfs.Dataset, want wanted) (_ *z
 		if d, stepErr = step(ctx, d, want); errors.Is(stepErr, zfs.ErrChanging) {
 			return d, stepErr
 		}
-		err = cmp.Or(err, stepErr)
+		err = outcome.First(ctx, err, stepErr)
 	}
 	return d, cmp.Or(err, p.checkWritable(d, want))
 }
 
 func (p *pass) apply(ctx context.Context, d *zfs.Dataset, want wanted) (*zfs.Dataset, error) {
 	p.allowOverflow(want.properties.Values, d.Referenced, d.RefQuota())
-	return p.Node.Apply(ctx, d, want.properties)
+	return p.Pool.Apply(ctx, d, want.properties)
 }
 
 // reserveAgain gives a dataset that is back from the trash the reservations that its spec does not name.
 func (p *pass) reserveAgain(ctx context.Context, d *zfs.Dataset, want wanted) (*zfs.Dataset, error) {
-	return p.Node.Trash.Reserve(ctx, d, want.properties.Values)
+	return p.Pool.ReserveAgain(ctx, d, want.properties.Values)
 }
 
 func (p *pass) grow(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs.Dataset, err error) {
@@ -85,7 +85,7 @@ func (p *pass) grow(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs.Da
 	size := roundUp(want.zvol.Size, d.BlockSize)
 	if size > d.VolSize {
 		// ZFS shrinks without asking, so the size that we grow from must be the present one.
-		if d, err = p.Node.Catalog.Again(ctx, d); err != nil {
+		if d, err = p.Pool.Reload(ctx, d); err != nil {
 			return d, err
 		}
 	}
@@ -97,7 +97,7 @@ func (p *pass) grow(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs.Da
 		if d, err = p.reserve(ctx, d, want, size); err != nil {
 			return d, err
 		}
-		return p.Node.Mark(ctx, d, zfs.Properties{"volsize": strconv.FormatInt(size, 10)})
+		return p.Pool.SetProperties(ctx, d, zfs.Properties{"volsize": strconv.FormatInt(size, 10)})
 	}
 	return d, nil
 }
@@ -112,5 +112,5 @@ func (p *pass) reserve(ctx context.Context, d *zfs.Dataset, want wanted, size in
 	if err != nil || needed <= d.RefReservation() {
 		return d, err
 	}
-	return p.Node.Mark(ctx, d, zfs.Properties{"refreservation": strconv.FormatInt(needed, 10)})
+	return p.Pool.SetProperties(ctx, d, zfs.Properties{"refreservation": strconv.FormatInt(needed, 10)})
 }

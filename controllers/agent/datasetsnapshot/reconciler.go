@@ -10,13 +10,13 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/node/pool"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -30,8 +30,8 @@ func Setup(mgr ctrl.Manager, a *base.Agent) error {
 	snapshots := func(ctx context.Context, match func(*v1alpha1.DatasetSnapshot) bool) []ctrl.Request {
 		return base.Requests(ctx, a, &v1alpha1.DatasetSnapshotList{}, match)
 	}
-	return ctrl.NewControllerManagedBy(mgr).
-		For(&v1alpha1.DatasetSnapshot{}, builder.WithPredicates(base.NotOwnWrite)).
+	return a.Register(base.Controller{Name: "datasetsnapshot", Reconciler: reconciler{a}}, ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.DatasetSnapshot{}, base.NotOwnWrite).
 		Watches(&v1alpha1.Dataset{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
 			d := o.(*v1alpha1.Dataset)
 			return snapshots(ctx, func(s *v1alpha1.DatasetSnapshot) bool {
@@ -41,9 +41,7 @@ func Setup(mgr ctrl.Manager, a *base.Agent) error {
 		})).
 		Watches(&v1alpha1.ZPool{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
 			return snapshots(ctx, func(s *v1alpha1.DatasetSnapshot) bool { return s.Status.Pool == o.GetName() })
-		}), builder.WithPredicates(base.PoolReadinessChanged)).
-		WithOptions(base.ControllerOptions()).
-		Complete(reconciler{a})
+		}), base.PoolReadinessChanged))
 }
 
 func (r reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
@@ -55,6 +53,11 @@ func (r reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resul
 	if p.dataset, err = base.Lookup[v1alpha1.Dataset](ctx, r.Client, obj.Spec.Dataset); err != nil {
 		return ctrl.Result{}, err
 	}
+	name := obj.Status.ZFSName
+	if name == "" && p.dataset != nil {
+		name = p.dataset.Status.ZFSName
+	}
+	p.Pool = r.Node.Pools.Of(name)
 	switch {
 	case obj.DeletionTimestamp != nil && base.IsHeld(obj):
 		return p.FinishDeletion(ctx, p.finalize(ctx))
@@ -77,7 +80,12 @@ func (p *pass) sync(ctx context.Context) error {
 	if err := p.Hold(ctx, p.obj); err != nil {
 		return err
 	}
-	defer p.keepNames()()
+	// The snapshot's dataset must not move to the trash, or back, until the pass is done with it.
+	unlock, err := p.Pool.RLock(ctx, p.Pool.Name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	d, snapshot, err := p.find(ctx)
 	if err != nil {
 		return err
@@ -109,15 +117,6 @@ func (p *pass) sync(ctx context.Context) error {
 	return nil
 }
 
-// keepNames keeps the snapshot's dataset from moving to the trash, or back, until the pass is done with it.
-func (p *pass) keepNames() (release func()) {
-	name := p.obj.Status.ZFSName
-	if name == "" && p.dataset != nil {
-		name = p.dataset.Status.ZFSName
-	}
-	return p.Node.Catalog.KeepNames(zfs.PoolOf(name))
-}
-
 // tag names the object's hold. Several objects may hold one existing snapshot.
 func (p *pass) tag() string {
 	if p.obj.Spec.Existing == "" {
@@ -129,18 +128,11 @@ func (p *pass) tag() string {
 // find returns the snapshot and its dataset, or if it was never taken, the dataset alone.
 func (p *pass) find(ctx context.Context) (*zfs.Dataset, *zfs.Snapshot, error) {
 	if p.obj.Status.GUID != "" {
-		return p.Node.FindSnapshot(ctx, base.SnapshotRef(p.obj))
+		return p.Pool.FindSnapshot(ctx, base.SnapshotRef(p.obj))
 	}
-	notReady := outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf("Dataset %s is not ready: see its status", p.obj.Spec.Dataset))
-	if p.dataset == nil || p.dataset.Status.GUID == "" {
-		return nil, nil, notReady
-	}
-	d, err := p.Node.Catalog.Get(ctx, p.dataset.Status.ZFSName)
-	if err != nil {
-		return nil, nil, err
-	}
-	if !d.Is(zfs.DatasetOwner(p.dataset.Name), p.dataset.Status.GUID) {
-		return nil, nil, notReady
+	d, err := p.DatasetOf(ctx, p.dataset)
+	if d == nil {
+		return nil, nil, cmp.Or[error](err, base.DatasetNotReady(p.obj.Spec.Dataset))
 	}
 	snapshot, err := p.Node.ZFS.GetSnapshot(ctx, d.Name+"@"+cmp.Or(p.obj.Spec.Existing, p.obj.Name))
 	return d, snapshot, err
@@ -189,18 +181,22 @@ func (p *pass) finalize(ctx context.Context) error {
 		return err
 	}
 	if p.obj.Status.GUID == "" && (p.dataset == nil || p.dataset.Status.GUID == "") {
-		for _, pool := range p.Node.Catalog.Pools() {
+		for _, pool := range p.Node.Pools.Known() {
 			if found, err := p.dropUnreported(ctx, pool); found || err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	defer p.keepNames()()
+	unlock, err := p.Pool.RLock(ctx, p.Pool.Name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	_, snapshot, err := p.find(ctx)
 	if problem := outcome.AsProblem(err); problem != nil && problem.Reason == v1alpha1.ReasonDatasetNotReady {
 		// Its dataset is no longer there to be searched by name.
-		_, err = p.dropUnreported(ctx, zfs.PoolOf(p.dataset.Status.ZFSName))
+		_, err = p.dropUnreported(ctx, p.Pool)
 	}
 	if err != nil || snapshot == nil {
 		return err
@@ -223,10 +219,14 @@ func (p *pass) drop(ctx context.Context, snapshot *zfs.Snapshot) error {
 }
 
 // dropUnreported looks for a snapshot that was taken just before a crash, of a Dataset that has since been deleted.
-func (p *pass) dropUnreported(ctx context.Context, pool string) (found bool, _ error) {
-	defer p.Node.Catalog.KeepNames(pool)()
+func (p *pass) dropUnreported(ctx context.Context, in *pool.Pool) (found bool, _ error) {
+	unlock, err := in.RLock(ctx, in.Name)
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
 	owner := zfs.DatasetOwner(p.obj.Spec.Dataset)
-	datasets, err := p.Node.Catalog.Select(ctx, pool, func(d *zfs.Dataset) bool { return d.Owner() == owner })
+	datasets, err := in.Select(ctx, func(d *zfs.Dataset) bool { return d.Owner() == owner })
 	for _, d := range datasets {
 		snapshot, err := p.Node.ZFS.GetSnapshot(ctx, d.Name+"@"+cmp.Or(p.obj.Spec.Existing, p.obj.Name))
 		if err != nil {

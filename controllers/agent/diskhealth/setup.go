@@ -7,7 +7,6 @@ import (
 	"time"
 
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
@@ -21,7 +20,7 @@ const settleDelay = 5 * time.Second
 
 // Setup adds the reconcilers to the agent's manager. Each has one request: the node.
 func Setup(mgr ctrl.Manager, a *base.Agent) error {
-	self := []ctrl.Request{{NamespacedName: client.ObjectKey{Name: a.NodeName}}}
+	self := base.Request(a.NodeName)
 	ownZNode := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return self })
 	onDisks := func(_ context.Context, c node.Change) []ctrl.Request {
 		if c.Kind != node.DisksChanged {
@@ -30,14 +29,10 @@ func Setup(mgr ctrl.Manager, a *base.Agent) error {
 		return self
 	}
 	return errors.Join(
-		ctrl.NewControllerManagedBy(mgr).Named("smart").
-			Watches(&v1alpha1.ZNode{}, ownZNode, builder.WithPredicates(base.NotOwnWrite)).
-			WatchesRawSource(a.OnChange(settleDelay, onDisks)).
-			WithOptions(base.ControllerOptions()).
-			Complete(monitor{a}),
-		ctrl.NewControllerManagedBy(mgr).Named("lights").
-			Watches(&v1alpha1.ZNode{}, ownZNode).Watches(&v1alpha1.ZPool{}, ownZNode).Watches(&v1alpha1.ZTask{}, ownZNode).
-			WithOptions(base.ControllerOptions()).
-			Complete(lights{a}),
+		a.Register(base.Controller{Name: "smart", Reconciler: monitor{a}}, ctrl.NewControllerManagedBy(mgr).
+			Watches(&v1alpha1.ZNode{}, ownZNode, base.NotOwnWrite).
+			WatchesRawSource(a.OnChange(settleDelay, onDisks))),
+		a.Register(base.Controller{Name: "lights", Reconciler: lights{a}}, ctrl.NewControllerManagedBy(mgr).
+			Watches(&v1alpha1.ZNode{}, ownZNode).Watches(&v1alpha1.ZPool{}, ownZNode).Watches(&v1alpha1.ZTask{}, ownZNode)),
 	)
 }

@@ -27,7 +27,7 @@ func (n collector) datasets(ctx context.Context, s *scrape.Samples) error {
 		if p.Status.Health == "" {
 			continue
 		}
-		for _, d := range n.Node.Catalog.Known(p.ZFSName()) {
+		for _, d := range n.Node.Pools.Of(p.ZFSName()).FindAll(func(*zfs.Dataset) bool { return true }) {
 			addDataset(s, p.Name, d)
 		}
 		counts, ioErr := n.Node.ZFS.DatasetIO(p.ZFSName())

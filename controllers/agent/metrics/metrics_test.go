@@ -17,6 +17,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/internal/scrape"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
 	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/node/pool"
 	"github.com/zfs-operator/zfs-operator/internal/testutil/fakenode"
 )
 
@@ -71,7 +72,7 @@ func failed(all map[string][]string) (collectors []string) {
 
 func TestScrapeLoadsNothing(t *testing.T) {
 	r := newRig(t)
-	r.node.Catalog.Forget(fakenode.Pool)
+	r.node.Pools = pool.New(r.node.ZFS, r.node)
 	all := r.scrape()
 	assert.Empty(t, all["pool_used_bytes"], "unknown is not zero")
 	assert.Empty(t, r.Calls(""))
@@ -85,7 +86,7 @@ func TestSuspendedPoolShowsWhileACommandHangs(t *testing.T) {
 		<-release
 		return host.ErrStuck
 	})
-	go func() { done <- r.node.Catalog.Refresh(t.Context(), fakenode.Pool) }()
+	go func() { done <- r.node.Pools.Of(fakenode.Pool).Resync(t.Context()) }()
 	<-hanging
 	r.put(fakenode.Pool+"/state", "SUSPENDED\n")
 

@@ -81,7 +81,7 @@ func newRig(t *testing.T) *rig {
 	r.put("diskstats", "8 16 sdb 1 0 2 3000 4 0 5 6000 0 7000 0\n")
 
 	r.node = node.WithZFS(zfs.New(r, r.proc), t.TempDir())
-	require.NoError(t, r.node.Catalog.Refresh(t.Context(), fakenode.Pool))
+	require.NoError(t, r.node.Pools.Of(fakenode.Pool).Resync(t.Context()))
 	awake := disks.Disk{Device: disks.Device{ID: "d1", KernelName: "sdb"}, Serial: "D1", Bay: "e0s1", Rotational: true}
 	asleep := disks.Disk{Device: disks.Device{ID: "d2", KernelName: "sdc"}, Serial: "D2"}
 	r.node.Health.List(disks.Inventory{awake, asleep})

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	repl "github.com/zfs-operator/zfs-operator/internal/transfer"
+	"github.com/zfs-operator/zfs-operator/internal/transfer"
 )
 
 const (
@@ -51,7 +51,7 @@ type copyState struct {
 	trouble  *v1alpha1.Trouble
 	failures int
 	retry    time.Time
-	progress *repl.Progress
+	progress *transfer.Progress
 	shown    v1alpha1.Progress
 }
 

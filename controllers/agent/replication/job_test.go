@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	repl "github.com/zfs-operator/zfs-operator/internal/transfer"
+	"github.com/zfs-operator/zfs-operator/internal/transfer"
 )
 
 // rig is a job with one Dataset, "a", and an hourly schedule.
@@ -109,7 +109,7 @@ func TestWhenTheStatusIsWritten(t *testing.T) {
 	withRig(t, "progress every ten seconds, the end at once, and nothing twice", func(r rig) {
 		run := r.pass()
 		assert.True(r, r.write())
-		progress := &repl.Progress{Started: time.Now()}
+		progress := &transfer.Progress{Started: time.Now()}
 		progress.Size.Store(100)
 		progress.Sent.Store(50)
 		run.Sending("a", progress)

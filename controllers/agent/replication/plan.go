@@ -128,7 +128,7 @@ func usablePool(ctx context.Context, reader client.Reader, node, name string) (*
 	case pool == nil || pool.Spec.NodeName != node || pool.DeletionTimestamp != nil:
 		return nil, outcome.Wait(v1alpha1.ReasonPoolNotFound, fmt.Sprintf("node %s has no ZPool %s", node, name))
 	case !outcome.IsReady(pool) && !v1alpha1.IsPaused(pool):
-		return nil, outcome.Wait(v1alpha1.ReasonPoolNotReady, fmt.Sprintf("ZPool %s is not ready: see its status", name))
+		return nil, base.PoolNotReady(name)
 	}
 	return pool, checkPause("ZPool", pool)
 }

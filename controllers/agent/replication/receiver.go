@@ -13,13 +13,13 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	repl "github.com/zfs-operator/zfs-operator/internal/transfer"
+	"github.com/zfs-operator/zfs-operator/internal/transfer"
 )
 
 // receiver keeps the port open for as long as this node has a target.
 type receiver struct {
 	*base.Agent
-	server    *repl.Server
+	server    *transfer.Server
 	port      int
 	work      *background
 	listeners map[string]net.Listener
@@ -47,7 +47,7 @@ func (r *receiver) follow(ctx context.Context, name string, obj *v1alpha1.Replic
 		if listeners[address] != nil {
 			continue
 		}
-		listener, refusal := repl.Listen(ctx, net.JoinHostPort(address, strconv.Itoa(r.port)))
+		listener, refusal := transfer.Listen(ctx, net.JoinHostPort(address, strconv.Itoa(r.port)))
 		if refusal != nil {
 			err = errors.Join(err, fmt.Errorf("cannot receive copies: %w", refusal))
 			continue
@@ -91,7 +91,7 @@ func targetPool(ctx context.Context, reader client.Reader, node, name string, ob
 	return usablePool(ctx, reader, node, obj.Spec.Target.Pool)
 }
 
-// gate is the repl.Gate that asks the API server, past the cache.
+// gate is the transfer.Gate that asks the API server, past the cache.
 type gate struct{ *base.Agent }
 
 func (g gate) Key(ctx context.Context, node string) (string, error) {
@@ -102,7 +102,7 @@ func (g gate) Key(ctx context.Context, node string) (string, error) {
 	return znode.Status.Replication.PublicKey, nil
 }
 
-func (g gate) Open(ctx context.Context, node, name string) (repl.Target, func(string) error, error) {
+func (g gate) Open(ctx context.Context, node, name string) (transfer.Target, func(string) error, error) {
 	obj, err := base.Lookup[v1alpha1.Replication](ctx, g.Live, name)
 	if err != nil {
 		return nil, nil, err
@@ -135,5 +135,5 @@ func (g gate) Open(ctx context.Context, node, name string) (repl.Target, func(st
 		}
 		return nil
 	}
-	return &repl.Container{ZFS: g.Node.ZFS, Replication: name, Path: pool.ZFSName() + "/" + obj.Spec.Target.Path, Rule: rule, ClockJumped: g.ClockJumped(pool)}, admit, nil
+	return &transfer.Container{ZFS: g.Node.ZFS, Replication: name, Path: pool.ZFSName() + "/" + obj.Spec.Target.Path, Rule: rule, ClockJumped: g.ClockJumped(pool)}, admit, nil
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/node"
-	repl "github.com/zfs-operator/zfs-operator/internal/transfer"
+	"github.com/zfs-operator/zfs-operator/internal/transfer"
 )
 
 func replicationTo(pool string) *v1alpha1.Replication {
@@ -57,7 +57,7 @@ func (o objects) Get(_ context.Context, key client.ObjectKey, into client.Object
 }
 
 func TestTheGateGoesByTheObjects(t *testing.T) {
-	open := func(change func(objects)) (repl.Target, error) {
+	open := func(change func(objects)) (transfer.Target, error) {
 		o := objects{replication: replicationTo("backup"), dataset: selectedDataset("a", "tank"), from: readyPool("tank", "sender"), to: readyPool("backup", "receiver")}
 		change(o)
 		target, admit, err := gate{&base.Agent{Options: base.Options{NodeName: "receiver"}, Live: o, Node: &node.Node{}}}.Open(t.Context(), "sender", "r")
@@ -68,7 +68,7 @@ func TestTheGateGoesByTheObjects(t *testing.T) {
 	}
 	target, err := open(func(o objects) { o.to.Spec.PoolName = "vault" })
 	require.NoError(t, err)
-	assert.Equal(t, "vault/copies", target.(*repl.Container).Path)
+	assert.Equal(t, "vault/copies", target.(*transfer.Container).Path)
 
 	paused := map[string]string{v1alpha1.PausedAnnotation: "true"}
 	for words, change := range map[string]func(objects){

@@ -9,35 +9,31 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	repl "github.com/zfs-operator/zfs-operator/internal/transfer"
+	"github.com/zfs-operator/zfs-operator/internal/transfer"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
 // A pass runs no command and never waits for a transfer: it starts or cancels a run, and reports what that has found.
 type reconciler struct {
 	*base.Agent
-	identity *repl.Identity
+	identity *transfer.Identity
 	receiver *receiver
 	work     *background
-	queue    workqueue.TypedRateLimitingInterface[ctrl.Request]
 	jobs     map[string]*job
 }
 
 // Setup adds the reconciler to the agent's manager. The port is opened once the node has a Replication's target.
-func Setup(mgr ctrl.Manager, a *base.Agent, id *repl.Identity, port int) error {
+func Setup(mgr ctrl.Manager, a *base.Agent, id *transfer.Identity, port int) error {
 	r := &reconciler{Agent: a, identity: id, work: newBackground(), jobs: map[string]*job{}}
-	server, err := repl.NewServer(id, a.NodeName, gate{a}, func(err error) *repl.Failure { return (*repl.Failure)(troubleOf(err)) })
+	server, err := transfer.NewServer(id, a.NodeName, gate{a}, func(err error) *transfer.Failure { return (*transfer.Failure)(troubleOf(err)) })
 	if err != nil {
 		return err
 	}
@@ -49,29 +45,22 @@ func Setup(mgr ctrl.Manager, a *base.Agent, id *repl.Identity, port int) error {
 		})
 	}
 	all := matching(func(*v1alpha1.Replication, client.Object) bool { return true })
-	options := base.ControllerOptions()
-	// The jobs and the listeners then need no lock.
-	options.MaxConcurrentReconciles = 1
-	return errors.Join(mgr.Add(manager.RunnableFunc(r.work.untilShutdown)), ctrl.NewControllerManagedBy(mgr).
+	// With one pass at a time, the jobs and the listeners need no lock.
+	c := base.Controller{Name: "replication", Reconciler: r, Serial: true}
+	return errors.Join(mgr.Add(manager.RunnableFunc(r.work.untilShutdown)), a.Register(c, ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.Replication{}).
 		Watches(&v1alpha1.Dataset{}, handler.EnqueueRequestsFromMapFunc(selecting)).
 		Watches(&v1alpha1.ZPool{}, all).
-		Watches(&v1alpha1.ZNode{}, all, builder.WithPredicates(base.AddressesChanged)).
+		Watches(&v1alpha1.ZNode{}, all, base.AddressesChanged).
 		Watches(&corev1.Secret{}, matching(func(obj *v1alpha1.Replication, secret client.Object) bool {
 			return obj.Spec.Target.SSH != nil && obj.Spec.Target.SSH.SecretName == secret.GetName()
-		})).
-		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
-			r.queue = queue
-			return nil
-		})).
-		WithOptions(options).
-		Complete(r))
+		}))))
 }
 
 func selecting(_ context.Context, dataset client.Object) (requests []ctrl.Request) {
 	for entry := range strings.SplitSeq(dataset.GetAnnotations()[v1alpha1.SelectedByAnnotation], ",") {
 		if name, ok := zfs.Owner(entry).Replication(); ok {
-			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Name: name}})
+			requests = append(requests, base.Request(name)...)
 		}
 	}
 	return requests
@@ -111,7 +100,7 @@ func (r *reconciler) send(ctx context.Context, req ctrl.Request, obj *v1alpha1.R
 		return 0, err
 	}
 	if j == nil {
-		j = newJob(obj, r.Resync, func() { r.queue.Add(req) })
+		j = newJob(obj, r.Resync, base.Requeuer(ctx))
 		r.jobs[req.Name] = j
 	}
 	now := time.Now()
@@ -130,7 +119,7 @@ func (r *reconciler) send(ctx context.Context, req ctrl.Request, obj *v1alpha1.R
 }
 
 func troubleOf(err error) *v1alpha1.Trouble {
-	failure, ok := errors.AsType[*repl.Failure](err)
+	failure, ok := errors.AsType[*transfer.Failure](err)
 	if !ok {
 		return base.TroubleOf(err)
 	}

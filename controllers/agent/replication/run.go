@@ -10,11 +10,11 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	repl "github.com/zfs-operator/zfs-operator/internal/transfer"
+	"github.com/zfs-operator/zfs-operator/internal/transfer"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-// run is one attempt at the members that need one. It is their repl.Reporter.
+// run is one attempt at the members that need one. It is their transfer.Reporter.
 type run struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -36,7 +36,7 @@ func (r *reconciler) carryOut(ctx context.Context, run *run) {
 		return
 	}
 	defer target.close()
-	var sources []repl.Source
+	var sources []transfer.Source
 	for _, m := range run.members {
 		if source, err := r.source(ctx, m, target.here); err != nil {
 			run.Done(m.Name, err)
@@ -45,15 +45,15 @@ func (r *reconciler) carryOut(ctx context.Context, run *run) {
 		}
 	}
 	if len(sources) > 0 {
-		(&repl.Sender{
+		(&transfer.Sender{
 			Replication: obj.Name, ZFS: r.Node.ZFS, Target: target.Target, Report: run,
-			Outdated: run.outdated, Limit: repl.NewLimit(run.plan.bandwidth),
+			Outdated: run.outdated, Limit: transfer.NewLimit(run.plan.bandwidth),
 		}).Run(ctx, sources)
 	}
 }
 
 type reached struct {
-	repl.Target
+	transfer.Target
 	// here is the target's full name if it is on this node.
 	here  string
 	close func()
@@ -62,7 +62,7 @@ type reached struct {
 func (r *reconciler) reach(ctx context.Context, p *plan) (reached, error) {
 	spec := p.obj.Spec.Target
 	if spec.SSH != nil {
-		shell, err := repl.DialSSH(ctx, *spec.SSH, p.secret.Data)
+		shell, err := transfer.DialSSH(ctx, *spec.SSH, p.secret.Data)
 		if err != nil {
 			return reached{}, err
 		}
@@ -71,7 +71,7 @@ func (r *reconciler) reach(ctx context.Context, p *plan) (reached, error) {
 			pool, _ := base.Lookup[v1alpha1.ZPool](ctx, r.Client, m.Spec.Pool) // without it, nothing of the member is sent
 			return pool != nil && r.ClockJumped(pool)
 		})
-		target := &repl.Container{ZFS: zfs.NewRemote(shell), Replication: p.obj.Name, Path: spec.Path, Rule: p.rule, ClockJumped: jumped}
+		target := &transfer.Container{ZFS: zfs.NewRemote(shell), Replication: p.obj.Name, Path: spec.Path, Rule: p.rule, ClockJumped: jumped}
 		return reached{Target: target, close: shell.Close}, nil
 	}
 	pool, err := base.Lookup[v1alpha1.ZPool](ctx, r.Live, spec.Pool)
@@ -87,7 +87,7 @@ func (r *reconciler) reach(ctx context.Context, p *plan) (reached, error) {
 		return reached{}, outcome.Wait(v1alpha1.ReasonUnreachable, fmt.Sprintf(
 			"no agent has published a key in ZNode %s: see the status of ZPool %s", pool.Spec.NodeName, pool.Name))
 	}
-	target := reached{close: func() {}, Target: &repl.Peer{
+	target := reached{close: func() {}, Target: &transfer.Peer{
 		Identity: r.identity, From: r.NodeName, Replication: p.obj.Name,
 		Node: node.Name, Addresses: node.Status.Addresses, Endpoint: node.Status.Replication,
 	}}
@@ -97,29 +97,29 @@ func (r *reconciler) reach(ctx context.Context, p *plan) (reached, error) {
 	return target, nil
 }
 
-func (r *reconciler) source(ctx context.Context, m member, target string) (repl.Source, error) {
+func (r *reconciler) source(ctx context.Context, m member, target string) (transfer.Source, error) {
 	path := m.Status.ZFSName
 	if strings.HasPrefix(target+"/", path+"/") {
-		return repl.Source{}, outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf(
+		return transfer.Source{}, outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf(
 			"%s holds the target, and is not copied into itself: leave Dataset %s out of the selection", path, m.Name))
 	}
 	var d *zfs.Dataset
 	for _, name := range append(zfs.Ancestors(path), path) {
 		var err error
-		if d, err = r.Node.Catalog.Get(ctx, name); err != nil {
-			return repl.Source{}, err
+		if d, err = r.Node.Pools.Of(path).Get(ctx, name); err != nil {
+			return transfer.Source{}, err
 		} else if d == nil {
 			continue
 		}
 		if owner, ok := d.Owner().Replication(); ok {
-			return repl.Source{}, outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf(
+			return transfer.Source{}, outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf(
 				"%s lies in the target of Replication %s, and a copy is never a source: leave Dataset %s out of the selection", path, owner, m.Name))
 		}
 	}
-	if !d.Is(zfs.DatasetOwner(m.Name), m.Status.GUID) {
-		return repl.Source{}, outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf("%s is missing, or not ours: see the status of Dataset %s", path, m.Name))
+	if !base.DatasetIdentity(m.Dataset).Owns(d) {
+		return transfer.Source{}, outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf("%s is missing, or not ours: see the status of Dataset %s", path, m.Name))
 	}
-	return repl.Source{Dataset: m.Name, Path: path, GUID: d.GUID, Encrypted: d.EncryptionRoot != ""}, nil
+	return transfer.Source{Dataset: m.Name, Path: path, GUID: d.GUID, Encrypted: d.EncryptionRoot != ""}, nil
 }
 
 func (r *run) outdated(taken time.Time) bool {
@@ -140,7 +140,7 @@ func (r *run) Found(dataset string, syncedTo time.Time) {
 	r.change(dataset, func(c *copyState) { c.syncedTo = syncedTo })
 }
 
-func (r *run) Sending(dataset string, progress *repl.Progress) {
+func (r *run) Sending(dataset string, progress *transfer.Progress) {
 	r.change(dataset, func(c *copyState) { c.progress, c.shown = progress, v1alpha1.Progress{} })
 }
 

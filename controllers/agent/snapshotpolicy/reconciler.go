@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -34,20 +33,19 @@ type reconciler struct{ *base.Agent }
 
 // Setup adds the reconciler to the agent's manager.
 func Setup(mgr ctrl.Manager, a *base.Agent) error {
-	type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
-	wake := func(ctx context.Context, q queue, match func(*v1alpha1.SnapshotPolicy) bool) {
+	wake := func(ctx context.Context, q base.Queue, match func(*v1alpha1.SnapshotPolicy) bool) {
 		for _, request := range base.Requests(ctx, a, &v1alpha1.SnapshotPolicyList{}, match) {
 			q.AddAfter(request, gatherDelay)
 		}
 	}
-	wakeFor := func(ctx context.Context, q queue, d client.Object) {
+	wakeFor := func(ctx context.Context, q base.Queue, d client.Object) {
 		wake(ctx, q, func(p *v1alpha1.SnapshotPolicy) bool { return d.(*v1alpha1.Dataset).IsSelectedBy(p) })
 	}
-	return ctrl.NewControllerManagedBy(mgr).
+	return a.Register(base.Controller{Name: "snapshotpolicy", Reconciler: reconciler{a}}, ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.SnapshotPolicy{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
 		Watches(&v1alpha1.Dataset{}, handler.Funcs{
-			CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { wakeFor(ctx, q, e.Object) },
-			UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
+			CreateFunc: func(ctx context.Context, e event.CreateEvent, q base.Queue) { wakeFor(ctx, q, e.Object) },
+			UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q base.Queue) {
 				was, now := e.ObjectOld.(*v1alpha1.Dataset), e.ObjectNew.(*v1alpha1.Dataset)
 				if was.Status.GUID != now.Status.GUID || !maps.Equal(was.Annotations, now.Annotations) {
 					wakeFor(ctx, q, now)
@@ -55,10 +53,8 @@ func Setup(mgr ctrl.Manager, a *base.Agent) error {
 			},
 		}).
 		Watches(&v1alpha1.ZPool{}, handler.Funcs{
-			UpdateFunc: func(ctx context.Context, _ event.UpdateEvent, q queue) { wake(ctx, q, nil) },
-		}, builder.WithPredicates(base.PoolReadinessChanged)).
-		WithOptions(base.ControllerOptions()).
-		Complete(reconciler{a})
+			UpdateFunc: func(ctx context.Context, _ event.UpdateEvent, q base.Queue) { wake(ctx, q, nil) },
+		}, base.PoolReadinessChanged))
 }
 
 func (r reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
@@ -111,8 +107,4 @@ func (r reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resul
 		return ctrl.Result{}, err
 	}
 	return result, nil
-}
-
-func notReady(pool string) error {
-	return outcome.Wait(v1alpha1.ReasonPoolNotReady, "ZPool "+pool+" is not ready: see its status")
 }

@@ -1,7 +1,6 @@
 package snapshotpolicy
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,7 +31,7 @@ func (r run) inPool(ctx context.Context, name string, selected []*v1alpha1.Datas
 	case err != nil:
 		return time.Time{}, err
 	case pool == nil || pool.Spec.NodeName != r.NodeName || pool.Status.GUID == "":
-		return time.Time{}, notReady(name)
+		return time.Time{}, base.PoolNotReady(name)
 	case v1alpha1.IsPaused(pool):
 		return time.Time{}, outcome.Paused("ZPool " + name + " is paused")
 	}
@@ -80,7 +79,7 @@ func (r run) inPool(ctx context.Context, name string, selected []*v1alpha1.Datas
 	if len(due)+len(expired) > 0 {
 		ctrl.LoggerFrom(ctx).Info("finished a run", "pool", name, "taken", len(due), "expired", len(expired), "took", time.Since(started).String())
 	}
-	return last, cmp.Or(takeErr, err, skipped)
+	return last, outcome.First(ctx, takeErr, err, skipped)
 }
 
 // take returns the datasets that got the snapshot. A reservation that the pool cannot cover does not cost the others theirs.
@@ -93,7 +92,7 @@ func (r run) take(ctx context.Context, datasets []string, name string) ([]string
 		return nil, err
 	}
 	thin := slices.DeleteFunc(slices.Clone(datasets), func(name string) bool {
-		d, _ := r.Node.Catalog.Get(ctx, name)
+		d, _ := r.Node.Pools.Of(name).Get(ctx, name)
 		return d == nil || d.RefReservation() > 0
 	})
 	if len(thin) == 0 || len(thin) == len(datasets) || r.Node.ZFS.SnapshotTogether(ctx, thin, name, owner) != nil {
@@ -109,10 +108,10 @@ func (r run) present(ctx context.Context, pool *v1alpha1.ZPool, selected []*v1al
 		if obj.Status.GUID == "" || obj.DeletionTimestamp != nil || v1alpha1.IsPaused(obj) {
 			continue
 		}
-		switch d, err := r.Node.Catalog.Get(ctx, pool.ZFSName()+"/"+obj.PathInPool()); {
+		switch d, err := r.DatasetOf(ctx, obj); {
 		case err != nil:
 			return nil, err
-		case !d.Is(zfs.DatasetOwner(obj.Name), obj.Status.GUID):
+		case d == nil:
 			skipped = outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf("Dataset %s is left out: see its status", obj.Name))
 		case len(d.Name) > room:
 			skipped = outcome.Stall(v1alpha1.ReasonInvalidName, fmt.Sprintf(

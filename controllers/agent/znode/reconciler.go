@@ -2,7 +2,6 @@
 package znode
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -13,11 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/diskhealth"
@@ -36,13 +32,11 @@ type reconciler struct {
 // Setup adds the reconciler to the agent's manager.
 func Setup(mgr ctrl.Manager, a *base.Agent) error {
 	a.Node.Disks = namedBays{Disks: a.Node.Disks, agent: a}
-	self := []ctrl.Request{{NamespacedName: client.ObjectKey{Name: a.NodeName}}}
-	addressChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		return !slices.Equal(e.ObjectOld.(*corev1.Node).Status.Addresses, e.ObjectNew.(*corev1.Node).Status.Addresses)
-	}}
-	return ctrl.NewControllerManagedBy(mgr).
-		For(&v1alpha1.ZNode{}, builder.WithPredicates(base.NotOwnWrite)).
-		Watches(&corev1.Node{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(addressChanged)).
+	self := base.Request(a.NodeName)
+	addressChanged := base.Updates(func(was, now *corev1.Node) bool { return !slices.Equal(was.Status.Addresses, now.Status.Addresses) })
+	return a.Register(base.Controller{Name: "znode", Reconciler: reconciler{a}}, ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.ZNode{}, base.NotOwnWrite).
+		Watches(&corev1.Node{}, &handler.EnqueueRequestForObject{}, addressChanged).
 		WatchesRawSource(a.OnChange(settleDelay, func(ctx context.Context, c node.Change) []ctrl.Request {
 			if c.Kind == node.PoolReread {
 				return base.Requests(ctx, a, &v1alpha1.ZNodeList{}, func(n *v1alpha1.ZNode) bool {
@@ -50,9 +44,7 @@ func Setup(mgr ctrl.Manager, a *base.Agent) error {
 				})
 			}
 			return self
-		})).
-		WithOptions(base.ControllerOptions()).
-		Complete(reconciler{a})
+		})))
 }
 
 func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
@@ -74,7 +66,7 @@ func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result,
 		tuningErr = p.tune()
 	}
 	_, smartErr := diskhealth.Parse(znode.Spec.SMART)
-	return p.Finish(ctx, cmp.Or(err, addressErr, baysErr, tuningErr, smartErr))
+	return p.Finish(ctx, outcome.First(ctx, err, addressErr, baysErr, tuningErr, smartErr))
 }
 
 type pass struct {

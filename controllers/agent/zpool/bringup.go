@@ -21,7 +21,6 @@ func (p *pass) bringUp(ctx context.Context) error {
 	if v1alpha1.IsPaused(p.obj) {
 		return outcome.Paused("the pool is not imported")
 	}
-	p.Node.Catalog.Forget(p.name)
 	switch {
 	case p.record.Destroyed:
 		return outcome.Stall(v1alpha1.ReasonPoolMissing, "a ZTask has destroyed the pool, and it is not created again: delete this ZPool")
@@ -46,7 +45,7 @@ func (p *pass) bringUp(ctx context.Context) error {
 		return err
 	}
 	// Each Dataset reports its own mountpoint's trouble.
-	if err := p.Node.Mounts.MountAll(ctx, p.name); err != nil {
+	if err := p.Node.Pools.MountAll(ctx, p.name); err != nil {
 		ctrl.LoggerFrom(ctx).Info("some datasets stay unmounted", "cause", err.Error())
 	}
 	return nil

@@ -26,7 +26,7 @@ func (p *pass) create(ctx context.Context, inv disks.Inventory) error {
 	if err != nil {
 		return err
 	}
-	release, err := p.Node.ReserveMountpoint(ctx, p.name, rootProps.Values)
+	release, err := p.Pool.ReserveMountpoint(ctx, p.name, rootProps.Values)
 	if err != nil {
 		return err
 	}

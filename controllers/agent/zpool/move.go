@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -45,8 +44,8 @@ func (p *pass) checkHostID(ctx context.Context) error {
 
 // recorded asks for a pass over each pool that this node imports at boot. One that has moved meanwhile is not in its cache.
 func recorded(a *base.Agent) source.Func {
-	return func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
-		names, err := a.Node.Pools.Keys()
+	return func(ctx context.Context, queue base.Queue) error {
+		names, err := a.Node.PoolRecords.Keys()
 		if err != nil {
 			ctrl.LoggerFrom(ctx).Error(err, "listing the pools on record")
 		}
@@ -64,15 +63,15 @@ func (r *reconciler) forgetIfMoved(ctx context.Context, name string) error {
 	if obj == nil || obj.Spec.NodeName == r.NodeName {
 		return err
 	}
-	record, err := r.Node.Pools.Get(name)
+	record, err := r.Node.PoolRecords.Get(name)
 	if host.UnlessDamaged(err) != nil {
 		return err
 	}
 	if record != nil && record.GUID != "" && errors.Is(r.Node.ZFS.Check(record.Name), zfs.ErrNotImported) {
-		offers, err := r.Node.OffersOf(record.Name)
-		if err := errors.Join(err, r.Node.Withdraw(ctx, offers)); err != nil {
+		exports, err := r.Node.ExportsOfPool(record.Name)
+		if err := errors.Join(err, exports.Withdraw(ctx)); err != nil {
 			return err
 		}
 	}
-	return r.Node.Pools.Delete(name)
+	return r.Node.PoolRecords.Delete(name)
 }

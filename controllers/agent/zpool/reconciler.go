@@ -11,9 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -25,6 +23,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/node"
+	"github.com/zfs-operator/zfs-operator/internal/node/pool"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -61,11 +60,13 @@ func Setup(mgr ctrl.Manager, a *base.Agent) error {
 			return base.Requests(ctx, a, &v1alpha1.ZPoolList{}, func(p *v1alpha1.ZPool) bool { return concerns(c, p) })
 		})
 	}
-	return ctrl.NewControllerManagedBy(mgr).
-		For(&v1alpha1.ZPool{}, builder.WithPredicates(base.NotOwnWrite)).
+	r := &reconciler{Agent: a, memory: memory{attempts: attempts{recent: map[string]attempt{}}}}
+	return a.Register(base.Controller{Name: "zpool", Reconciler: r}, ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.ZPool{}, base.NotOwnWrite).
 		WatchesRawSource(on(faultDelay, func(c node.Change, p *v1alpha1.ZPool) bool {
 			// A failed import posts events of its own, which must not cause the next attempt.
-			refused := p.Status.Summary == v1alpha1.ReasonCannotImport || p.Status.Summary == v1alpha1.ReasonPlanWaiting
+			reason := outcome.ReadyReason(p)
+			refused := reason == v1alpha1.ReasonCannotImport || reason == v1alpha1.ReasonPlanWaiting
 			return p.ZFSName() == c.Pool && (!refused || a.Node.ZFS.Check(c.Pool) == nil)
 		})).
 		WatchesRawSource(on(plugDelay, func(c node.Change, p *v1alpha1.ZPool) bool {
@@ -74,18 +75,20 @@ func Setup(mgr ctrl.Manager, a *base.Agent) error {
 		})).
 		WatchesRawSource(recorded(a)).
 		// A claim's Dataset that goes under Retain leaves an orphan, of which no event of ZFS tells.
-		Watches(&v1alpha1.Dataset{}, handler.Funcs{DeleteFunc: func(_ context.Context, e event.DeleteEvent, q workqueue.TypedRateLimitingInterface[ctrl.Request]) {
+		Watches(&v1alpha1.Dataset{}, handler.Funcs{DeleteFunc: func(_ context.Context, e event.DeleteEvent, q base.Queue) {
 			if d := e.Object.(*v1alpha1.Dataset); d.Spec.Claim != nil && !d.Spec.DeletionPolicy.Deletes() {
 				q.Add(ctrl.Request{NamespacedName: client.ObjectKey{Name: d.Spec.Pool}})
 			}
 		}}).
-		Watches(&corev1.Secret{}, keys.UsersOf(a, &v1alpha1.ZPoolList{})).
-		WithOptions(base.ControllerOptions()).
-		Complete(&reconciler{Agent: a, memory: memory{attempts: attempts{recent: map[string]attempt{}}}})
+		Watches(&corev1.Secret{}, keys.UsersOf(a, &v1alpha1.ZPoolList{})))
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	defer r.Node.LockPool(req.Name)()
+	unlock, err := r.Node.Pools.LockVdevs(ctx, req.Name)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	defer unlock()
 	obj, err := base.Lookup[v1alpha1.ZPool](ctx, r.Client, req.Name)
 	if err != nil {
 		return ctrl.Result{}, err
@@ -94,6 +97,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, r.forgetIfMoved(ctx, req.Name)
 	}
 	p := &pass{Pass: r.Begin(obj), memory: &r.memory, obj: obj, name: obj.ZFSName(), owner: zfs.PoolOwner(obj.Name)}
+	p.Pool = r.Node.Pools.Of(p.name)
 	if obj.DeletionTimestamp != nil {
 		return p.FinishDeletion(ctx, p.finalize(ctx))
 	}
@@ -132,7 +136,7 @@ func (p *pass) sync(ctx context.Context) error {
 		w, surveyErr = p.survey(ctx, pool, root, inv)
 	}
 	if v1alpha1.IsPaused(p.obj) {
-		return cmp.Or(keyErr, p.onlyReport(ctx, w, root, surveyErr), damageErr)
+		return outcome.First(ctx, keyErr, p.onlyReport(ctx, w, root, surveyErr), damageErr)
 	}
 	// A full system disk must not keep a spare from coming in. The trash does depend on the record.
 	recordErr := p.remember(pool)
@@ -143,21 +147,15 @@ func (p *pass) sync(ctx context.Context) error {
 	if recordErr == nil {
 		recordErr = p.expireTrash(ctx)
 	}
-	return cmp.Or(
-		p.unlessRekeying(keySteps, keyErr),
-		workErr,
-		p.applyProperties(ctx, pool, root),
-		p.mountRoot(ctx),
-		recordErr,
-		p.keepSchedules(ctx, pool, root),
-		damageErr,
-		orphanErr,
-		p.PlanProblem(p.obj.Status.Plan, resource),
-	)
+	propertiesErr := p.applyProperties(ctx, pool, root)
+	mountErr := p.mountRoot(ctx)
+	scheduleErr := p.keepSchedules(ctx, pool, root)
+	return outcome.First(ctx, p.unlessRekeying(keySteps, keyErr), workErr, propertiesErr, mountErr, recordErr, scheduleErr,
+		damageErr, orphanErr, p.PlanProblem(p.obj.Status.Plan, resource))
 }
 
 func (p *pass) onlyReport(ctx context.Context, w *work, root *zfs.Dataset, surveyErr error) error {
-	items, err := p.Node.Trash.List(ctx, p.name)
+	items, err := p.Pool.Trash(ctx)
 	if p.describeTrash(items); surveyErr != nil {
 		return surveyErr
 	}
@@ -174,23 +172,20 @@ func (p *pass) finalize(ctx context.Context) error {
 	if terminating, err := p.CRDTerminating(ctx, "zpools"); terminating || err != nil {
 		return err
 	}
-	return p.Node.Pools.Delete(p.obj.Name)
+	return p.Node.PoolRecords.Delete(p.obj.Name)
 }
 
 func (p *pass) prepare(ctx context.Context) error {
 	if err := p.Hold(ctx, p.obj); err != nil {
 		return err
 	}
-	saved, err := p.Node.Pools.Get(p.obj.Name)
-	if p.record.Name = p.name; saved != nil && saved.Name == p.name {
-		p.record = *saved
-	}
-	if !errors.Is(err, host.ErrDamaged) {
+	var err error
+	if p.record, err = p.Node.PoolRecord(p.obj.Name, p.name); !errors.Is(err, host.ErrDamaged) {
 		return err
 	}
 	p.Warn(v1alpha1.ReasonRecordRebuilt, err.Error()+"; it is written again from this object")
-	p.record.GUID, p.record.Exported = p.obj.Status.GUID, p.obj.Status.Summary == v1alpha1.ReasonExported
-	return p.Node.Pools.Put(p.obj.Name, p.record)
+	p.record.GUID, p.record.Exported = p.obj.Status.GUID, outcome.ReadyReason(p.obj) == v1alpha1.ReasonExported
+	return p.Node.PoolRecords.Put(p.obj.Name, p.record)
 }
 
 // knownGUID is the GUID that the pool is known to have had, to the cluster, the host or the spec.
@@ -203,34 +198,29 @@ func (p *pass) find(ctx context.Context) (*zfs.Pool, *zfs.Dataset, error) {
 	if err := p.Node.LoadZFS(ctx); err != nil {
 		return nil, nil, err
 	}
-	if errors.Is(p.Node.ZFS.Check(p.name), zfs.ErrNotImported) {
+	if errors.Is(p.Pool.Check(), zfs.ErrNotImported) {
 		if err := p.bringUp(ctx); err != nil {
 			return nil, nil, err
 		}
 	}
-	pool, err := p.Node.ZFS.ReadPool(ctx, p.name)
+	status, err := p.Node.ZFS.ReadPool(ctx, p.name)
 	if errors.Is(err, zfs.ErrSuspended) {
 		return nil, nil, p.suspended(ctx)
 	} else if err != nil {
 		return nil, nil, err
 	}
-	root, err := p.Node.Catalog.Get(ctx, p.name)
-	if err == nil && root.Owner() != p.owner {
-		root, err = p.Node.Catalog.Made(ctx, p.name)
+	root, err := p.Pool.Root(ctx, base.PoolIdentity(p.obj))
+	if _, other := errors.AsType[*pool.OtherPoolError](err); other {
+		root, err = p.takeOver(ctx, status)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	if root.Owner() != p.owner {
-		if root, err = p.takeOver(ctx, pool, root); err != nil {
-			return nil, nil, err
-		}
-	}
-	if known := p.knownGUID(); known != "" && known != pool.GUID {
+	if known := p.knownGUID(); known != "" && known != status.GUID {
 		return nil, nil, outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf(
-			"the imported pool %s has GUID %s, and this ZPool's has %s: export it, or delete and apply this ZPool again to accept it", p.name, pool.GUID, known))
+			"the imported pool %s has GUID %s, and this ZPool's has %s: export it, or delete and apply this ZPool again to accept it", p.name, status.GUID, known))
 	}
-	return pool, root, p.checkEncrypted(root)
+	return status, root, p.checkEncrypted(root)
 }
 
 // describeAbsence keeps the status from showing the health of a pool that could not be read.

@@ -55,7 +55,7 @@ func (p *pass) describeDamage(ctx context.Context, pool *zfs.Pool) error {
 	if err != nil {
 		return fmt.Errorf("list the damaged files: %w", err)
 	}
-	datasets, err := p.Node.Catalog.List(ctx, p.name)
+	datasets, err := p.Pool.List(ctx)
 	if err == nil {
 		*status = damage(files, datasets)
 	}

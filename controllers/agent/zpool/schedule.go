@@ -1,7 +1,6 @@
 package zpool
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -34,7 +33,7 @@ func (p *pass) chores() []chore {
 
 func (p *pass) keepSchedules(ctx context.Context, pool *zfs.Pool, root *zfs.Dataset) (err error) {
 	for _, c := range p.chores() {
-		err = cmp.Or(err, p.keep(ctx, pool, root, c))
+		err = outcome.First(ctx, err, p.keep(ctx, pool, root, c))
 	}
 	return err
 }
@@ -93,7 +92,7 @@ func (p *pass) keep(ctx context.Context, pool *zfs.Pool, root *zfs.Dataset, c ch
 			return err
 		}
 	}
-	if _, err := p.Node.Mark(ctx, root, zfs.Properties{c.mark: lastRun(now, s)}); err != nil {
+	if _, err := p.Pool.SetProperties(ctx, root, zfs.Properties{c.mark: lastRun(now, s)}); err != nil {
 		return err
 	}
 	c.status.Next = optionalTime(s.Next(now))
@@ -105,10 +104,7 @@ func (p *pass) dropMark(ctx context.Context, root *zfs.Dataset, mark string) err
 	if root.Local[mark] == "" {
 		return nil
 	}
-	if err := p.Node.ZFS.Inherit(ctx, root.Name, mark); err != nil {
-		return err
-	}
-	_, err := p.Node.Catalog.Made(ctx, root.Name)
+	_, err := p.Pool.Inherit(ctx, root, mark)
 	return err
 }
 
@@ -122,7 +118,7 @@ func (p *pass) startScrub(ctx context.Context, pool *zfs.Pool, due time.Time) (s
 	case other != nil:
 		return "the end of the " + strings.ToLower(string(other.Kind)), nil
 	}
-	return "", p.Node.ZFS.StartScrub(ctx, p.name)
+	return "", p.Pool.StartScrub(ctx)
 }
 
 func (p *pass) startTrim(ctx context.Context, pool *zfs.Pool, due time.Time) (string, error) {

@@ -98,7 +98,7 @@ func (p *pass) suspended(ctx context.Context) error {
 
 // countOrphans tells the CSI controller whether a new claim's volume may be on the disks already.
 func (p *pass) countOrphans(ctx context.Context) error {
-	volumes, err := p.Node.Catalog.Select(ctx, p.name, func(d *zfs.Dataset) bool {
+	volumes, err := p.Pool.Select(ctx, func(d *zfs.Dataset) bool {
 		return d.Local[zfs.MarkVolume] != "" && d.Local[zfs.MarkExpires] == ""
 	})
 	var orphans int32

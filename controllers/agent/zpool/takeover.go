@@ -11,7 +11,11 @@ import (
 )
 
 // takeOver marks a pool as this object's if spec.import names it and no other ZPool has it. Nothing else about the pool changes.
-func (p *pass) takeOver(ctx context.Context, pool *zfs.Pool, root *zfs.Dataset) (*zfs.Dataset, error) {
+func (p *pass) takeOver(ctx context.Context, pool *zfs.Pool) (*zfs.Dataset, error) {
+	root, err := p.Pool.ReadExisting(ctx, p.name)
+	if err != nil || root.Owner() == p.owner {
+		return root, err
+	}
 	if p.obj.ImportGUID() != pool.GUID {
 		return nil, notOurs(p.name, pool.GUID, root.Owner())
 	}
@@ -29,7 +33,7 @@ func (p *pass) takeOver(ctx context.Context, pool *zfs.Pool, root *zfs.Dataset) 
 	if v1alpha1.IsPaused(p.obj) {
 		return nil, outcome.Paused("the pool is not taken over")
 	}
-	return p.Node.Mark(ctx, root, zfs.Properties{zfs.MarkObject: string(p.owner)})
+	return p.Pool.SetProperties(ctx, root, zfs.Properties{zfs.MarkObject: string(p.owner)})
 }
 
 func notOurs(name, guid string, owner zfs.Owner) error {

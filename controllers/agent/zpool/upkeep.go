@@ -37,7 +37,7 @@ func (p *pass) remember(pool *zfs.Pool) error {
 		return slices.ContainsFunc(v1alpha1.Members(p.obj.Status.Vdevs), func(m v1alpha1.MemberStatus) bool { return m.ID == id })
 	})
 	p.record.TrashHold = p.record.TrashHold.Advance(now, p.obj.Retention())
-	return p.Node.Pools.Put(p.obj.Name, p.record)
+	return p.Node.PoolRecords.Put(p.obj.Name, p.record)
 }
 
 func (p *pass) wantedProperties(ctx context.Context) (pool, root props.Wanted, err error) {
@@ -63,7 +63,7 @@ func (p *pass) applyProperties(ctx context.Context, pool *zfs.Pool, root *zfs.Da
 	if err != nil {
 		return err
 	}
-	if root, err = p.Node.Apply(ctx, root, rootProps); err != nil {
+	if root, err = p.Pool.Apply(ctx, root, rootProps); err != nil {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(change.Set)) {
@@ -71,16 +71,14 @@ func (p *pass) applyProperties(ctx context.Context, pool *zfs.Pool, root *zfs.Da
 			return err
 		}
 	}
-	if len(change.Record) > 0 {
-		_, err = p.Node.Mark(ctx, root, change.Record)
-	}
+	_, err = p.Pool.SetProperties(ctx, root, change.Record)
 	return err
 }
 
 func (p *pass) mountRoot(ctx context.Context) error {
-	root, err := p.Node.Catalog.Get(ctx, p.name)
+	root, err := p.Pool.Get(ctx, p.name)
 	if err == nil {
-		_, err = p.Node.Mounts.Ensure(ctx, root)
+		_, err = p.Pool.Mount(ctx, root)
 	}
 	return err
 }
@@ -91,7 +89,7 @@ func (p *pass) expireTrash(ctx context.Context) error {
 	if now.Before(heldUntil) {
 		cutoff = time.Time{}
 	}
-	items, err := p.Node.Trash.Expire(ctx, p.name, cutoff)
+	items, err := p.Pool.ExpireTrash(ctx, cutoff)
 	p.describeTrash(items)
 	if len(items) > 0 && now.Before(heldUntil) {
 		p.obj.Status.Trash.HeldUntil = new(metav1.NewTime(heldUntil.Truncate(time.Second)))

@@ -84,7 +84,7 @@ func (p *pass) act(ctx context.Context, w *work, due []base.Step) error {
 	}
 	if w.pool.Unnoticed() {
 		due = slices.Insert(due, 0, base.Step{Binds: []string{"reopen"}, Run: func(ctx context.Context) error {
-			return p.Node.ZFS.Change(ctx, zfs.Vdevs(p.name).Reopen())
+			return p.Pool.ChangeVdevs(ctx, zfs.Vdevs(p.name).Reopen())
 		}})
 	}
 	var failure error
@@ -106,19 +106,11 @@ func (p *pass) overtaken(ctx context.Context, was *vdevs.Pool) bool {
 }
 
 func (p *pass) saveRecord(ctx context.Context, record layout.Record) error {
-	root, err := p.Node.Catalog.Get(ctx, p.name)
+	root, err := p.Pool.Get(ctx, p.name)
 	if err != nil {
 		return err
 	}
-	marks := zfs.Properties{}
 	groups, names := record.Format()
-	for mark, value := range map[string]string{zfs.MarkGroups: groups, zfs.MarkNames: names} {
-		if value != root.Local[mark] {
-			marks[mark] = value
-		}
-	}
-	if len(marks) > 0 {
-		_, err = p.Node.Mark(ctx, root, marks)
-	}
+	_, err = p.Pool.EnsureProperties(ctx, root, zfs.Properties{zfs.MarkGroups: groups, zfs.MarkNames: names})
 	return err
 }

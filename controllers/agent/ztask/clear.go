@@ -16,7 +16,7 @@ func (p *pass) clear(ctx context.Context) (string, error) {
 	if err := p.findPool(ctx, p.obj.Spec.Pool); err != nil {
 		return "", err
 	}
-	if errors.Is(p.Node.ZFS.Check(p.name), zfs.ErrSuspended) {
+	if errors.Is(p.Pool.Check(), zfs.ErrSuspended) {
 		return p.revive(ctx)
 	}
 	return onPool((*pass).clearErrors)(p, ctx)
@@ -34,8 +34,7 @@ func (p *pass) clearErrors(ctx context.Context, pool *zfs.Pool) (string, error) 
 	if err := p.begin(); err != nil {
 		return "", err
 	}
-	defer p.changed()
-	return "cleared the errors of " + what, p.Node.ZFS.Clear(ctx, p.name, guid)
+	return "cleared the errors of " + what, p.Pool.Clear(ctx, guid)
 }
 
 // revive takes no lock, since a pass that is stuck on the pool may hold it.
@@ -49,9 +48,8 @@ func (p *pass) revive(ctx context.Context) (string, error) {
 	if err := p.begin(); err != nil {
 		return "", err
 	}
-	defer p.changed()
-	err := p.Node.ZFS.Clear(ctx, p.name, "")
-	if errors.Is(p.Node.ZFS.Check(p.name), zfs.ErrSuspended) {
+	err := p.Pool.Clear(ctx, "")
+	if errors.Is(p.Pool.Check(), zfs.ErrSuspended) {
 		return "", fail(v1alpha1.ReasonPoolSuspended, "%v", errors.Join(
 			fmt.Errorf("pool %s is still suspended: reconnect all its disks, or reboot the node", p.name), err))
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/internal/node/pool"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -38,9 +39,9 @@ func historyEntry(task *v1alpha1.ZTask, pool *v1alpha1.ZPool) (prefix, entry str
 }
 
 // ownRoot returns nil while the pool cannot be read.
-func ownRoot(ctx context.Context, a *base.Agent, pool *v1alpha1.ZPool) (*zfs.Dataset, error) {
-	root, err := a.Node.Catalog.Get(ctx, pool.ZFSName())
-	if errors.Is(err, zfs.ErrNotImported) || errors.Is(err, zfs.ErrSuspended) || (err == nil && root.Owner() != zfs.PoolOwner(pool.Name)) {
+func ownRoot(ctx context.Context, a *base.Agent, zpool *v1alpha1.ZPool) (*zfs.Dataset, error) {
+	root, err := a.Node.Pools.Of(zpool.ZFSName()).Root(ctx, base.PoolIdentity(zpool))
+	if _, other := errors.AsType[*pool.OtherPoolError](err); other || errors.Is(err, zfs.ErrNotImported) || errors.Is(err, zfs.ErrSuspended) {
 		return nil, nil
 	}
 	return root, err
@@ -75,7 +76,11 @@ func (r *reconciler) remember(ctx context.Context, name string) error {
 	if pool == nil || v1alpha1.IsPaused(pool) {
 		return err
 	}
-	defer r.Node.LockPool(pool.Name)()
+	unlock, err := r.Node.Pools.LockVdevs(ctx, pool.Name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	root, err := ownRoot(ctx, r.Agent, pool)
 	if root == nil {
 		return err
@@ -86,6 +91,6 @@ func (r *reconciler) remember(ctx context.Context, name string) error {
 		return nil
 	}
 	history = append(slices.DeleteFunc(history, func(e string) bool { return strings.HasPrefix(e, prefix) }), entry)
-	_, err = r.Node.Mark(ctx, root, zfs.Properties{zfs.MarkTasks: strings.Join(history[max(0, len(history)-mostRemembered):], " ")})
+	_, err = r.Node.Pools.Of(root.Name).SetProperties(ctx, root, zfs.Properties{zfs.MarkTasks: strings.Join(history[max(0, len(history)-mostRemembered):], " ")})
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/vdevs"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -69,10 +70,7 @@ func (p *pass) checkImported(ctx context.Context) error {
 	if p.zpool == nil {
 		return refuse("this subject needs a pool in the place of nodeName")
 	}
-	root, err := p.Node.Catalog.Get(ctx, p.name)
-	if err == nil && root.Owner() != zfs.PoolOwner(p.zpool.Name) {
-		return p.poolNotReady()
-	}
+	_, err := p.Pool.Root(ctx, base.PoolIdentity(p.zpool))
 	return err
 }
 

@@ -28,7 +28,7 @@ func (p *pass) inspectVolumes(ctx context.Context, query v1alpha1.Query, found *
 		return err
 	}
 	// Only we make volumes, so what the agent remembers is complete.
-	volumes, err := p.Node.Catalog.Select(ctx, p.name, func(d *zfs.Dataset) bool {
+	volumes, err := p.Pool.Select(ctx, func(d *zfs.Dataset) bool {
 		return d.Local[zfs.MarkVolume] != "" && (query.Claim == "" || d.Local[zfs.MarkClaim] == query.Claim)
 	})
 	if err != nil {
@@ -40,7 +40,10 @@ func (p *pass) inspectVolumes(ctx context.Context, query v1alpha1.Query, found *
 func (p *pass) inspectDatasets(ctx context.Context, query v1alpha1.Query, found *v1alpha1.Findings) error {
 	read := func(name string) error { return p.readDatasets(ctx, name, query, found) }
 	if p.zpool != nil {
-		return cmp.Or(p.checkImported(ctx), read(p.name))
+		if err := p.checkImported(ctx); err != nil {
+			return err
+		}
+		return read(p.name)
 	}
 	if err := p.Node.LoadZFS(ctx); err != nil {
 		return err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -17,14 +16,6 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/node/trash"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
-)
-
-// udev and the NFS server let go of a dataset a moment after its last user.
-const (
-	busyPause    = time.Second
-	longestPause = time.Minute
-	busyTries    = 4
-	busyNFSTries = 40
 )
 
 // departure is what differs between exporting a pool and destroying it.
@@ -107,25 +98,22 @@ func (p *pass) depart(ctx context.Context, d departure) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if *d.flag(&record) && errors.Is(p.Node.ZFS.Check(p.name), zfs.ErrNotImported) {
+	if *d.flag(&record) && errors.Is(p.Pool.Check(), zfs.ErrNotImported) {
 		return d.result, p.confirm(ctx, d)
 	}
 	pool, err := p.readPool(ctx)
 	if err != nil {
 		return "", err
 	}
-	if err := p.Node.Catalog.Refresh(ctx, p.name); err != nil {
-		return "", err
-	}
-	datasets, err := p.Node.Catalog.List(ctx, p.name)
+	datasets, err := p.Pool.ReadAll(ctx)
 	if err != nil {
 		return "", err
 	}
-	offers, err := p.Node.OffersOf(p.name)
+	exports, err := p.Node.ExportsOfPool(p.name)
 	if err != nil {
 		return "", err
 	}
-	if err := p.checkUnused(ctx, datasets, offers); err != nil {
+	if err := p.checkUnused(ctx, datasets, exports); err != nil {
 		// An approval does not lie in wait for the last client to leave.
 		if outcome.AsProblem(err) != nil {
 			p.status.Plan = nil
@@ -133,8 +121,8 @@ func (p *pass) depart(ctx context.Context, d departure) (string, error) {
 		return "", errors.Join(err, p.setFlag(d, false))
 	}
 	step := d.step(pool, datasets)
-	step.Description = p.withShareClients(ctx, offers, step.Description)
-	step.Run = func(ctx context.Context) error { return p.leave(ctx, d, offers) }
+	step.Description = p.withShareClients(ctx, exports, step.Description)
+	step.Run = func(ctx context.Context) error { return p.leave(ctx, d, exports) }
 	return d.result, p.runApproved(ctx, step)
 }
 
@@ -150,7 +138,7 @@ func (p *pass) confirm(ctx context.Context, d departure) error {
 	if err := p.setFlag(d, false); err != nil {
 		return err
 	}
-	p.changed()
+	p.wakeZPool()
 	return running("the node went down before the command had ended: waiting for the pool to be imported again")
 }
 
@@ -160,59 +148,23 @@ func (p *pass) setFlag(d departure, value bool) error {
 		return err
 	}
 	*d.flag(&record) = value
-	return p.Node.Pools.Put(p.zpool.Name, record)
+	return p.Node.PoolRecords.Put(p.zpool.Name, record)
 }
 
 // leave sets the flag first, so that after a crash nothing imports the pool or makes it again.
 // If the pool stays, all is put back as it was.
-func (p *pass) leave(ctx context.Context, d departure, offers node.Offers) error {
+func (p *pass) leave(ctx context.Context, d departure, exports node.Exports) error {
 	if err := p.setFlag(d, true); err != nil {
 		return err
 	}
-	leaving := p.Node.ZFS.Depart(p.name)
-	err := p.untilIdle(ctx, offers, func() error { return d.run(leaving, ctx) })
-	gone := leaving.Gone()
-	leaving.End()
-	p.Node.Catalog.Forget(p.name)
-	defer p.changed()
+	gone, err := p.Node.Depart(ctx, p.name, exports, d.run)
 	if gone {
-		p.Node.Disks.Invalidate()
-		p.Node.Publish(node.Change{Kind: node.DisksChanged})
 		return nil
 	}
-	undoErr := errors.Join(p.setFlag(d, false), p.Node.Mounts.MountAll(ctx, p.name), p.Node.Offer(ctx, offers))
-	p.Node.Publish(node.Change{Kind: node.PoolReread, Pool: p.name})
-	if errors.Is(err, zfs.ErrBusy) {
-		return fail(v1alpha1.ReasonBusy, "something on the node is using the pool, which stays imported: %v", errors.Join(err, undoErr))
+	if err = errors.Join(err, p.setFlag(d, false)); errors.Is(err, zfs.ErrBusy) {
+		return fail(v1alpha1.ReasonBusy, "something on the node is using the pool, which stays imported: %v", err)
 	}
-	return errors.Join(err, undoErr)
-}
-
-func (p *pass) untilIdle(ctx context.Context, offers node.Offers, command func() error) error {
-	tries := busyTries
-	if len(offers.Shares) > 0 {
-		tries = busyNFSTries
-	}
-	for try := 1; ; try++ {
-		// Each time, since a pass that was under way may have served something again.
-		if err := p.Node.Withdraw(ctx, offers); err != nil {
-			return err
-		}
-		err := command()
-		if !errors.Is(err, zfs.ErrBusy) || try == tries {
-			return err
-		}
-		// The command flushes the NFS server's cache too, so an early try only puts off the one that can succeed.
-		wait, err := p.Node.NFS.Release(ctx)
-		if err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(min(max(wait, busyPause), longestPause)):
-		}
-	}
+	return err
 }
 
 // importPool leaves the import itself, with all its guards, to the ZPool.
@@ -221,7 +173,7 @@ func (p *pass) importPool(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if !errors.Is(p.Node.ZFS.Check(p.name), zfs.ErrNotImported) {
+	if !errors.Is(p.Pool.Check(), zfs.ErrNotImported) {
 		if _, err := p.readPool(ctx); err != nil {
 			return "", err
 		}
@@ -246,13 +198,13 @@ func (p *pass) importPool(ctx context.Context) (string, error) {
 	}
 	if record.Exported {
 		record.Exported = false
-		if err := p.Node.Pools.Put(p.zpool.Name, record); err != nil {
+		if err := p.Node.PoolRecords.Put(p.zpool.Name, record); err != nil {
 			return "", err
 		}
 	}
 	if !p.status.Checkpoint.Issued {
 		p.status.Checkpoint.Issued = true
-		p.changed()
+		p.wakeZPool()
 	}
 	if c := outcome.Get(p.zpool, v1alpha1.Stalled); c != nil && c.Reason != string(v1alpha1.ReasonExported) {
 		return "", outcome.Stall(v1alpha1.Reason(c.Reason), fmt.Sprintf("ZPool %s says: %s", p.zpool.Name, c.Message))

@@ -16,7 +16,7 @@ import (
 
 const defaultLocateTime = 10 * time.Minute
 
-// locate only switches the LED on. It goes off when no running task wants it, which controllers/diskhealth sees to.
+// locate only switches the LED on. It goes off when no running task wants it, which package diskhealth sees to.
 func (p *pass) locate(ctx context.Context) (string, error) {
 	if err := p.findPlace(ctx); err != nil {
 		return "", err
@@ -76,7 +76,8 @@ func (p *pass) findPlace(ctx context.Context) (err error) {
 		if p.zpool, err = base.Lookup[v1alpha1.ZPool](ctx, p.Client, p.obj.Spec.Pool); p.zpool == nil {
 			return cmp.Or(err, errNotHere)
 		}
-		node, p.name = p.zpool.Spec.NodeName, p.zpool.ZFSName()
+		node = p.zpool.Spec.NodeName
+		p.setPool(p.zpool.ZFSName())
 	}
 	if node != p.NodeName {
 		return errNotHere

@@ -36,7 +36,7 @@ func onMember(do func(*pass, context.Context, member) (string, error)) action {
 // findMember goes by the GUID once the task has begun, since a bay or a path may have passed to another disk.
 func (p *pass) findMember(ctx context.Context, pool *zfs.Pool) (member, error) {
 	m := member{scans: pool.Scans}
-	root, err := p.Node.Catalog.Get(ctx, p.name)
+	root, err := p.Pool.Get(ctx, p.name)
 	if err != nil {
 		return m, err
 	}
@@ -65,11 +65,6 @@ func (p *pass) hasLeft() error { return refuse("%s has left the pool", p.obj.Spe
 // perform runs a step, through a plan if it needs approval. It returns nil only if the step has run.
 func (p *pass) perform(ctx context.Context, m member, step layout.Step) error {
 	runnable := m.pool.Runnable(step)
-	run := runnable.Run
-	runnable.Run = func(ctx context.Context) error {
-		defer p.changed()
-		return run(ctx)
-	}
 	if step.WaitingFor != "" {
 		p.RecheckIn(base.HostRecheck)
 	}

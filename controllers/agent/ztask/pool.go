@@ -16,7 +16,11 @@ import (
 // locked runs an action under the lock of the task's pool, which may be in any state.
 func locked(do action) action {
 	return func(p *pass, ctx context.Context) (string, error) {
-		defer p.Node.LockPool(p.obj.Spec.Pool)()
+		unlock, err := p.Node.Pools.LockVdevs(ctx, p.obj.Spec.Pool)
+		if err != nil {
+			return "", err
+		}
+		defer unlock()
 		if err := p.findPool(ctx, p.obj.Spec.Pool); err != nil {
 			return "", err
 		}
@@ -35,12 +39,14 @@ func onPool(do func(*pass, context.Context, *zfs.Pool) (string, error)) action {
 	})
 }
 
+func (p *pass) setPool(name string) { p.name, p.Pool = name, p.Node.Pools.Of(name) }
+
 func (p *pass) findPool(ctx context.Context, name string) (err error) {
 	// The cache may not know yet that the pool is paused, or has moved.
 	if p.zpool, err = base.Lookup[v1alpha1.ZPool](ctx, p.Live, name); p.zpool == nil || p.zpool.Spec.NodeName != p.NodeName {
 		return cmp.Or(err, errNotHere)
 	}
-	p.name = p.zpool.ZFSName()
+	p.setPool(p.zpool.ZFSName())
 	switch began, guid := p.status.Checkpoint.Pool, p.zpool.Status.GUID; {
 	case v1alpha1.IsPaused(p.zpool):
 		return outcome.Paused("ZPool " + name + " is paused").After(base.HostRecheck)
@@ -53,25 +59,16 @@ func (p *pass) findPool(ctx context.Context, name string) (err error) {
 }
 
 func (p *pass) poolNotReady() *outcome.Problem {
-	return outcome.Wait(v1alpha1.ReasonPoolNotReady, fmt.Sprintf("ZPool %s is not ready: see its status", p.zpool.Name)).After(base.HostRecheck)
+	return base.PoolNotReady(p.zpool.Name).After(base.HostRecheck)
 }
 
 // readPool returns the pool only if the imported one of that name is the ZPool's.
 func (p *pass) readPool(ctx context.Context) (*zfs.Pool, error) {
-	pool, err := p.Node.ZFS.ReadPool(ctx, p.name)
+	status, _, err := p.Pool.Status(ctx, base.PoolIdentity(p.zpool))
 	if errors.Is(err, zfs.ErrNotImported) {
 		return nil, p.whyAbsent()
-	} else if err != nil {
-		return nil, err
 	}
-	root, err := p.Node.Catalog.Get(ctx, p.name)
-	if err != nil {
-		return nil, err
-	}
-	if pool.GUID != p.zpool.Status.GUID || root.Owner() != zfs.PoolOwner(p.zpool.Name) {
-		return nil, p.poolNotReady()
-	}
-	return pool, nil
+	return status, err
 }
 
 func (p *pass) whyAbsent() error {
@@ -88,12 +85,10 @@ func (p *pass) whyAbsent() error {
 
 // record returns what the host remembers of the pool, or would.
 func (p *pass) record() (node.PoolRecord, error) {
-	saved, err := p.Node.Pools.Get(p.zpool.Name)
-	if saved == nil || saved.Name != p.name {
-		return node.PoolRecord{Name: p.name, GUID: p.zpool.Status.GUID}, err
-	}
-	return *saved, nil
+	record, err := p.Node.PoolRecord(p.zpool.Name, p.name)
+	record.GUID = cmp.Or(record.GUID, p.zpool.Status.GUID)
+	return record, err
 }
 
-// changed has the ZPool look again, since not every command causes an event.
-func (p *pass) changed() { p.Node.Publish(node.Change{Kind: node.PoolChanged, Pool: p.name}) }
+// wakeZPool asks for a pass over the ZPool, which imports the pool if its record allows that.
+func (p *pass) wakeZPool() { p.Node.VdevsChanged(p.name) }

@@ -110,7 +110,7 @@ func (p *pass) rewrite(ctx context.Context, d *zfs.Dataset, f zfs.Footprint, phy
 		Path: string(saved.Path), Offset: saved.Offset, Bytes: saved.Bytes, Files: saved.Files, Skipped: saved.Skipped, SkipCause: saved.SkipCause,
 	})
 	// A filesystem that was unmounted on the way looks as if it had no more files.
-	if now, err := p.Node.Catalog.Again(ctx, d); err != nil || !now.Mounted || now.Mountpoint != d.Mountpoint {
+	if now, err := p.Pool.Reload(ctx, d); err != nil || !now.Mounted || now.Mountpoint != d.Mountpoint {
 		return "", cmp.Or(err, zfs.ErrChanging)
 	}
 	*saved = v1alpha1.RewriteCheckpoint{

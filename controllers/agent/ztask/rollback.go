@@ -44,29 +44,22 @@ func (p *pass) rollback(ctx context.Context) (string, error) {
 		}
 		return "", refuse("the agent was restarted during the rollback, and %s differs from the snapshot: look at its data", d.Name)
 	}
-	offers, err := p.Node.OffersOf(p.name)
+	exports, err := p.Node.ExportsOf(d.Name)
 	if err != nil {
 		return "", err
 	}
-	offers = offers.Of(d.Name)
-	if err := p.checkCanRollBack(ctx, obj, offers, later); err != nil {
+	if err := p.checkCanRollBack(ctx, obj, exports, later); err != nil {
 		return "", err
 	}
 	p.status.Checkpoint.Target = d.GUID
 	step := rollingBack(d, target, later, written)
-	step.Description = p.withShareClients(ctx, offers, step.Description)
+	step.Description = p.withShareClients(ctx, exports, step.Description)
 	step.Run = func(ctx context.Context) error {
 		// The Dataset's pass serves the shares again once the task has ended.
-		defer p.Node.Publish(node.Change{Kind: node.PoolReread, Pool: p.name})
-		if err := p.Node.Withdraw(ctx, node.Offers{Shares: offers.Shares, SMBShares: offers.SMBShares}); err != nil {
+		if err := exports.Shares().Withdraw(ctx); err != nil {
 			return err
 		}
-		if err := p.Node.ZFS.Rollback(ctx, target.Name); err != nil {
-			return err
-		}
-		// A zvol has its former size again, which its Dataset must see. The pool's next reading shows that too.
-		_, _ = p.Node.Catalog.Reread(ctx, d.Name)
-		return nil
+		return p.Pool.Rollback(ctx, target)
 	}
 	return result, p.runApproved(ctx, step)
 }
@@ -90,7 +83,7 @@ func rollingBack(d *zfs.Dataset, target *zfs.Snapshot, later []*zfs.Snapshot, wr
 	return step
 }
 
-func (p *pass) checkCanRollBack(ctx context.Context, obj *v1alpha1.Dataset, offers node.Offers, later []*zfs.Snapshot) error {
+func (p *pass) checkCanRollBack(ctx context.Context, obj *v1alpha1.Dataset, exports node.Exports, later []*zfs.Snapshot) error {
 	if i := slices.IndexFunc(later, func(s *zfs.Snapshot) bool { return s.Holds > 0 || s.Cloned }); i >= 0 {
 		return refuse("the later snapshot %s has a hold or a clone: delete what needs it, or restore into a new Dataset", later[i].Short())
 	}
@@ -101,9 +94,9 @@ func (p *pass) checkCanRollBack(ctx context.Context, obj *v1alpha1.Dataset, offe
 	if err != nil {
 		return err
 	}
-	sessions, err := p.Node.Sessions(offers)
+	sessions, err := exports.Targets().Sessions(ctx)
 	if len(sessions) > 0 {
-		return fail(v1alpha1.ReasonBusy, "%s is connected to ZVolExport %s: disconnect it", sessions[0].Initiator, sessions[0].Owner)
+		return fail(v1alpha1.ReasonBusy, "%s is connected to ZVolExport %s: disconnect it", sessions[0].Client, sessions[0].Owner)
 	}
 	return err
 }
@@ -129,12 +122,12 @@ func (p *pass) readDataset(ctx context.Context, obj *v1alpha1.Dataset) (*zfs.Poo
 	if err != nil {
 		return nil, nil, err
 	}
-	d, err := p.Node.Catalog.Reread(ctx, p.name+"/"+obj.PathInPool())
+	d, err := p.Pool.Read(ctx, p.name+"/"+obj.PathInPool())
 	switch began := p.status.Checkpoint.Target; {
 	case err != nil:
 		return nil, nil, err
-	case d == nil || d.Owner() != zfs.DatasetOwner(obj.Name):
-		return nil, nil, outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf("Dataset %s is not ready: see its status", obj.Name))
+	case !base.DatasetIdentity(obj).Owns(d):
+		return nil, nil, base.DatasetNotReady(obj.Name)
 	case began != "" && began != d.GUID:
 		return nil, nil, refuse("Dataset %s is no longer the one that the task began with", obj.Name)
 	}

@@ -35,11 +35,10 @@ func (p *pass) scrub(ctx context.Context, pool *zfs.Pool) (string, error) {
 	case issued:
 		return "", fail(v1alpha1.ReasonFailed, "ZFS no longer reports the scrub: a resilver or another scan has taken its place")
 	}
-	if err := p.Node.ZFS.StartScrub(ctx, p.name); err != nil {
+	if err := p.Pool.StartScrub(ctx); err != nil {
 		return "", err
 	}
 	p.status.Checkpoint.Issued = true
-	p.changed()
 	return "", running("the scrub has started").After(eventDelay)
 }
 
@@ -59,10 +58,9 @@ func (p *pass) pauseScrub(ctx context.Context, pool *zfs.Pool) (string, error) {
 		if err := p.begin(); err != nil {
 			return "", err
 		}
-		if err := p.Node.ZFS.PauseScrub(ctx, p.name); err != nil {
+		if err := p.Pool.PauseScrub(ctx); err != nil {
 			return "", err
 		}
-		p.changed()
 	}
 	return fmt.Sprintf("the scrub is paused at %.0f%%, until a ZTask with the action Scrub resumes it", scan.Percent), nil
 }

@@ -17,7 +17,7 @@ const mostTrash = 500
 
 // emptyTrash has a step for each item, so that the approval outlasts those that expire or are destroyed meanwhile.
 func (p *pass) emptyTrash(ctx context.Context, pool *zfs.Pool) (string, error) {
-	items, err := p.Node.Trash.List(ctx, p.name)
+	items, err := p.Pool.Trash(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -52,8 +52,7 @@ func (p *pass) emptyTrash(ctx context.Context, pool *zfs.Pool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer p.changed()
-	blocked, err := p.Node.Trash.Empty(ctx, doomed)
+	blocked, err := p.Pool.EmptyTrash(ctx, doomed)
 	if err != nil {
 		return "", err
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
@@ -20,7 +21,7 @@ import (
 const userRecheck = 10 * time.Second
 
 // checkUnused stalls while a volume of the pool is attached to a node, or an initiator is logged in to one of its zvols.
-func (p *pass) checkUnused(ctx context.Context, datasets []*zfs.Dataset, offers node.Offers) error {
+func (p *pass) checkUnused(ctx context.Context, datasets []*zfs.Dataset, exports node.Exports) error {
 	var attachments storagev1.VolumeAttachmentList
 	if err := p.Live.List(ctx, &attachments, client.MatchingLabels{v1alpha1.NodeLabel: v1alpha1.NodeLabelValue(p.NodeName)}); err != nil {
 		return err
@@ -42,30 +43,34 @@ func (p *pass) checkUnused(ctx context.Context, datasets []*zfs.Dataset, offers 
 	if len(users) > 0 {
 		return outcome.Stall(v1alpha1.ReasonBusy, "stop the pods that use the pool: "+some(users)).After(userRecheck)
 	}
-	sessions, err := p.Node.Sessions(offers)
+	sessions, err := exports.Targets().Sessions(ctx)
 	if err != nil || len(sessions) == 0 {
 		return err
 	}
 	for _, s := range sessions {
-		users = append(users, fmt.Sprintf("%s is connected to ZVolExport %s", s.Initiator, s.Owner))
+		users = append(users, fmt.Sprintf("%s is connected to ZVolExport %s", s.Client, s.Owner))
 	}
 	return outcome.Stall(v1alpha1.ReasonBusy, "disconnect the clients of the pool: "+some(users)).After(userRecheck)
 }
 
 // withShareClients puts before a step's description who loses a share by it. They come and go, so no approval is bound to them.
-func (p *pass) withShareClients(ctx context.Context, offers node.Offers, description string) string {
-	if len(offers.Shares)+len(offers.SMBShares) == 0 {
+func (p *pass) withShareClients(ctx context.Context, exports node.Exports, description string) string {
+	if len(exports.Shares()) == 0 {
 		return description
 	}
 	if !p.started() {
 		p.RecheckIn(base.HostRecheck)
 	}
-	clients, err := p.Node.ShareClients(ctx, offers)
+	sessions, err := exports.Shares().Sessions(ctx)
+	clients := sets.New[string]()
+	for _, s := range sessions {
+		clients.Insert(s.String())
+	}
 	switch {
 	case err != nil:
 		return fmt.Sprintf("The shares' clients, who cannot be listed (%v), are cut off. %s", err, description)
 	case len(clients) == 0:
 		return description
 	}
-	return fmt.Sprintf("These clients are cut off, and lose what they have open: %s. %s", some(clients), description)
+	return fmt.Sprintf("These clients are cut off, and lose what they have open: %s. %s", some(sets.List(clients)), description)
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
-	"github.com/zfs-operator/zfs-operator/internal/node"
 )
 
 func (p *pass) wipe(ctx context.Context) (string, error) {
@@ -45,10 +44,7 @@ func (p *pass) wipe(ctx context.Context) (string, error) {
 	err = p.runApproved(ctx, base.Step{
 		Description: fmt.Sprintf("WIPE %s (%s, %s), which %s. All that is on it is lost", label, disk.Model, size(dev.Size), dev.Reason),
 		Binds:       []string{"wipe", dev.Fingerprint()},
-		Run: func(ctx context.Context) error {
-			defer p.Node.Publish(node.Change{Kind: node.DisksChanged})
-			return p.Node.Disks.Wipe(ctx, *dev)
-		},
+		Run:         func(ctx context.Context) error { return p.Node.Wipe(ctx, *dev) },
 	})
 	if refused, ok := errors.AsType[*disks.RefusedError](err); ok {
 		return "", refuse("%v", refused)
@@ -67,7 +63,7 @@ func (p *pass) checkNoPoolNeeds(ctx context.Context, disk *disks.Disk) error {
 		if pool.Spec.NodeName != p.NodeName || !hasMember(pool, disk) || p.Node.ZFS.Check(pool.ZFSName()) == nil {
 			continue
 		}
-		record, err := p.Node.Pools.Get(pool.Name)
+		record, err := p.Node.PoolRecords.Get(pool.Name)
 		if err != nil {
 			return err
 		}

@@ -140,7 +140,7 @@ func (p *pass) whyNotAdmitted(t base.Attachment, cause error) error {
 }
 
 func accessTo(zvol *zfs.Dataset, t target) *attach.Access {
-	access := &attach.Access{ZFSName: zvol.Name, GUID: zvol.GUID, Volume: true, Servers: t.portals, Target: t.name, Serial: t.serial}
+	access := &attach.Access{ZFSName: zvol.Name, GUID: zvol.GUID, Volume: true, Servers: t.portals, Target: t.name, Serial: t.Serial}
 	if t.lun != nil {
 		access.LUN = int(*t.lun)
 	}

@@ -2,7 +2,6 @@ package zvolexport
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strconv"
 
@@ -32,14 +31,4 @@ func baseIdentity(form string, export *v1alpha1.ZVolExport, zvol *zfs.Dataset, t
 		target: cmp.Or(zvol.Local[targetMark], fmt.Sprintf("%s.%s:%.*s-%016x", form, authority, maxNamePart, export.Name, guid)),
 		serial: cmp.Or(zvol.Local[serialMark], uuid.NewSHA1(uuid.NameSpaceOID, []byte(zvol.GUID)).String()),
 	}
-}
-
-func (p *pass) storeIdentity(ctx context.Context, zvol *zfs.Dataset, marks zfs.Properties) error {
-	for name, value := range marks {
-		if zvol.Local[name] != value {
-			_, err := p.Node.Mark(ctx, zvol, marks)
-			return err
-		}
-	}
-	return nil
 }

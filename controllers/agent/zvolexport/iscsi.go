@@ -10,36 +10,18 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
-	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-type iscsiProtocol struct{ node.ISCSI }
+type iscsiProtocol struct{ server[iscsi.Target] }
 
 func (iscsiProtocol) initiator(id string) string { return attach.InitiatorName(id) }
 
 func fromISCSI(t iscsi.Target) target {
 	return target{
-		owner: t.Owner, zvol: t.Dataset, name: t.Name, serial: t.Serial, lun: new(int32(t.LUN)), portals: t.Portals(), initiators: t.Initiators,
+		name: t.Name, lun: new(int32(t.LUN)), portals: t.Portals(), initiators: t.Initiators,
 	}
-}
-
-func (s iscsiProtocol) saved(owner string) (*target, error) {
-	saved, err := s.Saved(owner)
-	if saved == nil {
-		return nil, err
-	}
-	return new(fromISCSI(*saved)), err
-}
-
-func (s iscsiProtocol) list() (targets []target, err error) {
-	saved, err := s.List()
-	for _, one := range saved {
-		targets = append(targets, fromISCSI(one))
-	}
-	return targets, host.UnlessDamaged(err)
 }
 
 func (s iscsiProtocol) plan(ctx context.Context, p *pass, want wanted) (plan, error) {
@@ -62,7 +44,7 @@ func (s iscsiProtocol) plan(ctx context.Context, p *pass, want wanted) (plan, er
 		Addresses: want.addresses, Initiators: want.initiators, Readers: p.readers(), CHAP: chap, ReadOnly: want.readOnly,
 	}
 	return plan{
-		target: fromISCSI(t), secretErr: secretErr,
+		target: s.target(t), secretErr: secretErr,
 		marks: zfs.Properties{zfs.MarkTarget: t.Name, zfs.MarkSerial: t.Serial, zfs.MarkLUN: strconv.Itoa(t.LUN)},
 		serve: func(ctx context.Context) error { return s.Serve(ctx, t) },
 	}, nil

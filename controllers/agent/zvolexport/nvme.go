@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -13,33 +12,16 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nvme"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-type nvmeProtocol struct{ node.NVMe }
+type nvmeProtocol struct{ server[nvme.Subsystem] }
 
 func (nvmeProtocol) initiator(id string) string { return attach.HostNQN(id) }
 
 func fromNVMe(s nvme.Subsystem) target {
-	return target{owner: s.Owner, zvol: s.Dataset, name: s.NQN, serial: s.UUID, portals: s.Portals(), initiators: s.Hosts}
-}
-
-func (s nvmeProtocol) saved(owner string) (*target, error) {
-	saved, err := s.Saved(owner)
-	if saved == nil {
-		return nil, err
-	}
-	return new(fromNVMe(*saved)), err
-}
-
-func (s nvmeProtocol) list() (targets []target, err error) {
-	saved, err := s.List()
-	for _, one := range saved {
-		targets = append(targets, fromNVMe(one))
-	}
-	return targets, host.UnlessDamaged(err)
+	return target{name: s.NQN, portals: s.Portals(), initiators: s.Hosts}
 }
 
 func (s nvmeProtocol) plan(ctx context.Context, p *pass, want wanted) (plan, error) {
@@ -59,7 +41,7 @@ func (s nvmeProtocol) plan(ctx context.Context, p *pass, want wanted) (plan, err
 	}
 	port, stored := storedPort(want.zvol)
 	if !stored {
-		if port, err = s.freePort(ctx, p); err != nil {
+		if port, err = freePort(ctx, p); err != nil {
 			return plan{}, err
 		}
 	}
@@ -68,7 +50,7 @@ func (s nvmeProtocol) plan(ctx context.Context, p *pass, want wanted) (plan, err
 		Addresses: want.addresses, Hosts: want.initiators, Keys: keys,
 	}
 	return plan{
-		target: fromNVMe(subsystem), secretErr: secretErr,
+		target: s.target(subsystem), secretErr: secretErr,
 		marks: zfs.Properties{zfs.MarkNQN: id.target, zfs.MarkUUID: id.serial, zfs.MarkPort: strconv.Itoa(int(port))},
 		serve: func(ctx context.Context) error {
 			err := s.Serve(ctx, subsystem)
@@ -101,27 +83,23 @@ func storedPort(zvol *zfs.Dataset) (port uint16, ok bool) {
 }
 
 // freePort avoids the ports of the zvols that are not served now, those in the trash too.
-func (s nvmeProtocol) freePort(ctx context.Context, p *pass) (uint16, error) {
-	records, err := p.Node.Pools.List()
+func freePort(ctx context.Context, p *pass) (uint16, error) {
+	records, err := p.Node.PoolRecords.List()
 	if host.UnlessDamaged(err) != nil {
 		return 0, err
 	}
-	pools := p.Node.Catalog.Pools()
 	for _, record := range records {
-		pools = append(pools, record.Name)
-	}
-	var avoid []uint16
-	for _, pool := range slices.Compact(slices.Sorted(slices.Values(pools))) {
-		datasets, err := p.Node.Catalog.List(ctx, pool)
 		// One pool's trouble must not stop the others. What it was serving is saved, and so avoided anyway.
-		if err != nil && !errors.Is(err, zfs.ErrSuspended) && !errors.Is(err, zfs.ErrNotImported) {
+		if _, err := p.Node.Pools.Of(record.Name).Get(ctx, record.Name); err != nil && !errors.Is(err, zfs.ErrSuspended) && !errors.Is(err, zfs.ErrNotImported) {
 			return 0, err
 		}
-		for _, d := range datasets {
-			if port, ok := storedPort(d); ok {
-				avoid = append(avoid, port)
-			}
+	}
+	// Each of those pools has now been read.
+	var avoid []uint16
+	for _, d := range p.Node.Pools.FindAll(func(d *zfs.Dataset) bool { return d.Volume }) {
+		if port, ok := storedPort(d); ok {
+			avoid = append(avoid, port)
 		}
 	}
-	return s.FreePort(ctx, p.obj.Name, avoid)
+	return p.Node.NVMe.FreePort(ctx, p.obj.Name, avoid)
 }

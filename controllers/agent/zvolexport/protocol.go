@@ -7,7 +7,11 @@ import (
 	"strings"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/node"
+	"github.com/zfs-operator/zfs-operator/internal/serve"
+	"github.com/zfs-operator/zfs-operator/internal/serve/iscsi"
+	"github.com/zfs-operator/zfs-operator/internal/serve/nvme"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -18,7 +22,6 @@ var networks = []v1alpha1.Protocol{v1alpha1.ISCSI, v1alpha1.NVMeTCP}
 type protocol interface {
 	Drop(ctx context.Context, owner string, initiators []string) error
 	Withdraw(ctx context.Context, owner string) error
-	Connected(owner string) ([]string, error)
 
 	// saved returns nil if the owner has no target.
 	saved(owner string) (*target, error)
@@ -31,18 +34,49 @@ type protocol interface {
 
 func protocolOf(node *node.Node, name v1alpha1.Protocol) protocol {
 	if name == v1alpha1.NVMeTCP {
-		return nvmeProtocol{node.NVMe}
+		return nvmeProtocol{server[nvme.Subsystem]{node.NVMe, fromNVMe}}
 	}
-	return iscsiProtocol{node.ISCSI}
+	return iscsiProtocol{server[iscsi.Target]{node.ISCSI, fromISCSI}}
+}
+
+// server is the part of a protocol that is the same for both.
+type server[T serve.Export] struct {
+	node.TargetServer[T]
+	describe func(T) target
+}
+
+func (s server[T]) target(export T) target {
+	t := s.describe(export)
+	t.Ref = export.Ref()
+	t.connected = func(ctx context.Context) ([]string, error) { return s.Connected(ctx, export) }
+	return t
+}
+
+func (s server[T]) saved(owner string) (*target, error) {
+	saved, err := s.Saved(owner)
+	if saved == nil {
+		return nil, err
+	}
+	return new(s.target(*saved)), err
+}
+
+func (s server[T]) list() (targets []target, err error) {
+	saved, err := s.List()
+	for _, one := range saved {
+		targets = append(targets, s.target(one))
+	}
+	return targets, host.UnlessDamaged(err)
 }
 
 // target is an iSCSI target or an NVMe subsystem.
 type target struct {
-	owner, zvol  string
-	name, serial string
+	serve.Ref
+	name string
 	// lun is nil for NVMe.
 	lun                 *int32
 	portals, initiators []string
+	// connected lists the initiators that are logged in.
+	connected func(context.Context) ([]string, error)
 }
 
 func (t *target) admits(initiator string) bool {

@@ -51,7 +51,7 @@ func (r reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resul
 		return ctrl.Result{}, p.answer(ctx, errors.Join(p.dropUnlisted(ctx), p.withdrawIfDatasetDeleted(ctx)))
 	}
 	err = p.sync(ctx)
-	return p.Finish(ctx, p.answer(ctx, cmp.Or(p.dropUnlisted(ctx), err)))
+	return p.Finish(ctx, p.answer(ctx, outcome.First(ctx, p.dropUnlisted(ctx), err)))
 }
 
 type pass struct {
@@ -132,7 +132,7 @@ func (p *pass) sync(ctx context.Context) error {
 	case p.saved == nil:
 		return outcome.Paused("the target is not set up")
 	}
-	return p.describe(*p.saved)
+	return p.describe(ctx, *p.saved)
 }
 
 // rest leaves a claim's volume without a target, which would keep its own node from mounting it.
@@ -172,7 +172,7 @@ func (p *pass) serve(ctx context.Context, zvol *zfs.Dataset) error {
 	var syncErr error
 	if !want.readOnly {
 		// A failure must not keep a node admitted that is to be cut off.
-		syncErr = p.Node.WriteThrough(ctx, zvol)
+		syncErr = p.Pool.WriteThrough(ctx, zvol)
 	}
 	if err := plan.serve(ctx); err != nil {
 		p.Usable = p.saved != nil && errors.Is(err, host.ErrFull)
@@ -180,9 +180,9 @@ func (p *pass) serve(ctx context.Context, zvol *zfs.Dataset) error {
 	}
 	// Only now is the identity fixed, so that one which was refused can still be corrected.
 	// It follows from the zvol's GUID and the saved target, so a pool that is too full for it withholds nothing.
-	identityErr := p.storeIdentity(ctx, zvol, plan.marks)
+	_, identityErr := p.Pool.EnsureProperties(ctx, zvol, plan.marks)
 	p.access = accessTo(zvol, plan.target)
-	return cmp.Or(p.describe(plan.target), plan.secretErr, checkWritable(want), syncErr, identityErr)
+	return outcome.First(ctx, p.describe(ctx, plan.target), plan.secretErr, checkWritable(want), syncErr, identityErr)
 }
 
 // checkWritable refuses a zvol that would fail the writes that the export allows.
@@ -201,17 +201,11 @@ func (p *pass) zvol(ctx context.Context) (*zfs.Dataset, error) {
 		return nil, outcome.Stall(v1alpha1.ReasonWrongType, fmt.Sprintf(
 			"Dataset %s is a filesystem: share it with its spec.nfs, or export a Dataset that has spec.volume", dataset.Name))
 	}
-	notReady := outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf("Dataset %s has no device yet: see its status", dataset.Name))
-	if dataset.Status.GUID == "" {
-		return nil, notReady
+	d, err := p.DatasetOf(ctx, dataset)
+	if d == nil {
+		return nil, cmp.Or[error](err, outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf("Dataset %s has no device yet: see its status", dataset.Name)))
 	}
-	d, err := p.Node.Catalog.Get(ctx, dataset.Status.ZFSName)
-	if err != nil {
-		return nil, err
-	}
-	if !d.Is(zfs.DatasetOwner(dataset.Name), dataset.Status.GUID) {
-		return nil, notReady
-	}
+	p.Pool = p.Node.Pools.Of(d.Name)
 	if d.Hidden {
 		return nil, outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf(
 			"Dataset %s has no device, with %s: name volmode in its spec.properties", dataset.Name, d.Setting("volmode")))
@@ -238,10 +232,10 @@ func (p *pass) wanted(ctx context.Context, zvol *zfs.Dataset) (wanted, error) {
 	return want, err
 }
 
-func (p *pass) describe(t target) error {
-	connected, err := p.protocol.Connected(p.obj.Name)
+func (p *pass) describe(ctx context.Context, t target) error {
+	connected, err := t.connected(ctx)
 	status := &p.obj.Status
-	status.Target, status.Serial, status.LUN, status.Portals = t.name, t.serial, t.lun, t.portals
+	status.Target, status.Serial, status.LUN, status.Portals = t.name, t.Serial, t.lun, t.portals
 	status.ConnectedInitiators = connected[:min(len(connected), maxConnected)]
 	p.Usable = true
 	return err

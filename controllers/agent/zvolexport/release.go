@@ -55,7 +55,7 @@ func cutOff(ctx context.Context, a *base.Agent, t base.Attachment, export *v1alp
 	for _, target := range targets {
 		orphan, err := isOrphan(ctx, a.Client, target, t.Via)
 		if orphan {
-			err = server.Drop(ctx, target.owner, initiators)
+			err = server.Drop(ctx, target.Owner, initiators)
 		}
 		if err != nil {
 			return err

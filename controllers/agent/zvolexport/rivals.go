@@ -68,18 +68,18 @@ func (p *pass) withdrawOrphan(ctx context.Context, zvol *zfs.Dataset, via v1alph
 	server := protocolOf(p.Node, via)
 	targets, err := server.list()
 	for _, target := range targets {
-		if target.zvol != zvol.Name {
+		if target.Dataset != zvol.Name {
 			continue
 		}
 		if orphan, err := isOrphan(ctx, p.Live, target, via); !orphan {
 			return err
 		}
-		return server.Withdraw(ctx, target.owner)
+		return server.Withdraw(ctx, target.Owner)
 	}
 	return err
 }
 
 func isOrphan(ctx context.Context, reader client.Reader, t target, via v1alpha1.Protocol) (bool, error) {
-	owner, err := base.Lookup[v1alpha1.ZVolExport](ctx, reader, t.owner)
+	owner, err := base.Lookup[v1alpha1.ZVolExport](ctx, reader, t.Owner)
 	return err == nil && (owner == nil || owner.Transport() != via), err
 }

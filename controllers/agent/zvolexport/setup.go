@@ -2,11 +2,11 @@ package zvolexport
 
 import (
 	"context"
+	"errors"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -33,8 +33,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, a *base.Agent) error {
 	exportsOfDataset := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
 		return exports(ctx, nil, client.MatchingFields{byDataset: datasetOf(o)})
 	})
-	err = ctrl.NewControllerManagedBy(mgr).
-		Named("zvolexport").
+	err = a.Register(base.Controller{Name: "zvolexport", Reconciler: reconciler{a}}, ctrl.NewControllerManagedBy(mgr).
 		// An export that waits for its rival gets a pass too.
 		Watches(&v1alpha1.ZVolExport{}, exportsOfDataset).
 		Watches(&v1alpha1.Dataset{}, exportsOfDataset).
@@ -45,25 +44,12 @@ func Setup(ctx context.Context, mgr ctrl.Manager, a *base.Agent) error {
 		})).
 		Watches(&v1alpha1.ZNode{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {
 			return exports(ctx, nil)
-		}), builder.WithPredicates(base.AddressesChanged)).
-		WithOptions(base.ControllerOptions()).
-		Complete(reconciler{a})
-	if err != nil {
-		return err
-	}
-
-	dataset := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []ctrl.Request {
-		if name := datasetOf(o); name != "" {
-			return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: name}}}
-		}
-		return nil
-	})
-	return ctrl.NewControllerManagedBy(mgr).
-		Named("unexported").
+		}), base.AddressesChanged))
+	dataset := base.Enqueue(func(_ context.Context, o client.Object) []ctrl.Request { return base.Request(datasetOf(o)) })
+	unexported := base.Controller{Name: "unexported", Reconciler: reconcile.Func(reconciler{a}.reconcileUnexported)}
+	return errors.Join(err, a.Register(unexported, ctrl.NewControllerManagedBy(mgr).
 		Watches(&v1alpha1.ZVolExport{}, dataset).
-		Watches(&storagev1.VolumeAttachment{}, dataset).
-		WithOptions(base.ControllerOptions()).
-		Complete(reconcile.Func(reconciler{a}.reconcileUnexported))
+		Watches(&storagev1.VolumeAttachment{}, dataset)))
 }
 
 // datasetOf returns the name of the Dataset that an object is about, or "".

@@ -44,6 +44,14 @@ func IsReady(obj v1alpha1.Object) bool {
 	return meta.IsStatusConditionTrue(obj.Common().Conditions, v1alpha1.Ready)
 }
 
+// ReadyReason returns the reason of Ready, or "". Code decides by this, and never by the summary, which is for people.
+func ReadyReason(obj v1alpha1.Object) v1alpha1.Reason {
+	if ready := Get(obj, v1alpha1.Ready); ready != nil {
+		return v1alpha1.Reason(ready.Reason)
+	}
+	return ""
+}
+
 func summarize(obj v1alpha1.Object) {
 	status := obj.Common()
 	status.ObservedGeneration = obj.GetGeneration()

@@ -19,48 +19,34 @@ var errNoKey = errors.New("its key is not loaded")
 
 // Restore imports, then mounts, and only then serves. What fails is left out, and the rest goes on.
 func Restore(ctx context.Context, n *node.Node) error {
-	records, err := n.Pools.List()
+	records, err := n.PoolRecords.List()
 	errs := []error{err, tune(ctx, n)}
 	if len(records) > 0 {
 		if err := n.LoadZFS(ctx); err != nil {
 			return err
 		}
 		pools, err := importAll(ctx, n, records)
-		errs = append(errs, err, n.Mounts.MountAll(ctx, pools...))
+		errs = append(errs, err, n.Pools.MountAll(ctx, pools...))
 	}
-	errs = append(errs, n.NFS.Restore(ctx), sidelineMissing(ctx, n), n.SMB.Restore(ctx))
-
-	targets, err := n.ISCSI.List()
-	errs = append(errs, err)
-	for _, target := range targets {
-		err := awaitZvol(ctx, n, target.Dataset, zfs.MarkSerial, target.Serial)
+	errs = append(errs, n.NFS.Restore(ctx))
+	exports, err := n.Exports()
+	errs = append(errs, err, sidelineMissing(ctx, n, exports), n.SMB.Restore(ctx))
+	for _, target := range exports.Targets() {
+		err := awaitZvol(ctx, n, target)
 		if err == nil {
-			err = n.ISCSI.Serve(ctx, target)
+			err = target.Serve(ctx)
 		}
 		if err != nil && !errors.Is(err, errNoKey) {
-			errs = append(errs, fmt.Errorf("target %s: %w", target.Name, err))
-		}
-	}
-
-	subsystems, err := n.NVMe.List()
-	errs = append(errs, err)
-	for _, subsystem := range subsystems {
-		err := awaitZvol(ctx, n, subsystem.Dataset, zfs.MarkUUID, subsystem.UUID)
-		if err == nil {
-			err = n.NVMe.Serve(ctx, subsystem)
-		}
-		if err != nil && !errors.Is(err, errNoKey) {
-			errs = append(errs, fmt.Errorf("subsystem %s: %w", subsystem.NQN, err))
+			errs = append(errs, fmt.Errorf("the %s target of %s: %w", target.Protocol, target.Owner, err))
 		}
 	}
 	return errors.Join(errs...)
 }
 
 // sidelineMissing keeps the NFS shares of a pool that could not be imported from holding up the clients of the others.
-func sidelineMissing(ctx context.Context, n *node.Node) error {
-	exports, err := n.NFS.List()
+func sidelineMissing(ctx context.Context, n *node.Node, exports node.Exports) (err error) {
 	for _, e := range exports {
-		if n.ZFS.Check(zfs.PoolOf(e.Dataset)) != nil {
+		if e.Protocol == node.ProtocolNFS && n.ZFS.Check(zfs.PoolOf(e.Dataset)) != nil {
 			err = errors.Join(err, n.NFS.Sideline(ctx, e.Owner))
 		}
 	}
@@ -120,13 +106,17 @@ func importAll(ctx context.Context, n *node.Node, records []node.PoolRecord) (im
 	return imported, err
 }
 
-// awaitZvol waits for the device of a zvol that must still have this identity in its mark.
-func awaitZvol(ctx context.Context, n *node.Node, name, mark, identity string) error {
-	zvol, err := n.Catalog.Get(ctx, name)
+// awaitZvol waits for the device of a target's zvol, which must still have the target's identity in its mark.
+func awaitZvol(ctx context.Context, n *node.Node, target node.Export) error {
+	name, mark := target.Dataset, zfs.MarkSerial
+	if target.Protocol == node.ProtocolNVMe {
+		mark = zfs.MarkUUID
+	}
+	zvol, err := n.Pools.Of(name).Get(ctx, name)
 	switch {
 	case err != nil:
 		return err
-	case zvol == nil || zvol.Local[mark] != identity:
+	case zvol == nil || zvol.Local[mark] != target.Serial:
 		return fmt.Errorf("%s is not the zvol that it served", name)
 	case zvol.Locked:
 		return errNoKey

@@ -23,8 +23,8 @@ func serving(t *testing.T) *fakenode.Host {
 	n := h.Start()
 	read, err := n.ZFS.ReadPool(t.Context(), pool)
 	require.NoError(t, err)
-	require.NoError(t, n.Pools.Put("tank", node.PoolRecord{Name: pool, GUID: read.GUID}))
-	require.NoError(t, n.Pools.Put("unborn", node.PoolRecord{Name: "unborn"}))
+	require.NoError(t, n.PoolRecords.Put("tank", node.PoolRecord{Name: pool, GUID: read.GUID}))
+	require.NoError(t, n.PoolRecords.Put("unborn", node.PoolRecord{Name: "unborn"}))
 	require.NoError(t, n.ISCSI.Serve(t.Context(), iscsi.Target{Owner: "lun", Dataset: pool + "/lun", Serial: "s1"}))
 	h.ForgetCalls()
 	return h

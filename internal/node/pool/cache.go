@@ -1,227 +1,202 @@
-package zfs
+package pool
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
-// Catalog remembers each pool's datasets, so that a pass that finds nothing to do runs no command.
-// Whoever is about to change a dataset, or to call it missing, uses Reread.
-type Catalog struct {
-	client *Client
-	mu     sync.Mutex
-	pools  map[string]*catalogPool
-	// naming has the locks of KeepNames, which outlast Forget.
-	naming map[string]*sync.RWMutex
+// cache has a pool's datasets as last read, so that a pass that finds nothing to do runs no command.
+type cache struct {
+	// datasets is nil until the pool has been read.
+	datasets map[string]*zfs.Dataset
+	// newer has what was read while the whole pool is being read. A nil dataset is one that is gone.
+	newer map[string]*zfs.Dataset
 }
 
-type catalogPool struct {
-	// refreshing is held while the whole pool is read.
-	refreshing sync.Mutex
-	// Guarded by Catalog.mu. A nil dataset in newer is one that is gone.
-	datasets map[string]*Dataset
-	newer    map[string]*Dataset
+func (c *cache) put(name string, d *zfs.Dataset) {
+	if c.newer != nil {
+		c.newer[name] = d
+	}
+	if d == nil {
+		delete(c.datasets, name)
+	} else if c.datasets != nil {
+		c.datasets[name] = d
+	}
 }
 
-// NewCatalog returns an empty Catalog.
-func NewCatalog(client *Client) *Catalog {
-	return &Catalog{client: client, pools: map[string]*catalogPool{}, naming: map[string]*sync.RWMutex{}}
+// Check returns nil if the pool is imported and not suspended. It runs no command.
+func (p *Pool) Check() error {
+	err := p.zfs.Check(p.Name)
+	if err != nil {
+		// The name may next belong to another pool.
+		p.forget()
+	}
+	return err
 }
 
 // Get returns a dataset as last read, or nil if it was not there. It fails if the pool is away or suspended.
-func (c *Catalog) Get(ctx context.Context, name string) (*Dataset, error) {
-	p, err := c.load(ctx, PoolOf(name))
-	if err != nil {
-		return nil, err
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return p.datasets[name], nil
-}
-
-// List returns a pool's datasets as last read, parents first.
-func (c *Catalog) List(ctx context.Context, pool string) ([]*Dataset, error) {
-	return c.Select(ctx, pool, func(*Dataset) bool { return true })
-}
-
-// Select is List for only the datasets that match, which saves sorting the others.
-func (c *Catalog) Select(ctx context.Context, pool string, match func(*Dataset) bool) ([]*Dataset, error) {
-	p, err := c.load(ctx, pool)
-	if err != nil {
-		return nil, err
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	var found []*Dataset
-	for _, d := range p.datasets {
-		if match(d) {
-			found = append(found, d)
-		}
-	}
-	slices.SortFunc(found, func(a, b *Dataset) int { return strings.Compare(a.Name, b.Name) })
-	return found, nil
-}
-
-// Find returns a dataset of any known pool that matches, or nil.
-func (c *Catalog) Find(match func(*Dataset) bool) *Dataset {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, p := range c.pools {
-		for _, d := range p.datasets {
-			if match(d) {
-				return d
-			}
-		}
-	}
-	return nil
-}
-
-// FindAll returns the datasets of all known pools that match, in no order.
-func (c *Catalog) FindAll(match func(*Dataset) bool) (found []*Dataset) {
-	c.Find(func(d *Dataset) bool {
-		if match(d) {
-			found = append(found, d)
-		}
-		return false
-	})
-	return found
-}
-
-// Count is the number of datasets in all known pools.
-func (c *Catalog) Count() (count int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, p := range c.pools {
-		count += len(p.datasets)
-	}
-	return count
-}
-
-// Pools lists the pools that have been asked for.
-func (c *Catalog) Pools() []string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Collect(maps.Keys(c.pools))
-}
-
-// Reread reads one dataset afresh, and remembers it.
-func (c *Catalog) Reread(ctx context.Context, name string) (*Dataset, error) {
-	p, err := c.load(ctx, PoolOf(name))
-	if err != nil {
-		return nil, err
-	}
-	d, err := c.client.Get(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	p.remember(name, d)
-	return d, nil
-}
-
-func (p *catalogPool) remember(name string, d *Dataset) {
-	if p.datasets != nil {
-		put(p.datasets, name, d)
-	}
-	if p.newer != nil {
-		p.newer[name] = d
-	}
-}
-
-// Made reads a dataset that must exist.
-func (c *Catalog) Made(ctx context.Context, name string) (*Dataset, error) {
-	d, err := c.Reread(ctx, name)
-	if err == nil && d == nil {
-		err = fmt.Errorf("%s: %w", name, ErrChanging)
+func (p *Pool) Get(ctx context.Context, name string) (d *zfs.Dataset, err error) {
+	c, err := p.load(ctx)
+	if err == nil {
+		p.guarded(func() { d = c.datasets[name] })
 	}
 	return d, err
 }
 
-// Again rereads a dataset that must still be the same one, with the same owner. With an error it returns d.
-func (c *Catalog) Again(ctx context.Context, d *Dataset) (*Dataset, error) {
-	now, err := c.Made(ctx, d.Name)
+// Select returns the datasets that match as last read, parents first. It fails as Get does.
+func (p *Pool) Select(ctx context.Context, match func(*zfs.Dataset) bool) (found []*zfs.Dataset, err error) {
+	c, err := p.load(ctx)
+	if err == nil {
+		p.guarded(func() { found = c.matching(match) })
+	}
+	slices.SortFunc(found, func(a, b *zfs.Dataset) int { return strings.Compare(a.Name, b.Name) })
+	return found, err
+}
+
+// List is Select for all datasets.
+func (p *Pool) List(ctx context.Context) ([]*zfs.Dataset, error) {
+	return p.Select(ctx, func(*zfs.Dataset) bool { return true })
+}
+
+// Subtree is Select for a dataset and all below it.
+func (p *Pool) Subtree(ctx context.Context, top string) ([]*zfs.Dataset, error) {
+	return p.Select(ctx, func(d *zfs.Dataset) bool { return mounts.Within(d.Name, top) })
+}
+
+// FindAll returns the datasets that match in no order, or none if the pool has not been read. It never runs a command, nor waits for one.
+func (p *Pool) FindAll(match func(*zfs.Dataset) bool) (found []*zfs.Dataset) {
+	p.guarded(func() {
+		if p.cache != nil {
+			found = p.cache.matching(match)
+		}
+	})
+	return found
+}
+
+// Find returns one of those that FindAll would, or nil.
+func (p *Pool) Find(match func(*zfs.Dataset) bool) *zfs.Dataset { return first(p.FindAll(match)) }
+
+func (c *cache) matching(match func(*zfs.Dataset) bool) (found []*zfs.Dataset) {
+	for _, d := range c.datasets {
+		if match(d) {
+			found = append(found, d)
+		}
+	}
+	return found
+}
+
+// Read reads a dataset afresh, for a caller that is about to change it or to call it missing. It is nil if there is none.
+func (p *Pool) Read(ctx context.Context, name string) (*zfs.Dataset, error) {
+	c, err := p.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	d, err := p.zfs.Get(ctx, name)
+	if err == nil {
+		p.guarded(func() { c.put(name, d) })
+	}
+	return d, err
+}
+
+// ReadExisting is Read for a dataset that was there a moment ago.
+func (p *Pool) ReadExisting(ctx context.Context, name string) (*zfs.Dataset, error) {
+	d, err := p.Read(ctx, name)
+	if err == nil && d == nil {
+		err = fmt.Errorf("%s: %w", name, zfs.ErrChanging)
+	}
+	return d, err
+}
+
+// Reload is Read for a dataset that must still be the same one, with the same owner. With an error it returns d.
+func (p *Pool) Reload(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+	now, err := p.ReadExisting(ctx, d.Name)
 	if err != nil {
 		return d, err
 	}
 	if now.GUID != d.GUID || now.Owner() != d.Owner() {
-		return d, fmt.Errorf("%s: %w", d.Name, ErrChanging)
+		return d, fmt.Errorf("%s: %w", d.Name, zfs.ErrChanging)
 	}
 	return now, nil
 }
 
-// Refresh reads the whole pool afresh, with one command.
-func (c *Catalog) Refresh(ctx context.Context, pool string) error {
-	p, _ := c.entry(pool)
-	p.refreshing.Lock()
-	defer p.refreshing.Unlock()
-	return c.refresh(ctx, pool, p)
-}
-
-// Forget drops what is known of a pool, whose name may next belong to another.
-func (c *Catalog) Forget(pool string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.pools, pool)
-}
-
-func (c *Catalog) entry(pool string) (p *catalogPool, loaded bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.pools[pool] == nil {
-		c.pools[pool] = &catalogPool{}
-	}
-	return c.pools[pool], c.pools[pool].datasets != nil
-}
-
-func (c *Catalog) load(ctx context.Context, pool string) (*catalogPool, error) {
-	if err := c.client.Check(pool); err != nil {
-		c.Forget(pool)
+// ReadAll is List from a fresh read during which nothing is renamed, so that what it lacks is gone.
+func (p *Pool) ReadAll(ctx context.Context) ([]*zfs.Dataset, error) {
+	unlock, err := p.RLock(ctx, p.Name)
+	if err != nil {
 		return nil, err
 	}
-	p, loaded := c.entry(pool)
-	if loaded {
-		return p, nil
+	defer unlock()
+	if _, err := p.refresh(ctx, true); err != nil {
+		return nil, err
 	}
-	p.refreshing.Lock()
-	defer p.refreshing.Unlock()
-	// Only a refresh sets datasets, so holding its lock is enough to see whether another caller was faster.
-	if p.datasets != nil {
-		return p, nil
-	}
-	return p, c.refresh(ctx, pool, p)
+	return p.List(ctx)
 }
 
-// refresh lets what was reread while it ran win, because its own output may predate that.
-func (c *Catalog) refresh(ctx context.Context, pool string, p *catalogPool) error {
-	c.mu.Lock()
-	p.newer = map[string]*Dataset{}
-	c.mu.Unlock()
-
-	datasets, err := c.client.GetAll(ctx, pool)
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if err == nil {
-		for name, d := range p.newer {
-			put(datasets, name, d)
-		}
-		p.datasets = datasets
-	} else if c.client.Check(pool) != nil {
-		delete(c.pools, pool)
-	}
-	p.newer = nil
+// Resync reads all datasets afresh and tells the node. It is the answer to ZFS's events, and to a change of which none tells.
+func (p *Pool) Resync(ctx context.Context) error {
+	defer p.host.DatasetsChanged(p.Name)
+	_, err := p.refresh(ctx, true)
 	return err
 }
 
-func put(datasets map[string]*Dataset, name string, d *Dataset) {
-	if d == nil {
-		delete(datasets, name)
-	} else {
-		datasets[name] = d
+func (p *Pool) guarded(access func()) {
+	p.all.mu.Lock()
+	defer p.all.mu.Unlock()
+	access()
+}
+
+// forget has the pool read anew when it is next asked for.
+func (p *Pool) forget() { p.guarded(func() { p.cache = nil }) }
+
+func (p *Pool) current() (c *cache, loaded bool) {
+	p.guarded(func() {
+		p.cache = cmp.Or(p.cache, &cache{})
+		c, loaded = p.cache, p.cache.datasets != nil
+	})
+	return c, loaded
+}
+
+func (p *Pool) load(ctx context.Context) (*cache, error) {
+	if err := p.Check(); err != nil {
+		return nil, err
 	}
+	if c, loaded := p.current(); loaded {
+		return c, nil
+	}
+	return p.refresh(ctx, false)
+}
+
+// refresh reads the whole pool with one command. Unless always is set, another caller's first read will do.
+// What was read of single datasets meanwhile wins, because the command's output may predate that.
+func (p *Pool) refresh(ctx context.Context, always bool) (*cache, error) {
+	unlock, err := p.serialize(ctx, "read", p.Name)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	c, loaded := p.current()
+	if loaded && !always {
+		return c, nil
+	}
+	p.guarded(func() { c.newer = map[string]*zfs.Dataset{} })
+	datasets, err := p.zfs.GetAll(ctx, p.Name)
+	p.guarded(func() {
+		newer := c.newer
+		if c.newer = nil; err == nil {
+			c.datasets = datasets
+			for name, d := range newer {
+				c.put(name, d)
+			}
+		}
+	})
+	if err != nil {
+		_ = p.Check() // forgets a pool that has left
+	}
+	return c, err
 }

@@ -1,4 +1,4 @@
-package node
+package pool
 
 import (
 	"context"
@@ -24,63 +24,57 @@ const (
 func IsUnfinishedCopy(name string) bool { return strings.HasPrefix(path.Base(name), copyPrefix) }
 
 // CopyTo hides a dataset that is no longer served, and copies it with its snapshots and own properties to a name in
-// the same pool, where it gets the parent's key. The caller goes on with Trash.Revive. It can be repeated after a crash.
-func (n *Node) CopyTo(ctx context.Context, original *zfs.Dataset, name string) (*zfs.Dataset, error) {
-	offers, err := n.OffersOf(zfs.PoolOf(name))
+// the same pool, where it gets the parent's key. The caller goes on with Revive. It can be repeated after a crash.
+func (p *Pool) CopyTo(ctx context.Context, original *zfs.Dataset, name string) (*zfs.Dataset, error) {
+	original, err := p.Reload(ctx, original)
 	if err != nil {
 		return nil, err
 	}
-	if err := n.Withdraw(ctx, offers.Of(name)); err != nil {
+	if err := p.host.Unmounting(ctx, func() error { return p.hide(ctx, original, nil) }, original); err != nil {
 		return nil, err
 	}
-	if original, err = n.Catalog.Again(ctx, original); err != nil {
-		return nil, err
-	}
-	if err := n.Unmounting(ctx, func() error { return n.Trash.Hide(ctx, original) }, original); err != nil {
-		return nil, err
-	}
-	if original, err = n.Catalog.Again(ctx, original); err != nil {
+	if original, err = p.Reload(ctx, original); err != nil {
 		return nil, err
 	}
 	unfinished := path.Join(path.Dir(name), copyPrefix+original.GUID)
-	if err := n.sendSnapshots(ctx, original, unfinished); err != nil {
+	if err := p.sendSnapshots(ctx, original, unfinished); err != nil {
 		return nil, err
 	}
-	properties, err := n.ownProperties(ctx, original)
+	properties, err := p.ownProperties(ctx, original)
 	if err != nil {
 		return nil, err
 	}
 	properties[zfs.MarkReplaces] = original.GUID
-	if err := n.ZFS.Set(ctx, unfinished, properties); err != nil {
+	if err := p.zfs.Set(ctx, unfinished, properties); err != nil {
 		return nil, err
 	}
-	return n.Catalog.Rename(ctx, unfinished, name)
+	return p.Rename(ctx, unfinished, name)
 }
 
 // sendSnapshots sends those that the copy does not have yet.
-func (n *Node) sendSnapshots(ctx context.Context, original *zfs.Dataset, to string) error {
+func (p *Pool) sendSnapshots(ctx context.Context, original *zfs.Dataset, to string) error {
 	last := original.Name + "@" + copySnapshot
-	if taken, err := n.ZFS.GetSnapshot(ctx, last); err != nil {
+	if taken, err := p.zfs.GetSnapshot(ctx, last); err != nil {
 		return err
 	} else if taken == nil {
-		if err := n.ZFS.TakeSnapshot(ctx, last, nil); err != nil {
+		if err := p.zfs.TakeSnapshot(ctx, last, nil); err != nil {
 			return err
 		}
 	}
-	snapshots, err := n.ZFS.Snapshots(ctx, original.Name)
+	snapshots, err := p.zfs.Snapshots(ctx, original.Name)
 	if err != nil {
 		return err
 	}
-	if partial, err := n.Catalog.Reread(ctx, to); err != nil {
+	if partial, err := p.Read(ctx, to); err != nil {
 		return err
 	} else if partial != nil {
-		if err := n.ZFS.DropAnyPartial(ctx, to); err != nil {
+		if err := p.zfs.DropAnyPartial(ctx, to); err != nil {
 			return err
 		}
 	}
 	var from string
 	for _, s := range snapshots {
-		if err := n.sendSnapshot(ctx, s, from, to); err != nil {
+		if err := p.sendSnapshot(ctx, s, from, to); err != nil {
 			return err
 		}
 		from = "@" + s.Short()
@@ -88,18 +82,18 @@ func (n *Node) sendSnapshots(ctx context.Context, original *zfs.Dataset, to stri
 	return nil
 }
 
-func (n *Node) sendSnapshot(ctx context.Context, s *zfs.Snapshot, from, to string) error {
-	arrived, err := n.ZFS.GetSnapshot(ctx, to+"@"+s.Short())
+func (p *Pool) sendSnapshot(ctx context.Context, s *zfs.Snapshot, from, to string) error {
+	arrived, err := p.zfs.GetSnapshot(ctx, to+"@"+s.Short())
 	if err == nil && arrived == nil {
-		err = n.ZFS.Send(ctx, zfs.Stream{Dataset: s.Dataset(), Snapshot: s.Short(), From: from}, func(stream io.Reader) error {
-			return n.ZFS.Receive(ctx, to, s.Short(), stream)
+		err = p.zfs.Send(ctx, zfs.Stream{Dataset: s.Dataset(), Snapshot: s.Short(), From: from}, func(stream io.Reader) error {
+			return p.zfs.Receive(ctx, to, s.Short(), stream)
 		})
 	}
 	if err == nil && from == "" {
 		// Mounted by a reboot, it would be changed by the first look, and take no further stream.
 		var d *zfs.Dataset
-		if d, err = n.Catalog.Made(ctx, to); err == nil {
-			err = n.ZFS.Set(ctx, to, trash.Hidden(d))
+		if d, err = p.ReadExisting(ctx, to); err == nil {
+			err = p.zfs.Set(ctx, to, trash.Hidden(d))
 		}
 	}
 	// A snapshot takes user properties only, though it reports a zvol's size as its own.
@@ -108,12 +102,12 @@ func (n *Node) sendSnapshot(ctx context.Context, s *zfs.Snapshot, from, to strin
 	if err != nil || len(own) == 0 {
 		return err
 	}
-	return n.ZFS.Set(ctx, to+"@"+s.Short(), own)
+	return p.zfs.Set(ctx, to+"@"+s.Short(), own)
 }
 
 // ownProperties returns what can be set of a dataset's own. Its refquota is left to its spec, since the data may exceed it.
-func (n *Node) ownProperties(ctx context.Context, d *zfs.Dataset) (zfs.Properties, error) {
-	versions, err := n.ZFS.Versions(ctx)
+func (p *Pool) ownProperties(ctx context.Context, d *zfs.Dataset) (zfs.Properties, error) {
+	versions, err := p.zfs.Versions(ctx)
 	target := props.Filesystem
 	if d.Volume {
 		target = props.Volume
@@ -132,33 +126,30 @@ func (n *Node) ownProperties(ctx context.Context, d *zfs.Dataset) (zfs.Propertie
 
 // DropOriginal destroys a dataset without children, once its copy is seen to have each of its snapshots and it has
 // nothing besides. Without a copy, it destroys only a dataset that has no snapshots.
-func (n *Node) DropOriginal(ctx context.Context, original, copied *zfs.Dataset) error {
+func (p *Pool) DropOriginal(ctx context.Context, original, copied *zfs.Dataset) error {
 	if copied != nil {
-		if err := n.dropCopiedSnapshots(ctx, original, copied); err != nil {
+		if err := p.dropCopiedSnapshots(ctx, original, copied); err != nil {
 			return err
 		}
 	}
-	if err := n.ZFS.Destroy(ctx, original.Name); err != nil {
+	if err := p.destroy(ctx, original.Name); err != nil || copied == nil {
 		return err
 	}
-	if _, err := n.Catalog.Reread(ctx, original.Name); err != nil || copied == nil {
-		return err
-	}
-	return n.ZFS.DropSnapshots(ctx, copied.Name, []string{copySnapshot})
+	return p.zfs.DropSnapshots(ctx, copied.Name, []string{copySnapshot})
 }
 
-func (n *Node) dropCopiedSnapshots(ctx context.Context, original, copied *zfs.Dataset) error {
-	snapshots, err := n.ZFS.Snapshots(ctx, original.Name)
+func (p *Pool) dropCopiedSnapshots(ctx context.Context, original, copied *zfs.Dataset) error {
+	snapshots, err := p.zfs.Snapshots(ctx, original.Name)
 	if err != nil || len(snapshots) == 0 {
 		return err
 	}
 	last := snapshots[len(snapshots)-1]
-	written, err := n.ZFS.WrittenSince(ctx, last)
+	written, err := p.zfs.WrittenSince(ctx, last)
 	if err != nil {
 		return err
 	}
 	// A stream is taken only on top of the one before it, so the last stands for all.
-	arrived, err := n.ZFS.GetSnapshot(ctx, copied.Name+"@"+last.Short())
+	arrived, err := p.zfs.GetSnapshot(ctx, copied.Name+"@"+last.Short())
 	if err != nil {
 		return err
 	}
@@ -169,5 +160,5 @@ func (n *Node) dropCopiedSnapshots(ctx context.Context, original, copied *zfs.Da
 	for _, s := range snapshots {
 		names = append(names, s.Short())
 	}
-	return n.ZFS.DropSnapshots(ctx, original.Name, names)
+	return p.zfs.DropSnapshots(ctx, original.Name, names)
 }

@@ -1,4 +1,4 @@
-package node
+package pool
 
 import (
 	"context"
@@ -16,15 +16,15 @@ const syncProperty = "sync"
 func SyncIsChosen(d *zfs.Dataset) bool { return props.IsManaged(d, syncProperty) }
 
 // WriteThrough gives a zvol sync=always, unless its sync is chosen. Neither of the kernel's targets can turn off a device's cache.
-func (n *Node) WriteThrough(ctx context.Context, zvol *zfs.Dataset) error {
+func (p *Pool) WriteThrough(ctx context.Context, zvol *zfs.Dataset) error {
 	if SyncIsChosen(zvol) || zvol.Local[syncProperty] == "always" {
 		return nil
 	}
 	// The spec may have named it since the zvol was read.
-	zvol, err := n.Catalog.Again(ctx, zvol)
+	zvol, err := p.Reload(ctx, zvol)
 	if err != nil || SyncIsChosen(zvol) {
 		return err
 	}
-	_, err = n.Mark(ctx, zvol, zfs.Properties{syncProperty: "always"})
+	_, err = p.SetProperties(ctx, zvol, zfs.Properties{syncProperty: "always"})
 	return err
 }

@@ -1,148 +1,198 @@
-package node
+package pool
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 
-	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
-// verdictLife is how long a key is believed to fit, or not to. Only a zfs change-key by hand, of which no event tells, can change that.
-const verdictLife = 6 * time.Hour
+// keyCheckLife is how long a key is believed to fit, or not to. Only a zfs change-key by hand, of which no event tells, can change that.
+const keyCheckLife = 6 * time.Hour
 
-// keyhole remembers which keys fit one encryption root. Its lock is held during each command that takes a key.
-type keyhole struct {
-	sync.Mutex
-	verdicts map[[sha256.Size]byte]bool
-	// The verdicts were reached since then, with the root in this state.
+// keyChecks remembers which keys fit one encryption root, by their hashes.
+type keyChecks struct {
+	fits map[[sha256.Size]byte]bool
+	// The checks were made since then, with the root in this state.
 	since  time.Time
 	format zfs.KeyFormat
 	locked bool
 }
 
-func (h *keyhole) reset(format zfs.KeyFormat, locked bool) {
-	h.verdicts, h.since, h.format, h.locked = map[[sha256.Size]byte]bool{}, time.Now(), format, locked
+func (c *keyChecks) reset(format zfs.KeyFormat, locked bool) {
+	*c = keyChecks{fits: map[[sha256.Size]byte]bool{}, since: time.Now(), format: format, locked: locked}
 }
 
-// keyhole returns the root's, locked.
-func (n *Node) keyhole(root *zfs.Dataset) *keyhole {
-	entry, _ := n.keyholes.LoadOrStore(root.GUID, &keyhole{})
-	h := entry.(*keyhole)
-	h.Lock()
-	if time.Since(h.since) > verdictLife || h.format != root.KeyFormat || h.locked != root.Locked {
-		h.reset(root.KeyFormat, root.Locked)
+// withKey runs one command at a time that takes the key of a root.
+func (p *Pool) withKey(ctx context.Context, root *zfs.Dataset, command func(*keyChecks) error) error {
+	unlock, err := p.serialize(ctx, "key", root.GUID)
+	if err != nil {
+		return err
 	}
-	return h
+	defer unlock()
+	entry, _ := p.keys.LoadOrStore(root.GUID, &keyChecks{})
+	checks := entry.(*keyChecks)
+	if time.Since(checks.since) > keyCheckLife || checks.format != root.KeyFormat || checks.locked != root.Locked {
+		checks.reset(root.KeyFormat, root.Locked)
+	}
+	return command(checks)
+}
+
+// EncryptionRoot returns the dataset whose key an encrypted one has.
+func (p *Pool) EncryptionRoot(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+	root, err := p.Get(ctx, d.EncryptionRoot)
+	if err == nil && (root == nil || !root.IsEncryptionRoot() || root.Locked != d.Locked) {
+		// The two were read at different times.
+		return nil, cmp.Or(p.Resync(ctx), zfs.ErrChanging)
+	}
+	return root, err
+}
+
+// RecheckLocked looks whether a root's key was loaded by hand, of which no event tells. With an error it returns root.
+func (p *Pool) RecheckLocked(ctx context.Context, root *zfs.Dataset) (_ *zfs.Dataset, err error) {
+	if !root.Locked {
+		return root, nil
+	}
+	if root, err = p.Reload(ctx, root); err != nil || root.Locked {
+		return root, err
+	}
+	return root, p.Resync(ctx)
 }
 
 // KeyFits reports whether a key is that of an encryption root. It asks ZFS only about a key that it has not seen lately.
-func (n *Node) KeyFits(ctx context.Context, root *zfs.Dataset, key zfs.Key) (bool, error) {
-	h := n.keyhole(root)
-	defer h.Unlock()
-	if fits, known := h.verdicts[key.Sum()]; known {
-		return fits, nil
-	}
-	err := n.ZFS.CheckKey(ctx, root, key)
-	if err != nil && !errors.Is(err, zfs.ErrWrongKey) {
-		return false, err
-	}
-	h.verdicts[key.Sum()] = err == nil
-	return err == nil, nil
+func (p *Pool) KeyFits(ctx context.Context, root *zfs.Dataset, key zfs.Key) (fits bool, err error) {
+	err = p.withKey(ctx, root, func(checks *keyChecks) error {
+		if _, known := checks.fits[key.Sum()]; !known {
+			err := p.zfs.CheckKey(ctx, root, key)
+			if err != nil && !errors.Is(err, zfs.ErrWrongKey) {
+				return err
+			}
+			checks.fits[key.Sum()] = err == nil
+		}
+		fits = checks.fits[key.Sum()]
+		return nil
+	})
+	return fits, err
 }
 
 // ForgetKeys has every key of the root checked anew.
-func (n *Node) ForgetKeys(root *zfs.Dataset) {
-	h := n.keyhole(root)
-	defer h.Unlock()
-	clear(h.verdicts)
+func (p *Pool) ForgetKeys(ctx context.Context, root *zfs.Dataset) error {
+	return p.withKey(ctx, root, func(checks *keyChecks) error {
+		clear(checks.fits)
+		return nil
+	})
 }
 
-// Unlock loads the key of a locked root if it fits, mounts what that frees, and tells the subscribers.
-func (n *Node) Unlock(ctx context.Context, root *zfs.Dataset, key zfs.Key) (fits bool, err error) {
-	if fits, err = n.loadKey(ctx, root, key); !fits {
-		return false, err
+// LoadKey unlocks a root if the key fits, and mounts what that frees. It returns the root as it then is, with an error too.
+func (p *Pool) LoadKey(ctx context.Context, root *zfs.Dataset, key zfs.Key) (_ *zfs.Dataset, fits bool, err error) {
+	err = p.withKey(ctx, root, func(checks *keyChecks) (err error) {
+		fits, err = p.loadKey(ctx, root, key, checks)
+		return err
+	})
+	if !fits {
+		return root, false, err
 	}
-	pool := zfs.PoolOf(root.Name)
-	if err := n.Catalog.Refresh(ctx, pool); err != nil {
-		return true, err
+	if _, err := p.refresh(ctx, true); err != nil {
+		return root, true, err
 	}
 	// Each Dataset reports its own mountpoint's trouble.
-	if err := n.Mounts.MountUnlocked(ctx, root); err != nil {
+	if err := p.mountUnlocked(ctx, root); err != nil {
 		logr.FromContextOrDiscard(ctx).Info("some datasets stay unmounted", "cause", err.Error())
 	}
-	return true, n.RereadPool(ctx, pool)
+	if err = p.Resync(ctx); err == nil {
+		root, err = p.Reload(ctx, root)
+	}
+	return root, true, err
 }
 
-func (n *Node) loadKey(ctx context.Context, root *zfs.Dataset, key zfs.Key) (fits bool, err error) {
-	h := n.keyhole(root)
-	defer h.Unlock()
-	if fits, known := h.verdicts[key.Sum()]; known && !fits {
+func (p *Pool) loadKey(ctx context.Context, root *zfs.Dataset, key zfs.Key, checks *keyChecks) (fits bool, _ error) {
+	if fits, known := checks.fits[key.Sum()]; known && !fits {
 		return false, nil
 	}
-	switch err := n.ZFS.LoadKey(ctx, root, key); {
+	switch err := p.zfs.LoadKey(ctx, root, key); {
 	case errors.Is(err, zfs.ErrWrongKey):
-		h.verdicts[key.Sum()] = false
+		checks.fits[key.Sum()] = false
 		return false, nil
 	case err != nil:
-		if now, _ := n.Catalog.Again(ctx, root); !now.Locked {
+		if now, _ := p.RecheckLocked(ctx, root); !now.Locked {
 			// Somebody else was faster.
-			return false, errors.Join(zfs.ErrChanging, n.RereadPool(ctx, zfs.PoolOf(root.Name)))
+			return false, zfs.ErrChanging
 		}
 		return false, err
 	}
-	h.reset(root.KeyFormat, false)
-	h.verdicts[key.Sum()] = true
+	checks.reset(root.KeyFormat, false)
+	checks.fits[key.Sum()] = true
 	return true, nil
 }
 
-// Lock unmounts the datasets that need a root's key, and unloads that. It fails with zfs.ErrBusy while one is in use.
-func (n *Node) Lock(ctx context.Context, root *zfs.Dataset, datasets []*zfs.Dataset) error {
-	h := n.keyhole(root)
-	defer h.Unlock()
-	if now, err := n.Catalog.Again(ctx, root); err != nil || now.Locked || now.Local[zfs.MarkKeyReleased] == "" {
-		return err
-	}
-	err := n.Unmounting(ctx, func() error {
-		for _, d := range slices.Backward(datasets) {
-			if d.Mounted && mounts.IsMounted(d.Name) {
-				if err := n.ZFS.Unmount(ctx, d.Name); err != nil {
-					return err
+// UnloadKey unmounts the datasets that need the key of a released root, and locks it. It fails with zfs.ErrBusy while one is in use.
+func (p *Pool) UnloadKey(ctx context.Context, root *zfs.Dataset, datasets []*zfs.Dataset) error {
+	return p.withKey(ctx, root, func(*keyChecks) error {
+		if now, err := p.Reload(ctx, root); err != nil || now.Locked || now.Local[zfs.MarkKeyReleased] == "" {
+			return err
+		}
+		err := p.host.Unmounting(ctx, func() error {
+			for _, d := range slices.Backward(datasets) {
+				if d.Mounted && mounts.IsMounted(d.Name) {
+					if err := p.zfs.Unmount(ctx, d.Name); err != nil {
+						return err
+					}
 				}
 			}
+			return p.zfs.UnloadKey(ctx, root.Name)
+		}, datasets...)
+		// Nobody is told, since no object has these datasets, and a failure would only be tried again at once.
+		_, readErr := p.refresh(ctx, true)
+		return errors.Join(err, readErr)
+	})
+}
+
+// RetainKey takes back the release of a root's key, which may be being unloaded. It returns the root as it then is, with an error too.
+func (p *Pool) RetainKey(ctx context.Context, root *zfs.Dataset) (*zfs.Dataset, error) {
+	err := p.withKey(ctx, root, func(*keyChecks) (err error) {
+		root, err = p.Inherit(ctx, root, zfs.MarkKeyReleased)
+		return err
+	})
+	return root, err
+}
+
+// ChangeKey gives an unlocked dataset another key, and makes it a root if it was none. It returns it as it then is, with an error too.
+// KeyFits then asks ZFS, since even a command that failed may have had its effect.
+func (p *Pool) ChangeKey(ctx context.Context, d *zfs.Dataset, key zfs.Key) (*zfs.Dataset, error) {
+	wasRoot := d.IsEncryptionRoot()
+	err := p.withKey(ctx, d, func(checks *keyChecks) (readErr error) {
+		clear(checks.fits)
+		// The name must still lead to the dataset that was checked.
+		if _, err := p.Reload(ctx, d); err != nil {
+			return err
 		}
-		return n.ZFS.UnloadKey(ctx, root.Name)
-	}, datasets...)
-	// Nobody is told, since no object has these datasets, and a failure would only be tried again at once.
-	return errors.Join(err, n.Catalog.Refresh(ctx, zfs.PoolOf(root.Name)))
+		err := p.zfs.ChangeKey(ctx, d.Name, key)
+		if d, readErr = p.Reload(ctx, d); readErr != nil {
+			// The format in the cache may be the old one.
+			p.forget()
+		}
+		return errors.Join(err, readErr)
+	})
+	if !wasRoot && d.IsEncryptionRoot() {
+		// All that shared its key has a new root.
+		err = errors.Join(err, p.Resync(ctx))
+	}
+	return d, err
 }
 
-// Rekey gives an unlocked root another key. KeyFits then asks ZFS, since even a command that failed may have had its effect.
-func (n *Node) Rekey(ctx context.Context, root *zfs.Dataset, key zfs.Key) (*zfs.Dataset, error) {
-	h := n.keyhole(root)
-	defer h.Unlock()
-	clear(h.verdicts)
-	// The name must still lead to the dataset that was checked.
-	if _, err := n.Catalog.Again(ctx, root); err != nil {
-		return root, err
+// SetKeySecret records on a root which Secret has its key. It returns the root as it then is, with an error too.
+func (p *Pool) SetKeySecret(ctx context.Context, root *zfs.Dataset, secret string) (*zfs.Dataset, error) {
+	root, err := p.SetProperties(ctx, root, zfs.Properties{zfs.MarkKeySecret: secret})
+	if err == nil {
+		// The Datasets that share the key hold the former Secret until they have seen this.
+		p.host.DatasetsChanged(p.Name)
 	}
-	err := n.ZFS.ChangeKey(ctx, root.Name, key)
-	root, readErr := n.Catalog.Again(ctx, root)
-	if readErr != nil {
-		// The format on record may be the old one.
-		n.Catalog.Forget(zfs.PoolOf(root.Name))
-	}
-	return root, errors.Join(err, readErr)
-}
-
-// RereadPool reads all of a pool's datasets and tells the subscribers, after a change of which no event tells.
-func (n *Node) RereadPool(ctx context.Context, pool string) error {
-	defer n.Publish(Change{Kind: PoolReread, Pool: pool})
-	return n.Catalog.Refresh(ctx, pool)
+	return root, err
 }

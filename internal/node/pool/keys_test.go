@@ -1,4 +1,4 @@
-package mounts_test
+package pool_test
 
 import (
 	"testing"
@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
 func TestNothingIsMountedInsideALockedFilesystem(t *testing.T) {
@@ -15,19 +15,20 @@ func TestNothingIsMountedInsideALockedFilesystem(t *testing.T) {
 	h.ByHandWithKey("open sesame", "zfs create -o encryption=on -o keyformat=passphrase POOL/safe")
 	h.ByHand("zfs create POOL/safe/child")
 	h.UnloadKeys()
-	node := h.Start()
+	pools := h.Start().Pools
+	p := pools.Of(poolName)
 
-	require.NoError(t, node.Mounts.MountAll(t.Context(), pool))
-	guest, err := node.Catalog.Get(t.Context(), pool+"/guest")
+	require.NoError(t, pools.MountAll(t.Context(), poolName))
+	guest, err := p.Get(t.Context(), poolName+"/guest")
 	require.NoError(t, err)
 	var locked *mounts.LockedError
-	_, err = node.Mounts.Ensure(t.Context(), guest)
+	_, err = p.Mount(t.Context(), guest)
 	require.ErrorAs(t, err, &locked)
-	assert.Equal(t, pool+"/safe", locked.Root)
-	assert.Equal(t, []string{"zfs mount " + pool + "/safer"}, h.Changes())
-	root, err := node.Catalog.Get(t.Context(), pool+"/safe")
+	assert.Equal(t, poolName+"/safe", locked.Root)
+	assert.Equal(t, []string{"zfs mount " + poolName + "/safer"}, h.Changes())
+	root, err := p.Get(t.Context(), poolName+"/safe")
 	require.NoError(t, err)
-	_, err = node.Mounts.Reserve(pool+"/new", "/"+pool+"/safe/new")
+	_, err = p.ReserveMountpoint(t.Context(), poolName+"/new", zfs.Properties{"mountpoint": "/" + poolName + "/safe/new"})
 	require.ErrorAs(t, err, &locked)
 
 	// What was unmounted for another reason stays so.
@@ -35,10 +36,10 @@ func TestNothingIsMountedInsideALockedFilesystem(t *testing.T) {
 	h.ForgetCalls()
 	key, err := zfs.ParsePassphrase("open sesame")
 	require.NoError(t, err)
-	fits, err := node.Unlock(t.Context(), root, key)
+	_, fits, err := p.LoadKey(t.Context(), root, key)
 	require.NoError(t, err)
 	assert.True(t, fits)
 	assert.Equal(t, []string{
-		"zfs load-key -L prompt " + pool + "/safe", "zfs mount " + pool + "/safe", "zfs mount " + pool + "/safe/child", "zfs mount " + pool + "/guest",
+		"zfs load-key -L prompt " + poolName + "/safe", "zfs mount " + poolName + "/safe", "zfs mount " + poolName + "/safe/child", "zfs mount " + poolName + "/guest",
 	}, h.Changes())
 }

@@ -1,4 +1,4 @@
-package mounts_test
+package pool_test
 
 import (
 	"testing"
@@ -6,33 +6,24 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
 	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
-	"github.com/zfs-operator/zfs-operator/internal/testutil/fakenode"
 )
 
-const pool = fakenode.Pool
-
-func withPool(t *testing.T, commands ...string) *fakenode.Host {
-	h := fakenode.New(t)
-	h.ByHand("zpool create POOL " + fakenode.Mirror("D0", "D1"))
-	h.ByHand(commands...)
-	return h
-}
-
 func TestAMountpointHasOneDataset(t *testing.T) {
-	node := withPool(t, "zfs create POOL/used", "zfs create -o canmount=off POOL/never").Start()
-	require.NoError(t, node.Catalog.Refresh(t.Context(), pool))
+	p := start(withPool(t, "zfs create POOL/used", "zfs create -o canmount=off POOL/never"))
+	require.NoError(t, p.Resync(t.Context()))
 	var taken *mounts.Error
-	_, err := node.Mounts.Reserve(pool+"/new", "/"+pool+"/used")
+	_, err := p.ReserveMountpoint(t.Context(), poolName+"/new", zfs.Properties{"mountpoint": "/" + poolName + "/used"})
 	require.ErrorAs(t, err, &taken)
 	assert.True(t, taken.Taken)
 
-	release, err := node.Mounts.Reserve(pool+"/first", "/"+pool+"/never")
+	release, err := p.ReserveMountpoint(t.Context(), poolName+"/first", zfs.Properties{"mountpoint": "/" + poolName + "/never"})
 	require.NoError(t, err)
-	_, err = node.Mounts.Reserve(pool+"/second", "/"+pool+"/never")
-	require.ErrorContains(t, err, "mountpoint of "+pool+"/first")
+	_, err = p.ReserveMountpoint(t.Context(), poolName+"/second", zfs.Properties{"mountpoint": "/" + poolName + "/never"})
+	require.ErrorContains(t, err, "mountpoint of "+poolName+"/first")
 	release()
-	_, err = node.Mounts.Reserve(pool+"/second", "/"+pool+"/never")
+	_, err = p.ReserveMountpoint(t.Context(), poolName+"/second", zfs.Properties{"mountpoint": "/" + poolName + "/never"})
 	assert.NoError(t, err)
 }
 
@@ -42,19 +33,19 @@ func TestMountAllGoesFromOutsideInAndPastFailures(t *testing.T) {
 		"zfs create -o canmount=noauto POOL/noauto", "zfs create -o mountpoint=legacy POOL/legacy",
 		"zfs create -o keystatus=unavailable POOL/locked", "zfs unmount POOL/locked",
 		"zfs unmount POOL/a", "zfs unmount POOL/bad", "zfs unmount POOL/z")
-	require.ErrorContains(t, h.Start().Mounts.MountAll(t.Context(), pool), "system directory")
-	assert.Equal(t, []string{"zfs mount " + pool + "/z", "zfs mount " + pool + "/a"}, h.Changes())
+	require.ErrorContains(t, h.Start().Pools.MountAll(t.Context(), poolName), "system directory")
+	assert.Equal(t, []string{"zfs mount " + poolName + "/z", "zfs mount " + poolName + "/a"}, h.Changes())
 }
 
-func TestEnsureMountsAncestorsFirst(t *testing.T) {
+func TestMountMountsAncestorsFirst(t *testing.T) {
 	h := withPool(t, "zfs create POOL/a", "zfs unmount POOL/a", "zfs unmount POOL")
-	node := h.Start()
-	d, err := node.Catalog.Get(t.Context(), pool+"/a")
+	p := start(h)
+	d, err := p.Get(t.Context(), poolName+"/a")
 	require.NoError(t, err)
 	for range 2 {
-		d, err = node.Mounts.Ensure(t.Context(), d)
+		d, err = p.Mount(t.Context(), d)
 		require.NoError(t, err)
 		assert.True(t, d.Mounted)
 	}
-	assert.Equal(t, []string{"zfs mount " + pool, "zfs mount " + pool + "/a"}, h.Changes())
+	assert.Equal(t, []string{"zfs mount " + poolName, "zfs mount " + poolName + "/a"}, h.Changes())
 }

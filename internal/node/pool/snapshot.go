@@ -1,4 +1,4 @@
-package node
+package pool
 
 import (
 	"context"
@@ -15,16 +15,14 @@ type SnapshotRef struct {
 	DatasetOwner zfs.Owner
 }
 
-// Pool is the snapshot's pool.
-func (ref SnapshotRef) Pool() string { return zfs.PoolOf(ref.Name) }
-
-// FindSnapshot returns the snapshot and its dataset, or nil for both if it is gone. The caller holds Catalog.KeepNames.
-func (n *Node) FindSnapshot(ctx context.Context, ref SnapshotRef) (*zfs.Dataset, *zfs.Snapshot, error) {
+// FindSnapshot returns the snapshot and its dataset, or nil for both if it is gone.
+// The caller has RLock on the root until it has acted: zfs hold, release and destroy exit 0 if their snapshot moves while they run.
+func (p *Pool) FindSnapshot(ctx context.Context, ref SnapshotRef) (*zfs.Dataset, *zfs.Snapshot, error) {
 	last, short, _ := strings.Cut(ref.Name, "@")
 	search := func(likely func(*zfs.Dataset) bool) (*zfs.Dataset, *zfs.Snapshot, error) {
-		datasets, err := n.Catalog.Select(ctx, ref.Pool(), likely)
+		datasets, err := p.Select(ctx, likely)
 		for _, d := range datasets {
-			snapshot, err := n.ZFS.GetSnapshot(ctx, d.Name+"@"+short)
+			snapshot, err := p.zfs.GetSnapshot(ctx, d.Name+"@"+short)
 			if err != nil || (snapshot != nil && snapshot.GUID == ref.GUID) {
 				return d, snapshot, err
 			}
@@ -35,14 +33,25 @@ func (n *Node) FindSnapshot(ctx context.Context, ref SnapshotRef) (*zfs.Dataset,
 		return d, snapshot, err
 	}
 	// A rename by hand may just have happened, or an undelete under another name: only a fresh read of the pool shows that it is gone.
-	if err := n.Catalog.Refresh(ctx, ref.Pool()); err != nil {
+	if _, err := p.refresh(ctx, true); err != nil {
 		return nil, nil, err
 	}
-	names, err := n.ZFS.SnapshotNames(ctx, ref.Pool())
+	names, err := p.zfs.SnapshotNames(ctx, p.Name)
 	if err != nil {
 		return nil, nil, err
 	}
 	return search(func(d *zfs.Dataset) bool {
 		return (d.Name == last || d.Owner() != "") && slices.Contains(names, d.Name+"@"+short)
 	})
+}
+
+// Rollback returns a dataset to a snapshot, and destroys the later ones.
+func (p *Pool) Rollback(ctx context.Context, snapshot *zfs.Snapshot) error {
+	defer p.host.DatasetsChanged(p.Name)
+	if err := p.zfs.Rollback(ctx, snapshot.Name); err != nil {
+		return err
+	}
+	// A zvol has its former size again. If this read fails, the pool's next one shows that.
+	_, _ = p.Read(ctx, snapshot.Dataset())
+	return nil
 }

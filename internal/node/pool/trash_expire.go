@@ -1,4 +1,4 @@
-package trash
+package pool
 
 import (
 	"cmp"
@@ -8,71 +8,95 @@ import (
 	"time"
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/node/trash"
 	"github.com/zfs-operator/zfs-operator/internal/schedule/retention"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-// Expire destroys the pool's trash that expired before now, and returns what is left.
-func (b *Bin) Expire(ctx context.Context, pool string, now time.Time) ([]Item, error) {
-	items, err := b.List(ctx, pool)
-	if err != nil {
-		return nil, err
-	}
-	var left []Item
+// ExpireTrash destroys the trash that expired before now, and returns what is left.
+func (p *Pool) ExpireTrash(ctx context.Context, now time.Time) (left []trash.Item, _ error) {
+	items, err := p.Trash(ctx)
 	for _, item := range items {
 		if item.Expires.After(now) {
-			left, err = append(left, item), cmp.Or(err, b.unreserveItem(ctx, item))
+			left, err = append(left, item), cmp.Or(err, p.unreserveItem(ctx, item))
 			continue
 		}
 		// One item's trouble must not keep the space of the others.
 		var failure error
-		if item.BlockedBy, failure = b.destroy(ctx, pool, item, now); failure != nil {
-			item.BlockedBy, err = failure.Error(), cmp.Or(err, failure)
+		if item.BlockedBy, failure = p.expireItem(ctx, item, now); failure != nil && !errors.Is(failure, zfs.ErrChanging) {
+			item.BlockedBy = failure.Error()
 		}
-		if item.BlockedBy != "" {
-			left = append(left, item)
+		if item.BlockedBy != "" || failure != nil {
+			left, err = append(left, item), cmp.Or(err, failure)
 		}
 	}
 	return left, err
 }
 
-// destroy returns what blocks it, or "" once the item is no longer in the trash.
-func (b *Bin) destroy(ctx context.Context, pool string, item Item, now time.Time) (string, error) {
-	defer b.lock(pool)()
-
-	// Its parent may have moved since it was listed.
-	if known := b.catalog.Find(func(d *zfs.Dataset) bool { return d.GUID == item.GUID && zfs.PoolOf(d.Name) == pool }); known != nil {
-		item.Dataset = known
+// EmptyTrash destroys these items before they have expired, and returns those that something blocks.
+// One that has been brought back since it was listed is left alone, even if it was deleted again.
+func (p *Pool) EmptyTrash(ctx context.Context, items []trash.Item) (blocked []trash.Item, err error) {
+	unlock, err := p.RLock(ctx, p.Name)
+	if err != nil {
+		return nil, err
 	}
-	d, err := b.catalog.Reread(ctx, item.Name)
-	if fresh, ok := AsItem(d); err != nil || !ok || fresh.Expires.After(now) {
+	defer unlock()
+	defer p.host.VdevsChanged(p.Name)
+	for blocked = slices.Clone(items); ; {
+		for i := range blocked {
+			item := &blocked[i]
+			if item.BlockedBy, err = p.destroyItem(ctx, *item, item.Expires); err != nil {
+				return nil, err
+			}
+		}
+		// One item may have blocked another, as its child or clone.
+		before := len(blocked)
+		if blocked = slices.DeleteFunc(blocked, func(item trash.Item) bool { return item.BlockedBy == "" }); len(blocked) == before {
+			return blocked, nil
+		}
+	}
+}
+
+// expireItem is destroyItem with a lock of its own, so that a long run of them holds up no deletion.
+func (p *Pool) expireItem(ctx context.Context, item trash.Item, now time.Time) (string, error) {
+	unlock, err := p.RLock(ctx, p.Name)
+	if err != nil {
 		return "", err
 	}
-	children, snapshots, err := b.zfs.Dependents(ctx, item.Name)
+	defer unlock()
+	return p.destroyItem(ctx, item, now)
+}
+
+// destroyItem returns what blocks it, or "" once the item is no longer in the trash. The caller has RLock on the root.
+func (p *Pool) destroyItem(ctx context.Context, item trash.Item, now time.Time) (string, error) {
+	// Its parent may have moved since it was listed.
+	name := cmp.Or(p.Find(func(d *zfs.Dataset) bool { return d.GUID == item.GUID }), item.Dataset).Name
+	d, err := p.Read(ctx, name)
+	if fresh, ok := trash.AsItem(d); err != nil || !ok || fresh.Expires.After(now) {
+		return "", err
+	}
+	children, snapshots, err := p.zfs.Dependents(ctx, name)
 	if err != nil {
 		return "", err
 	}
 	if blockers := append(children, slices.DeleteFunc(slices.Clone(snapshots), retention.IsScheduled)...); len(blockers) > 0 {
-		return list(blockers), nil
+		return trash.Abridge(blockers), nil
 	}
 	if len(snapshots) > 0 {
-		if blockers, err := b.destroySnapshots(ctx, item.Name); len(blockers) > 0 || err != nil {
-			return list(blockers), err
+		if blockers, err := p.destroySnapshots(ctx, name); len(blockers) > 0 || err != nil {
+			return trash.Abridge(blockers), err
 		}
 	}
-	var refused *host.ExitError
-	if err := b.zfs.Destroy(ctx, item.Name); errors.As(err, &refused) {
+	err = p.destroy(ctx, name)
+	if refused, ok := errors.AsType[*host.ExitError](err); ok && refused.Command.Changes {
 		return refused.Stderr, nil
-	} else if err != nil {
-		return "", err
 	}
-	_, err = b.catalog.Reread(ctx, item.Name)
 	return "", err
 }
 
 // destroySnapshots destroys a dataset's scheduled snapshots. If any snapshot must stay, all do, and it returns those that must.
-func (b *Bin) destroySnapshots(ctx context.Context, dataset string) (blockers []string, _ error) {
-	snapshots, err := b.zfs.Snapshots(ctx, dataset)
+func (p *Pool) destroySnapshots(ctx context.Context, dataset string) (blockers []string, _ error) {
+	snapshots, err := p.zfs.Snapshots(ctx, dataset)
 	byOwner := map[zfs.Owner][]string{}
 	for _, s := range snapshots {
 		if byOwner[s.Owner()] = append(byOwner[s.Owner()], s.Name); !s.Owner().Scheduled() || s.Holds > 0 || s.Cloned {
@@ -84,7 +108,7 @@ func (b *Bin) destroySnapshots(ctx context.Context, dataset string) (blockers []
 	}
 	for owner, names := range byOwner {
 		for batch := range slices.Chunk(names, zfs.MostAtOnce) {
-			err = errors.Join(err, b.zfs.Prune(ctx, owner, batch))
+			err = errors.Join(err, p.zfs.Prune(ctx, owner, batch))
 		}
 	}
 	return nil, err

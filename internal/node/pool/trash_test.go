@@ -1,6 +1,7 @@
-package trash_test
+package pool_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path"
@@ -10,15 +11,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/zfs-operator/zfs-operator/internal/node"
+	"github.com/zfs-operator/zfs-operator/internal/node/pool"
 	"github.com/zfs-operator/zfs-operator/internal/node/trash"
 	"github.com/zfs-operator/zfs-operator/internal/testutil/fakenode"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
 const (
-	pool  = fakenode.Pool
-	name  = pool + "/data"
+	name  = poolName + "/data"
 	owner = zfs.Owner("Dataset/data")
 	owned = "zfs create -o " + zfs.MarkObject + "=" + string(owner)
 )
@@ -28,7 +28,7 @@ var errInjected = errors.New("injected")
 type rig struct {
 	*fakenode.Host
 	t    *testing.T
-	node *node.Node
+	pool *pool.Pool
 	// original is the dataset before anything happened to it.
 	original *zfs.Dataset
 }
@@ -36,48 +36,48 @@ type rig struct {
 func newRig(t *testing.T, options string) *rig {
 	r := &rig{Host: fakenode.New(t), t: t}
 	r.ByHand("zpool create POOL "+fakenode.Mirror("D0", "D1"), owned+" "+options+" POOL/data")
-	r.node = r.Start()
+	r.pool = start(r.Host)
 	r.original = r.onDisk()[0]
 	return r
 }
 
 // onDisk leaves out the pool's root.
 func (r *rig) onDisk() []*zfs.Dataset {
-	all, err := r.Start().Catalog.List(r.t.Context(), pool)
+	all, err := start(r.Host).List(r.t.Context())
 	require.NoError(r.t, err)
 	return all[1:]
 }
 
 func (r *rig) put(name string) error {
-	d, err := r.node.Catalog.Reread(r.t.Context(), name)
+	d, err := r.pool.Read(r.t.Context(), name)
 	if d == nil {
 		return err
 	}
-	return r.node.Trash.Put(r.t.Context(), d, time.Hour)
+	return r.pool.MoveToTrash(r.t.Context(), d, time.Hour, func(context.Context) error { return nil })
 }
 
 // undelete takes the steps of a Dataset that is applied again.
 func (r *rig) undelete() error {
-	d, err := r.node.Catalog.Get(r.t.Context(), name)
+	d, err := r.pool.Get(r.t.Context(), name)
 	if err != nil {
 		return err
 	}
 	if d == nil {
-		item, err := r.node.Trash.Find(r.t.Context(), owner, name)
+		item, err := r.pool.FindInTrash(r.t.Context(), owner, name)
 		if err != nil {
 			return err
 		}
 		require.NotNil(r.t, item, "an empty dataset would be made, and the data would expire")
-		if d, err = r.node.Trash.Restore(r.t.Context(), item); err != nil {
+		if d, err = r.pool.Rename(r.t.Context(), item.Name, name); err != nil {
 			return err
 		}
 	}
-	_, err = r.node.Trash.Revive(r.t.Context(), d)
+	_, err = r.pool.Revive(r.t.Context(), d)
 	return err
 }
 
 func (r *rig) expire(in time.Duration) []trash.Item {
-	left, err := r.node.Trash.Expire(r.t.Context(), pool, time.Now().Add(in))
+	left, err := r.pool.ExpireTrash(r.t.Context(), time.Now().Add(in))
 	require.NoError(r.t, err)
 	return left
 }
@@ -119,7 +119,7 @@ func interruptEach(t *testing.T, prepare func(*rig), step func(*rig) error, chec
 				})
 				require.ErrorIs(t, step(r), errInjected)
 				if restart {
-					r.node = r.Start()
+					r.pool = start(r.Host)
 				}
 				check(r)
 			})
@@ -147,7 +147,7 @@ func TestInterruptedRestoreResumes(t *testing.T) {
 
 func TestInterruptedExpiryResumes(t *testing.T) {
 	interruptEach(t, putIn, func(r *rig) error {
-		_, err := r.node.Trash.Expire(r.t.Context(), pool, time.Now().Add(2*time.Hour))
+		_, err := r.pool.ExpireTrash(r.t.Context(), time.Now().Add(2*time.Hour))
 		return err
 	}, func(r *rig) {
 		assert.Empty(r.t, r.expire(2*time.Hour))
@@ -158,13 +158,13 @@ func TestInterruptedExpiryResumes(t *testing.T) {
 func TestFindNeedsNothingInMemory(t *testing.T) {
 	r := newRig(t, "")
 	putIn(r)
-	r.node.Catalog.Forget(pool)
-	item, err := r.node.Trash.Find(t.Context(), owner, name)
+	r.pool.Forget()
+	item, err := r.pool.FindInTrash(t.Context(), owner, name)
 	require.NoError(t, err)
 	assert.NotNil(t, item)
 
-	for owner, name := range map[zfs.Owner]string{"Dataset/other": name, owner: pool + "/other"} {
-		item, err = r.node.Trash.Find(t.Context(), owner, name)
+	for owner, name := range map[zfs.Owner]string{"Dataset/other": name, owner: poolName + "/other"} {
+		item, err = r.pool.FindInTrash(t.Context(), owner, name)
 		require.NoError(t, err)
 		assert.Nil(t, item)
 	}
@@ -196,7 +196,7 @@ func TestACopyOfTrashIsNotTrash(t *testing.T) {
 	r := newRig(t, "")
 	putIn(r)
 	r.ByHand("zfs create POOL/backup", fmt.Sprintf("%s -o %s=2000-01-01T00:00:00Z POOL/backup/%s", owned, zfs.MarkExpires, path.Base(r.onDisk()[0].Name)))
-	r.node = r.Start()
+	r.pool = start(r.Host)
 	assert.Empty(t, r.expire(2*time.Hour))
 	assert.Len(t, r.onDisk(), 2)
 }
@@ -205,11 +205,10 @@ func TestParentGoesOnlyAfterItsChildren(t *testing.T) {
 	r := newRig(t, "")
 	r.ByHand(owned + " POOL/data/child")
 	var children *trash.ChildrenError
-	require.ErrorAs(t, r.node.Trash.CheckChildren(t.Context(), r.original), &children)
+	require.ErrorAs(t, r.put(name), &children)
 	assert.Equal(t, []string{name + "/child"}, children.Children)
 
 	require.NoError(t, r.put(name+"/child"))
-	require.NoError(t, r.node.Trash.CheckChildren(t.Context(), r.original))
 	putIn(r)
 	require.Len(t, r.expire(0), 2)
 	r.expire(2 * time.Hour)
@@ -221,11 +220,11 @@ func TestEmptyFollowsAnItemWhoseParentHasMoved(t *testing.T) {
 	r := newRig(t, "")
 	r.ByHand("zfs create -o " + zfs.MarkObject + "=Dataset/child POOL/data/child")
 	require.NoError(t, r.put(name+"/child"))
-	listed, err := r.node.Trash.List(t.Context(), pool)
+	listed, err := r.pool.Trash(t.Context())
 	require.NoError(t, err)
 	putIn(r)
 
-	blocked, err := r.node.Trash.Empty(t.Context(), listed)
+	blocked, err := r.pool.EmptyTrash(t.Context(), listed)
 	require.NoError(t, err)
 	assert.Empty(t, blocked)
 	left := r.onDisk()
@@ -237,10 +236,10 @@ func TestOneItemsTroubleKeepsNoOther(t *testing.T) {
 	r := newRig(t, "")
 	r.ByHand(owned + " POOL/second")
 	putIn(r)
-	require.NoError(t, r.put(pool+"/second"))
+	require.NoError(t, r.put(poolName+"/second"))
 	items := r.expire(0)
 	r.Fail("zfs destroy "+items[0].Name, errInjected)
-	left, err := r.node.Trash.Expire(t.Context(), pool, time.Now().Add(2*time.Hour))
+	left, err := r.pool.ExpireTrash(t.Context(), time.Now().Add(2*time.Hour))
 	require.ErrorIs(t, err, errInjected)
 	require.Len(t, left, 1)
 	assert.Contains(t, left[0].BlockedBy, "injected")

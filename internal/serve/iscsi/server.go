@@ -154,15 +154,15 @@ func (s *Server) List() ([]Target, error) {
 	return targets, err
 }
 
-// Connected returns the initiators that are logged in to the owner's target, sorted and in lower case.
-func (s *Server) Connected(owner string) ([]string, error) {
+// Connected returns the initiators that are logged in to a target, sorted and in lower case.
+func (s *Server) Connected(ctx context.Context, target Target) ([]string, error) {
 	var initiators []string
-	ctx, cancel := context.WithTimeout(context.Background(), serve.Patience)
+	ctx, cancel := context.WithTimeout(ctx, serve.Patience)
 	defer cancel()
 	// It takes a turn, because reading a directory from which a stuck call is removing an ACL would be stuck too.
-	err := s.locks.Do(ctx, owner, func() error {
+	err := s.locks.Do(ctx, target.Owner, func() error {
 		t := newTree(ctx, s.m)
-		if b := t.findBackstore(owner); b.target != "" {
+		if b := t.findBackstore(target.Owner); b.target != "" {
 			initiators = t.connected(b.target)
 		}
 		return t.Err

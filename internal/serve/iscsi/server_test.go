@@ -97,7 +97,7 @@ func TestConnected(t *testing.T) {
 	f, s, _ := serving(t, a)
 	delete(f.sessions, aclOf(a, one))
 	for owner, want := range map[string][]string{"a": {two}, "b": nil} {
-		got, err := s.Connected(owner)
+		got, err := s.Connected(t.Context(), Target{Owner: owner})
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
 	}

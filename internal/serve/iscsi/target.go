@@ -38,6 +38,11 @@ type Target struct {
 	ReadOnly bool  `json:"readOnly,omitempty"`
 }
 
+// Ref implements serve.Export.
+func (t Target) Ref() serve.Ref {
+	return serve.Ref{Owner: t.Owner, Dataset: t.Dataset, Serial: t.Serial}
+}
+
 // Portals returns each address with its port, such as 192.0.2.11:3260 or [2001:db8::11]:3260.
 func (t Target) Portals() []string { return serve.Portals(t.Addresses, port) }
 

@@ -32,6 +32,9 @@ type Export struct {
 	snapshotsOf string
 }
 
+// Ref implements serve.Export.
+func (e Export) Ref() serve.Ref { return serve.Ref{Owner: e.Owner, Dataset: e.Dataset} }
+
 // childMark is in no object's name.
 const childMark = "+"
 

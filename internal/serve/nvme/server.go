@@ -113,12 +113,8 @@ func (s *Server) List() ([]Subsystem, error) {
 	return subsystems, err
 }
 
-// Connected returns the hosts that are connected to the owner's subsystem, sorted.
+// Connected returns the hosts that are connected to a subsystem, sorted.
 // Only a kernel with CONFIG_NVME_TARGET_DEBUGFS tells, and only while debugfs is mounted: any other gives none.
-func (s *Server) Connected(owner string) ([]string, error) {
-	saved, err := s.records.Get(owner)
-	if saved == nil {
-		return nil, err
-	}
-	return s.m.Connected(saved.NQN), nil
+func (s *Server) Connected(_ context.Context, subsystem Subsystem) ([]string, error) {
+	return s.m.Connected(subsystem.NQN), nil
 }

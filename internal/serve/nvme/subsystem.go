@@ -37,6 +37,11 @@ type Subsystem struct {
 	Keys Keys `json:"keys,omitzero"`
 }
 
+// Ref implements serve.Export.
+func (s Subsystem) Ref() serve.Ref {
+	return serve.Ref{Owner: s.Owner, Dataset: s.Dataset, Serial: s.UUID}
+}
+
 // Portals returns each address with its port, such as 192.0.2.11:4420 or [2001:db8::11]:4420.
 func (s Subsystem) Portals() []string { return serve.Portals(s.Addresses, s.Port) }
 

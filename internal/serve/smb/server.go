@@ -279,12 +279,12 @@ func (s *Server) inTurn(ctx context.Context, work func() error) error {
 	return s.locks.Do(ctx, "the SMB shares", work)
 }
 
-// Shares returns the shares on record, without their passwords.
-func (s *Server) Shares() (shares []Share) {
+// List returns the shares on record, without their passwords.
+func (s *Server) List() (shares []Share, _ error) {
 	for _, r := range s.all() {
 		shares = append(shares, r.Share)
 	}
-	return shares
+	return shares, nil
 }
 
 func (s *Server) all() []record {

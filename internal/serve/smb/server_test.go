@@ -174,11 +174,11 @@ func TestRestrictNeedsNoMountAndAdmitsNobody(t *testing.T) {
 	require.NoError(t, s.Serve(t.Context(), media(alice, bob)))
 	m.mount("")
 	require.NoError(t, s.Restrict(t.Context(), "media", func(name string) (bool, bool) { return name != bob.Name, true }))
-	assert.Equal(t, []User{{Name: alice.Name, ReadOnly: true}}, s.Shares()[0].Users)
+	assert.Equal(t, []User{{Name: alice.Name, ReadOnly: true}}, shares(t, s)[0].Users)
 	assert.Contains(t, m.changes, "smbcontrol smbd close-share Media")
 
 	require.NoError(t, s.Restrict(t.Context(), "media", func(string) (bool, bool) { return false, false }))
-	assert.Empty(t, s.Shares(), "to Samba, a share without users admits everybody")
+	assert.Empty(t, shares(t, s), "to Samba, a share without users admits everybody")
 }
 
 func TestPrivateNamesAreFound(t *testing.T) {
@@ -197,7 +197,7 @@ func TestAShareIsWithdrawnWithoutSambasConfiguration(t *testing.T) {
 	require.NoError(t, os.Remove(filepath.Join(m.root, mainFile)))
 	assert.NoError(t, s.Withdraw(t.Context(), "media"))
 	assert.ErrorContains(t, s.Serve(t.Context(), media(alice)), "end that file with the line")
-	assert.Empty(t, s.Shares())
+	assert.Empty(t, shares(t, s))
 }
 
 func TestRefusals(t *testing.T) {
@@ -221,4 +221,10 @@ func TestRefusals(t *testing.T) {
 		assert.Equal(t, theirConfiguration, m.read(mainFile), want)
 		assert.False(t, slices.ContainsFunc(m.changes, func(line string) bool { return strings.HasPrefix(line, "pdbedit") }), want)
 	}
+}
+
+func shares(t *testing.T, s *Server) []Share {
+	all, err := s.List()
+	require.NoError(t, err)
+	return all
 }

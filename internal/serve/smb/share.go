@@ -45,6 +45,9 @@ type Share struct {
 	SyncOnRequest bool `json:"syncOnRequest,omitempty"`
 }
 
+// Ref implements serve.Export.
+func (s Share) Ref() serve.Ref { return serve.Ref{Owner: s.Owner, Dataset: s.Dataset} }
+
 // Child is a dataset that is mounted inside a share, and shown there.
 type Child struct {
 	Dataset string `json:"dataset"`

@@ -48,5 +48,5 @@ func (s nvmeServer) List() ([]nvme.Subsystem, error) {
 	return slices.Collect(maps.Values(s.Subsystems())), nil
 }
 
-func (s nvmeServer) Connected(string) ([]string, error) { return nil, nil }
-func (s nvmeServer) Check(context.Context) error        { return s.call("nvme check", false, nil) }
+func (s nvmeServer) Connected(context.Context, nvme.Subsystem) ([]string, error) { return nil, nil }
+func (s nvmeServer) Check(context.Context) error                                 { return s.call("nvme check", false, nil) }

@@ -108,15 +108,15 @@ func (s iscsiServer) List() (list []iscsi.Target, _ error) {
 	return list, nil
 }
 
-func (s iscsiServer) Connected(string) ([]string, error) { return nil, nil }
-func (s iscsiServer) Check(context.Context) error        { return s.call("iscsi check", false, nil) }
+func (s iscsiServer) Connected(context.Context, iscsi.Target) ([]string, error) { return nil, nil }
+func (s iscsiServer) Check(context.Context) error                               { return s.call("iscsi check", false, nil) }
 
 // smbServer shares nothing: a share needs its directory, which the fake does not make.
 type smbServer struct{ *Host }
 
 func (s smbServer) Serve(context.Context, smb.Share) error   { return s.unknown("smb serve") }
 func (smbServer) Withdraw(context.Context, string) error     { return nil }
-func (smbServer) Shares() []smb.Share                        { return nil }
+func (smbServer) List() ([]smb.Share, error)                 { return nil, nil }
 func (smbServer) SetVersions(smb.Share, []smb.Version) error { return nil }
 func (smbServer) Restore(context.Context) error              { return nil }
 func (s smbServer) Check(context.Context) error              { return s.call("smb check", false, nil) }

@@ -1,4 +1,4 @@
-// Package mounts decides where a dataset may be mounted, and mounts it there.
+// Package mounts decides where a dataset may be mounted, and finds what keeps it mounted.
 // ZFS itself would mount over anything, and hide what was there.
 package mounts
 
@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
+
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
 // VolumesDir takes the claims of a pool that mounts nothing by itself.
@@ -28,6 +30,17 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s cannot be mounted at %s: %s; clear that, or choose another place with the mountpoint property", e.Dataset, e.Path, e.Cause)
 }
 
+// LockedError is a mountpoint inside that of a locked filesystem.
+type LockedError struct {
+	Dataset, Path string
+	// Root is the encryption root whose key is wanted.
+	Root string
+}
+
+func (e *LockedError) Error() string {
+	return fmt.Sprintf("%s is mounted at %s once the key of %s is loaded, whose data holds that directory", e.Dataset, e.Path, e.Root)
+}
+
 var (
 	systemDirs = []string{"/bin", "/boot", "/dev", "/efi", "/etc", "/lib", "/lib32", "/lib64", "/libx32", "/nix", "/proc",
 		"/root", "/run", "/sbin", "/snap", "/sys", "/tmp", "/usr", "/var"}
@@ -35,14 +48,15 @@ var (
 	dataDirs = []string{"/var/home", "/var/mnt", "/var/srv"}
 )
 
-func within(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return path == dir || strings.HasPrefix(path, dir+"/") })
+// Within reports whether a path is one of the directories, or lies below one.
+func Within(path string, dirs ...string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return path == dir || Inside(path, dir) })
 }
 
 // obstacle says what speaks against mounting at path, or "". With skeleton, empty directories in it do not:
 // the mounts of children leave them behind.
 func obstacle(path string, skeleton bool) (string, error) {
-	if path == "/" || (within(path, systemDirs) && !within(path, dataDirs)) {
+	if path == "/" || (Within(path, systemDirs...) && !Within(path, dataDirs...)) {
 		return "that is a system directory", nil
 	}
 	return obstacleOnDisk(path, skeleton)
@@ -99,4 +113,23 @@ func Inherited(ancestor, below string) string {
 // Inside reports whether a path lies below a directory.
 func Inside(path, dir string) bool {
 	return len(path) > len(dir) && path[len(dir)] == '/' && strings.HasPrefix(path, dir)
+}
+
+// Around returns the one of the datasets whose mounted filesystem holds the directory at a path, or nil.
+func Around(datasets []*zfs.Dataset, path string) (nearest *zfs.Dataset) {
+	for _, d := range datasets {
+		if d.Mounted && Inside(path, d.Mountpoint) && (nearest == nil || len(d.Mountpoint) > len(nearest.Mountpoint)) {
+			nearest = d
+		}
+	}
+	return nearest
+}
+
+// Check returns an Error if a dataset must not be mounted at a path. With skeleton, empty directories in it are no obstacle.
+func Check(dataset, path string, skeleton bool) error {
+	cause, err := obstacle(path, skeleton)
+	if cause != "" {
+		return &Error{Dataset: dataset, Path: path, Cause: cause}
+	}
+	return err
 }

@@ -103,3 +103,13 @@ func InUseAt(dataset, mountpoint string) (string, error) {
 	}
 	return mounts[0].Mountpoint, nil
 }
+
+// IsMounted reports whether the dataset is seen to be mounted at this moment.
+func IsMounted(dataset string) bool {
+	mounts, _ := mountinfo.GetMounts(mountsOf(dataset))
+	return len(mounts) > 0
+}
+
+func mountsOf(dataset string) mountinfo.FilterFunc {
+	return func(m *mountinfo.Info) (skip, stop bool) { return m.FSType != "zfs" || m.Source != dataset, false }
+}

@@ -9,10 +9,11 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/host/kernel"
-	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
+	"github.com/zfs-operator/zfs-operator/internal/node/pool"
 	"github.com/zfs-operator/zfs-operator/internal/node/trash"
 	"github.com/zfs-operator/zfs-operator/internal/serve"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/zfs/props"
 )
 
@@ -33,7 +34,7 @@ func Classify(err error) *outcome.Problem {
 	switch {
 	case errors.Is(err, zfs.ErrSuspended):
 		return stall(v1alpha1.ReasonPoolSuspended, "; see its ZPool")
-	case errors.Is(err, zfs.ErrNotImported):
+	case errors.Is(err, zfs.ErrNotImported), is[*pool.OtherPoolError](err):
 		return outcome.Wait(v1alpha1.ReasonPoolNotReady, err.Error()+"; see its ZPool").After(HostRecheck)
 	case errors.Is(err, zfs.ErrNoDevice):
 		return outcome.Wait(v1alpha1.ReasonDeviceNotReady, err.Error()).After(5 * time.Second)

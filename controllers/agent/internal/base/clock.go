@@ -10,7 +10,7 @@ import (
 // ClockJumped reports whether the pruning of a pool's snapshots is to wait. After a jump of the clock they are
 // held for as long as the pool's trash is, so that a clock which is put right again has cost nothing.
 func (a *Agent) ClockJumped(pool *v1alpha1.ZPool) bool {
-	record, recordErr := a.Node.Pools.Get(pool.Name)
+	record, recordErr := a.Node.PoolRecords.Get(pool.Name)
 	now, err := trash.ReadClock()
 	if err := errors.Join(recordErr, err); err != nil || record == nil {
 		return err != nil

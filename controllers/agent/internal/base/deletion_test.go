@@ -76,10 +76,10 @@ func TestExpiredTrashGoesOnlyOnceTheHoldIsOver(t *testing.T) {
 	assert.Empty(t, r.Calls("zfs destroy"))
 
 	r.whileStopped(func() {
-		record, err := r.node.Pools.Get(pool.Name)
+		record, err := r.node.PoolRecords.Get(pool.Name)
 		require.NoError(t, err)
 		record.TrashHold.Since = record.TrashHold.Since.Add(-25 * time.Hour)
-		require.NoError(t, r.node.Pools.Put(pool.Name, *record))
+		require.NoError(t, r.node.PoolRecords.Put(pool.Name, *record))
 	})
 	r.until(pool, func(c *assert.CollectT) { assert.Zero(c, pool.Status.Trash.Count) })
 	assert.Equal(t, []string{"zfs destroy " + item.Name}, r.Changes())

@@ -7,21 +7,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/diskhealth"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/testutil/testenv"
 )
-
-func (r *rig) setupHealth(mgr manager.Manager, a *base.Agent) error {
-	if !r.watchesHealth {
-		return nil
-	}
-	return diskhealth.Setup(mgr, a)
-}
 
 func (r *rig) awaitLED(slot, light, want string) {
 	r.t.Helper()

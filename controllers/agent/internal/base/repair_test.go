@@ -130,8 +130,8 @@ func TestASpareComesInThoughTheRecordCannotBeWritten(t *testing.T) {
 	pool := r.spared("")
 	r.whileStopped(func() {
 		// A directory that leads nowhere has no records, and takes none.
-		require.NoError(t, os.RemoveAll(r.node.Pools.Dir))
-		require.NoError(t, os.Symlink(filepath.Join(t.TempDir(), "gone"), r.node.Pools.Dir))
+		require.NoError(t, os.RemoveAll(r.node.PoolRecords.Dir))
+		require.NoError(t, os.Symlink(filepath.Join(t.TempDir(), "gone"), r.node.PoolRecords.Dir))
 		r.Pull("X")
 	})
 	r.awaitVdevs(pool, "data: D0 X D2, hot: D2, hot: D3")

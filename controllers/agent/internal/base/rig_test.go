@@ -2,15 +2,16 @@
 package base_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"os/exec"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -23,13 +24,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/dataset"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/keys"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/znode"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/zpool"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/ztask"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/zvolexport"
+	"github.com/zfs-operator/zfs-operator/controllers/agent"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/testutil/fakenode"
@@ -60,7 +55,7 @@ type rig struct {
 	writes atomic.Int32
 	// refuseWrites makes them fail, as those of a killed agent never arrive.
 	refuseWrites atomic.Bool
-	// watchesHealth is off unless a test wants it, since SMART would show among every other test's calls.
+	// watchesHealth installs smartctl. It is off unless a test wants it, since SMART would show among every other test's calls.
 	watchesHealth bool
 	maxDatasets   int
 }
@@ -96,20 +91,12 @@ func (r *rig) start() {
 			return next.RoundTrip(req)
 		})
 	})
-	options, node := base.Options{NodeName: r.nodeName, Namespace: namespace, Resync: time.Hour, MaxDatasets: r.maxDatasets}, r.Start()
-	r.node = node
+	options, node := agent.Options{NodeName: r.nodeName, Namespace: namespace, Resync: time.Hour, MaxDatasets: r.maxDatasets}, r.Start()
+	if r.node = node; !r.watchesHealth {
+		node.SMART.LookPath = func(string) (string, error) { return "", exec.ErrNotFound }
+	}
 	r.stop = r.env.Run(r.t, testenv.Manager{Config: config, Cache: options.CacheOptions(), Setup: func(mgr manager.Manager) error {
-		ctx, a := r.t.Context(), base.New(mgr, options, node)
-		return errors.Join(
-			znode.Setup(mgr, a), zpool.Setup(mgr, a), dataset.Setup(ctx, mgr, a), zvolexport.Setup(ctx, mgr, a),
-			ztask.Setup(mgr, a), r.setupHealth(mgr, a),
-			mgr.Add(manager.RunnableFunc(a.KeepLease)),
-			keys.Setup(mgr, a),
-			mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-				node.Watch(ctx, options.Resync)
-				return nil
-			})),
-		)
+		return agent.Setup(r.t.Context(), mgr, options, node, prometheus.NewRegistry())
 	}})
 }
 
@@ -179,8 +166,7 @@ func (r *rig) poke(obj client.Object) {
 
 // reread does at once what a command by hand causes after a few seconds.
 func (r *rig) reread() {
-	_ = r.node.Catalog.Refresh(r.t.Context(), poolName)
-	r.node.Publish(node.Change{Kind: node.PoolReread, Pool: poolName})
+	_ = r.node.Pools.Of(poolName).Resync(r.t.Context())
 }
 
 // state is the status of Ready, and whether the object is Stalled.

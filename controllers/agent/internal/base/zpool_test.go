@@ -30,7 +30,7 @@ func TestPoolIsCreatedKeptAndLeftAsItIs(t *testing.T) {
 	assert.Regexp(t, "^zpool create -o ashift=12 -o autotrim=on .*"+zfs.MarkObject+"=ZPool/"+pool.Name+" .* "+fakenode.Mirror("D0", "D1")+"$", r.Changes()[0])
 	assert.Equal(t, v1alpha1.PoolCapacity{Size: "4Gi", Used: "1Gi", Available: "3Gi", Percent: 25}, pool.Status.Capacity)
 	assert.Equal(t, "data", pool.Status.Vdevs[0].Group)
-	records, err := r.node.Pools.List()
+	records, err := r.node.PoolRecords.List()
 	require.NoError(t, err)
 	assert.Equal(t, pool.Status.GUID, records[0].GUID)
 
@@ -44,7 +44,7 @@ func TestPoolIsCreatedKeptAndLeftAsItIs(t *testing.T) {
 	r.awaitPlan(pool)
 	r.remove(pool)
 	assert.Empty(t, r.Changes())
-	records, err = r.node.Pools.List()
+	records, err = r.node.PoolRecords.List()
 	require.NoError(t, err)
 	assert.Empty(t, records)
 
@@ -85,7 +85,7 @@ func TestPoolIsNeverCreatedAgain(t *testing.T) {
 	r.whileStopped(func() {
 		r.ByHand("zpool export POOL")
 		r.Pull("D0", "D1")
-		require.NoError(t, r.node.Pools.Delete(pool.Name))
+		require.NoError(t, r.node.PoolRecords.Delete(pool.Name))
 	})
 	r.await(pool, verdict{stalled, v1alpha1.ReasonPoolMissing})
 
@@ -200,7 +200,7 @@ func TestPoolNewToAHostNeedsAHostIDOfItsOwn(t *testing.T) {
 
 	r.whileStopped(func() {
 		r.ByHand("zpool export POOL")
-		require.NoError(t, r.Start().Pools.Delete(tank.Name))
+		require.NoError(t, r.Start().PoolRecords.Delete(tank.Name))
 	})
 	assert.Contains(t, r.await(tank, verdict{stalled, v1alpha1.ReasonCannotImport}), twin.Name)
 
@@ -227,7 +227,7 @@ func TestPoolThatHasMovedIsNotImportedAtBoot(t *testing.T) {
 			r := newRig(t)
 			move(r, r.tank())
 			testenv.Eventually(t, func(c *assert.CollectT) {
-				records, err := r.Start().Pools.List()
+				records, err := r.Start().PoolRecords.List()
 				assert.NoError(c, err)
 				assert.Empty(c, records)
 			})

@@ -86,19 +86,19 @@ func (r *rig) crashDuring(prefix string, effect bool, trigger func()) {
 	testenv.Eventually(r.t, func(c *assert.CollectT) { assert.NotEmpty(c, r.Calls(prefix)) })
 	<-reached
 	// What is on the host at this moment is what a killed agent leaves.
-	record, err := r.node.Pools.Get(r.nodeName + "-tank")
+	record, err := r.node.PoolRecords.Get(r.nodeName + "-tank")
 	require.NoError(r.t, err)
 	r.refuseWrites.Store(true)
 	close(stopping)
 	r.whileStopped(func() {
-		require.NoError(r.t, r.node.Pools.Put(r.nodeName+"-tank", *record))
+		require.NoError(r.t, r.node.PoolRecords.Put(r.nodeName+"-tank", *record))
 		r.refuseWrites.Store(false)
 		r.Intercept(nil)
 	})
 }
 
 func (r *rig) poolRecord() node.PoolRecord {
-	record, err := r.node.Pools.Get(r.nodeName + "-tank")
+	record, err := r.node.PoolRecords.Get(r.nodeName + "-tank")
 	require.NoError(r.t, err)
 	return *record
 }
@@ -347,7 +347,7 @@ func TestDestroyGoesOnAfterAPowerCutBeforeItsCommand(t *testing.T) {
 	r.whileStopped(func() {
 		record := r.poolRecord()
 		record.Destroyed = true
-		require.NoError(t, r.node.Pools.Put(r.nodeName+"-tank", record))
+		require.NoError(t, r.node.PoolRecords.Put(r.nodeName+"-tank", record))
 		r.ByHand("zpool export POOL")
 		r.Intercept(nil)
 	})
@@ -366,7 +366,7 @@ func TestDestroyDoesNotTakeAbsentDisksForDestroyed(t *testing.T) {
 	r.whileStopped(func() {
 		record := r.poolRecord()
 		record.Destroyed = true
-		require.NoError(t, r.node.Pools.Put(r.nodeName+"-tank", record))
+		require.NoError(t, r.node.PoolRecords.Put(r.nodeName+"-tank", record))
 		r.ByHand("zpool export POOL")
 		r.Pull("D0", "D1")
 		r.Intercept(nil)
@@ -397,7 +397,10 @@ func TestRebalance(t *testing.T) {
 
 	r.Intercept(func(call string, run func() error) error {
 		if strings.HasPrefix(call, "zfs rewrite") {
-			r.node.LockPool(r.nodeName + "-tank")() // this would hang if the task held the lock
+			// This would hang if the task held the lock.
+			if unlock, err := r.node.Pools.LockVdevs(t.Context(), r.nodeName+"-tank"); assert.NoError(t, err) {
+				unlock()
+			}
 		}
 		return run()
 	})

@@ -22,7 +22,6 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
-	"github.com/zfs-operator/zfs-operator/internal/node"
 )
 
 // conflictDelay is the pause after another agent was faster with a Secret.
@@ -32,7 +31,7 @@ const conflictDelay = time.Second
 // The agents share one finalizer, which any of them releases once no object names the Secret and no pool's annotation is on it.
 func Setup(mgr ctrl.Manager, a *base.Agent) error {
 	// One request stands for all Secrets, so that a burst of changes costs one pass.
-	request := []ctrl.Request{{NamespacedName: client.ObjectKey{Name: "secrets"}}}
+	request := base.Request("secrets")
 	all := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return request })
 	secrets := func(o client.Object) []string { return v1alpha1.KeySecrets(o.(v1alpha1.Encryptable)) }
 	needsChanged := builder.WithPredicates(predicate.Funcs{
@@ -44,22 +43,12 @@ func Setup(mgr ctrl.Manager, a *base.Agent) error {
 			return *was != *now || !slices.Equal(secrets(e.ObjectOld), secrets(e.ObjectNew))
 		},
 	})
-	if err := setupUnloading(mgr, a); err != nil {
-		return err
-	}
-	return ctrl.NewControllerManagedBy(mgr).
-		Named("keys").
+	watches := ctrl.NewControllerManagedBy(mgr).
 		Watches(&corev1.Secret{}, all).
-		WatchesRawSource(a.OnChange(0, func(_ context.Context, c node.Change) []ctrl.Request {
-			if c.Kind != node.PoolReread {
-				return nil
-			}
-			return request
-		})).
 		Watches(&v1alpha1.ZPool{}, all, needsChanged).
 		Watches(&v1alpha1.Dataset{}, all, needsChanged).
-		WithOptions(base.ControllerOptions()).
-		Complete(holder{a})
+		WatchesRawSource(a.OnReread(func(context.Context, string) []ctrl.Request { return request }))
+	return errors.Join(setupUnloading(mgr, a), a.Register(base.Controller{Name: "keys", Reconciler: holder{a}}, watches))
 }
 
 // UsersOf asks for a pass over the objects of a kind that need a Secret which has changed.
@@ -91,7 +80,7 @@ func (h holder) sync(ctx context.Context) (awaited bool, err error) {
 	if err := h.Client.List(ctx, &secrets, client.InNamespace(h.Namespace)); err != nil {
 		return false, err
 	}
-	for _, pool := range h.Node.Catalog.Pools() {
+	for _, pool := range h.Node.Pools.Known() {
 		if err := noteNeeds(ctx, h.Agent, pool, secrets.Items); err != nil {
 			return false, err
 		}

@@ -1,4 +1,4 @@
-// Package keys loads, checks and rotates the keys of ZPools and Datasets, and keeps their Secrets from being deleted.
+// Package keys loads, checks and rotates the keys of ZPools and Datasets.
 package keys
 
 import (
@@ -29,7 +29,7 @@ func CheckRoot(obj v1alpha1.Encryptable, d *zfs.Dataset) error {
 }
 
 // Keep unlocks the object's dataset d, rotates its key as the spec asks, and describes the key in the status.
-// The catalog then has the dataset as it is, and if that is locked there is an error.
+// The pool's cache then has the dataset as it is, and if that is locked there is an error.
 // The steps are all that need approval, unless the error is one that base.Classify does not know.
 func Keep(ctx context.Context, p *base.Pass, obj v1alpha1.Encryptable, d *zfs.Dataset) ([]base.Step, error) {
 	spec, status := obj.Encryption()
@@ -74,13 +74,9 @@ type keeper struct {
 }
 
 func newKeeper(ctx context.Context, p *base.Pass, obj v1alpha1.Encryptable, d *zfs.Dataset) (*keeper, error) {
-	root, err := p.Node.Catalog.Get(ctx, d.EncryptionRoot)
+	root, err := p.Pool.EncryptionRoot(ctx, d)
 	if err != nil {
 		return nil, err
-	}
-	if root == nil || !root.IsEncryptionRoot() || root.Locked != d.Locked {
-		// The two were read at different times.
-		return nil, cmp.Or(p.Node.RereadPool(ctx, zfs.PoolOf(d.Name)), zfs.ErrChanging)
 	}
 	return &keeper{Pass: p, paused: v1alpha1.IsPaused(obj), root: root}, nil
 }
@@ -118,7 +114,7 @@ func (k *keeper) follow(ctx context.Context) error {
 		k.state = v1alpha1.KeyLoaded
 		return nil
 	}
-	if err := k.noticeUnlock(ctx); err != nil {
+	if k.root, err = k.Pool.RecheckLocked(ctx, k.root); err != nil {
 		return err
 	}
 	switch {
@@ -163,17 +159,6 @@ func (k *keeper) owner(ctx context.Context) (string, error) {
 	return kind + " " + name, nil
 }
 
-// noticeUnlock looks for a key that was loaded by hand, of which no event tells.
-func (k *keeper) noticeUnlock(ctx context.Context) (err error) {
-	if !k.root.Locked {
-		return nil
-	}
-	if k.root, err = k.Node.Catalog.Again(ctx, k.root); err != nil || k.root.Locked {
-		return err
-	}
-	return k.Node.RereadPool(ctx, zfs.PoolOf(k.root.Name))
-}
-
 func (k *keeper) whilePaused() error {
 	if k.root.Locked {
 		return outcome.Paused("the key of " + k.root.Name + " is not loaded")
@@ -187,12 +172,10 @@ func (k *keeper) try(ctx context.Context, name string) (s secret, fits bool, err
 		return s, false, err
 	}
 	if !k.root.Locked {
-		fits, err = k.Node.KeyFits(ctx, k.root, s.key)
+		fits, err = k.Pool.KeyFits(ctx, k.root, s.key)
 		return s, fits, err
 	}
-	if fits, err = k.Node.Unlock(ctx, k.root, s.key); fits && err == nil {
-		k.root, err = k.Node.Catalog.Again(ctx, k.root)
-	}
+	k.root, fits, err = k.Pool.LoadKey(ctx, k.root, s.key)
 	return s, fits, err
 }
 

@@ -12,20 +12,15 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/internal/node/pool"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
 // needs maps a Secret's name to what needs its key in one pool, whether that has an object, is retained or is in the trash.
 type needs map[string][]string
 
-// needsOf returns the annotation by which a pool holds Secrets, and what it needs. It goes by the pool as last read.
-func needsOf(ctx context.Context, a *base.Agent, pool string) (annotation string, n needs, _ error) {
-	datasets, err := a.Node.Catalog.Select(ctx, pool, func(d *zfs.Dataset) bool {
-		return d.Name == pool || (d.IsEncryptionRoot() && d.Local[zfs.MarkKeySecret] != "")
-	})
-	if err != nil {
-		return "", nil, err
-	}
+// needsOf returns the annotation by which a pool holds Secrets, and what it needs. The pool's root comes first among the datasets.
+func needsOf(datasets []*zfs.Dataset) (annotation string, n needs) {
 	n = needs{}
 	for _, d := range datasets {
 		if name := d.Local[zfs.MarkKeySecret]; name != "" && d.IsEncryptionRoot() {
@@ -33,7 +28,7 @@ func needsOf(ctx context.Context, a *base.Agent, pool string) (annotation string
 		}
 	}
 	// The root's GUID stays when the pool moves or is renamed.
-	return v1alpha1.KeyNeededPrefix + datasets[0].GUID, n, nil
+	return v1alpha1.KeyNeededPrefix + datasets[0].GUID, n
 }
 
 // note writes what a pool needs on a Secret, in memory.
@@ -47,23 +42,27 @@ func (n needs) note(s *corev1.Secret, annotation string) {
 }
 
 // noteNeeds brings the Secrets' annotations for one pool up to date. A pool that cannot be read keeps what it holds.
-func noteNeeds(ctx context.Context, a *base.Agent, pool string, secrets []corev1.Secret) error {
-	annotation, n, err := needsOf(ctx, a, pool)
-	if err == nil && slices.ContainsFunc(secrets, func(s corev1.Secret) bool { return s.Annotations[annotation] != "" && len(n[s.Name]) == 0 }) {
-		// Only a fresh read, during which nothing is renamed, proves that the data is gone.
-		release := a.Node.Catalog.KeepNames(pool)
-		if err = a.Node.Catalog.Refresh(ctx, pool); err == nil {
-			annotation, n, err = needsOf(ctx, a, pool)
-		}
-		release()
+func noteNeeds(ctx context.Context, a *base.Agent, p *pool.Pool, secrets []corev1.Secret) error {
+	datasets, err := p.Select(ctx, func(d *zfs.Dataset) bool { return d.Name == p.Name || d.IsEncryptionRoot() })
+	if err == nil && wouldRelease(datasets, secrets) {
+		// Only a fresh read proves that the data is gone.
+		datasets, err = p.ReadAll(ctx)
 	}
 	if errors.Is(err, zfs.ErrNotImported) || errors.Is(err, zfs.ErrSuspended) {
 		return nil
+	} else if err != nil {
+		return err
 	}
+	annotation, n := needsOf(datasets)
 	for i := 0; i < len(secrets) && err == nil; i++ {
 		err = client.IgnoreNotFound(edit(ctx, a.Client, &secrets[i], func(s *corev1.Secret) { n.note(s, annotation) }))
 	}
 	return err
+}
+
+func wouldRelease(datasets []*zfs.Dataset, secrets []corev1.Secret) bool {
+	annotation, n := needsOf(datasets)
+	return slices.ContainsFunc(secrets, func(s corev1.Secret) bool { return s.Annotations[annotation] != "" && len(n[s.Name]) == 0 })
 }
 
 // Outlive makes sure that the key of an object which is about to go stays held by its data.
@@ -76,5 +75,5 @@ func Outlive(ctx context.Context, a *base.Agent, obj v1alpha1.Encryptable) error
 	if err != nil || s.object.UID == "" {
 		return err
 	}
-	return noteNeeds(ctx, a, zfs.PoolOf(status.Root), []corev1.Secret{*s.object})
+	return noteNeeds(ctx, a, a.Node.Pools.Of(status.Root), []corev1.Secret{*s.object})
 }

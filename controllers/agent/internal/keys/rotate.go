@@ -17,14 +17,13 @@ const afterRekey = 200 * time.Millisecond
 
 // own sees to the key that the object's spec names. Which Secret fits is all the state that a rotation has,
 // so one that was cut short is either done or starts again.
-func (k *keeper) own(ctx context.Context, spec v1alpha1.Encryption) ([]base.Step, error) {
-	if err := k.noticeUnlock(ctx); err != nil {
+func (k *keeper) own(ctx context.Context, spec v1alpha1.Encryption) (_ []base.Step, err error) {
+	if k.root, err = k.Pool.RecheckLocked(ctx, k.root); err != nil {
 		return nil, err
 	}
 	if k.paused {
 		// A repair by hand may change the key.
-		k.Node.ForgetKeys(k.root)
-		return nil, k.whilePaused()
+		return nil, cmp.Or(k.Pool.ForgetKeys(ctx, k.root), k.whilePaused())
 	}
 	current, fits, err := k.try(ctx, spec.SecretName)
 	if err != nil {
@@ -70,11 +69,7 @@ func (s secret) differs(other secret) bool { return other.flaw != "" || s.key.Su
 // settle puts the Secret that fits on record.
 func (k *keeper) settle(ctx context.Context, s secret) (err error) {
 	if k.lastFit() != s.name {
-		if k.root, err = k.Node.Mark(ctx, k.root, zfs.Properties{zfs.MarkKeySecret: s.name}); err != nil {
-			return err
-		}
-		// The Datasets that share the key hold the former Secret until they have seen this.
-		if err := k.Node.RereadPool(ctx, zfs.PoolOf(k.root.Name)); err != nil {
+		if k.root, err = k.Pool.SetKeySecret(ctx, k.root, s.name); err != nil {
 			return err
 		}
 	}
@@ -95,10 +90,10 @@ func (k *keeper) rotate(ctx context.Context, previous secret, to string) (err er
 
 // rekey believes that the new key fits only once ZFS has said so.
 func (k *keeper) rekey(ctx context.Context, next secret) (err error) {
-	if k.root, err = k.Node.Rekey(ctx, k.root, next.key); err != nil {
+	if k.root, err = k.Pool.ChangeKey(ctx, k.root, next.key); err != nil {
 		return err
 	}
-	if fits, err := k.Node.KeyFits(ctx, k.root, next.key); !fits {
+	if fits, err := k.Pool.KeyFits(ctx, k.root, next.key); !fits {
 		return cmp.Or(err, fmt.Errorf("the key in Secret %s does not fit %s, although ZFS has just taken it", next.name, k.root.Name))
 	}
 	return k.settle(ctx, next)

@@ -4,75 +4,63 @@ import (
 	"context"
 	"errors"
 
-	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
-	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
-	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/node/trash"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
 // setupUnloading adds the controller that unloads the keys of deleted Datasets. Its requests name pools.
 func setupUnloading(mgr ctrl.Manager, a *base.Agent) error {
-	request := func(pool string) []ctrl.Request {
-		return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: pool}}}
-	}
-	return ctrl.NewControllerManagedBy(mgr).
-		Named("unload-keys").
-		Watches(&v1alpha1.Dataset{}, handler.Funcs{DeleteFunc: func(_ context.Context, e event.DeleteEvent, q workqueue.TypedRateLimitingInterface[ctrl.Request]) {
-			if root := e.Object.(*v1alpha1.Dataset).Status.Encryption.Root; root != "" {
-				q.Add(request(zfs.PoolOf(root))[0])
+	return a.Register(base.Controller{Name: "unload-keys", Reconciler: unloader{a}}, ctrl.NewControllerManagedBy(mgr).
+		Watches(&v1alpha1.Dataset{}, handler.Funcs{DeleteFunc: func(_ context.Context, e event.DeleteEvent, q base.Queue) {
+			for _, request := range base.Request(zfs.PoolOf(e.Object.(*v1alpha1.Dataset).Status.Encryption.Root)) {
+				q.Add(request)
 			}
 		}}).
-		WatchesRawSource(a.OnChange(0, func(_ context.Context, c node.Change) []ctrl.Request {
-			if c.Kind != node.PoolReread {
-				return nil
-			}
-			return request(c.Pool)
-		})).
-		WithOptions(base.ControllerOptions()).
-		Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (result ctrl.Result, err error) {
-			for _, root := range a.Node.Catalog.Known(req.Name) {
-				if root.Local[zfs.MarkKeyReleased] != "" && root.IsEncryptionRoot() && !root.Locked {
-					err = errors.Join(err, unloadIfUnused(ctx, a, root))
-				}
-			}
-			if errors.Is(err, zfs.ErrBusy) {
-				return ctrl.Result{RequeueAfter: base.HostRecheck}, nil
-			}
-			return result, err
-		}))
+		WatchesRawSource(a.OnReread(base.PoolRequest)))
+}
+
+type unloader struct{ *base.Agent }
+
+func (u unloader) Reconcile(ctx context.Context, req ctrl.Request) (result ctrl.Result, err error) {
+	released := func(d *zfs.Dataset) bool {
+		return d.Local[zfs.MarkKeyReleased] != "" && d.IsEncryptionRoot() && !d.Locked
+	}
+	for _, root := range u.Node.Pools.Of(req.Name).FindAll(released) {
+		err = errors.Join(err, unloadIfUnused(ctx, u.Agent, root))
+	}
+	if errors.Is(err, zfs.ErrBusy) {
+		return ctrl.Result{RequeueAfter: base.HostRecheck}, nil
+	}
+	return result, err
 }
 
 // unloadIfUnused leaves the key loaded while a Dataset has it, or anything that is not ours may be using it.
 func unloadIfUnused(ctx context.Context, a *base.Agent, root *zfs.Dataset) error {
-	pool := zfs.PoolOf(root.Name)
+	pool := a.Node.Pools.Of(root.Name)
 	// What is mounted inside would be unmounted with it.
-	affected, err := a.Node.Catalog.Select(ctx, pool, func(d *zfs.Dataset) bool {
+	affected, err := pool.Select(ctx, func(d *zfs.Dataset) bool {
 		return d.EncryptionRoot == root.Name || (d.Mounted && mounts.Inside(d.Name, root.Name))
 	})
 	if err != nil {
 		return err
 	}
-	var names []string
 	for _, d := range affected {
 		if used, err := isUsed(ctx, a, d); used || err != nil {
 			return err
 		}
-		names = append(names, d.Name)
 	}
-	offers, err := a.Node.OffersOf(pool)
-	if err != nil || !offers.Of(names...).Empty() {
+	exports, err := a.Node.ExportsOf(zfs.Names(affected)...)
+	if err != nil || len(exports) > 0 {
 		return err
 	}
-	return a.Node.Lock(ctx, root, affected)
+	return pool.UnloadKey(ctx, root, affected)
 }
 
 func isUsed(ctx context.Context, a *base.Agent, d *zfs.Dataset) (bool, error) {

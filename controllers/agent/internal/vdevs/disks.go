@@ -10,13 +10,12 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
-	"github.com/zfs-operator/zfs-operator/internal/node"
 )
 
 // Prepare turns the node's inventory into the one that a ZPool may choose from: with the disks
 // that it left half made as blank, and without those that other ZPools name or have.
 func Prepare(ctx context.Context, a *base.Agent, obj *v1alpha1.ZPool, inv disks.Inventory) error {
-	record, err := recordOf(a, obj)
+	record, err := a.Node.PoolRecord(obj.Name, obj.ZFSName())
 	if err != nil {
 		return err
 	}
@@ -65,19 +64,11 @@ func namedDisks(pool *v1alpha1.ZPool, inv disks.Inventory) []*disks.Disk {
 	return named
 }
 
-func recordOf(a *base.Agent, obj *v1alpha1.ZPool) (node.PoolRecord, error) {
-	saved, err := a.Node.Pools.Get(obj.Name)
-	if saved == nil || saved.Name != obj.ZFSName() {
-		return node.PoolRecord{Name: obj.ZFSName()}, err
-	}
-	return *saved, err
-}
-
 // Claim runs a command that takes these parts into a pool, once they are proved blank. It notes the
 // disks first, so that the next pass takes them again if zpool is cut short after partitioning them.
 func Claim(ctx context.Context, a *base.Agent, obj *v1alpha1.ZPool, parts []disks.Part, command func() error) error {
 	err := a.Node.Disks.Claim(ctx, parts, func() error {
-		record, err := recordOf(a, obj)
+		record, err := a.Node.PoolRecord(obj.Name, obj.ZFSName())
 		if err != nil {
 			return err
 		}
@@ -86,7 +77,7 @@ func Claim(ctx context.Context, a *base.Agent, obj *v1alpha1.ZPool, parts []disk
 				record.Creating = append(record.Creating, part.Device.ID)
 			}
 		}
-		if err := a.Node.Pools.Put(obj.Name, record); err != nil {
+		if err := a.Node.PoolRecords.Put(obj.Name, record); err != nil {
 			return err
 		}
 		return command()

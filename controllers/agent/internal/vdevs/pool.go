@@ -1,11 +1,10 @@
 // Package vdevs reads a pool for internal/layout, and carries out the steps that come of it.
-// The caller holds the pool's lock.
+// The caller of a step has LockVdevs.
 package vdevs
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,14 +26,7 @@ type Pool struct {
 
 // Read reads the pool of a ZPool that is Ready.
 func Read(ctx context.Context, a *base.Agent, obj *v1alpha1.ZPool) (*Pool, error) {
-	pool, err := a.Node.ZFS.ReadPool(ctx, obj.ZFSName())
-	if err != nil {
-		return nil, err
-	}
-	if pool.GUID != obj.Status.GUID {
-		return nil, outcome.Wait(v1alpha1.ReasonPoolNotReady, fmt.Sprintf("the imported pool %s is not that of ZPool %s: see its status", obj.ZFSName(), obj.Name))
-	}
-	root, err := a.Node.Catalog.Get(ctx, obj.ZFSName())
+	pool, root, err := a.Node.Pools.Of(obj.ZFSName()).Status(ctx, base.PoolIdentity(obj))
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ func Preview(ctx context.Context, a *base.Agent, obj *v1alpha1.ZPool) (*v1alpha1
 	if err != nil {
 		return nil, err
 	}
-	root, err := a.Node.Catalog.Get(ctx, obj.ZFSName())
+	root, err := a.Node.Pools.Of(obj.ZFSName()).Root(ctx, base.PoolIdentity(obj))
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ import (
 func (p *Pool) Runnable(step layout.Step) base.Step {
 	runnable := base.Step{Description: step.Description, Binds: step.Binds, WaitingFor: step.WaitingFor}
 	if step.Action == layout.Wipe {
-		runnable.Run = func(ctx context.Context) error { return p.agent.Node.Disks.Wipe(ctx, step.Part.Device) }
+		runnable.Run = func(ctx context.Context) error { return p.agent.Node.Wipe(ctx, step.Part.Device) }
 		return runnable
 	}
 	changes := commands(zfs.Vdevs(p.obj.ZFSName()), step)
@@ -20,14 +20,7 @@ func (p *Pool) Runnable(step layout.Step) base.Step {
 		runnable.Commands = append(runnable.Commands, change.String())
 	}
 	runnable.Run = func(ctx context.Context) error {
-		run := func() error {
-			for _, change := range changes {
-				if err := p.agent.Node.ZFS.Change(ctx, change); err != nil {
-					return err
-				}
-			}
-			return nil
-		}
+		run := func() error { return p.agent.Node.Pools.Of(p.obj.ZFSName()).ChangeVdevs(ctx, changes...) }
 		if parts := step.Parts(); len(parts) > 0 {
 			return Claim(ctx, p.agent, p.obj, parts, run)
 		}

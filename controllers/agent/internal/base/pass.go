@@ -15,6 +15,8 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/host/keylock"
+	"github.com/zfs-operator/zfs-operator/internal/node/pool"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -24,6 +26,8 @@ const raceDelay = 200 * time.Millisecond
 // Pass is one look at one object. Its steps change the status in memory, and Finish writes it.
 type Pass struct {
 	*Agent
+	// Pool is the owner of the pool that the object is in, for the kinds that have one.
+	Pool *pool.Pool
 	// Usable is set once the thing is seen to work, so that a later problem leaves it Ready.
 	Usable bool
 	// Recheck, if set, asks for another pass even if all is well.
@@ -48,7 +52,8 @@ func (p *Pass) RecheckIn(d time.Duration) {
 
 // Finish sets Ready and Stalled from how the pass ended, and writes the status if it changed.
 func (p *Pass) Finish(ctx context.Context, err error) (ctrl.Result, error) {
-	if ctx.Err() != nil {
+	// A lock that was refused queues the next pass itself.
+	if ctx.Err() != nil || errors.Is(err, keylock.ErrBusy) {
 		return ctrl.Result{}, nil
 	}
 	if apierrors.IsConflict(err) || errors.Is(err, zfs.ErrChanging) {

@@ -1,0 +1,118 @@
+package dataset
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/keys"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
+)
+
+// Indexes of the cached Datasets.
+const (
+	byPool = "pool"
+	// byPath is the ZPool's name and the path in it.
+	byPath = "path"
+	// byWaiting is the pool of those that wait for another object.
+	byWaiting = "waiting"
+	// bySMB is "true" for those with spec.smb.
+	bySMB = "smb"
+	// byMountpoint is where each is mounted.
+	byMountpoint = "mountpoint"
+	// byRollback is an index of ZTasks: the Dataset that each is rolling back.
+	byRollback = "rollback"
+)
+
+var waitsForOthers = []v1alpha1.Reason{
+	v1alpha1.ReasonParentNotReady, v1alpha1.ReasonSourceNotReady, v1alpha1.ReasonConflict, v1alpha1.ReasonHasChildren,
+}
+
+// Setup adds the reconciler to the agent's manager.
+func Setup(ctx context.Context, mgr ctrl.Manager, a *base.Agent) error {
+	r := &reconciler{a}
+	watches := ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.Dataset{}).
+		Watches(&v1alpha1.Dataset{}, base.Enqueue(func(ctx context.Context, d *v1alpha1.Dataset) []ctrl.Request {
+			return r.indexed(ctx, byWaiting, d.Spec.Pool)
+		})).
+		Watches(&v1alpha1.Dataset{}, base.Enqueue(r.mountedAround), base.Updates(func(was, now *v1alpha1.Dataset) bool {
+			return was.Generation != now.Generation || was.Status.Mountpoint != now.Status.Mountpoint
+		})).
+		Watches(&v1alpha1.ZTask{}, base.Enqueue(func(_ context.Context, task *v1alpha1.ZTask) []ctrl.Request {
+			return base.Request(rollingBack(task))
+		})).
+		Watches(&v1alpha1.ZPool{}, base.Enqueue(func(ctx context.Context, zpool *v1alpha1.ZPool) []ctrl.Request {
+			return r.indexed(ctx, byPool, zpool.Name)
+		}), base.PoolReadinessChanged).
+		Watches(&v1alpha1.ZNode{}, base.Enqueue(func(ctx context.Context, _ *v1alpha1.ZNode) []ctrl.Request {
+			return base.Requests[*v1alpha1.Dataset](ctx, a, &v1alpha1.DatasetList{}, nil)
+		}), base.AddressesChanged).
+		Watches(&v1alpha1.ZVolExport{}, base.Enqueue(func(_ context.Context, export *v1alpha1.ZVolExport) []ctrl.Request {
+			return base.Request(export.Spec.Dataset)
+		})).
+		Watches(&v1alpha1.DatasetSnapshot{}, base.Enqueue(func(ctx context.Context, snapshot *v1alpha1.DatasetSnapshot) []ctrl.Request {
+			return r.indexed(ctx, byWaiting, snapshot.Status.Pool)
+		})).
+		Watches(&storagev1.VolumeAttachment{}, base.Enqueue(func(_ context.Context, attachment *storagev1.VolumeAttachment) []ctrl.Request {
+			grant, _ := attach.GrantOf(attachment)
+			return base.Request(grant.Dataset)
+		})).
+		Watches(&corev1.Secret{}, keys.UsersOf(a, &v1alpha1.DatasetList{})).
+		// All of them, since one share's Secret can put it in conflict with another.
+		Watches(&corev1.Secret{}, base.Enqueue(func(ctx context.Context, _ *corev1.Secret) []ctrl.Request {
+			return r.indexed(ctx, bySMB, "true")
+		})).
+		WatchesRawSource(a.OnReread(r.inPool))
+	return errors.Join(addIndexes(ctx, mgr.GetFieldIndexer()), setupVersions(mgr, a), a.Register(base.Controller{Name: "dataset", Reconciler: r}, watches))
+}
+
+func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
+	add := func(index string, key func(*v1alpha1.Dataset) string) error {
+		return indexer.IndexField(ctx, &v1alpha1.Dataset{}, index, func(o client.Object) []string { return []string{key(o.(*v1alpha1.Dataset))} })
+	}
+	return errors.Join(
+		indexer.IndexField(ctx, &v1alpha1.ZTask{}, byRollback, func(o client.Object) []string { return []string{rollingBack(o.(*v1alpha1.ZTask))} }),
+		add(byPool, func(d *v1alpha1.Dataset) string { return d.Spec.Pool }),
+		add(byPath, func(d *v1alpha1.Dataset) string { return d.Spec.Pool + "/" + d.PathInPool() }),
+		add(byMountpoint, func(d *v1alpha1.Dataset) string { return d.Status.Mountpoint }),
+		add(bySMB, func(d *v1alpha1.Dataset) string { return strconv.FormatBool(d.Spec.SMB != nil) }),
+		add(byWaiting, func(d *v1alpha1.Dataset) string {
+			if slices.Contains(waitsForOthers, outcome.ReadyReason(d)) {
+				return d.Spec.Pool
+			}
+			return "-"
+		}),
+	)
+}
+
+// indexed asks for a pass over the Datasets that have this value in an index.
+func (r *reconciler) indexed(ctx context.Context, index, value string) []ctrl.Request {
+	return base.Requests[*v1alpha1.Dataset](ctx, r.Agent, &v1alpha1.DatasetList{}, nil, client.MatchingFields{index: value})
+}
+
+// mountedAround asks for a pass over the Datasets that one is mounted in, whose shares must hide or show it.
+func (r *reconciler) mountedAround(ctx context.Context, d *v1alpha1.Dataset) (requests []ctrl.Request) {
+	for dir := path.Dir(d.Status.Mountpoint); len(dir) > 1; dir = path.Dir(dir) {
+		requests = append(requests, r.indexed(ctx, byMountpoint, dir)...)
+	}
+	return requests
+}
+
+// inPool asks for a pass over a pool's Datasets. That is how drift is found: they compare with what was just read, and run no command.
+func (r *reconciler) inPool(ctx context.Context, pool string) []ctrl.Request {
+	return base.Requests(ctx, r.Agent, &v1alpha1.DatasetList{}, func(d *v1alpha1.Dataset) bool {
+		return d.Status.ZFSName == "" || zfs.PoolOf(d.Status.ZFSName) == pool
+	})
+}
