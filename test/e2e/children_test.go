@@ -14,6 +14,32 @@ import (
 	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
+// shareWithChild shares a filesystem that has the file top, and a child Dataset films with the file inside.
+func shareWithChild(t *testing.T, share string) Dataset {
+	t.Helper()
+	top := SharedPool(t).ReadyDataset(t, "family", "")
+	films := top.Child(t, "films")
+	films.Apply(t, "")
+	Server.Sh(t, "echo secret >%s/inside; echo top >%s/top", films.Ready(t).Status.Mountpoint, top.Dir())
+	top.Apply(t, "%s", share)
+	top.Ready(t)
+	return top
+}
+
+func TestChildIsHiddenFromSMB(t *testing.T) {
+	t.Parallel()
+	NeedClient(t)
+	m := alice.mount(t, shareWithChild(t, smbShare(t, "", alice)))
+	assert.Equal(t, "top", Client.Sh(t, "cd %s; cat top; [ ! -e films/inside ] || cat films/inside", m.Dir))
+}
+
+func TestChildHidesNoWriteBeneathItsMountpoint(t *testing.T) {
+	t.Parallel()
+	NeedClient(t)
+	m := shareWithChild(t, OpenShare).Mount(t)
+	assert.Equal(t, "new", Client.Sh(t, "cd %s; for file in films/new new; do ! touch $file 2>/dev/null || echo $file; done", m.Dir))
+}
+
 func TestChildrenOfAShare(t *testing.T) {
 	t.Parallel()
 	NeedCSI(t)

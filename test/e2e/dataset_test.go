@@ -105,6 +105,17 @@ func TestDatasetChildAppliedBeforeItsParent(t *testing.T) {
 	assert.Equal(t, sum, child.File().Read(t))
 }
 
+func TestDatasetBelowAParentThatCannotBeMounted(t *testing.T) {
+	t.Parallel()
+	dir := Server.TempDir(t, "/srv")
+	Server.Sh(t, "cd %s; mkdir full; echo precious >full/file", dir)
+	parent, _ := SharedPool(t).ParentByHand(t, "-u -o mountpoint="+dir+"/full")
+	child := parent.Child(t, "child")
+	child.Apply(t, "properties: {mountpoint: %s/child}", dir)
+	assert.Equal(t, dir+"/child", child.Ready(t).Status.Mountpoint)
+	assert.Equal(t, "precious", Server.Sh(t, "cat %s/full/file", dir))
+}
+
 func TestDatasetThatIsMissingIsNeverRemade(t *testing.T) {
 	t.Parallel()
 	d := SharedPool(t).ReadyDataset(t, "missing", "")

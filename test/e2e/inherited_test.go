@@ -5,8 +5,10 @@ package e2e
 import (
 	"path"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
@@ -26,6 +28,37 @@ func TestInheritedPropertiesDoNotReachClaims(t *testing.T) {
 	AssertProperties(t, "zfs", overNFS.ZFSName(), map[string]string{"sharenfs": "off", "sync": "standard"})
 	AssertProperties(t, "zfs", path.Dir(overNFS.ZFSName()), map[string]string{"sharenfs": "off"})
 	assert.Equal(t, "always", user.Claims[2].Dataset(t).Property(t, "sync"))
+}
+
+func TestInheritedShareSMBIsTurnedOff(t *testing.T) {
+	t.Parallel()
+	// ZFS does not try to share the parent itself, which would need a running Samba.
+	parent, _ := SharedPool(t).ParentByHand(t, "-o sharesmb=on -o canmount=off")
+	d := parent.Pool.DatasetAt(t, "files", parent.Path+"/deep/files")
+	d.Apply(t, "")
+	d.Ready(t)
+	for _, made := range []string{d.ZFSName(), path.Dir(d.ZFSName())} {
+		AssertProperties(t, "zfs", made, map[string]string{"sharesmb": "off"})
+	}
+	assert.Equal(t, "on", parent.Property(t, "sharesmb"))
+}
+
+func TestInheritedSyncLeavesAnExportWritingThrough(t *testing.T) {
+	t.Parallel()
+	parent, _ := SharedPool(t).ParentByHand(t, "-o sync=standard")
+	lun := parent.Child(t, "lun")
+	lun.Apply(t, SmallVolume)
+	lun.ReadyExport(t, AdmitClient)
+	assert.Equal(t, "always", lun.Property(t, "sync"))
+}
+
+func TestInheritedSyncIsNotDisabledForAShare(t *testing.T) {
+	t.Parallel()
+	parent, _ := SharedPool(t).ParentByHand(t, "-o sync=disabled")
+	share := parent.Child(t, "share")
+	share.Apply(t, OpenShare)
+	share.Ready(t)
+	assert.Equal(t, "standard", share.Property(t, "sync"))
 }
 
 func TestInheritedPropertyThatIsInTheWayIsNamed(t *testing.T) {
@@ -62,6 +95,18 @@ func TestInheritedAndReceivedValuesCountAsTheyAre(t *testing.T) {
 	w.Finish(t)
 }
 
+func TestTemporaryValueThatIsInTheWayIsNamed(t *testing.T) {
+	t.Parallel()
+	NeedClient(t)
+	d := SharedPool(t).NewDataset(t, "temporary")
+	require.Equal(t, "temporary", Server.Sh(t, "zfs create -u %[1]s; zfs mount -o ro %[1]s; zfs get -H -o source readonly %[1]s", d.ZFSName()))
+	d.Apply(t, "adopt: true, %s", OpenShare)
+	d.StalledButReady(t, v1alpha1.ReasonInvalidProperty, "readonly=on (temporary)")
+
+	d.Apply(t, `adopt: true, properties: {readonly: "off"}, %s`, OpenShare)
+	d.Mount(t).File().RoundTrip(t)
+}
+
 func TestInheritedAltRootShiftsNoMountpoint(t *testing.T) {
 	t.Parallel()
 	d := NewDisks(t, 1)[0]
@@ -91,4 +136,19 @@ func TestInheritedMarkLetsNoPolicyTakeADataset(t *testing.T) {
 	policy.Apply(t, "datasets: {matchLabels: {e2e.test/policy: %s}}, keep: {hourly: 1}", policy.Name)
 	Server.Await(t, "1", "zfs list -H -t snapshot %s | wc -l", ours.ZFSName())
 	assert.Empty(t, lost.Snapshots(t))
+}
+
+func TestInheritedMarkLetsNoReplicationSendADataset(t *testing.T) {
+	t.Parallel()
+	NeedClient(t)
+	p := SharedPool(t)
+	ours, lost := p.ReadyDataset(t, "ours", ""), p.ReadyDataset(t, "lost", "")
+	Server.Sh(t, "zfs inherit zfs-operator.io:object %s", lost.ZFSName())
+	lost.Refused(t, v1alpha1.ReasonNotOwned)
+	r := ReadyBackupPool(t).NewReplication(t, ours, lost)
+	r.Apply(t, "%s", r.Target())
+	r.AwaitSync(t, ours, time.Time{})
+	r.AwaitTrouble(t, lost, v1alpha1.ReasonDatasetNotReady, "not ours")
+	assert.NotContains(t, Client.Sh(t, "zfs list -Hr -o name %s", path.Dir(r.CopyOf(lost))), lost.Name)
+	assert.Empty(t, Server.SnapshotsOf(t, lost.ZFSName()))
 }

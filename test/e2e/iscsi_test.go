@@ -43,6 +43,18 @@ func TestISCSIInitiatorList(t *testing.T) {
 	assert.Equal(t, sum, d.Blocks().Read(t))
 }
 
+func TestISCSIDiscoveryListsWhatAdmitsTheAsker(t *testing.T) {
+	t.Parallel()
+	NeedClient(t)
+	p, asker := SharedPool(t), "iqn.2026-01.test.lab:"+Unique("asker")
+	open := p.ReadyDataset(t, "open", SmallVolume).ReadyExport(t, "initiators: "+YAMLList(asker)).Identity(t).Target
+	closed := p.ReadyDataset(t, "closed", SmallVolume).ReadyExport(t, AdmitClient).Identity(t).Target
+	// Unlike iscsiadm, it leaves no records on the client.
+	listed := Client.Sh(t, "iscsi-ls --initiator-name=%s iscsi://%s", asker, Server.VM().IP())
+	assert.Contains(t, listed, open)
+	assert.NotContains(t, listed, closed)
+}
+
 func TestISCSIAuthentication(t *testing.T) {
 	e, secret := newVolume(t, "auth").NewExport(t), Unique("chap")
 	e.Apply(t, "%s, auth: {secretName: %s}", AdmitClient, secret)

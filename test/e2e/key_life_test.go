@@ -13,6 +13,22 @@ import (
 	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
+func TestKeyOfADeletedDatasetIsUnloaded(t *testing.T) {
+	t.Parallel()
+	d := SharedPool(t).ReadyDataset(t, "unloaded", NewHexKey(t).Field())
+	d.Delete(t)
+	d.AwaitProperty(t, "keystatus", "unavailable")
+}
+
+func TestKeyOfADatasetIsNotReleased(t *testing.T) {
+	t.Parallel()
+	key := NewHexKey(t)
+	SharedPool(t).ReadyDataset(t, "keyed", key.Field())
+	key.AwaitHeld(t, true)
+	_, err := TryPlugin(t, "", "release-key", key.Name, "--yes")
+	require.ErrorContains(t, err, "delete that object first")
+}
+
 func TestKeyOutlivesAPrune(t *testing.T) {
 	t.Parallel()
 	p := SharedPool(t)
@@ -22,13 +38,12 @@ func TestKeyOutlivesAPrune(t *testing.T) {
 	child.Apply(t, "")
 	child.Ready(t)
 	sum := retained.File().Write(t)
-	_, err := TryPlugin(t, "", "release-key", retainedKey.Name, "--yes")
-	require.ErrorContains(t, err, "delete that object first")
 
 	Kubectl(t, "delete", "secret", "--namespace", Namespace, "--wait=false", retainedKey.Name, trashedKey.Name)
 	retained.Delete(t)
 	trashed.Delete(t)
 	item := trashed.Trashed(t)
+	trashedKey.AwaitHeld(t, true)
 	Server.Await(t, "unavailable", "zfs get -H -o value keystatus %s", item.Name)
 	assert.Equal(t, "available", retained.Property(t, "keystatus"), "its child still has a Dataset")
 	child.Delete(t)

@@ -94,6 +94,9 @@ func TestRecoveryOfALostCluster(t *testing.T) {
 	require.NoError(t, ReleaseSharedPool())
 	disks := PlugDisks(t, Roomy(Series(1))...)
 	p := ReadyPool(t, "lost", disks[0], "")
+	// It comes first, so that the pool has long listed it when the cluster is lost.
+	task := p.Task(t, "Clear")
+	task.Succeeds(t, "cleared")
 	share, zvol := p.ReadyDataset(t, "share", OpenShare), p.ReadyDataset(t, "zvol", SmallVolume)
 	export := zvol.ReadyExport(t, AdmitClient)
 	classes := Mapped(AllProtocols, func(via v1alpha1.Protocol) Class { return p.Class(via).With(`rebind: "true"`) })
@@ -104,10 +107,6 @@ func TestRecoveryOfALostCluster(t *testing.T) {
 	read := func(do func(Pod, *testing.T) []string) []string { return append(do(pods[0], t), do(pods[1], t)...) }
 	sums, lun, mounted := read(Pod.Write), export.Login(t), share.Mount(t)
 	onLUN, onShare, id, fsid := lun.Write(t), mounted.File().Write(t), export.Identity(t), share.FSID(t)
-
-	task := p.Task(t, "Clear")
-	task.Succeeds(t, "cleared")
-	Server.Await(t, "listed", `[ "$(zfs get -H -o source zfs-operator.io:tasks %s)" != local ] || echo listed`, p.Name)
 
 	require.NoError(t, Lab.ResetControlPlane(t.Context()))
 	require.NoError(t, Lab.Install(t.Context()))
@@ -123,6 +122,10 @@ func TestRecoveryOfALostCluster(t *testing.T) {
 	for _, c := range claims[:4] {
 		c.Bound(t)
 	}
+	task.Apply(t, "pool: %s, action: Clear", p.Name)
+	task.Succeeds(t, "not run again")
+	Server.Await(t, "listed", `[ "$(zfs get -H -o source zfs-operator.io:tasks %s)" != local ] || echo listed`, p.Name)
+
 	ApplyAll(t, claims[4])
 	AwaitWarning(t, claims[4].Name, "kubectl zfs recover "+Tenant+"/"+claims[4].Name, "zfs-operator.io/new-volume=true")
 	ownerless := Plugin(t, "recover")
@@ -131,8 +134,6 @@ func TestRecoveryOfALostCluster(t *testing.T) {
 	StartPods(t, pods...)
 	assert.Equal(t, sums, read(Pod.Read))
 
-	task.Apply(t, "pool: %s, action: Clear", p.Name)
-	task.Succeeds(t, "not run again")
 	assert.Len(t, p.History(t, "zpool clear"), 1)
 	assert.Equal(t, id, export.Identity(t))
 	assert.Equal(t, id.Serial, lun.Serial(t))

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
@@ -41,6 +42,9 @@ func TestShareAdmitsAnUnprivilegedPortOnRequest(t *testing.T) {
 	d.MountWith(t, options).File().RoundTrip(t)
 }
 
+// tryLock is a script that tells whether a file is locked, in the way in which the NFS server locks it for a client.
+const tryLock = `python3 -c 'import fcntl; fcntl.lockf(open("%s", "a"), fcntl.LOCK_EX | fcntl.LOCK_NB)' 2>/dev/null && echo free || echo held`
+
 func TestShareFreesTheLocksOfADroppedClient(t *testing.T) {
 	t.Parallel()
 	NeedClient(t)
@@ -48,7 +52,6 @@ func TestShareFreesTheLocksOfADroppedClient(t *testing.T) {
 	d, other := p.ReadyDataset(t, "locked", OpenShare), p.ReadyDataset(t, "other", OpenShare)
 	w := other.Mount(t).File().StartWriter(t)
 	release := Client.HoldLock(t, d.Mount(t).File().Path)
-	const tryLock = `python3 -c 'import fcntl; fcntl.lockf(open("%s", "a"), fcntl.LOCK_EX | fcntl.LOCK_NB)' 2>/dev/null && echo free || echo held`
 	require.Equal(t, "held", Server.Sh(t, tryLock, d.File().Path))
 
 	d.Apply(t, "nfs: {clients: [{network: 198.51.100.0/24}]}")
@@ -58,30 +61,58 @@ func TestShareFreesTheLocksOfADroppedClient(t *testing.T) {
 	w.Finish(t)
 }
 
-func TestShareEditsLeaveAPodUndisturbed(t *testing.T) {
+// TestShareFreesTheLocksOfADetachedNode holds the lock through a mount that outlasts the attachment, as a fenced node's does.
+func TestShareFreesTheLocksOfADetachedNode(t *testing.T) {
 	t.Parallel()
 	NeedCSI(t)
-	const owner = `owner: {uid: 1000, gid: 1000, mode: "0775"}`
-	const squashed = owner + ", nfs: {clients: [{network: 192.0.2.0/24}]}"
+	d := SharedPool(t).ReadyDataset(t, "fenced", "nfs: {clients: [{network: 198.51.100.0/24}]}")
+	user := StartPods(t, PodOn(Client, d.StaticClaim(t, corev1.ReadWriteOnce)).AsRoot())[0]
+	Client.HoldLock(t, d.Mount(t).File().Path)
+	require.Equal(t, "held", Server.Sh(t, tryLock, d.File().Path))
+
+	DeleteAll(t, user)
+	AwaitDetached(t, user.Claims...)
+	assert.Equal(t, "free", Server.Sh(t, tryLock, d.File().Path))
+}
+
+// ownedByPods is the spec of a filesystem that the tests' pods may write to, and squashedShare shares it as the quickstart does.
+const (
+	ownedByPods   = `owner: {uid: 1000, gid: 1000, mode: "0775"}`
+	squashedShare = ownedByPods + ", nfs: {clients: [{network: 192.0.2.0/24}]}"
+)
+
+func TestShareThatSquashesRootTakesASubPath(t *testing.T) {
+	t.Parallel()
+	NeedCSI(t)
 	p := SharedPool(t)
-	gains, loses := p.ReadyDataset(t, "gains", owner), p.ReadyDataset(t, "loses", squashed)
-	Server.Sh(t, "install -m 600 -o 1000 -g 1000 /dev/null %s/private", gains.Dir())
-	user := PodOn(Client, gains.StaticClaim(t, corev1.ReadWriteMany), loses.StaticClaim(t, corev1.ReadWriteMany))
+	plain, shared := p.ReadyDataset(t, "plain", ownedByPods), p.ReadyDataset(t, "shared", squashedShare)
+	Server.Sh(t, "install -m 600 -o 1000 -g 1000 /dev/null %s/private", plain.Dir())
+	user := PodOn(Client, plain.StaticClaim(t, corev1.ReadWriteMany), shared.StaticClaim(t, corev1.ReadWriteMany))
 	// The kubelet makes it as root.
 	user.SubPath = "made"
 	StartPods(t, user)
-	assert.Equal(t, "600 1000", Server.Sh(t, "stat -c '%%a %%g' %s/private", gains.Dir()), "fsGroup has changed a static volume")
-	assert.Contains(t, loses.NFSRules(t)["192.0.2.0/24"], "root_squash")
-	Server.Sh(t, "chown 1000 %s/made %s/made", gains.Dir(), loses.Dir())
+	assert.Equal(t, "600 1000", Server.Sh(t, "stat -c '%%a %%g' %s/private", plain.Dir()), "fsGroup has changed a static volume")
+	assert.Contains(t, shared.NFSRules(t)["192.0.2.0/24"], "root_squash")
+	Server.Sh(t, "chown 1000 %s/made %s/made", plain.Dir(), shared.Dir())
 	Client.DropCaches(t)
 	Eventually(t, "the pod to see its directories' new owner", func() error {
 		_, err := user.Try("touch %s/a %s/a", user.Claims[0].Path(), user.Claims[1].Path())
 		return err
 	})
-	sums := user.Write(t)
+	assert.Equal(t, user.Write(t), user.Read(t))
+}
 
-	gains.Apply(t, squashed)
-	loses.Apply(t, owner)
+func TestShareEditsLeaveAPodUndisturbed(t *testing.T) {
+	t.Parallel()
+	NeedCSI(t)
+	p := SharedPool(t)
+	gains, loses := p.ReadyDataset(t, "gains", ownedByPods), p.ReadyDataset(t, "loses", squashedShare)
+	user := PodOn(Client, gains.StaticClaim(t, corev1.ReadWriteMany), loses.StaticClaim(t, corev1.ReadWriteMany))
+	user.Security = "runAsUser: 1000, runAsGroup: 1000"
+	sums := StartPods(t, user)[0].Write(t)
+
+	gains.Apply(t, squashedShare)
+	loses.Apply(t, ownedByPods)
 	gains.Ready(t)
 	loses.Ready(t)
 	Client.DropCaches(t)
@@ -106,6 +137,40 @@ func TestShareDropsClientsWithoutItsZPoolOrSecret(t *testing.T) {
 	Client.Await(t, "refused", "%s >/dev/null || echo refused", dave.command(address, "ls"))
 	assert.Contains(t, carol.smbclient(t, address, "ls"), "sample")
 	assert.Empty(t, d.NFSRules(t), "a client was admitted to a dataset that nobody has checked")
+}
+
+func TestShareDropsAUserWithoutItsSecret(t *testing.T) {
+	t.Parallel()
+	NeedClient(t)
+	stays, goes := smbUser{Unique("erin"), "hers-to-keep"}, smbUser{Unique("frank"), "his-no-more"}
+	d := SharedPool(t).ReadyDataset(t, "pruned", smbShare(t, "", stays, goes))
+	obj := d.Get(t)
+	address := obj.Status.SMB[0]
+	require.Contains(t, goes.smbclient(t, address, "ls"), "blocks of size")
+
+	Kubectl(t, "delete", "secret", "--namespace", Namespace, obj.Spec.SMB.SecretName)
+	d.Apply(t, "smb: {secretName: %s, users: [{name: %s}]}", obj.Spec.SMB.SecretName, stays.name)
+	Client.Await(t, "refused", "%s >/dev/null || echo refused", goes.command(address, "ls"))
+	assert.Contains(t, stays.smbclient(t, address, "ls"), "blocks of size")
+}
+
+func TestShareIsServedThoughItsOwnerCannotBeSet(t *testing.T) {
+	t.Parallel()
+	NeedClient(t)
+	d := SharedPool(t).ReadyDataset(t, "archive", "")
+	Server.Sh(t, "echo kept >%[1]s/note; chattr +i %[1]s", d.Dir())
+	// An SMB share gives an owner to a directory that is still root's.
+	d.Apply(t, "%s", smbShare(t, "", alice))
+	obj := d.Await(t, "telling of the owner", func(obj *v1alpha1.Dataset) bool {
+		return Says(obj, v1alpha1.Stalled, metav1.ConditionTrue, v1alpha1.ReasonFailed, "cannot set the owner", d.Dir())
+	})
+	require.NotEmpty(t, obj.Status.SMB, "the share is withheld")
+	assert.True(t, Holds(obj, v1alpha1.Ready))
+	assert.Contains(t, alice.smbclient(t, obj.Status.SMB[0], "get note -"), "kept")
+
+	Server.Sh(t, "chattr -i %s", d.Dir())
+	d.Poke(t)
+	alice.mount(t, d).File().RoundTrip(t)
 }
 
 func TestShareBySMBSeesWhatTheServerWrites(t *testing.T) {
@@ -138,6 +203,24 @@ func TestShareTakesOrdinaryNames(t *testing.T) {
 	out := Client.TempDir(t, "/var/tmp")
 	alice.smbclient(t, d.Get(t).Status.SMB[0], fmt.Sprintf("recurse; prompt; mkdir c; cd c; lcd %s; mput Library; mput aux.c; lcd %s; mget *", tree, out))
 	assert.Equal(t, "Library/._Prefs\naux.c", Client.Sh(t, "cd %s; cat Library/._Prefs aux.c", out))
+}
+
+func TestShareTakesRealTrees(t *testing.T) {
+	t.Parallel()
+	NeedClient(t)
+	d := SharedPool(t).ReadyDataset(t, "trees", OpenShare+", "+smbShare(t, "", alice))
+	tree, out := Client.TempDir(t, "/var/tmp"), Client.TempDir(t, "/var/tmp")
+	// The certificates have accents and brackets in their names. A Mac leaves ._NAME beside a file that it has copied.
+	Client.Sh(t, "cd %s; cp -a /usr/lib/python3*/json /usr/share/ca-certificates/mozilla .; echo fork >json/._tool.py", tree)
+	t.Log(alice.smbclient(t, d.Get(t).Status.SMB[0], fmt.Sprintf("recurse; prompt; mkdir smb; cd smb; lcd %s; mput *; lcd %s; mget *", tree, out)))
+	byNFS := d.Mount(t)
+	for _, copied := range []string{out, byNFS.Dir + "/smb"} {
+		assert.Empty(t, Client.Sh(t, "diff -r %s %s 2>&1 || true", copied, tree), copied)
+	}
+
+	// NFS also keeps links, owners, modes and times, all of which tar compares.
+	Client.Sh(t, "cd %s; python3 -m venv --without-pip venv; tar -cf trees.tar venv json; tar -C %s -xf trees.tar", tree, byNFS.Dir)
+	assert.Empty(t, Client.Sh(t, "tar -C %s --compare -f %s/trees.tar 2>&1 || true", byNFS.Dir, tree))
 }
 
 func TestShareUserReachesNothingElse(t *testing.T) {
@@ -195,4 +278,21 @@ func TestShareClientsAreNamedInAPlan(t *testing.T) {
 	stop()
 	d.AwaitShared(t)
 	assert.Equal(t, "old", Client.Sh(t, "cat %s/file", d.Mount(t).Dir))
+}
+
+func TestShareClientsAreNamedBeforeTheirPoolLeaves(t *testing.T) {
+	t.Parallel()
+	NeedClient(t)
+	p := ReadyPool(t, "leaving", NewDisks(t, 1)[0], "")
+	d := p.ReadyDataset(t, "open", OpenShare+", "+smbShare(t, "", alice))
+	Server.Sh(t, "echo open >%s/file", d.Dir())
+	Client.Background(t, "exec sleep 900 <"+d.Mount(t).Dir+"/file")
+	alice.mount(t, d)
+	ip := Client.VM().IP()
+	for _, action := range []string{"Export", "Destroy"} {
+		task := p.Task(t, "%s", action)
+		task.AwaitPlan(t, "zpool "+action, ip+" (NFS, "+d.ZFSName(), ip+" (SMB, "+d.ZFSName())
+		task.Delete(t)
+	}
+	assert.True(t, p.Imported(t))
 }

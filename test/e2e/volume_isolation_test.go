@@ -109,8 +109,9 @@ func TestVolumeMeetsNobodyElsesDiscovery(t *testing.T) {
 
 	portal := Server.VM().IP() + ":3260"
 	Client.Later(t, "iscsiadm --mode node --targetname %s --logout; iscsiadm --mode discoverydb --type sendtargets --portal %s --op delete", theirs, portal)
-	assert.Equal(t, portal+",1 "+theirs, Client.Sh(t, "iscsiadm --mode discovery --type sendtargets --portal %s", portal))
+	discovered := Client.Sh(t, "iscsiadm --mode discovery --type sendtargets --portal %s", portal)
 	assert.Contains(t, Client.Sh(t, "iscsiadm --mode node --targetname %s --login", theirs), "iface: default")
+	assert.Equal(t, portal+",1 "+theirs, discovered)
 	sums := user.Write(t)
 	Client.Sh(t, "systemctl restart iscsid")
 	Client.DropCaches(t)

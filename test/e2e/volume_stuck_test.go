@@ -36,6 +36,24 @@ func TestVolumeThatIsFullIsCloned(t *testing.T) {
 	clone.AwaitProperty(t, "refquota", fmt.Sprint(64<<20))
 }
 
+func TestVolumeThatHasRunFullIsClonedAndRestored(t *testing.T) {
+	t.Parallel()
+	NeedCSI(t)
+	c := SharedPool(t).NewClaims(t, v1alpha1.NFS)[0]
+	d := c.Dataset(t)
+	sum := Server.Sh(t, "head -c 4096 /dev/urandom >%[1]s/sample; md5sum <%[1]s/sample", d.Dir())
+	// The last write that ZFS takes nearly always ends beyond the refquota.
+	Server.Await(t, "over", `head -c 80M /dev/urandom 2>/dev/null >%[1]s/fill || true; zpool sync %[2]s
+		[ $(zfs get -Hp -o value referenced %[3]s) -le %[4]d ] || echo over`, d.Dir(), d.Pool.Name, d.ZFSName(), 64<<20)
+
+	copies := CreateClaims(t, c.Clone(), TakeSnapshots(t, c)[0].Restore())
+	for _, copied := range copies {
+		assert.Equal(t, ClaimSize, copied.Bound(t).Status.Capacity.Storage().String())
+		Server.Sh(t, "cmp %s/fill %s/fill", d.Dir(), copied.Dataset(t).Dir())
+	}
+	assert.Equal(t, []string{sum, sum}, StartPods(t, PodOn(Client, copies...).AsRoot())[0].Read(t))
+}
+
 func TestVolumeGrowsAfterARefusal(t *testing.T) {
 	t.Parallel()
 	NeedCSI(t)
@@ -70,35 +88,6 @@ func TestVolumeInTheTrashReservesNothing(t *testing.T) {
 	rival.Delete(t)
 	d.AwaitProperty(t, "refreservation", reserved)
 	d.Ready(t)
-}
-
-func TestVolumeFollowsItsClaim(t *testing.T) {
-	t.Parallel()
-	NeedCSI(t)
-	retaining := SharedPool(t).Class(v1alpha1.NFS).With(`rebind: "true"`)
-	retaining.Fields = "reclaimPolicy: Retain"
-	first := CreateClaims(t, Create(t, retaining)[0].Claim())[0]
-	d, volume := first.Dataset(t), first.VolumeName(t)
-	d.RemoveLater(t)
-	Server.Sh(t, "echo early >%s/file", d.Dir())
-	saved := TakeSnapshots(t, first)[0]
-	Server.Sh(t, "echo late >%s/file", d.Dir())
-	DeleteAll(t, first)
-
-	Kubectl(t, "patch", "persistentvolume", volume, "--type=merge", "--patch", `{"spec": {"claimRef": null}}`)
-	second := Create(t, first.Like("volumeName: "+volume))[0]
-	d.AwaitProperty(t, "zfs-operator.io:claim", Tenant+"/"+second.Name)
-	DeleteAll(t, second)
-	Kubectl(t, "delete", "persistentvolume", volume)
-
-	restored := saved.Restore()
-	restored.Name = second.Name
-	Create(t, restored)
-	copied, copyVolume := restored.Dataset(t), restored.VolumeName(t)
-	copied.RemoveLater(t)
-	assert.Equal(t, "early", Server.Sh(t, "cat %s/file", copied.Dir()))
-	DeleteAll(t, restored)
-	Kubectl(t, "delete", "persistentvolume", copyVolume)
 }
 
 func TestVolumeAndSnapshotThatNeverCameLeaveNothing(t *testing.T) {

@@ -142,7 +142,10 @@ func (c Claim) VolumeName(t testing.TB) string {
 // Dataset is the one behind a bound claim.
 func (c Claim) Dataset(t *testing.T) Dataset {
 	t.Helper()
-	obj := Object[*v1alpha1.Dataset]{Name: c.VolumeName(t)}.Get(t)
+	// A volume that was brought back keeps its Dataset's name.
+	var pv corev1.PersistentVolume
+	require.NoError(t, Fetch(c.VolumeName(t), &pv))
+	obj := Object[*v1alpha1.Dataset]{Name: pv.Spec.CSI.VolumeHandle}.Get(t)
 	d := PoolNamed(obj.Spec.Pool).DatasetNamed(obj.Name)
 	d.Path = obj.PathInPool()
 	return d
