@@ -13,9 +13,9 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/datasetsnapshot"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/diskhealth"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/keys"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/metrics"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/replication"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/secret"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/snapshotpolicy"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/znode"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/zpool"
@@ -46,7 +46,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options, n *node.Node,
 		ztask.Setup(mgr, a),
 		snapshotpolicy.Setup(mgr, a),
 		replication.Setup(mgr, a, identity, int(options.Replication.Port)),
-		keys.Setup(mgr, a),
+		secret.Setup(mgr, a),
 		metrics.Setup(registry, a),
 		mgr.Add(manager.RunnableFunc(a.KeepLease)),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {

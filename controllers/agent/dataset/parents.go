@@ -25,7 +25,7 @@ func (p *pass) awaitParents(ctx context.Context) error {
 			return err
 		}
 		for _, parent := range objects {
-			if d == nil || (parent.DeletionTimestamp != nil && outcome.ReadyReason(&parent) != v1alpha1.ReasonHasChildren) {
+			if d == nil || (parent.DeletionTimestamp != nil && parent.Status.ProblemReason() != v1alpha1.ReasonHasChildren) {
 				return outcome.Wait(v1alpha1.ReasonParentNotReady, fmt.Sprintf("its parent, Dataset %s, is not ready: see its status", parent.Name))
 			}
 		}

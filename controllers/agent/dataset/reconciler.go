@@ -122,7 +122,7 @@ func (p *pass) checkPool(ctx context.Context) error {
 		_, err := p.Pool.Root(ctx, base.PoolIdentity(p.zpool))
 		return err
 	}
-	switch reason := outcome.ReadyReason(p.zpool); {
+	switch reason := p.zpool.Status.ProblemReason(); {
 	case reason == v1alpha1.ReasonKeyNotLoaded:
 		return p.poolLocked()
 	case (reason == v1alpha1.ReasonConflict || reason == v1alpha1.ReasonNotOwned) && !v1alpha1.IsPaused(p.obj):

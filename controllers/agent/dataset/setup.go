@@ -15,7 +15,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/keys"
-	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -44,34 +44,34 @@ func Setup(ctx context.Context, mgr ctrl.Manager, a *base.Agent) error {
 	r := &reconciler{a}
 	watches := ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.Dataset{}).
-		Watches(&v1alpha1.Dataset{}, base.Enqueue(func(ctx context.Context, d *v1alpha1.Dataset) []ctrl.Request {
+		Watches(&v1alpha1.Dataset{}, watch.Enqueue(func(ctx context.Context, d *v1alpha1.Dataset) []ctrl.Request {
 			return r.indexed(ctx, byWaiting, d.Spec.Pool)
 		})).
-		Watches(&v1alpha1.Dataset{}, base.Enqueue(r.mountedAround), base.Updates(func(was, now *v1alpha1.Dataset) bool {
+		Watches(&v1alpha1.Dataset{}, watch.Enqueue(r.mountedAround), watch.Updates(func(was, now *v1alpha1.Dataset) bool {
 			return was.Generation != now.Generation || was.Status.Mountpoint != now.Status.Mountpoint
 		})).
-		Watches(&v1alpha1.ZTask{}, base.Enqueue(func(_ context.Context, task *v1alpha1.ZTask) []ctrl.Request {
-			return base.Request(rollingBack(task))
+		Watches(&v1alpha1.ZTask{}, watch.Enqueue(func(_ context.Context, task *v1alpha1.ZTask) []ctrl.Request {
+			return watch.Request(rollingBack(task))
 		})).
-		Watches(&v1alpha1.ZPool{}, base.Enqueue(func(ctx context.Context, zpool *v1alpha1.ZPool) []ctrl.Request {
+		Watches(&v1alpha1.ZPool{}, watch.Enqueue(func(ctx context.Context, zpool *v1alpha1.ZPool) []ctrl.Request {
 			return r.indexed(ctx, byPool, zpool.Name)
 		}), base.PoolReadinessChanged).
-		Watches(&v1alpha1.ZNode{}, base.Enqueue(func(ctx context.Context, _ *v1alpha1.ZNode) []ctrl.Request {
-			return base.Requests[*v1alpha1.Dataset](ctx, a, &v1alpha1.DatasetList{}, nil)
+		Watches(&v1alpha1.ZNode{}, watch.Enqueue(func(ctx context.Context, _ *v1alpha1.ZNode) []ctrl.Request {
+			return watch.Requests[*v1alpha1.Dataset](ctx, a.Client, &v1alpha1.DatasetList{}, nil)
 		}), base.AddressesChanged).
-		Watches(&v1alpha1.ZVolExport{}, base.Enqueue(func(_ context.Context, export *v1alpha1.ZVolExport) []ctrl.Request {
-			return base.Request(export.Spec.Dataset)
+		Watches(&v1alpha1.ZVolExport{}, watch.Enqueue(func(_ context.Context, export *v1alpha1.ZVolExport) []ctrl.Request {
+			return watch.Request(export.Spec.Dataset)
 		})).
-		Watches(&v1alpha1.DatasetSnapshot{}, base.Enqueue(func(ctx context.Context, snapshot *v1alpha1.DatasetSnapshot) []ctrl.Request {
+		Watches(&v1alpha1.DatasetSnapshot{}, watch.Enqueue(func(ctx context.Context, snapshot *v1alpha1.DatasetSnapshot) []ctrl.Request {
 			return r.indexed(ctx, byWaiting, snapshot.Status.Pool)
 		})).
-		Watches(&storagev1.VolumeAttachment{}, base.Enqueue(func(_ context.Context, attachment *storagev1.VolumeAttachment) []ctrl.Request {
+		Watches(&storagev1.VolumeAttachment{}, watch.Enqueue(func(_ context.Context, attachment *storagev1.VolumeAttachment) []ctrl.Request {
 			grant, _ := attach.GrantOf(attachment)
-			return base.Request(grant.Dataset)
+			return watch.Request(grant.Dataset)
 		})).
 		Watches(&corev1.Secret{}, keys.UsersOf(a, &v1alpha1.DatasetList{})).
 		// All of them, since one share's Secret can put it in conflict with another.
-		Watches(&corev1.Secret{}, base.Enqueue(func(ctx context.Context, _ *corev1.Secret) []ctrl.Request {
+		Watches(&corev1.Secret{}, watch.Enqueue(func(ctx context.Context, _ *corev1.Secret) []ctrl.Request {
 			return r.indexed(ctx, bySMB, "true")
 		})).
 		WatchesRawSource(a.OnReread(r.inPool))
@@ -89,7 +89,7 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 		add(byMountpoint, func(d *v1alpha1.Dataset) string { return d.Status.Mountpoint }),
 		add(bySMB, func(d *v1alpha1.Dataset) string { return strconv.FormatBool(d.Spec.SMB != nil) }),
 		add(byWaiting, func(d *v1alpha1.Dataset) string {
-			if slices.Contains(waitsForOthers, outcome.ReadyReason(d)) {
+			if slices.Contains(waitsForOthers, d.Status.ProblemReason()) {
 				return d.Spec.Pool
 			}
 			return "-"
@@ -99,7 +99,7 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 
 // indexed asks for a pass over the Datasets that have this value in an index.
 func (r *reconciler) indexed(ctx context.Context, index, value string) []ctrl.Request {
-	return base.Requests[*v1alpha1.Dataset](ctx, r.Agent, &v1alpha1.DatasetList{}, nil, client.MatchingFields{index: value})
+	return watch.Requests[*v1alpha1.Dataset](ctx, r.Client, &v1alpha1.DatasetList{}, nil, client.MatchingFields{index: value})
 }
 
 // mountedAround asks for a pass over the Datasets that one is mounted in, whose shares must hide or show it.
@@ -112,7 +112,7 @@ func (r *reconciler) mountedAround(ctx context.Context, d *v1alpha1.Dataset) (re
 
 // inPool asks for a pass over a pool's Datasets. That is how drift is found: they compare with what was just read, and run no command.
 func (r *reconciler) inPool(ctx context.Context, pool string) []ctrl.Request {
-	return base.Requests(ctx, r.Agent, &v1alpha1.DatasetList{}, func(d *v1alpha1.Dataset) bool {
+	return watch.Requests(ctx, r.Client, &v1alpha1.DatasetList{}, func(d *v1alpha1.Dataset) bool {
 		return d.Status.ZFSName == "" || zfs.PoolOf(d.Status.ZFSName) == pool
 	})
 }

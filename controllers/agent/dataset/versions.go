@@ -10,6 +10,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/serve/smb"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
@@ -21,12 +22,12 @@ func setupVersions(mgr ctrl.Manager, a *base.Agent) error {
 		return ctrl.Result{}, linkVersions(ctx, a.Node, req.Name)
 	}
 	return a.Register(base.Controller{Name: "previous-versions", Reconciler: reconcile.Func(link)}, ctrl.NewControllerManagedBy(mgr).
-		Watches(&v1alpha1.Dataset{}, base.Enqueue(func(_ context.Context, d *v1alpha1.Dataset) []ctrl.Request {
+		Watches(&v1alpha1.Dataset{}, watch.Enqueue(func(_ context.Context, d *v1alpha1.Dataset) []ctrl.Request {
 			if len(d.Status.SMB) == 0 {
 				return nil
 			}
-			return base.Request(zfs.PoolOf(d.Status.ZFSName))
-		}), base.Updates(func(was, now *v1alpha1.Dataset) bool {
+			return watch.Request(zfs.PoolOf(d.Status.ZFSName))
+		}), watch.Updates(func(was, now *v1alpha1.Dataset) bool {
 			return !slices.Equal(was.Status.SMB, now.Status.SMB) || was.Status.Mountpoint != now.Status.Mountpoint
 		})).
 		WatchesRawSource(a.OnReread(base.PoolRequest)))

@@ -11,11 +11,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 	"github.com/zfs-operator/zfs-operator/internal/node/pool"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -28,18 +28,17 @@ type reconciler struct {
 // A held snapshot cannot drift, so one that is Ready is read again only when its Dataset goes or its pool changes.
 func Setup(mgr ctrl.Manager, a *base.Agent) error {
 	snapshots := func(ctx context.Context, match func(*v1alpha1.DatasetSnapshot) bool) []ctrl.Request {
-		return base.Requests(ctx, a, &v1alpha1.DatasetSnapshotList{}, match)
+		return watch.Requests(ctx, a.Client, &v1alpha1.DatasetSnapshotList{}, match)
 	}
 	return a.Register(base.Controller{Name: "datasetsnapshot", Reconciler: reconciler{a}}, ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.DatasetSnapshot{}, base.NotOwnWrite).
-		Watches(&v1alpha1.Dataset{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
-			d := o.(*v1alpha1.Dataset)
+		Watches(&v1alpha1.Dataset{}, watch.Enqueue(func(ctx context.Context, d *v1alpha1.Dataset) []ctrl.Request {
 			return snapshots(ctx, func(s *v1alpha1.DatasetSnapshot) bool {
 				moved := d.DeletionTimestamp != nil || !strings.HasPrefix(s.Status.ZFSName, d.Status.ZFSName+"@")
 				return s.Spec.Dataset == d.Name && (moved || !outcome.IsReady(s))
 			})
 		})).
-		Watches(&v1alpha1.ZPool{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
+		Watches(&v1alpha1.ZPool{}, watch.Enqueue(func(ctx context.Context, o client.Object) []ctrl.Request {
 			return snapshots(ctx, func(s *v1alpha1.DatasetSnapshot) bool { return s.Status.Pool == o.GetName() })
 		}), base.PoolReadinessChanged))
 }

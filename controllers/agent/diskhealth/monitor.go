@@ -1,7 +1,6 @@
 package diskhealth
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -12,6 +11,8 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/health"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 	"github.com/zfs-operator/zfs-operator/internal/disks/smart"
 	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
@@ -31,29 +32,29 @@ func (m monitor) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, er
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	settings, _ := Parse(znode.Spec.SMART) // the ZNode's own pass reports a bad schedule
+	settings, _ := health.Parse(znode.Spec.SMART) // the ZNode's own pass reports a bad schedule
 	book := &m.Node.Health
-	before := Complaints(book.Entries(), smart.Failing, smart.Worn)
+	before := health.Complaints(book.Entries(), smart.Failing, smart.Worn)
 	book.List(inv)
-	wait, started := settings.interval, time.Now()
+	wait, started := settings.Interval, time.Now()
 	var news bool
 	for _, was := range book.Entries() {
-		e := settings.count(was, time.Now())
+		e := settings.StartSchedules(was, time.Now())
 		switch {
-		case settings.interval == 0 || !smart.Applies(e.Disk) || m.Node.SMART.Check() != nil:
+		case settings.Interval == 0 || !smart.Applies(e.Disk) || m.Node.SMART.Check() != nil:
 			e = smart.Entry{Disk: e.Disk}
-		case time.Since(started) < stint && !settings.nextReading(e, time.Now()).After(time.Now()):
+		case time.Since(started) < stint && !settings.NextReading(e, time.Now()).After(time.Now()):
 			if e, err = m.ask(ctx, e, settings, v1alpha1.IsPaused(znode)); err != nil {
 				return ctrl.Result{}, err
 			}
 			fallthrough
 		default:
-			wait = min(wait, max(time.Until(settings.nextReading(e, time.Now())), time.Second))
+			wait = min(wait, max(time.Until(settings.NextReading(e, time.Now())), time.Second))
 		}
 		book.Put(e)
-		news = news || !reflect.DeepEqual(Describe(was), Describe(e))
+		news = news || !reflect.DeepEqual(health.Describe(was), health.Describe(e))
 	}
-	if !slices.Equal(before, Complaints(book.Entries(), smart.Failing, smart.Worn)) {
+	if !slices.Equal(before, health.Complaints(book.Entries(), smart.Failing, smart.Worn)) {
 		// The pools have something to say too.
 		m.Node.Publish(node.Change{Kind: node.DisksChanged})
 	} else if news {
@@ -63,7 +64,7 @@ func (m monitor) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, er
 }
 
 // ask reads a disk, and starts a self-test that is due. It fails only when ctx ends.
-func (m monitor) ask(ctx context.Context, e smart.Entry, settings Settings, paused bool) (smart.Entry, error) {
+func (m monitor) ask(ctx context.Context, e smart.Entry, settings health.Settings, paused bool) (smart.Entry, error) {
 	// Making a pool is slow enough as it is.
 	if err := m.Node.Disks.BetweenClaims(ctx, func() error { return nil }); err != nil {
 		return e, err
@@ -84,7 +85,7 @@ func (m monitor) ask(ctx context.Context, e smart.Entry, settings Settings, paus
 	if reading.Verdict != smart.Unknown || !e.Worrying() {
 		e.Reading = reading
 	}
-	test, due := settings.nextTest(e, e.Asked)
+	test, due := settings.NextTest(e, e.Asked)
 	if test == "" || due.After(e.Asked) || reading.Verdict == smart.Unknown || reading.Testing || paused || m.isScanning(ctx, e.Disk.ID) {
 		return e, nil
 	}
@@ -104,28 +105,8 @@ func (m monitor) ask(ctx context.Context, e smart.Entry, settings Settings, paus
 
 // isScanning keeps a self-test from slowing down a resilver or scrub of the disk's pool.
 func (m monitor) isScanning(ctx context.Context, id string) bool {
-	return len(base.Requests(ctx, m.Agent, &v1alpha1.ZPoolList{}, func(p *v1alpha1.ZPool) bool {
+	return len(watch.Requests(ctx, m.Client, &v1alpha1.ZPoolList{}, func(p *v1alpha1.ZPool) bool {
 		return p.Status.Scan.State == string(zfs.ScanRunning) &&
 			slices.ContainsFunc(v1alpha1.Members(p.Status.Vdevs), func(member v1alpha1.MemberStatus) bool { return member.ID == id })
 	})) > 0
-}
-
-// Describe gives what a ZNode's status holds of an entry, or nil if the disk has not been asked.
-func Describe(e smart.Entry) *v1alpha1.DiskHealth {
-	if e.Verdict == "" {
-		return nil
-	}
-	return &v1alpha1.DiskHealth{
-		Verdict: v1alpha1.SMARTVerdict(e.Verdict), Reason: e.Reason, Reallocated: e.Reallocated, Pending: e.Pending, Wear: e.Wear, SelfTest: e.SelfTest,
-	}
-}
-
-// Complaints has a sentence for each of the entries that has one of these verdicts.
-func Complaints(entries []smart.Entry, verdicts ...smart.Verdict) (sentences []string) {
-	for _, e := range entries {
-		if slices.Contains(verdicts, e.Verdict) {
-			sentences = append(sentences, v1alpha1.DiskLabel(cmp.Or(e.Disk.Serial, e.Disk.ID), e.Disk.Bay)+" "+e.Reason)
-		}
-	}
-	return sentences
 }

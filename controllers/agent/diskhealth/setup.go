@@ -8,10 +8,10 @@ import (
 
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 	"github.com/zfs-operator/zfs-operator/internal/node"
 )
 
@@ -20,8 +20,8 @@ const settleDelay = 5 * time.Second
 
 // Setup adds the reconcilers to the agent's manager. Each has one request: the node.
 func Setup(mgr ctrl.Manager, a *base.Agent) error {
-	self := base.Request(a.NodeName)
-	ownZNode := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return self })
+	self := watch.Request(a.NodeName)
+	ownZNode := watch.Enqueue(func(context.Context, client.Object) []ctrl.Request { return self })
 	onDisks := func(_ context.Context, c node.Change) []ctrl.Request {
 		if c.Kind != node.DisksChanged {
 			return nil

@@ -54,7 +54,7 @@ func (n collector) pools(ctx context.Context, s *scrape.Samples) error {
 	for _, p := range pools {
 		state, stateErr := n.Node.ZFS.State(p.ZFSName())
 		switch absent := errors.Is(stateErr, zfs.ErrNotImported); {
-		case absent && p.Status.Summary == v1alpha1.ReasonExported:
+		case absent && p.Status.ProblemReason() == v1alpha1.ReasonExported:
 			s.Add(poolState, 1, p.Name, "EXPORTED")
 		case absent:
 			s.Add(poolState, 1, p.Name, "MISSING")

@@ -17,6 +17,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 	"github.com/zfs-operator/zfs-operator/internal/transfer"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -40,8 +41,8 @@ func Setup(mgr ctrl.Manager, a *base.Agent, id *transfer.Identity, port int) err
 	r.receiver = &receiver{Agent: a, server: server, port: port, work: r.work}
 
 	matching := func(match func(*v1alpha1.Replication, client.Object) bool) handler.EventHandler {
-		return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
-			return base.Requests(ctx, a, &v1alpha1.ReplicationList{}, func(obj *v1alpha1.Replication) bool { return match(obj, o) })
+		return watch.Enqueue(func(ctx context.Context, o client.Object) []ctrl.Request {
+			return watch.Requests(ctx, a.Client, &v1alpha1.ReplicationList{}, func(obj *v1alpha1.Replication) bool { return match(obj, o) })
 		})
 	}
 	all := matching(func(*v1alpha1.Replication, client.Object) bool { return true })
@@ -49,7 +50,7 @@ func Setup(mgr ctrl.Manager, a *base.Agent, id *transfer.Identity, port int) err
 	c := base.Controller{Name: "replication", Reconciler: r, Serial: true}
 	return errors.Join(mgr.Add(manager.RunnableFunc(r.work.untilShutdown)), a.Register(c, ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.Replication{}).
-		Watches(&v1alpha1.Dataset{}, handler.EnqueueRequestsFromMapFunc(selecting)).
+		Watches(&v1alpha1.Dataset{}, watch.Enqueue(selecting)).
 		Watches(&v1alpha1.ZPool{}, all).
 		Watches(&v1alpha1.ZNode{}, all, base.AddressesChanged).
 		Watches(&corev1.Secret{}, matching(func(obj *v1alpha1.Replication, secret client.Object) bool {
@@ -60,7 +61,7 @@ func Setup(mgr ctrl.Manager, a *base.Agent, id *transfer.Identity, port int) err
 func selecting(_ context.Context, dataset client.Object) (requests []ctrl.Request) {
 	for entry := range strings.SplitSeq(dataset.GetAnnotations()[v1alpha1.SelectedByAnnotation], ",") {
 		if name, ok := zfs.Owner(entry).Replication(); ok {
-			requests = append(requests, base.Request(name)...)
+			requests = append(requests, watch.Request(name)...)
 		}
 	}
 	return requests

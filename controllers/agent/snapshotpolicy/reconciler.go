@@ -19,6 +19,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 	"github.com/zfs-operator/zfs-operator/internal/schedule/retention"
 )
 
@@ -34,7 +35,7 @@ type reconciler struct{ *base.Agent }
 // Setup adds the reconciler to the agent's manager.
 func Setup(mgr ctrl.Manager, a *base.Agent) error {
 	wake := func(ctx context.Context, q base.Queue, match func(*v1alpha1.SnapshotPolicy) bool) {
-		for _, request := range base.Requests(ctx, a, &v1alpha1.SnapshotPolicyList{}, match) {
+		for _, request := range watch.Requests(ctx, a.Client, &v1alpha1.SnapshotPolicyList{}, match) {
 			q.AddAfter(request, gatherDelay)
 		}
 	}

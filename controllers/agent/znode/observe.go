@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/diskhealth"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/health"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
 	"github.com/zfs-operator/zfs-operator/internal/disks/smart"
@@ -80,16 +80,16 @@ func (p pass) observeZFS(ctx context.Context) error {
 	if !lacks {
 		next = ""
 	}
-	healthy, reason, message := health(versions, next)
-	if failing := diskhealth.Complaints(p.Node.Health.Entries(), smart.Failing); len(failing) > 0 && healthy == metav1.ConditionTrue {
+	healthy, reason, message := healthOf(versions, next)
+	if failing := health.Complaints(p.Node.Health.Entries(), smart.Failing); len(failing) > 0 && healthy == metav1.ConditionTrue {
 		healthy, reason, message = metav1.ConditionFalse, v1alpha1.ReasonDiskFailing, strings.Join(failing, ", ")+": replace it"
 	}
 	outcome.Set(p.znode, v1alpha1.Healthy, healthy, reason, message)
 	return err
 }
 
-// health takes the next kernel's release only if that has no ZFS module.
-func health(v zfs.Versions, kernelWithoutZFS string) (metav1.ConditionStatus, v1alpha1.Reason, string) {
+// healthOf takes the next kernel's release only if that has no ZFS module.
+func healthOf(v zfs.Versions, kernelWithoutZFS string) (metav1.ConditionStatus, v1alpha1.Reason, string) {
 	switch {
 	case kernelWithoutZFS != "":
 		return metav1.ConditionFalse, v1alpha1.ReasonModuleMissing, fmt.Sprintf(
@@ -122,7 +122,7 @@ func (p pass) describeDisks(inv disks.Inventory) {
 				ID: d.ID, Serial: d.Serial, WWN: d.WWN, Model: d.Model, Vendor: d.Vendor, Size: d.Size,
 				LogicalSectorSize: int32(d.LogicalSectorSize), PhysicalSectorSize: int32(d.PhysicalSectorSize),
 				Rotational: d.Rotational, Transport: d.Transport, Bay: d.Bay, Controller: d.Controller,
-				State: v1alpha1.DiskState(d.State), Reason: d.Reason, Pool: d.Pool, SMART: diskhealth.Describe(p.Node.Health.Of(d.ID)),
+				State: v1alpha1.DiskState(d.State), Reason: d.Reason, Pool: d.Pool, SMART: health.Describe(p.Node.Health.Of(d.ID)),
 			})
 		}
 	}

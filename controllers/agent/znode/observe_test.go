@@ -22,7 +22,7 @@ func TestHealth(t *testing.T) {
 		{"2.10.0-1", "2.10.0-1", "", v1alpha1.ReasonVersionMismatch, "not supported"},
 		{"2.3.9-1", "2.3.9-1", "6.13.0", v1alpha1.ReasonModuleMissing, "dkms autoinstall -k 6.13.0"},
 	} {
-		_, reason, message := health(zfs.Versions{Userland: c.userland, Module: c.module}, c.kernelWithoutZFS)
+		_, reason, message := healthOf(zfs.Versions{Userland: c.userland, Module: c.module}, c.kernelWithoutZFS)
 		assert.Equal(t, c.reason, reason)
 		assert.Regexp(t, c.message, message)
 	}

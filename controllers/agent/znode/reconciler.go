@@ -16,9 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/diskhealth"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/health"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 	"github.com/zfs-operator/zfs-operator/internal/node"
 )
 
@@ -32,14 +33,14 @@ type reconciler struct {
 // Setup adds the reconciler to the agent's manager.
 func Setup(mgr ctrl.Manager, a *base.Agent) error {
 	a.Node.Disks = namedBays{Disks: a.Node.Disks, agent: a}
-	self := base.Request(a.NodeName)
-	addressChanged := base.Updates(func(was, now *corev1.Node) bool { return !slices.Equal(was.Status.Addresses, now.Status.Addresses) })
+	self := watch.Request(a.NodeName)
+	addressChanged := watch.Updates(func(was, now *corev1.Node) bool { return !slices.Equal(was.Status.Addresses, now.Status.Addresses) })
 	return a.Register(base.Controller{Name: "znode", Reconciler: reconciler{a}}, ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ZNode{}, base.NotOwnWrite).
 		Watches(&corev1.Node{}, &handler.EnqueueRequestForObject{}, addressChanged).
 		WatchesRawSource(a.OnChange(settleDelay, func(ctx context.Context, c node.Change) []ctrl.Request {
 			if c.Kind == node.PoolReread {
-				return base.Requests(ctx, a, &v1alpha1.ZNodeList{}, func(n *v1alpha1.ZNode) bool {
+				return watch.Requests(ctx, a.Client, &v1alpha1.ZNodeList{}, func(n *v1alpha1.ZNode) bool {
 					return !slices.Equal(n.Status.ClaimDirectories, claimDirectories(a.Node))
 				})
 			}
@@ -65,7 +66,7 @@ func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result,
 	if znode.Status.ZFS.Module != "" {
 		tuningErr = p.tune()
 	}
-	_, smartErr := diskhealth.Parse(znode.Spec.SMART)
+	_, smartErr := health.Parse(znode.Spec.SMART)
 	return p.Finish(ctx, outcome.First(ctx, err, addressErr, baysErr, tuningErr, smartErr))
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/keys"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/node/pool"
@@ -57,7 +58,7 @@ type memory struct {
 func Setup(mgr ctrl.Manager, a *base.Agent) error {
 	on := func(delay time.Duration, concerns func(node.Change, *v1alpha1.ZPool) bool) source.Source {
 		return a.OnChange(delay, func(ctx context.Context, c node.Change) []ctrl.Request {
-			return base.Requests(ctx, a, &v1alpha1.ZPoolList{}, func(p *v1alpha1.ZPool) bool { return concerns(c, p) })
+			return watch.Requests(ctx, a.Client, &v1alpha1.ZPoolList{}, func(p *v1alpha1.ZPool) bool { return concerns(c, p) })
 		})
 	}
 	r := &reconciler{Agent: a, memory: memory{attempts: attempts{recent: map[string]attempt{}}}}
@@ -65,7 +66,7 @@ func Setup(mgr ctrl.Manager, a *base.Agent) error {
 		For(&v1alpha1.ZPool{}, base.NotOwnWrite).
 		WatchesRawSource(on(faultDelay, func(c node.Change, p *v1alpha1.ZPool) bool {
 			// A failed import posts events of its own, which must not cause the next attempt.
-			reason := outcome.ReadyReason(p)
+			reason := p.Status.ProblemReason()
 			refused := reason == v1alpha1.ReasonCannotImport || reason == v1alpha1.ReasonPlanWaiting
 			return p.ZFSName() == c.Pool && (!refused || a.Node.ZFS.Check(c.Pool) == nil)
 		})).
@@ -184,7 +185,7 @@ func (p *pass) prepare(ctx context.Context) error {
 		return err
 	}
 	p.Warn(v1alpha1.ReasonRecordRebuilt, err.Error()+"; it is written again from this object")
-	p.record.GUID, p.record.Exported = p.obj.Status.GUID, outcome.ReadyReason(p.obj) == v1alpha1.ReasonExported
+	p.record.GUID, p.record.Exported = p.obj.Status.GUID, p.obj.Status.ProblemReason() == v1alpha1.ReasonExported
 	return p.Node.PoolRecords.Put(p.obj.Name, p.record)
 }
 

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/controllers/agent/diskhealth"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/health"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/vdevs"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
@@ -31,7 +31,7 @@ func (p *pass) describe(pool *zfs.Pool, root *zfs.Dataset, inv disks.Inventory) 
 		Percent:   vdevs.Percent(root.Used, root.Used+root.Available),
 	}
 	status.Vdevs = vdevs.Describe(pool.Vdevs, inv, status.Vdevs)
-	healthy, reason, message := health(pool.Status, status.Vdevs)
+	healthy, reason, message := healthOf(pool.Status, status.Vdevs)
 	if failing := p.complaints(smart.Failing); len(failing) > 0 && (healthy == metav1.ConditionTrue || reason == v1alpha1.ReasonDiskErrors) {
 		healthy, reason = metav1.ConditionFalse, v1alpha1.ReasonDiskFailing
 		message = strings.Join(failing, ", ") + ": replace it while it still works, with `kubectl zfs replace`"
@@ -42,13 +42,13 @@ func (p *pass) describe(pool *zfs.Pool, root *zfs.Dataset, inv disks.Inventory) 
 // complaints tells of the members that have one of these verdicts from SMART.
 func (p *pass) complaints(verdicts ...smart.Verdict) []string {
 	members := v1alpha1.Members(p.obj.Status.Vdevs)
-	return diskhealth.Complaints(slices.DeleteFunc(p.Node.Health.Entries(), func(e smart.Entry) bool {
+	return health.Complaints(slices.DeleteFunc(p.Node.Health.Entries(), func(e smart.Entry) bool {
 		return !slices.ContainsFunc(members, func(m v1alpha1.MemberStatus) bool { return m.ID == e.Disk.ID })
 	}), verdicts...)
 }
 
-// health names disks and not counts, so that each new error is not another Event.
-func health(pool zfs.Status, tops []v1alpha1.VdevStatus) (metav1.ConditionStatus, v1alpha1.Reason, string) {
+// healthOf names disks and not counts, so that each new error is not another Event.
+func healthOf(pool zfs.Status, tops []v1alpha1.VdevStatus) (metav1.ConditionStatus, v1alpha1.Reason, string) {
 	var failed, erring []string
 	for _, member := range v1alpha1.Members(tops) {
 		if !slices.Contains([]string{zfs.Online, "AVAIL", "INUSE"}, member.State) {

@@ -28,7 +28,7 @@ func TestHealthNamesTheDisk(t *testing.T) {
 		{zfs.Status{State: "ONLINE", DataErrors: "1 data errors"}, zfs.Vdev{State: "ONLINE"}, v1alpha1.ReasonDataErrors, "backup.$"},
 	} {
 		c.disk.Name, c.disk.GUID = "/dev/x", "1"
-		_, reason, message := health(c.pool, vdevs.Describe([]*zfs.Vdev{&c.disk}, inv, earlier))
+		_, reason, message := healthOf(c.pool, vdevs.Describe([]*zfs.Vdev{&c.disk}, inv, earlier))
 		assert.Equal(t, c.reason, reason)
 		assert.Regexp(t, c.message, message)
 	}

@@ -15,11 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
@@ -77,21 +77,21 @@ type ending struct {
 // Setup adds the reconciler to the agent's manager.
 func Setup(mgr ctrl.Manager, a *base.Agent) error {
 	unfinished := func(ctx context.Context, match func(*v1alpha1.ZTask) bool) []ctrl.Request {
-		return base.Requests(ctx, a, &v1alpha1.ZTaskList{}, func(t *v1alpha1.ZTask) bool { return !t.Finished() && match(t) })
+		return watch.Requests(ctx, a.Client, &v1alpha1.ZTaskList{}, func(t *v1alpha1.ZTask) bool { return !t.Finished() && match(t) })
 	}
 	return a.Register(base.Controller{Name: "ztask", Reconciler: &reconciler{Agent: a}}, ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ZTask{}, base.NotOwnWrite).
-		Watches(&v1alpha1.ZPool{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
+		Watches(&v1alpha1.ZPool{}, watch.Enqueue(func(ctx context.Context, o client.Object) []ctrl.Request {
 			// Those that have ended too, which a pool that was away has yet to list.
-			return base.Requests(ctx, a, &v1alpha1.ZTaskList{}, func(t *v1alpha1.ZTask) bool { return t.Spec.Pool == o.GetName() || t.Spec.Dataset != "" })
+			return watch.Requests(ctx, a.Client, &v1alpha1.ZTaskList{}, func(t *v1alpha1.ZTask) bool { return t.Spec.Pool == o.GetName() || t.Spec.Dataset != "" })
 		}), base.PoolReadinessChanged).
-		Watches(&v1alpha1.Dataset{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
+		Watches(&v1alpha1.Dataset{}, watch.Enqueue(func(ctx context.Context, o client.Object) []ctrl.Request {
 			return unfinished(ctx, func(t *v1alpha1.ZTask) bool { return t.Spec.Dataset == o.GetName() })
 		})).
 		WatchesRawSource(a.OnChange(eventDelay, func(ctx context.Context, c node.Change) []ctrl.Request {
 			return unfinished(ctx, func(t *v1alpha1.ZTask) bool {
 				if c.Kind == node.DisksChanged {
-					return t.Spec.Disk != "" || outcome.ReadyReason(t) == v1alpha1.ReasonPoolSuspended
+					return t.Spec.Disk != "" || t.Status.ProblemReason() == v1alpha1.ReasonPoolSuspended
 				}
 				pool, _ := base.Lookup[v1alpha1.ZPool](ctx, a.Client, t.Spec.Pool) // without one, its arrival causes the pass
 				return pool != nil && pool.ZFSName() == c.Pool

@@ -8,11 +8,11 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 )
 
@@ -28,9 +28,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, a *base.Agent) error {
 		return err
 	}
 	exports := func(ctx context.Context, match func(*v1alpha1.ZVolExport) bool, options ...client.ListOption) []ctrl.Request {
-		return base.Requests(ctx, a, &v1alpha1.ZVolExportList{}, match, options...)
+		return watch.Requests(ctx, a.Client, &v1alpha1.ZVolExportList{}, match, options...)
 	}
-	exportsOfDataset := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
+	exportsOfDataset := watch.Enqueue(func(ctx context.Context, o client.Object) []ctrl.Request {
 		return exports(ctx, nil, client.MatchingFields{byDataset: datasetOf(o)})
 	})
 	err = a.Register(base.Controller{Name: "zvolexport", Reconciler: reconciler{a}}, ctrl.NewControllerManagedBy(mgr).
@@ -39,13 +39,13 @@ func Setup(ctx context.Context, mgr ctrl.Manager, a *base.Agent) error {
 		Watches(&v1alpha1.Dataset{}, exportsOfDataset).
 		// A direct mount's attachment counts too: the zvol cannot be served until that has gone.
 		Watches(&storagev1.VolumeAttachment{}, exportsOfDataset).
-		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
+		Watches(&corev1.Secret{}, watch.Enqueue(func(ctx context.Context, o client.Object) []ctrl.Request {
 			return exports(ctx, func(e *v1alpha1.ZVolExport) bool { return e.Spec.Auth != nil && e.Spec.Auth.SecretName == o.GetName() })
 		})).
-		Watches(&v1alpha1.ZNode{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {
+		Watches(&v1alpha1.ZNode{}, watch.Enqueue(func(ctx context.Context, _ client.Object) []ctrl.Request {
 			return exports(ctx, nil)
 		}), base.AddressesChanged))
-	dataset := base.Enqueue(func(_ context.Context, o client.Object) []ctrl.Request { return base.Request(datasetOf(o)) })
+	dataset := watch.Enqueue(func(_ context.Context, o client.Object) []ctrl.Request { return watch.Request(datasetOf(o)) })
 	unexported := base.Controller{Name: "unexported", Reconciler: reconcile.Func(reconciler{a}.reconcileUnexported)}
 	return errors.Join(err, a.Register(unexported, ctrl.NewControllerManagedBy(mgr).
 		Watches(&v1alpha1.ZVolExport{}, dataset).

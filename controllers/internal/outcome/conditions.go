@@ -28,6 +28,16 @@ func Set(obj v1alpha1.Object, condition string, status metav1.ConditionStatus, r
 	summarize(obj)
 }
 
+// SetProblem gives Ready a problem's reason and message, and sets or removes Stalled, in memory.
+func SetProblem(obj v1alpha1.Object, ready metav1.ConditionStatus, problem *Problem) {
+	Set(obj, v1alpha1.Ready, ready, problem.Reason, problem.Message)
+	if problem.Stalled {
+		Set(obj, v1alpha1.Stalled, metav1.ConditionTrue, problem.Reason, problem.Message)
+	} else {
+		Remove(obj, v1alpha1.Stalled)
+	}
+}
+
 // Remove drops a condition, in memory.
 func Remove(obj v1alpha1.Object, condition string) {
 	meta.RemoveStatusCondition(&obj.Common().Conditions, condition)
@@ -44,22 +54,11 @@ func IsReady(obj v1alpha1.Object) bool {
 	return meta.IsStatusConditionTrue(obj.Common().Conditions, v1alpha1.Ready)
 }
 
-// ReadyReason returns the reason of Ready, or "". Code decides by this, and never by the summary, which is for people.
-func ReadyReason(obj v1alpha1.Object) v1alpha1.Reason {
-	if ready := Get(obj, v1alpha1.Ready); ready != nil {
-		return v1alpha1.Reason(ready.Reason)
-	}
-	return ""
-}
-
 func summarize(obj v1alpha1.Object) {
 	status := obj.Common()
 	status.ObservedGeneration = obj.GetGeneration()
-	for _, condition := range []string{v1alpha1.Stalled, v1alpha1.Ready, v1alpha1.Healthy} {
-		if c := Get(obj, condition); c != nil && needsAttention(c) {
-			status.Summary = v1alpha1.Reason(c.Reason)
-			return
-		}
+	if status.Summary = status.ProblemReason(); status.Summary != "" {
+		return
 	}
 	status.Summary = v1alpha1.ReasonAvailable
 	if ready := Get(obj, v1alpha1.Ready); v1alpha1.IsPaused(obj) {
@@ -71,8 +70,4 @@ func summarize(obj v1alpha1.Object) {
 
 func isAboutAPlan(reason v1alpha1.Reason) bool {
 	return reason == v1alpha1.ReasonPlanWaiting || reason == v1alpha1.ReasonPlanRunning
-}
-
-func needsAttention(c *metav1.Condition) bool {
-	return c.Type == v1alpha1.Stalled || c.Status != metav1.ConditionTrue
 }

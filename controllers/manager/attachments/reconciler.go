@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/moby/locker"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +16,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/controllers/manager/internal/pass"
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
+	"github.com/zfs-operator/zfs-operator/internal/host/keylock"
 )
 
 // refusal is why an attachment cannot be granted, and what to do about it.
@@ -29,7 +29,7 @@ type reconciler struct {
 	// apiReader reads past the cache.
 	apiReader client.Reader
 	// datasetLocks allows one decision at a time for each Dataset.
-	datasetLocks locker.Locker
+	datasetLocks keylock.Locker
 }
 
 // sync grants a new attachment or says why it cannot, and keeps a granted one current.
@@ -66,8 +66,11 @@ func (r *reconciler) grant(ctx context.Context, va *storagev1.VolumeAttachment) 
 		}
 	}
 
-	r.datasetLocks.Lock(g.Dataset)
-	defer func() { _ = r.datasetLocks.Unlock(g.Dataset) }()
+	unlock, err := r.datasetLocks.Wait(ctx, g.Dataset, keylock.Exclusive)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	if err := r.checkSingleWriter(ctx, va, g); err != nil {
 		return err
 	}

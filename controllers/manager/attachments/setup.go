@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 	"github.com/zfs-operator/zfs-operator/controllers/manager/internal/pass"
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 )
@@ -92,7 +93,7 @@ func (r *reconciler) enqueueByIndex(keys func(client.Object) []string) handler.E
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []ctrl.Request {
 		var requests []ctrl.Request
 		for _, key := range keys(obj) {
-			requests = append(requests, pass.Requests[client.Object](ctx, r.client, &storagev1.VolumeAttachmentList{}, nil, client.MatchingFields{byInterest: key})...)
+			requests = append(requests, watch.Requests[client.Object](ctx, r.client, &storagev1.VolumeAttachmentList{}, nil, client.MatchingFields{byInterest: key})...)
 		}
 		return requests
 	})

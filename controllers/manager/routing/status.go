@@ -10,7 +10,6 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/controllers/manager/internal/pass"
 )
 
 // diagnose says why no agent can report on the object. It returns nil if the status is the agent's to write.
@@ -52,7 +51,7 @@ func setConditions(obj v1alpha1.Object, k *kind, problem *outcome.Problem) {
 	if problem.Reason == v1alpha1.ReasonAgentDown {
 		ready = metav1.ConditionUnknown
 	}
-	pass.SetProblem(obj, ready, &outcome.Problem{Reason: problem.Reason, Message: message, Stalled: problem.Stalled})
+	outcome.SetProblem(obj, ready, &outcome.Problem{Reason: problem.Reason, Message: message, Stalled: problem.Stalled})
 	if outcome.Get(obj, v1alpha1.Healthy) != nil {
 		outcome.Set(obj, v1alpha1.Healthy, metav1.ConditionUnknown, problem.Reason, message)
 	}

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 	"github.com/zfs-operator/zfs-operator/controllers/manager/internal/pass"
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 )
@@ -33,7 +34,7 @@ func setupTopology(mgr ctrl.Manager) error {
 
 // poolsOf returns the pools whose label a node has, or should have.
 func (t *topology) poolsOf(ctx context.Context, node client.Object) []ctrl.Request {
-	return pass.Requests(ctx, t.client, &v1alpha1.ZPoolList{}, func(pool *v1alpha1.ZPool) bool {
+	return watch.Requests(ctx, t.client, &v1alpha1.ZPoolList{}, func(pool *v1alpha1.ZPool) bool {
 		_, labelled := node.GetLabels()[attach.PoolTopologyKey(pool.Name)]
 		return labelled || pool.Spec.NodeName == node.GetName()
 	})

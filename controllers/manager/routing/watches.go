@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/controllers/manager/internal/pass"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 )
 
 type (
@@ -94,7 +94,7 @@ func (w *watches) addAll(ctx context.Context, q queue, opts ...client.ListOption
 }
 
 func (w *watches) find(ctx context.Context, k *kind, opts ...client.ListOption) (found []request) {
-	for _, req := range pass.Requests[client.Object](ctx, w.cache, k.list(), nil, opts...) {
+	for _, req := range watch.Requests[client.Object](ctx, w.cache, k.list(), nil, opts...) {
 		found = append(found, request{k, req.Name})
 	}
 	return found

@@ -10,7 +10,6 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/controllers/manager/internal/pass"
 	"github.com/zfs-operator/zfs-operator/internal/schedule"
 	"github.com/zfs-operator/zfs-operator/internal/schedule/retention"
 )
@@ -28,9 +27,9 @@ func setStatus(obj v1alpha1.Selecting, selected []*v1alpha1.Dataset, invalid *ou
 	switch problem := cmp.Or(invalid, reported); {
 	case silent >= 0 && (problem == nil || !problem.Stalled):
 		message := "the agent of Dataset " + selected[silent].Name + " is not reporting: see its status"
-		pass.SetProblem(obj, metav1.ConditionUnknown, outcome.Wait(v1alpha1.ReasonAgentDown, message))
+		outcome.SetProblem(obj, metav1.ConditionUnknown, outcome.Wait(v1alpha1.ReasonAgentDown, message))
 	case problem != nil:
-		pass.SetProblem(obj, metav1.ConditionFalse, problem)
+		outcome.SetProblem(obj, metav1.ConditionFalse, problem)
 	default:
 		var message string
 		if len(selected) == 0 {

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 	"github.com/zfs-operator/zfs-operator/controllers/manager/internal/pass"
 )
 
@@ -34,6 +35,6 @@ func Setup(mgr ctrl.Manager) error {
 // enqueueSets enqueues the sets that the object of an event concerns.
 func (r *reconciler) enqueueSets(concerns func(set string, obj client.Object) bool) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []ctrl.Request {
-		return pass.Requests(ctx, r.client, &v1alpha1.ZPoolSetList{}, func(set *v1alpha1.ZPoolSet) bool { return concerns(set.Name, obj) })
+		return watch.Requests(ctx, r.client, &v1alpha1.ZPoolSetList{}, func(set *v1alpha1.ZPoolSet) bool { return concerns(set.Name, obj) })
 	})
 }

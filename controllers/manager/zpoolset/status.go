@@ -59,7 +59,7 @@ func setStatus(set *v1alpha1.ZPoolSet, members []member) {
 
 // setInvalid reports a bad selector. The figures stay as they were, since it is unknown which nodes are meant.
 func setInvalid(set *v1alpha1.ZPoolSet, problem *outcome.Problem) {
-	pass.SetProblem(set, metav1.ConditionFalse, problem)
+	outcome.SetProblem(set, metav1.ConditionFalse, problem)
 	outcome.Remove(set, v1alpha1.Healthy)
 }
 

@@ -87,25 +87,21 @@ func (p *Pass) FinishDeletion(ctx context.Context, err error) (ctrl.Result, erro
 }
 
 func (p *Pass) conclude(problem *outcome.Problem, err error) {
-	ready, reason, message := metav1.ConditionTrue, v1alpha1.ReasonAvailable, ""
+	ready := metav1.ConditionFalse
 	switch {
 	case problem != nil:
-		ready, reason, message = metav1.ConditionFalse, problem.Reason, problem.Message
 	case err != nil:
 		// A failed read says nothing about the thing itself.
-		ready, reason, message = metav1.ConditionUnknown, v1alpha1.ReasonFailed, err.Error()
+		ready, problem = metav1.ConditionUnknown, outcome.Wait(v1alpha1.ReasonFailed, err.Error())
 	case p.Result != "":
-		reason, message = v1alpha1.ReasonSucceeded, p.Result
+		ready, problem = metav1.ConditionTrue, &outcome.Problem{Reason: v1alpha1.ReasonSucceeded, Message: p.Result}
+	default:
+		ready, problem = metav1.ConditionTrue, &outcome.Problem{Reason: v1alpha1.ReasonAvailable}
 	}
 	if p.Usable {
 		ready = metav1.ConditionTrue
 	}
-	outcome.Set(p.object, v1alpha1.Ready, ready, reason, message)
-	if problem != nil && problem.Stalled {
-		outcome.Set(p.object, v1alpha1.Stalled, metav1.ConditionTrue, reason, message)
-	} else {
-		outcome.Remove(p.object, v1alpha1.Stalled)
-	}
+	outcome.SetProblem(p.object, ready, problem)
 }
 
 func (p *Pass) write(ctx context.Context) error {

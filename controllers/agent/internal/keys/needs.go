@@ -41,8 +41,8 @@ func (n needs) note(s *corev1.Secret, annotation string) {
 	}
 }
 
-// noteNeeds brings the Secrets' annotations for one pool up to date. A pool that cannot be read keeps what it holds.
-func noteNeeds(ctx context.Context, a *base.Agent, p *pool.Pool, secrets []corev1.Secret) error {
+// AnnotateSecrets brings the Secrets' annotations for one pool up to date. A pool that cannot be read keeps what it holds.
+func AnnotateSecrets(ctx context.Context, a *base.Agent, p *pool.Pool, secrets []corev1.Secret) error {
 	datasets, err := p.Select(ctx, func(d *zfs.Dataset) bool { return d.Name == p.Name || d.IsEncryptionRoot() })
 	if err == nil && wouldRelease(datasets, secrets) {
 		// Only a fresh read proves that the data is gone.
@@ -75,5 +75,5 @@ func Outlive(ctx context.Context, a *base.Agent, obj v1alpha1.Encryptable) error
 	if err != nil || s.object.UID == "" {
 		return err
 	}
-	return noteNeeds(ctx, a, a.Node.Pools.Of(status.Root), []corev1.Secret{*s.object})
+	return AnnotateSecrets(ctx, a, a.Node.Pools.Of(status.Root), []corev1.Secret{*s.object})
 }

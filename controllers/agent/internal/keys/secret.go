@@ -3,14 +3,20 @@ package keys
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -71,7 +77,7 @@ func secure(ctx context.Context, a *base.Agent, name string) (secret, error) {
 		s.flaw = fmt.Sprintf("Secret %s is being deleted", name)
 		return s, nil
 	}
-	return s, hold(ctx, a.Client, s.object)
+	return s, AddFinalizer(ctx, a.Client, s.object)
 }
 
 // ForNew returns the key for a pool or dataset that is about to be created, or nil if the object asks for none.
@@ -91,4 +97,35 @@ func ForNew(ctx context.Context, a *base.Agent, obj v1alpha1.Encryptable, proper
 	}
 	properties[zfs.MarkKeySecret] = s.name
 	return &s.key, nil
+}
+
+// UsersOf asks for a pass over the objects of a kind that need a Secret which has changed.
+func UsersOf(a *base.Agent, kind client.ObjectList) handler.EventHandler {
+	return watch.Enqueue(func(ctx context.Context, changed client.Object) []ctrl.Request {
+		return watch.Requests(ctx, a.Client, kind.DeepCopyObject().(client.ObjectList), func(obj v1alpha1.Encryptable) bool {
+			return slices.Contains(v1alpha1.KeySecrets(obj), changed.GetName())
+		})
+	})
+}
+
+// AddFinalizer keeps a Secret from being deleted, unless it is too late for that.
+func AddFinalizer(ctx context.Context, c client.Client, s *corev1.Secret) error {
+	if s.DeletionTimestamp != nil {
+		return nil
+	}
+	return edit(ctx, c, s, func(s *corev1.Secret) { controllerutil.AddFinalizer(s, v1alpha1.KeyFinalizer) })
+}
+
+// RemoveFinalizer lets a Secret be deleted.
+func RemoveFinalizer(ctx context.Context, c client.Client, s *corev1.Secret) error {
+	return edit(ctx, c, s, func(s *corev1.Secret) { controllerutil.RemoveFinalizer(s, v1alpha1.KeyFinalizer) })
+}
+
+// edit writes a change of a Secret's metadata, if it is one.
+func edit(ctx context.Context, c client.Client, s *corev1.Secret, change func(*corev1.Secret)) error {
+	before := s.DeepCopy()
+	if change(s); equality.Semantic.DeepEqual(before.ObjectMeta, s.ObjectMeta) {
+		return nil
+	}
+	return c.Patch(ctx, s, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }

@@ -1,4 +1,4 @@
-package ztask
+package inspection
 
 import (
 	"cmp"
@@ -23,79 +23,81 @@ import (
 // mostProperties is what the API takes in one map.
 const mostProperties = 64
 
-func (p *pass) inspectVolumes(ctx context.Context, query v1alpha1.Query, found *v1alpha1.Findings) error {
-	if err := p.checkImported(ctx); err != nil {
+func (s Server) volumes(ctx context.Context, query v1alpha1.Query, found *v1alpha1.Findings) error {
+	own, err := s.ownPool(ctx)
+	if err != nil {
 		return err
 	}
 	// Only we make volumes, so what the agent remembers is complete.
-	volumes, err := p.Pool.Select(ctx, func(d *zfs.Dataset) bool {
+	volumes, err := own.Select(ctx, func(d *zfs.Dataset) bool {
 		return d.Local[zfs.MarkVolume] != "" && (query.Claim == "" || d.Local[zfs.MarkClaim] == query.Claim)
 	})
 	if err != nil {
 		return err
 	}
-	return p.listDatasets(ctx, volumes, query, found)
+	return s.listDatasets(ctx, volumes, query, found)
 }
 
-func (p *pass) inspectDatasets(ctx context.Context, query v1alpha1.Query, found *v1alpha1.Findings) error {
-	read := func(name string) error { return p.readDatasets(ctx, name, query, found) }
-	if p.zpool != nil {
-		if err := p.checkImported(ctx); err != nil {
+func (s Server) datasets(ctx context.Context, query v1alpha1.Query, found *v1alpha1.Findings) error {
+	if s.ZPool != nil {
+		own, err := s.ownPool(ctx)
+		if err != nil {
 			return err
 		}
-		return read(p.name)
+		return s.readDatasets(ctx, own.Name, own.Name, query, found)
 	}
-	if err := p.Node.LoadZFS(ctx); err != nil {
+	if err := s.Node.LoadZFS(ctx); err != nil {
 		return err
 	}
 	if query.Name == "" || strings.Contains(query.Name, "/") {
 		return refuse("give a pool's name or GUID in spec.inspect.name")
 	}
-	if p.name = query.Name; !errors.Is(p.Node.ZFS.Check(p.name), zfs.ErrNotImported) {
-		return read(p.name)
+	if !errors.Is(s.Node.ZFS.Check(query.Name), zfs.ErrNotImported) {
+		return s.readDatasets(ctx, query.Name, query.Name, query, found)
 	}
-	survey, err := p.Node.Survey(ctx)
+	survey, err := s.Node.Survey(ctx)
 	if err != nil {
 		return err
 	}
 	matches := slices.DeleteFunc(survey.Importable, func(pool zfs.Importable) bool { return pool.Name != query.Name && pool.GUID != query.Name })
 	if len(matches) != 1 {
-		return refuse("node %s has no imported pool of that name, and %s that could be imported: take a name or GUID from importablePools in the ZNode's status",
-			p.NodeName, count(len(matches), "such pool"))
+		return refuse("node %s has no imported pool of that name, and %d such pools that could be imported: take a name or GUID from importablePools in the ZNode's status",
+			s.NodeName, len(matches))
 	}
-	p.name = matches[0].Name
-	err = p.Node.ZFS.Peek(ctx, matches[0], survey.Candidates, read)
+	err = s.Node.ZFS.Peek(ctx, matches[0], survey.Candidates, func(name string) error {
+		return s.readDatasets(ctx, name, matches[0].Name, query, found)
+	})
 	if exit, ok := errors.AsType[*host.ExitError](err); ok && errors.Is(err, zfs.ErrForeign) {
 		return refuse("pool %s was not exported by the host that had it (%s): export it there, or take it over with a ZPool whose spec.import.guid is %q, and ask again",
-			p.name, exit.Stderr, matches[0].GUID)
+			matches[0].Name, exit.Stderr, matches[0].GUID)
 	}
 	return err
 }
 
 // readDatasets takes the name that the pool is imported under, which may not be its own.
-func (p *pass) readDatasets(ctx context.Context, name string, query v1alpha1.Query, found *v1alpha1.Findings) error {
-	all, err := p.Node.ZFS.GetAll(ctx, name)
+func (s Server) readDatasets(ctx context.Context, name, ownName string, query v1alpha1.Query, found *v1alpha1.Findings) error {
+	all, err := s.Node.ZFS.GetAll(ctx, name)
 	if err != nil {
 		return err
 	}
 	datasets := slices.SortedFunc(maps.Values(all), func(a, b *zfs.Dataset) int { return strings.Compare(a.Name, b.Name) })
-	if err := p.listDatasets(ctx, datasets, query, found); err != nil {
+	if err := s.listDatasets(ctx, datasets, query, found); err != nil {
 		return err
 	}
 	for i := range found.Datasets {
 		d := &found.Datasets[i]
 		if d.Mountpoint == path.Join("/", name, d.Path) {
-			d.Mountpoint = path.Join("/", p.name, d.Path)
+			d.Mountpoint = path.Join("/", ownName, d.Path)
 		}
 	}
 	if query.After == "" {
-		found.Pool, err = p.describePool(ctx, name)
+		found.Pool, err = s.describePool(ctx, name, ownName)
 	}
 	return err
 }
 
-func (p *pass) listDatasets(ctx context.Context, datasets []*zfs.Dataset, query v1alpha1.Query, found *v1alpha1.Findings) error {
-	versions, err := p.Node.ZFS.Versions(ctx)
+func (s Server) listDatasets(ctx context.Context, datasets []*zfs.Dataset, query v1alpha1.Query, found *v1alpha1.Findings) error {
+	versions, err := s.Node.ZFS.Versions(ctx)
 	key := func(d *zfs.Dataset) string { return "/" + d.Path() }
 	datasets = slices.DeleteFunc(datasets, func(d *zfs.Dataset) bool { return key(d) <= query.After })
 	found.Datasets, found.Next = paged(datasets, key, func(d *zfs.Dataset) v1alpha1.FoundDataset { return describeDataset(d, versions.Series()) })
@@ -141,18 +143,18 @@ func asSpec(values zfs.Properties) v1alpha1.Properties {
 	return spec
 }
 
-func (p *pass) describePool(ctx context.Context, name string) (*v1alpha1.FoundPool, error) {
-	pool, err := p.Node.ZFS.ReadPool(ctx, name)
+func (s Server) describePool(ctx context.Context, name, ownName string) (*v1alpha1.FoundPool, error) {
+	pool, err := s.Node.ZFS.ReadPool(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	versions, versionErr := p.Node.ZFS.Versions(ctx)
-	inv, err := p.Node.Disks.Scan(ctx)
+	versions, versionErr := s.Node.ZFS.Versions(ctx)
+	inv, err := s.Node.Disks.Scan(ctx)
 	if err := errors.Join(versionErr, err); err != nil {
 		return nil, err
 	}
 	found := &v1alpha1.FoundPool{
-		Name: p.name, GUID: pool.GUID, Properties: asSpec(props.Nameable(pool.Properties, props.Pool, versions.Series())),
+		Name: ownName, GUID: pool.GUID, Properties: asSpec(props.Nameable(pool.Properties, props.Pool, versions.Series())),
 		Vdevs: vdevs.Describe(pool.Vdevs, inv, nil),
 	}
 	// A disk's name cannot stand for several members.

@@ -1,4 +1,4 @@
-package ztask
+package inspection
 
 import (
 	"strings"

@@ -1,4 +1,5 @@
-package keys
+// Package secret keeps our finalizer on the key Secrets that are in use, and unloads the keys that are not.
+package secret
 
 import (
 	"context"
@@ -7,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -17,22 +17,23 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/keys"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 )
 
 // conflictDelay is the pause after another agent was faster with a Secret.
 const conflictDelay = time.Second
 
-// Setup adds to the agent's manager the controllers that keep our finalizer on the key Secrets in use, and unload the keys that are not.
+// Setup adds to the agent's manager both controllers.
 // The agents share one finalizer, which any of them releases once no object names the Secret and no pool's annotation is on it.
 func Setup(mgr ctrl.Manager, a *base.Agent) error {
 	// One request stands for all Secrets, so that a burst of changes costs one pass.
-	request := base.Request("secrets")
-	all := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return request })
+	request := watch.Request("secrets")
+	all := watch.Enqueue(func(context.Context, client.Object) []ctrl.Request { return request })
 	secrets := func(o client.Object) []string { return v1alpha1.KeySecrets(o.(v1alpha1.Encryptable)) }
 	needsChanged := builder.WithPredicates(predicate.Funcs{
 		CreateFunc: func(e event.CreateEvent) bool { return len(secrets(e.Object)) > 0 },
@@ -48,51 +49,42 @@ func Setup(mgr ctrl.Manager, a *base.Agent) error {
 		Watches(&v1alpha1.ZPool{}, all, needsChanged).
 		Watches(&v1alpha1.Dataset{}, all, needsChanged).
 		WatchesRawSource(a.OnReread(func(context.Context, string) []ctrl.Request { return request }))
-	return errors.Join(setupUnloading(mgr, a), a.Register(base.Controller{Name: "keys", Reconciler: holder{a}}, watches))
+	return errors.Join(setupUnloading(mgr, a), a.Register(base.Controller{Name: "keys", Reconciler: reconciler{a}}, watches))
 }
 
-// UsersOf asks for a pass over the objects of a kind that need a Secret which has changed.
-func UsersOf(a *base.Agent, kind client.ObjectList) handler.EventHandler {
-	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) []ctrl.Request {
-		return base.Requests(ctx, a, kind.DeepCopyObject().(client.ObjectList), func(obj v1alpha1.Encryptable) bool {
-			return slices.Contains(v1alpha1.KeySecrets(obj), changed.GetName())
-		})
-	})
-}
+type reconciler struct{ *base.Agent }
 
-type holder struct{ *base.Agent }
-
-func (h holder) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
-	awaited, err := h.sync(ctx)
+func (r reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+	awaited, err := r.sync(ctx)
 	switch {
 	case apierrors.IsConflict(err):
 		return ctrl.Result{RequeueAfter: conflictDelay}, nil
 	case err == nil && awaited:
 		// Its last user may be on a node that has no agent.
-		return ctrl.Result{RequeueAfter: h.Resync}, nil
+		return ctrl.Result{RequeueAfter: r.Resync}, nil
 	}
 	return ctrl.Result{}, err
 }
 
 // sync reports whether the deletion of a Secret waits for another node's object.
-func (h holder) sync(ctx context.Context) (awaited bool, err error) {
+func (r reconciler) sync(ctx context.Context) (awaited bool, err error) {
 	var secrets corev1.SecretList
-	if err := h.Client.List(ctx, &secrets, client.InNamespace(h.Namespace)); err != nil {
+	if err := r.Client.List(ctx, &secrets, client.InNamespace(r.Namespace)); err != nil {
 		return false, err
 	}
-	for _, pool := range h.Node.Pools.Known() {
-		if err := noteNeeds(ctx, h.Agent, pool, secrets.Items); err != nil {
+	for _, pool := range r.Node.Pools.Known() {
+		if err := keys.AnnotateSecrets(ctx, r.Agent, pool, secrets.Items); err != nil {
 			return false, err
 		}
 	}
-	here, err := inUse(ctx, h.Client)
+	here, err := inUse(ctx, r.Client)
 	if err != nil {
 		return false, err
 	}
 	var others []*corev1.Secret
 	for i := range secrets.Items {
 		if s := &secrets.Items[i]; here.Has(s.Name) || len(v1alpha1.KeyNeededBy(s)) > 0 {
-			err = errors.Join(err, client.IgnoreNotFound(hold(ctx, h.Client, s)))
+			err = errors.Join(err, client.IgnoreNotFound(keys.AddFinalizer(ctx, r.Client, s)))
 		} else if controllerutil.ContainsFinalizer(s, v1alpha1.KeyFinalizer) {
 			others = append(others, s)
 		}
@@ -100,7 +92,7 @@ func (h holder) sync(ctx context.Context) (awaited bool, err error) {
 	if err != nil || len(others) == 0 {
 		return false, err
 	}
-	anywhere, err := inUse(ctx, h.Live)
+	anywhere, err := inUse(ctx, r.Live)
 	if err != nil {
 		return false, err
 	}
@@ -108,7 +100,7 @@ func (h holder) sync(ctx context.Context) (awaited bool, err error) {
 		if anywhere.Has(s.Name) {
 			awaited = awaited || s.DeletionTimestamp != nil
 		} else {
-			err = errors.Join(err, client.IgnoreNotFound(edit(ctx, h.Client, s, func(s *corev1.Secret) { controllerutil.RemoveFinalizer(s, v1alpha1.KeyFinalizer) })))
+			err = errors.Join(err, client.IgnoreNotFound(keys.RemoveFinalizer(ctx, r.Client, s)))
 		}
 	}
 	return awaited, err
@@ -130,21 +122,4 @@ func inUse(ctx context.Context, reader client.Reader) (sets.Set[string], error) 
 		}
 	}
 	return names, nil
-}
-
-// hold adds the finalizer, unless it is too late for that.
-func hold(ctx context.Context, c client.Client, s *corev1.Secret) error {
-	if s.DeletionTimestamp != nil {
-		return nil
-	}
-	return edit(ctx, c, s, func(s *corev1.Secret) { controllerutil.AddFinalizer(s, v1alpha1.KeyFinalizer) })
-}
-
-// edit writes a change of a Secret's metadata, if it is one.
-func edit(ctx context.Context, c client.Client, s *corev1.Secret, change func(*corev1.Secret)) error {
-	before := s.DeepCopy()
-	if change(s); equality.Semantic.DeepEqual(before.ObjectMeta, s.ObjectMeta) {
-		return nil
-	}
-	return c.Patch(ctx, s, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }

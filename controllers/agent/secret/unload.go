@@ -1,4 +1,4 @@
-package keys
+package secret
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 	"github.com/zfs-operator/zfs-operator/internal/node/trash"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
@@ -19,7 +20,7 @@ import (
 func setupUnloading(mgr ctrl.Manager, a *base.Agent) error {
 	return a.Register(base.Controller{Name: "unload-keys", Reconciler: unloader{a}}, ctrl.NewControllerManagedBy(mgr).
 		Watches(&v1alpha1.Dataset{}, handler.Funcs{DeleteFunc: func(_ context.Context, e event.DeleteEvent, q base.Queue) {
-			for _, request := range base.Request(zfs.PoolOf(e.Object.(*v1alpha1.Dataset).Status.Encryption.Root)) {
+			for _, request := range watch.Request(zfs.PoolOf(e.Object.(*v1alpha1.Dataset).Status.Encryption.Root)) {
 				q.Add(request)
 			}
 		}}).

@@ -1,4 +1,4 @@
-package diskhealth
+package health
 
 import (
 	"fmt"
@@ -17,17 +17,17 @@ const (
 
 // Settings are a ZNode's checked spec.smart.
 type Settings struct {
-	// interval is 0 if SMART is off.
-	interval time.Duration
+	// Interval is 0 if SMART is off.
+	Interval time.Duration
 	tests    map[smart.Test]*schedule.Schedule
 }
 
 // Parse leaves out a schedule that is wrong, and returns the rest with the error.
 func Parse(spec v1alpha1.SMARTSettings) (s Settings, problem error) {
-	s = Settings{interval: defaultInterval, tests: map[smart.Test]*schedule.Schedule{}}
+	s = Settings{Interval: defaultInterval, tests: map[smart.Test]*schedule.Schedule{}}
 	if spec.Interval != nil {
-		if s.interval = spec.Interval.Duration; s.interval > 0 {
-			s.interval = max(s.interval, leastInterval)
+		if s.Interval = spec.Interval.Duration; s.Interval > 0 {
+			s.Interval = max(s.Interval, leastInterval)
 		}
 	}
 	add := func(test smart.Test, typed *v1alpha1.Schedule) {
@@ -47,8 +47,8 @@ func Parse(spec v1alpha1.SMARTSettings) (s Settings, problem error) {
 	return s, problem
 }
 
-// nextTest returns the self-test that is due first, and when. The long one wins once it is due, since it includes the short.
-func (s Settings) nextTest(e smart.Entry, now time.Time) (test smart.Test, due time.Time) {
+// NextTest returns the self-test that is due first, and when. The long one wins once it is due, since it includes the short.
+func (s Settings) NextTest(e smart.Entry, now time.Time) (test smart.Test, due time.Time) {
 	for _, candidate := range []smart.Test{smart.Short, smart.Long} {
 		last, counted := e.Tested[candidate]
 		if s.tests[candidate] == nil || !counted {
@@ -61,21 +61,21 @@ func (s Settings) nextTest(e smart.Entry, now time.Time) (test smart.Test, due t
 	return test, due
 }
 
-// nextReading is when to ask a disk again. A test that had to wait is tried again with each reading.
-func (s Settings) nextReading(e smart.Entry, now time.Time) time.Time {
+// NextReading is when to ask a disk again. A test that had to wait is tried again with each reading.
+func (s Settings) NextReading(e smart.Entry, now time.Time) time.Time {
 	if e.Asked.After(now) {
 		// The clock was set back.
 		return now
 	}
-	next := e.Asked.Add(s.interval)
-	if test, due := s.nextTest(e, now); test != "" && due.After(e.Asked) && due.Before(next) {
+	next := e.Asked.Add(s.Interval)
+	if test, due := s.NextTest(e, now); test != "" && due.After(e.Asked) && due.Before(next) {
 		return due
 	}
 	return next
 }
 
-// count starts a new schedule from now, so that it has missed nothing, and forgets one that is off.
-func (s Settings) count(e smart.Entry, now time.Time) smart.Entry {
+// StartSchedules starts a new schedule from now, so that it has missed nothing, and forgets one that is off.
+func (s Settings) StartSchedules(e smart.Entry, now time.Time) smart.Entry {
 	tested := map[smart.Test]time.Time{}
 	for test, schedule := range s.tests {
 		if last, counted := e.Tested[test]; schedule != nil && counted && !last.After(now) {
