@@ -98,7 +98,7 @@ func spareMemory(n *node.Node) {
 
 // enterHost moves into the host's mount namespace, and returns the pod's way to the API as seen from there.
 func enterHost() (*rest.Config, error) {
-	dir, err := host.Enter(serviceAccountDir)
+	dir, err := host.EnterMountNamespace(serviceAccountDir)
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +127,7 @@ func takeNode(ctx context.Context) (*node.Node, error) {
 	}
 	run := &host.Exec{Observe: metrics.ObserveCommand}
 	n := node.New(run, boot.StateDir)
-	if err := errors.Join(boot.RestoreOnce(ctx, n), n.ZFS.EndInspections(ctx)); err != nil {
+	if err := errors.Join(boot.RestoreOnce(ctx, n), n.ZFS.ExportTemporaryImports(ctx)); err != nil {
 		// The objects' statuses will say more.
 		log.Info("not everything on record is served", "cause", err.Error())
 	}

@@ -48,7 +48,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options, n *node.Node,
 		replication.Setup(mgr, a, identity, int(options.Replication.Port)),
 		secret.Setup(mgr, a),
 		metrics.Setup(registry, a),
-		mgr.Add(manager.RunnableFunc(a.KeepLease)),
+		mgr.Add(manager.RunnableFunc(a.RenewLease)),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 			n.Watch(ctrl.LoggerInto(ctx, mgr.GetLogger()), options.Resync)
 			return nil

@@ -28,8 +28,8 @@ var (
 
 func trimByPath(typed string) string { return strings.TrimPrefix(strings.ToLower(typed), byPath) }
 
-// Check says what is wrong with the bays. One that no disk is in is merely empty.
-func (b Bays) Check() error {
+// Validate says what is wrong with the bays. One that no disk is in is merely empty.
+func (b Bays) Validate() error {
 	names, paths := map[string]string{}, map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(b)) {
 		path, lower := trimByPath(b[name]), strings.ToLower(name)
@@ -129,7 +129,7 @@ func slotDirs(root string) (map[Slot][]string, error) {
 func (s *Scanner) numberEnclosures(slots map[string]Slot) ([]string, error) {
 	const key = "enclosures"
 	var known, added []string
-	if saved, err := s.enclosures.Get(key); host.UnlessDamaged(err) != nil {
+	if saved, err := s.enclosures.Get(key); host.IgnoreDamaged(err) != nil {
 		return nil, err
 	} else if saved != nil {
 		known = *saved

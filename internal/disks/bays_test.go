@@ -55,7 +55,7 @@ func TestGivenBaysWin(t *testing.T) {
 		return links[slices.IndexFunc(links, func(link string) bool { return strings.HasPrefix(link, byPath) })]
 	}
 	bays := Bays{"E1S5": pathOf("FIX000"), "a": strings.ToUpper(trimByPath(pathOf("FIX012"))), "empty": "pci-0000:09:00.0-ata-1"}
-	require.NoError(t, bays.Check())
+	require.NoError(t, bays.Validate())
 	inv := n.inventory()
 	inv.NameBays(bays)
 	assert.Equal(t, map[string]string{"FIX000": "E1S5", "FIX012": "a"}, baysIn(inv))
@@ -71,6 +71,6 @@ func TestBadBays(t *testing.T) {
 		"letter case":       {"a": "pci-1", "A": "pci-2"},
 		"the same path":     {"a": "pci-1", "b": byPath + "pci-1"},
 	} {
-		assert.ErrorContains(t, bays.Check(), want)
+		assert.ErrorContains(t, bays.Validate(), want)
 	}
 }

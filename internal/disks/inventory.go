@@ -112,8 +112,8 @@ func trimWWN(wwn string) string {
 	return wwn
 }
 
-// Owning returns the device at a path as zpool status -P prints it, or nil if it is gone.
-func (inv Inventory) Owning(devicePath string) (*Disk, *Device) {
+// FindByPath returns the device at a path as zpool status -P prints it, or nil if it is gone.
+func (inv Inventory) FindByPath(devicePath string) (*Disk, *Device) {
 	devicePath = path.Clean(devicePath)
 	for disk, dev := range inv.devices() {
 		if devicePath == dev.Path || strings.TrimPrefix(devicePath, "/dev/") == dev.KernelName ||
@@ -127,7 +127,7 @@ func (inv Inventory) Owning(devicePath string) (*Disk, *Device) {
 // MarkPool sets the devices at these paths, and the disks that they are on, to InPool.
 func (inv Inventory) MarkPool(pool string, paths []string) {
 	for _, p := range paths {
-		disk, dev := inv.Owning(p)
+		disk, dev := inv.FindByPath(p)
 		if disk == nil {
 			continue
 		}
@@ -142,9 +142,9 @@ func (inv Inventory) MarkPool(pool string, paths []string) {
 
 func inPoolReason(pool string) string { return fmt.Sprintf("is in pool %q", pool) }
 
-// ZFSCandidates returns the paths of the devices that may have a ZFS label, for zpool import -d. Call MarkPool first,
+// ImportCandidates returns the paths of the devices that may have a ZFS label, for zpool import -d. Call MarkPool first,
 // to leave out imported pools.
-func (inv Inventory) ZFSCandidates() []string {
+func (inv Inventory) ImportCandidates() []string {
 	var paths []string
 	for disk, dev := range inv.devices() {
 		leaf := dev != &disk.Device || len(disk.Partitions) == 0

@@ -49,11 +49,11 @@ func TestOwningFollowsAnyLink(t *testing.T) {
 	part := mustFind(t, inv, n.device("FIX005").ID+"-part1")
 	require.Contains(t, part.Links, "/dev/disk/by-vdev/e1s5-part1")
 	for _, path := range append(part.Links, "/dev/"+part.KernelName) {
-		disk, dev := inv.Owning(path)
+		disk, dev := inv.FindByPath(path)
 		require.NotNil(t, disk, path)
 		assert.Equal(t, []string{"FIX005", part.ID}, []string{disk.Serial, dev.ID})
 	}
-	disk, dev := inv.Owning("/dev/disk/by-id/wwn-0x1-part1")
+	disk, dev := inv.FindByPath("/dev/disk/by-id/wwn-0x1-part1")
 	assert.Nil(t, disk)
 	assert.Nil(t, dev)
 }
@@ -63,10 +63,10 @@ func TestZFSCandidates(t *testing.T) {
 	inv := n.inventory()
 	first := func(serial string) string { return n.device(serial).Path + "-part1" }
 	inv.MarkPool("live", []string{first("FIX011"), "/dev/disk/by-id/gone"})
-	assert.Equal(t, []string{n.device("FIX003").Path, first("FIX006"), first("FIX007"), first("FIX008")}, inv.ZFSCandidates())
+	assert.Equal(t, []string{n.device("FIX003").Path, first("FIX006"), first("FIX007"), first("FIX008")}, inv.ImportCandidates())
 
 	inv = slices.DeleteFunc(inv, func(d Disk) bool { return d.KernelName != "vda" && d.State != Blank })
-	assert.Empty(t, inv.ZFSCandidates())
+	assert.Empty(t, inv.ImportCandidates())
 }
 
 func TestMarkPool(t *testing.T) {

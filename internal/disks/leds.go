@@ -12,17 +12,17 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/host"
 )
 
-// Light is one of the LEDs of an enclosure's slot, by its name in sysfs.
-type Light string
+// LED is one of the LEDs of an enclosure's slot, by its name in sysfs.
+type LED string
 
 // The LEDs.
 const (
-	Locate Light = "locate"
-	Fault  Light = "fault"
+	Locate LED = "locate"
+	Fault  LED = "fault"
 )
 
-// ErrNoLight means that a disk was never seen in a slot of an enclosure that the kernel knows.
-var ErrNoLight = errors.New("its bay has no LED that the kernel can switch")
+// ErrNoLED means that a disk was never seen in a slot of an enclosure that the kernel knows.
+var ErrNoLED = errors.New("its bay has no LED that the kernel can switch")
 
 const ledKey = "lights"
 
@@ -30,11 +30,11 @@ type ledRecord struct {
 	// Slots has each slot's last disk, by its id, so that the bay of a disk that is gone can still be lit.
 	Slots map[string]Slot `json:"slots,omitempty"`
 	// Lit has what we switched on, which is all that we ever switch off.
-	Lit map[Light][]Slot `json:"lit,omitempty"`
+	Lit map[LED][]Slot `json:"lit,omitempty"`
 }
 
-// Lights switches the LEDs of the node's enclosures. It is safe for concurrent use.
-type Lights struct {
+// LEDs switches the LEDs of the node's enclosures. It is safe for concurrent use.
+type LEDs struct {
 	root  string
 	store host.Store[ledRecord]
 	mu    sync.Mutex
@@ -42,13 +42,13 @@ type Lights struct {
 	on map[string]bool
 }
 
-// NewLights returns the LEDs of the machine whose /sys is under root.
-func NewLights(root, stateDir string) *Lights {
-	return &Lights{root: root, store: host.Store[ledRecord]{Dir: stateDir}, on: map[string]bool{}}
+// NewLEDs returns the LEDs of the machine whose /sys is under root.
+func NewLEDs(root, stateDir string) *LEDs {
+	return &LEDs{root: root, store: host.Store[ledRecord]{Dir: stateDir}, on: map[string]bool{}}
 }
 
-// Remember records which disk is in which slot.
-func (l *Lights) Remember(inv Inventory) error {
+// RecordSlots records which disk is in which slot.
+func (l *LEDs) RecordSlots(inv Inventory) error {
 	return l.edit(func(r *ledRecord) error {
 		for _, disk := range inv {
 			if disk.Slot != (Slot{}) {
@@ -60,17 +60,17 @@ func (l *Lights) Remember(inv Inventory) error {
 	})
 }
 
-// Add switches on an LED of the disk with this id, and leaves the others as they are.
-func (l *Lights) Add(light Light, id string) error {
+// TurnOn switches on an LED of the disk with this id, and leaves the others as they are.
+func (l *LEDs) TurnOn(light LED, id string) error {
 	return l.edit(func(r *ledRecord) error { return l.add(r, light, id) })
 }
 
-// Show switches on this LED for the disks with these ids that have one, and switches it off where it was on for another.
-func (l *Lights) Show(light Light, ids []string) error {
+// TurnOnOnly switches on this LED for the disks with these ids that have one, and switches it off where it was on for another.
+func (l *LEDs) TurnOnOnly(light LED, ids []string) error {
 	return l.edit(func(r *ledRecord) (err error) {
 		var wanted []Slot
 		for _, id := range ids {
-			if addErr := l.add(r, light, id); !errors.Is(addErr, ErrNoLight) {
+			if addErr := l.add(r, light, id); !errors.Is(addErr, ErrNoLED) {
 				wanted, err = append(wanted, r.Slots[id]), errors.Join(err, addErr)
 			}
 		}
@@ -79,7 +79,7 @@ func (l *Lights) Show(light Light, ids []string) error {
 				return false
 			}
 			offErr := l.set(light, slot, false)
-			if errors.Is(offErr, ErrNoLight) {
+			if errors.Is(offErr, ErrNoLED) {
 				return true
 			}
 			err = errors.Join(err, offErr)
@@ -89,10 +89,10 @@ func (l *Lights) Show(light Light, ids []string) error {
 	})
 }
 
-func (l *Lights) add(r *ledRecord, light Light, id string) error {
+func (l *LEDs) add(r *ledRecord, light LED, id string) error {
 	slot, known := r.Slots[id]
 	if !known {
-		return ErrNoLight
+		return ErrNoLED
 	}
 	if !slices.Contains(r.Lit[light], slot) {
 		// Saved first, so that no crash leaves it on for good.
@@ -104,14 +104,14 @@ func (l *Lights) add(r *ledRecord, light Light, id string) error {
 	return l.set(light, slot, true)
 }
 
-func (l *Lights) set(light Light, slot Slot, on bool) error {
+func (l *LEDs) set(light LED, slot Slot, on bool) error {
 	key := fmt.Sprint(light, slot)
 	if on && l.on[key] {
 		return nil
 	}
 	dirs, err := slotDirs(l.root)
 	if len(dirs[slot]) == 0 && err == nil {
-		return ErrNoLight
+		return ErrNoLED
 	}
 	value := "0"
 	if on {
@@ -124,10 +124,10 @@ func (l *Lights) set(light Light, slot Slot, on bool) error {
 	return err
 }
 
-func (l *Lights) edit(change func(*ledRecord) error) error {
+func (l *LEDs) edit(change func(*ledRecord) error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	r := ledRecord{Slots: map[string]Slot{}, Lit: map[Light][]Slot{}}
+	r := ledRecord{Slots: map[string]Slot{}, Lit: map[LED][]Slot{}}
 	// A damaged record is written anew: it holds nothing that is worth dark LEDs.
 	if saved, _ := l.store.Get(ledKey); saved != nil {
 		maps.Copy(r.Slots, saved.Slots)

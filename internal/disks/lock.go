@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// BetweenClaims runs read under the node's disk lock, so while no disk is being claimed or wiped. A disk with an open
+// WithLock runs read under the node's disk lock, so while no disk is being claimed or wiped. A disk with an open
 // partition cannot have its partition table read anew, which makes zpool create fail.
-func (s *Scanner) BetweenClaims(ctx context.Context, read func() error) error {
+func (s *Scanner) WithLock(ctx context.Context, read func() error) error {
 	if err := s.diskLock.Acquire(ctx, 1); err != nil {
 		return err
 	}

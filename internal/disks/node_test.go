@@ -221,6 +221,6 @@ func mustFind(t *testing.T, inv Inventory, name string) Device {
 func stateOf(d Device) string { return strings.TrimSpace(string(d.State) + " " + d.Reason) }
 
 func listed(inv Inventory, kernelName string) bool {
-	disk, _ := inv.Owning("/dev/" + kernelName)
+	disk, _ := inv.FindByPath("/dev/" + kernelName)
 	return disk != nil
 }

@@ -17,11 +17,11 @@ const (
 
 var zpoolPartitionName = regexp.MustCompile(`^zfs-[0-9a-f]{16}$`)
 
-// Resume turns to Blank, in inv only, the disks that hold nothing but the partition table of a creation that was cut
+// ReclaimInterrupted turns to Blank, in inv only, the disks that hold nothing but the partition table of a creation that was cut
 // short: those with only this ZPool's slices, which then leave inv, and those with these IDs that zpool partitioned.
 // The caller vouches that the command was its own. One that cannot be read turns Unreadable.
 // Claim verifies such a disk by the same rule.
-func (s *Scanner) Resume(ctx context.Context, inv Inventory, owner string, ids []string) error {
+func (s *Scanner) ReclaimInterrupted(ctx context.Context, inv Inventory, owner string, ids []string) error {
 	var suspects []*Disk
 	for i := range inv {
 		entry := &inv[i]

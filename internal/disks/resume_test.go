@@ -12,7 +12,7 @@ const cut = "FIX010"
 
 func (n *node) resumed() Device {
 	inv := n.inventory()
-	require.NoError(n.t, n.Resume(n.t.Context(), inv, "tank", []string{n.device(cut).ID}))
+	require.NoError(n.t, n.ReclaimInterrupted(n.t.Context(), inv, "tank", []string{n.device(cut).ID}))
 	return mustFind(n.t, inv, cut)
 }
 
@@ -28,7 +28,7 @@ func TestResumeFreesOnlyTheInterruptedDisk(t *testing.T) {
 	for _, serial := range []string{"FIX007", "FIX008"} {
 		n.write(n.name(serial), 1<<20, fixture(t, "label-spare.gz"))
 	}
-	require.NoError(t, n.Resume(t.Context(), inv, "tank", ids))
+	require.NoError(t, n.ReclaimInterrupted(t.Context(), inv, "tank", ids))
 	assert.Equal(t, n.inventory(), inv)
 
 	dev := n.resumed()

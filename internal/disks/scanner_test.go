@@ -73,7 +73,7 @@ func TestScanDistrustsAnEmptyDisk(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			n := newNode(t)
 			change(n)
-			_, dev := n.inventory().Owning("/dev/" + n.name("FIX000"))
+			_, dev := n.inventory().FindByPath("/dev/" + n.name("FIX000"))
 			assert.Equal(t, want, stateOf(*dev))
 		})
 	}
@@ -97,7 +97,7 @@ func TestScanWithoutUdev(t *testing.T) {
 		"FIX006": `InUse has a partition table, and partition 1 has a label of ZFS pool "old"`,
 		"loop0":  "Blank",
 	} {
-		_, dev := inv.Owning("/dev/" + n.name(serial))
+		_, dev := inv.FindByPath("/dev/" + n.name(serial))
 		assert.Equal(t, want, stateOf(*dev))
 	}
 }

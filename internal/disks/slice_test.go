@@ -49,7 +49,7 @@ func (k *fakeKernel) slicesOf(serial string) (all []Slice) {
 
 func (k *fakeKernel) resumedFor(owner string) Device {
 	inv := k.inventory()
-	require.NoError(k.t, k.Resume(k.t.Context(), inv, owner, nil))
+	require.NoError(k.t, k.ReclaimInterrupted(k.t.Context(), inv, owner, nil))
 	return mustFind(k.t, inv, ssd)
 }
 

@@ -137,7 +137,7 @@ func (s *Scanner) verifyUnchanged(ctx context.Context, c *blankCheck) (*blankChe
 			return nil, err
 		}
 	}
-	disk, now := Inventory{c.disk.describe(func(dev *blockDevice) verdict { return verdicts[dev] })}.Owning("/dev/" + c.dev.name)
+	disk, now := Inventory{c.disk.describe(func(dev *blockDevice) verdict { return verdicts[dev] })}.FindByPath("/dev/" + c.dev.name)
 	if err := disk.CanWipe(now); err != nil {
 		return nil, err
 	}

@@ -97,7 +97,7 @@ func TestCanWipeSaysWhyNot(t *testing.T) {
 		n.name("FIX011") + "1": `is in pool "live"`,
 		n.name("FIXBAD000"):    "read failed: input/output error",
 	} {
-		disk, dev := inv.Owning("/dev/" + name)
+		disk, dev := inv.FindByPath("/dev/" + name)
 		assert.Equal(t, want, refusedFor(t, disk.CanWipe(dev)))
 		assert.Equal(t, want, refusedFor(t, n.Wipe(t.Context(), *dev)))
 	}

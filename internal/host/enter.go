@@ -17,10 +17,10 @@ const keptDirVariable = "ZFS_OPERATOR_KEPT_DIR"
 // searchPath covers the usual distributions and NixOS.
 const searchPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/run/wrappers/bin:/run/current-system/sw/bin"
 
-// Enter starts this program again in the host's mount namespace, which needs a privileged pod with hostPID.
+// EnterMountNamespace starts this program again in the host's mount namespace, which needs a privileged pod with hostPID.
 // Commands and files are then the host's, and the pod keeps no private copy of any mount.
 // The pod's directory keep stays reachable at the path returned.
-func Enter(keep string) (string, error) {
+func EnterMountNamespace(keep string) (string, error) {
 	if fd, ok := os.LookupEnv(keptDirVariable); ok {
 		n, err := strconv.Atoi(fd)
 		if err != nil {

@@ -51,13 +51,13 @@ func hashFile(path string, seed maphash.Seed) (uint64, error) {
 	return h.Sum64(), errors.Join(err, f.Close())
 }
 
-// ErrFull means that the host's own filesystem has no room for a file.
-var ErrFull = errors.New("the node's filesystem is full")
+// ErrNoSpace means that the host's own filesystem has no room for a file.
+var ErrNoSpace = errors.New("the node's filesystem is full")
 
 func replaceFile(path string, content io.Reader, mode fs.FileMode) (err error) {
 	defer func() {
 		if errors.Is(err, syscall.ENOSPC) {
-			err = fmt.Errorf("%w: %w", ErrFull, err)
+			err = fmt.Errorf("%w: %w", ErrNoSpace, err)
 		}
 	}()
 	dir := filepath.Dir(path)

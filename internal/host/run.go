@@ -43,8 +43,8 @@ type Command struct {
 	Output func(io.Reader) error
 	// Timeout is how long the command may run. It defaults to two minutes.
 	Timeout time.Duration
-	// Hopeless, if set, is polled every few seconds. Once it returns true, the command ends as at its deadline.
-	Hopeless func() bool
+	// ShouldAbort, if set, is polled every few seconds. Once it returns true, the command ends as at its deadline.
+	ShouldAbort func() bool
 	// Scope names what the command works on, such as a pool. While one command of a scope is stuck,
 	// no other is started, so that they don't pile up. The default is the program's name.
 	Scope string
@@ -57,8 +57,8 @@ func (c Command) String() string { return strings.Join(append([]string{c.Name}, 
 
 func (c Command) streams() bool { return c.Input != nil || c.Output != nil }
 
-// Bound returns the context that a Runner gives the command.
-func (c Command) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
+// Context returns the context that a Runner gives the command.
+func (c Command) Context(ctx context.Context) (context.Context, context.CancelFunc) {
 	if c.streams() {
 		return context.WithCancel(ctx)
 	}
@@ -67,11 +67,11 @@ func (c Command) Bound(ctx context.Context) (context.Context, context.CancelFunc
 		ctx = context.WithoutCancel(ctx)
 	}
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.Timeout, defaultTimeout))
-	if c.Hopeless != nil {
+	if c.ShouldAbort != nil {
 		go func() {
 			defer cancel()
 			// It ends with the command, or when that is to be aborted.
-			_ = wait.PollUntilContextCancel(ctx, abortPollInterval, false, func(context.Context) (bool, error) { return c.Hopeless(), nil })
+			_ = wait.PollUntilContextCancel(ctx, abortPollInterval, false, func(context.Context) (bool, error) { return c.ShouldAbort(), nil })
 		}()
 	}
 	return ctx, cancel
@@ -108,10 +108,10 @@ func (e *ExitError) Error() string {
 	return fmt.Sprintf("%s: %s", e.Command.brief(), cmp.Or(e.Stderr, fmt.Sprintf("exit code %d", e.Code)))
 }
 
-// Failed returns the error of a command that exited with this code and standard error.
-func (c Command) Failed(code int, stderr io.Reader) *ExitError {
+// ExitError returns the error of a command that exited with this code and standard error.
+func (c Command) ExitError(code int, stderr io.Reader) *ExitError {
 	text, _ := io.ReadAll(io.LimitReader(stderr, 4096)) // a buffer cannot fail
-	c.Stdin, c.Input, c.Output, c.Hopeless = nil, nil, nil, nil
+	c.Stdin, c.Input, c.Output, c.ShouldAbort = nil, nil, nil, nil
 	return &ExitError{Command: c, Code: code, Stderr: strings.Join(strings.Fields(string(text)), " ")}
 }
 
@@ -137,7 +137,7 @@ func (e *Exec) Run(ctx context.Context, c Command) ([]byte, error) {
 	if !c.Changes {
 		log = log.V(1)
 	}
-	ctx, cancel := c.Bound(ctx)
+	ctx, cancel := c.Context(ctx)
 	defer cancel()
 	run := e.run
 	if c.streams() {
@@ -214,7 +214,7 @@ func newProcess(ctx context.Context, c Command) *exec.Cmd {
 
 func exitError(c Command, err error, stderr io.Reader) error {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return c.Failed(exit.ExitCode(), stderr)
+		return c.ExitError(exit.ExitCode(), stderr)
 	}
 	return err
 }

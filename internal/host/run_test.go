@@ -128,7 +128,7 @@ func TestFollowPassesLinesUntilCancelled(t *testing.T) {
 func TestAHopelessWriteDoesNotWaitForItsDeadline(t *testing.T) {
 	var e Exec
 	c := shell(`read word <"$1"`, fifo(t).Name())
-	c.Changes, c.Timeout, c.Hopeless = true, time.Hour, func() bool { return true }
+	c.Changes, c.Timeout, c.ShouldAbort = true, time.Hour, func() bool { return true }
 	_, err := e.Run(t.Context(), c)
 	assert.ErrorIs(t, err, context.Canceled)
 }

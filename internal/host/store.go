@@ -14,12 +14,12 @@ import (
 // ErrDamaged is a record that was read whole, and makes no sense.
 var ErrDamaged = errors.New("damaged")
 
-// UnlessDamaged returns err without ErrDamaged, for a caller that can do without a damaged record, which its owner
+// IgnoreDamaged returns err without ErrDamaged, for a caller that can do without a damaged record, which its owner
 // writes again. Any other failure stays one, also if it is joined to that.
-func UnlessDamaged(err error) (rest error) {
+func IgnoreDamaged(err error) (rest error) {
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, one := range joined.Unwrap() {
-			rest = errors.Join(rest, UnlessDamaged(one))
+			rest = errors.Join(rest, IgnoreDamaged(one))
 		}
 	} else if !errors.Is(err, ErrDamaged) {
 		rest = err

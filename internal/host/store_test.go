@@ -79,6 +79,6 @@ func TestFilesArePrivateAndReplacedOnlyWhenTheyDiffer(t *testing.T) {
 
 func TestOnlyDamageIsPassedOver(t *testing.T) {
 	damaged := fmt.Errorf("a.json is %w", ErrDamaged)
-	require.NoError(t, UnlessDamaged(errors.Join(damaged, damaged)))
-	require.ErrorIs(t, UnlessDamaged(errors.Join(damaged, fs.ErrPermission)), fs.ErrPermission)
+	require.NoError(t, IgnoreDamaged(errors.Join(damaged, damaged)))
+	require.ErrorIs(t, IgnoreDamaged(errors.Join(damaged, fs.ErrPermission)), fs.ErrPermission)
 }

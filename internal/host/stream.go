@@ -21,8 +21,8 @@ const (
 	ChunkSize = 256 << 10
 )
 
-// Pump copies a stream in whole chunks, which saves system calls where the source yields little at a time.
-func Pump(to io.Writer, from io.Reader) error {
+// CopyInChunks copies a stream in whole chunks, which saves system calls where the source yields little at a time.
+func CopyInChunks(to io.Writer, from io.Reader) error {
 	chunk := make([]byte, ChunkSize)
 	for {
 		var filled int
@@ -66,7 +66,7 @@ func (e *Exec) stream(ctx context.Context, c *Command) ([]byte, error) {
 	if c.Input != nil {
 		go func() {
 			// The command tells of a stream that ends early.
-			_ = Pump(pipe, c.Input)
+			_ = CopyInChunks(pipe, c.Input)
 			hangUp()
 		}()
 	} else if outputErr = c.Output(pipe); outputErr != nil {

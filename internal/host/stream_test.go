@@ -21,7 +21,7 @@ func TestStreamsPassThroughWithoutADeadline(t *testing.T) {
 	_, err := run.Run(t.Context(), Command{Name: "dd", Args: []string{"of=" + file}, Input: iotest.HalfReader(bytes.NewReader(data)), Timeout: time.Nanosecond})
 	require.NoError(t, err)
 	var got bytes.Buffer
-	_, err = run.Run(t.Context(), Command{Name: "cat", Args: []string{file}, Output: func(r io.Reader) error { return Pump(&got, r) }})
+	_, err = run.Run(t.Context(), Command{Name: "cat", Args: []string{file}, Output: func(r io.Reader) error { return CopyInChunks(&got, r) }})
 	require.NoError(t, err)
 	assert.True(t, bytes.Equal(data, got.Bytes()))
 }
@@ -32,7 +32,7 @@ func TestAStreamFailsWithWhateverFailedFirst(t *testing.T) {
 	assert.ErrorIs(t, err, refusal)
 
 	_, err = (&Exec{}).Run(t.Context(), Command{Name: "sh", Args: []string{"-c", "echo broken >&2; exit 3"}, Output: func(r io.Reader) error {
-		return errors.Join(Pump(io.Discard, r), refusal)
+		return errors.Join(CopyInChunks(io.Discard, r), refusal)
 	}})
 	assert.ErrorContains(t, err, "broken")
 	assert.NotErrorIs(t, err, refusal)

@@ -29,8 +29,8 @@ type Layout struct {
 	// Vdevs are ordered by role, data first, and then as in the spec.
 	Vdevs  []Vdev
 	Ashift int
-	// Unequal is a warning, if it is so, that the pool's vdevs would differ in redundancy. That needs approval.
-	Unequal string
+	// UnequalRedundancy is a warning, if it is so, that the pool's vdevs would differ in redundancy. That needs approval.
+	UnequalRedundancy string
 	// unlikePool says that the vdevs are to join others of another width, or raidz is to meet dRAID.
 	unlikePool bool
 }
@@ -50,7 +50,7 @@ func Choose(owner string, groups []Group, inv disks.Inventory) (Layout, error) {
 	if err != nil {
 		return Layout{}, err
 	}
-	l.Unequal = unequalRedundancy(dataShapes(l.Vdevs))
+	l.UnequalRedundancy = unequalRedundancy(dataShapes(l.Vdevs))
 	return l, nil
 }
 
@@ -88,7 +88,7 @@ func (l Layout) NeedsForce() bool {
 			}
 		}
 	}
-	return l.Unequal != "" || l.unlikePool
+	return l.UnequalRedundancy != "" || l.unlikePool
 }
 
 // differsFrom reports whether a vdev with parity is not shaped like each of these that has parity.
@@ -113,15 +113,15 @@ func (l Layout) Describe() string {
 		vdevs = append(vdevs, text)
 	}
 	text := joinFirst(vdevs, "; ")
-	if l.Unequal != "" {
+	if l.UnequalRedundancy != "" {
 		// First, so that a long list of disks cannot push it out of sight.
-		text = "although " + l.Unequal + ": " + text
+		text = "although " + l.UnequalRedundancy + ": " + text
 	}
 	return text
 }
 
-// Binds returns what identifies the vdevs and their disks in an approval.
-func (l Layout) Binds() []string {
+// ApprovalKeys returns what identifies the vdevs and their disks in an approval.
+func (l Layout) ApprovalKeys() []string {
 	var binds []string
 	for _, v := range l.Vdevs {
 		binds = append(binds, string(v.Role), v.Spec())

@@ -47,7 +47,7 @@ func TestChooseSpreadsAcrossControllers(t *testing.T) {
 	for _, v := range l.Vdevs[:7] {
 		share := map[string]int{}
 		for _, d := range v.Parts {
-			disk, _ := inv.Owning(d.Path())
+			disk, _ := inv.FindByPath(d.Path())
 			share[disk.Controller]++
 		}
 		assert.Equal(t, map[string]int{"hba0": 4, "hba1": 4, "hba2": 4}, share)

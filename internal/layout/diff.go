@@ -78,7 +78,7 @@ func (d differ) stepsWithApproval() ([]Step, error) {
 			return nil, err
 		}
 		// zpool compares with the pool as it is, and the person approving needs to know how it ends up.
-		l.Unequal = unequalRedundancy(append(dataShapes(d.pool.Vdevs), shapes...))
+		l.UnequalRedundancy = unequalRedundancy(append(dataShapes(d.pool.Vdevs), shapes...))
 		steps = append(steps, d.pool.add(l))
 	}
 	adding := len(steps) > 0
@@ -96,7 +96,7 @@ func (d differ) stepsWithApproval() ([]Step, error) {
 	}
 	for _, v := range d.poolVdevs {
 		if v.paired == nil && !v.Role.auxiliary() {
-			step := d.pool.remove(v.Existing)
+			step := d.pool.remove(v.ExistingVdev)
 			if adding && v.Role.holdsData() {
 				step.WaitingFor = "the new vdevs"
 			}
@@ -119,7 +119,7 @@ func (d differ) auxiliarySteps() (steps []Step, err error) {
 	for _, v := range d.poolVdevs {
 		// A spare at work is not drift. It is removed once it is idle again.
 		if v.paired == nil && v.Role.auxiliary() && v.Slots[0].current().State != InUse {
-			step := d.pool.remove(v.Existing)
+			step := d.pool.remove(v.ExistingVdev)
 			// No spec has ever had one that was added by hand, so nobody has asked for it to go.
 			step.NeedsApproval = v.groupName == ""
 			steps = append(steps, step)

@@ -167,7 +167,7 @@ func TestHealthyDisksAreReplacedOneAtATime(t *testing.T) {
 		slot := &s.Vdevs[0].Slots[i]
 		*slot = append(*slot, s.take(step.Part, Data))
 		for j, waiting := range s.diff(groups).Steps {
-			assert.Equal(t, plan[i+1+j].Binds, waiting.Binds)
+			assert.Equal(t, plan[i+1+j].ApprovalKeys, waiting.ApprovalKeys)
 			assert.Contains(t, waiting.WaitingFor, "the replacement in data vdev raidz1-0")
 		}
 		require.Len(t, s.diff(groups).Steps, 3-i)

@@ -177,7 +177,7 @@ func TestNoEditHurtsWithoutApprovalAndEveryPlanEndsAtTheSpec(t *testing.T) {
 		for range e.number("groups", 1, 3) {
 			e.addGroup()
 		}
-		groups, err := Groups(e.spec)
+		groups, err := ParseGroups(e.spec)
 		if err == nil {
 			_, err = Choose(owner, groups, e.inv)
 		}
@@ -190,7 +190,7 @@ func TestNoEditHurtsWithoutApprovalAndEveryPlanEndsAtTheSpec(t *testing.T) {
 			for range e.number("edits", 1, 2) {
 				e.edit()
 			}
-			if groups, err = Groups(e.spec); err != nil {
+			if groups, err = ParseGroups(e.spec); err != nil {
 				e.spec = before
 				continue
 			}
@@ -216,7 +216,7 @@ func (s *simulation) approve(groups []Group, plan []Step) {
 	for _, ran := range s.settle(groups) {
 		// A wipe leads to a replacement of its own, and disks that turn out larger to an expansion.
 		if ran.NeedsApproval && ran.Action != Expand && len(repairs) == 0 {
-			require.True(s.t, slices.ContainsFunc(plan, func(step Step) bool { return slices.Equal(step.Binds, ran.Binds) }),
+			require.True(s.t, slices.ContainsFunc(plan, func(step Step) bool { return slices.Equal(step.ApprovalKeys, ran.ApprovalKeys) }),
 				"%q was not in the plan %q", ran.Description, described(plan))
 		}
 	}

@@ -94,9 +94,9 @@ func (s Shape) describe() string {
 // shaped is a vdev, or a group of them.
 type shaped interface{ roleAndShape() (Role, Shape) }
 
-func (g Group) roleAndShape() (Role, Shape)     { return g.Role, g.Shape }
-func (v Vdev) roleAndShape() (Role, Shape)      { return v.Role, v.Shape }
-func (e *Existing) roleAndShape() (Role, Shape) { return e.Role, e.Shape }
+func (g Group) roleAndShape() (Role, Shape)         { return g.Role, g.Shape }
+func (v Vdev) roleAndShape() (Role, Shape)          { return v.Role, v.Shape }
+func (e *ExistingVdev) roleAndShape() (Role, Shape) { return e.Role, e.Shape }
 
 // dataShapes returns the shapes of the vdevs that hold data.
 func dataShapes[V shaped](vdevs []V) (shapes []Shape) {
@@ -137,8 +137,8 @@ func findGroup(groups []Group, name string) *Group {
 	return nil
 }
 
-// Groups checks a spec's groups and fills in what they leave out.
-func Groups(spec []v1alpha1.VdevGroup) ([]Group, error) {
+// ParseGroups checks a spec's groups and fills in what they leave out.
+func ParseGroups(spec []v1alpha1.VdevGroup) ([]Group, error) {
 	var (
 		groups               []Group
 		diskCount, vdevCount int

@@ -52,7 +52,7 @@ func partition(d *disks.Disk, count int) {
 func parse(t require.TestingT, text string) ([]Group, error) {
 	var spec []v1alpha1.VdevGroup
 	require.NoError(t, yaml.UnmarshalStrict([]byte("["+text+"]"), &spec))
-	return Groups(spec)
+	return ParseGroups(spec)
 }
 
 func mustParse(t require.TestingT, text string) []Group {

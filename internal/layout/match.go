@@ -15,7 +15,7 @@ type specVdev struct {
 
 // poolVdev is a vdev of the pool, with what matching has learnt of it.
 type poolVdev struct {
-	*Existing
+	*ExistingVdev
 	matchedSlots []*matchedSlot
 	// groupName is the name of its group on record, and group is that group if the spec still has it.
 	groupName string
@@ -72,8 +72,8 @@ func matchBy(groups []Group, pool *Pool, clues ...nameMatcher) *matching {
 	return m
 }
 
-func (m *matching) newPoolVdev(e *Existing, groups []Group) *poolVdev {
-	v := &poolVdev{Existing: e, groupName: m.pool.Record.groupOf(e), nameOf: map[*matchedSlot]string{}}
+func (m *matching) newPoolVdev(e *ExistingVdev, groups []Group) *poolVdev {
+	v := &poolVdev{ExistingVdev: e, groupName: m.pool.Record.groupOf(e), nameOf: map[*matchedSlot]string{}}
 	v.group = findGroup(groups, v.groupName)
 	for _, slot := range e.Slots {
 		at := &matchedSlot{Slot: slot, vdev: v}

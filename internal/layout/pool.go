@@ -15,7 +15,7 @@ import (
 type Pool struct {
 	// Owner is the name of its ZPool.
 	Owner string
-	Vdevs []*Existing
+	Vdevs []*ExistingVdev
 	// DistributedSpares are the idle ones of its dRAID vdevs.
 	DistributedSpares []*Leaf
 	Record            Record
@@ -28,8 +28,8 @@ type Pool struct {
 	Resilvering, Removing, Expanding bool
 }
 
-// Existing is a top-level vdev, cache device or spare of a pool.
-type Existing struct {
+// ExistingVdev is a top-level vdev, cache device or spare of a pool.
+type ExistingVdev struct {
 	// Name is that in zpool status, such as raidz2-0.
 	GUID, Name string
 	Role       Role
@@ -50,8 +50,8 @@ type Leaf struct {
 	State      State
 	// Spare is a spare that is at work in this slot.
 	Spare bool
-	// Erring means that ZFS has counted errors for it.
-	Erring bool
+	// HasErrors means that ZFS has counted errors for it.
+	HasErrors bool
 	// SmallBlocks means that ZFS writes it in smaller blocks than its sectors.
 	SmallBlocks bool
 	// Displaced means that its path now leads to another disk.
@@ -112,7 +112,7 @@ func (s Slot) spare() *Leaf {
 	return nil
 }
 
-func (e *Existing) leaves() []*Leaf { return slices.Concat(e.Slots...) }
+func (e *ExistingVdev) leaves() []*Leaf { return slices.Concat(e.Slots...) }
 
 // MemberGUIDs lists the leaves in the order of the tree.
 func (p *Pool) MemberGUIDs() (guids []string) {
@@ -124,7 +124,7 @@ func (p *Pool) MemberGUIDs() (guids []string) {
 	return guids
 }
 
-func (e *Existing) label() string {
+func (e *ExistingVdev) label() string {
 	if e.Type == Stripe {
 		return string(e.Role) + " disk " + e.Slots[0].current().Label()
 	}
@@ -132,7 +132,7 @@ func (e *Existing) label() string {
 }
 
 // waitReason names what a change to a vdev must wait for, if anything. ZFS would allow more, but each such change leans on the redundancy.
-func (p *Pool) waitReason(e *Existing) string {
+func (p *Pool) waitReason(e *ExistingVdev) string {
 	switch {
 	case p.Removing:
 		return "the removal of a vdev to finish"
@@ -145,7 +145,7 @@ func (p *Pool) waitReason(e *Existing) string {
 }
 
 // waitReasonWithResilver is waitReason for a change that also needs every resilver to be over.
-func (p *Pool) waitReasonWithResilver(e *Existing) string {
+func (p *Pool) waitReasonWithResilver(e *ExistingVdev) string {
 	if p.Resilvering {
 		return "the resilver to finish"
 	}
@@ -159,10 +159,10 @@ func (p *Pool) device(l *Leaf) (m diskDevice, there bool) {
 	if l.Displaced {
 		return diskDevice{}, false
 	}
-	if disk, dev := p.Disks.Owning(l.Path); disk != nil {
+	if disk, dev := p.Disks.FindByPath(l.Path); disk != nil {
 		return diskDevice{disk, dev}, true
 	}
-	disk, dev := p.Disks.Owning(partitionSuffix.ReplaceAllString(l.Path, ""))
+	disk, dev := p.Disks.FindByPath(partitionSuffix.ReplaceAllString(l.Path, ""))
 	return diskDevice{disk, dev}, false
 }
 
@@ -193,7 +193,7 @@ func (p *Pool) size(l *Leaf) int64 {
 
 // requirements returns what a vdev asks of a new member. As in vdev_get_min_asize of OpenZFS, it need only hold its
 // share of the vdev's metaslabs.
-func (p *Pool) requirements(e *Existing) requirements {
+func (p *Pool) requirements(e *ExistingVdev) requirements {
 	f := requirements{ashift: p.Ashift}
 	if e.Role.auxiliary() {
 		return f
@@ -209,7 +209,7 @@ func (p *Pool) requirements(e *Existing) requirements {
 }
 
 // sizePerMember is how much of each member the vdev uses.
-func (e *Existing) sizePerMember() int64 {
+func (e *ExistingVdev) sizePerMember() int64 {
 	if e.Type.parity() == 0 {
 		return e.Size
 	}

@@ -103,7 +103,7 @@ func TestChooseFindsASafeLayoutWheneverOneExists(t *testing.T) {
 				}
 				require.Len(t, v.Parts, g.Width)
 				for _, d := range v.Parts {
-					disk, _ := inv.Owning(d.Path())
+					disk, _ := inv.FindByPath(d.Path())
 					require.Equal(t, disks.Blank, disk.State)
 					require.False(t, taken[d.Device.ID], "%s is used twice", d.Device.ID)
 					require.True(t, g.Selector == nil || g.Selector.Matches(disk))
@@ -146,7 +146,7 @@ func TestChooseSpreadsEachVdevEvenly(t *testing.T) {
 		for _, v := range l.Vdevs {
 			share := map[string]int{}
 			for _, d := range v.Parts {
-				disk, _ := inv.Owning(d.Path())
+				disk, _ := inv.FindByPath(d.Path())
 				share[disk.Controller]++
 				require.LessOrEqual(t, share[disk.Controller], (g.Width+controllers-1)/controllers)
 			}

@@ -64,7 +64,7 @@ func (r Record) Format() (groups, names string) {
 
 // groupOf returns the name of a vdev's group, or "". It also tries the leaves, since a single disk that gets a mirror
 // or a replacement hands its place to a new GUID.
-func (r Record) groupOf(e *Existing) string {
+func (r Record) groupOf(e *ExistingVdev) string {
 	if group := r.Groups[e.GUID]; group != "" {
 		return group
 	}

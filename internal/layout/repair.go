@@ -34,7 +34,7 @@ func Repair(groups []Group, pool *Pool, autoReplace bool) Repairs {
 				// The last leaf may be a spare that has failed in its turn.
 				leaf := slot[len(slot)-1]
 				r.Spares = append(r.Spares, Step{
-					Action: UseSpare, Vdev: e, Leaf: leaf, Spare: spares[i], Binds: []string{string(UseSpare), leaf.GUID, spares[i].GUID},
+					Action: UseSpare, Vdev: e, Leaf: leaf, Spare: spares[i], ApprovalKeys: []string{string(UseSpare), leaf.GUID, spares[i].GUID},
 					Description: fmt.Sprintf("let the spare %s stand in for %s, which is %s", spares[i].Label(), leaf.Label(), leaf.State),
 				})
 				spares = slices.Delete(spares, i, i+1)
@@ -45,17 +45,17 @@ func Repair(groups []Group, pool *Pool, autoReplace bool) Repairs {
 }
 
 // recoverSlot takes back a disk that has returned, and then frees the spare that stood in for it.
-func (p *Pool) recoverSlot(e *Existing, slot Slot) (Step, bool) {
+func (p *Pool) recoverSlot(e *ExistingVdev, slot Slot) (Step, bool) {
 	leaf := slot.current()
 	if _, there := p.device(leaf); there && e.Role != Spare && (leaf.State == Removed || leaf.State == Unavail) {
 		return p.online(e, leaf), true
 	}
 	spare := slot[len(slot)-1]
-	if !spare.Spare || len(slot) < 2 || leaf.State != Online || leaf.Erring || p.waitReasonWithResilver(e) != "" {
+	if !spare.Spare || len(slot) < 2 || leaf.State != Online || leaf.HasErrors || p.waitReasonWithResilver(e) != "" {
 		return Step{}, false
 	}
 	return Step{
-		Action: Detach, Vdev: e, Leaf: spare, Binds: []string{string(Detach), spare.GUID},
+		Action: Detach, Vdev: e, Leaf: spare, ApprovalKeys: []string{string(Detach), spare.GUID},
 		Description: fmt.Sprintf("free the spare %s, since %s is healthy again", spare.Label(), leaf.Label()),
 	}, true
 }
@@ -75,7 +75,7 @@ func (p *Pool) newDiskInBay(slot Slot) *disks.Disk {
 
 // autoReplace adds the step that replaces a failed disk by the new one in its bay, or that first wipes the new one, or
 // else a warning.
-func (r *Repairs) autoReplace(pool *Pool, picker *picker, g Group, e *Existing, slot Slot, disk *disks.Disk) {
+func (r *Repairs) autoReplace(pool *Pool, picker *picker, g Group, e *ExistingVdev, slot Slot, disk *disks.Disk) {
 	leaf := slot.current()
 	part, err := picker.pickOne(g, disk.ID, pool.requirements(e))
 	if err == nil {
@@ -101,12 +101,12 @@ func (r *Repairs) addWipe(disk *disks.Disk, failed *Leaf) {
 		return
 	}
 	r.Steps = append(r.Steps, Step{
-		Action: Wipe, Part: disks.Part{Device: disk.Device}, NeedsApproval: true, Binds: []string{string(Wipe), disk.Fingerprint()},
+		Action: Wipe, Part: disks.Part{Device: disk.Device}, NeedsApproval: true, ApprovalKeys: []string{string(Wipe), disk.Fingerprint()},
 		Description: fmt.Sprintf("wipe %s, which %s, and lose all that is on it. It then replaces %s", disk.Name, disk.Reason, failed.Label()),
 	})
 }
 
-func (p *Pool) replacement(e *Existing, slot Slot, g Group, part disks.Part) Step {
+func (p *Pool) replacement(e *ExistingVdev, slot Slot, g Group, part disks.Part) Step {
 	if e.Role.auxiliary() {
 		return swap(e, g.Name, part)
 	}
@@ -114,7 +114,7 @@ func (p *Pool) replacement(e *Existing, slot Slot, g Group, part disks.Part) Ste
 }
 
 // groupOf returns a vdev's group, or one that takes whole disks if the spec has none.
-func (p *Pool) groupOf(e *Existing, groups []Group) Group {
+func (p *Pool) groupOf(e *ExistingVdev, groups []Group) Group {
 	name := p.Record.groupOf(e)
 	if g := findGroup(groups, name); g != nil {
 		return *g
@@ -136,7 +136,7 @@ func (p *Pool) idleSpares() []*Leaf {
 }
 
 // spareFor picks a spare for a slot in which nothing healthy is left, or returns -1. A disk that a person took offline has not failed.
-func (p *Pool) spareFor(e *Existing, slot Slot, spares []*Leaf) int {
+func (p *Pool) spareFor(e *ExistingVdev, slot Slot, spares []*Leaf) int {
 	if !e.Role.holdsData() || e.Lost || slices.ContainsFunc(slot, (*Leaf).healthy) || slot.current().State == Offline {
 		return -1
 	}
@@ -153,9 +153,9 @@ func (p *Pool) spareFor(e *Existing, slot Slot, spares []*Leaf) int {
 // IsDistributed reports whether the leaf is a spare that a dRAID vdev keeps spread over its disks.
 func (l *Leaf) IsDistributed() bool { return strings.HasPrefix(l.Path, "draid") }
 
-// Unnoticed reports whether a disk is gone that ZFS still takes for healthy, as it does without ZED until it next
+// HasUnnoticedRemoval reports whether a disk is gone that ZFS still takes for healthy, as it does without ZED until it next
 // does I/O there. It is false if the pool could not do without the disks that are gone.
-func (p *Pool) Unnoticed() (unnoticed bool) {
+func (p *Pool) HasUnnoticedRemoval() (unnoticed bool) {
 	for _, e := range p.Vdevs {
 		out := 0
 		for _, slot := range e.Slots {

@@ -12,7 +12,7 @@ import (
 const spared = raidz + `, {name: hot, role: spare, devices: [BIG000, D003]}`
 
 func (s *simulation) member(name string) *Leaf {
-	leaf, err := s.Member(name)
+	leaf, err := s.FindMember(name)
 	require.NoError(s.t, err)
 	return leaf
 }
@@ -136,9 +136,9 @@ func TestOfflineKeepsThePoolAlive(t *testing.T) {
 
 func TestUnnoticed(t *testing.T) {
 	s := newPool(t, raidz)
-	assert.False(t, s.Unnoticed())
+	assert.False(t, s.HasUnnoticedRemoval())
 	s.Disks = s.Disks[1:]
-	assert.True(t, s.Unnoticed())
+	assert.True(t, s.HasUnnoticedRemoval())
 	s.Disks = s.Disks[1:]
-	assert.False(t, s.Unnoticed(), "more than the vdev can lose")
+	assert.False(t, s.HasUnnoticedRemoval(), "more than the vdev can lose")
 }

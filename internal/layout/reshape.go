@@ -8,7 +8,7 @@ import (
 
 // reshape returns the steps within one vdev: attach, replace, detach, expand. Each that needs approval waits for those before it.
 func (d differ) reshape(v *poolVdev) ([]Step, error) {
-	g, fit := *v.paired.group, d.pool.requirements(v.Existing)
+	g, fit := *v.paired.group, d.pool.requirements(v.ExistingVdev)
 	arriving, leaving := d.memberChanges(v)
 	swaps := min(len(arriving), len(leaving))
 
@@ -18,23 +18,23 @@ func (d differ) reshape(v *poolVdev) ([]Step, error) {
 		if err != nil {
 			return nil, err
 		}
-		steps = append(steps, d.pool.attach(v.Existing, part, Shape{Type: g.Type, Width: v.Width + i + 1}))
+		steps = append(steps, d.pool.attach(v.ExistingVdev, part, Shape{Type: g.Type, Width: v.Width + i + 1}))
 	}
 	for i, name := range arriving[:swaps] {
 		part, err := d.picker.pickOne(g, name, fit)
 		if err != nil {
 			return nil, err
 		}
-		steps = append(steps, d.pool.replace(v.Existing, leaving[i].Slot, part))
+		steps = append(steps, d.pool.replace(v.ExistingVdev, leaving[i].Slot, part))
 	}
 	for i := range steps {
 		// What was asked for, since a slice's exact size follows the other members.
-		steps[i].Binds = append(steps[i].Binds, fmt.Sprint(g.Slack, g.PartitionSize))
+		steps[i].ApprovalKeys = append(steps[i].ApprovalKeys, fmt.Sprint(g.Slack, g.PartitionSize))
 	}
 	var staying []Slot
 	for _, at := range v.matchedSlots {
 		if at.name != nil && at.spare() != nil && d.leafNamed(at.name, at) == at.spare() {
-			steps = append(steps, d.pool.keepSpare(v.Existing, at.Slot))
+			steps = append(steps, d.pool.keepSpare(v.ExistingVdev, at.Slot))
 		}
 		if !slices.Contains(leaving[swaps:], at) {
 			staying = append(staying, at.Slot)
@@ -43,10 +43,10 @@ func (d differ) reshape(v *poolVdev) ([]Step, error) {
 	for _, at := range leaving[swaps:] {
 		// The last leaf first, so that a spare goes back and is not promoted.
 		for _, leaf := range slices.Backward(at.Slot) {
-			steps = append(steps, d.pool.detach(v.Existing, leaf, staying))
+			steps = append(steps, d.pool.detach(v.ExistingVdev, leaf, staying))
 		}
 	}
-	if step, grows := d.pool.expand(v.Existing, staying, steps); grows {
+	if step, grows := d.pool.expand(v.ExistingVdev, staying, steps); grows {
 		steps = append(steps, step)
 	}
 	for i := 1; i < len(steps); i++ {
@@ -88,7 +88,7 @@ func failedFirst(a, b *matchedSlot) int {
 }
 
 // expand returns the step that lets a vdev use larger disks: those that it has, or those that it will have after the steps before.
-func (p *Pool) expand(e *Existing, staying []Slot, before []Step) (Step, bool) {
+func (p *Pool) expand(e *ExistingVdev, staying []Slot, before []Step) (Step, bool) {
 	var ids, members []string
 	var now, then int64
 	smallest := func(least, size int64) int64 { return min(cmp.Or(least, size), size) }
@@ -108,15 +108,15 @@ func (p *Pool) expand(e *Existing, staying []Slot, before []Step) (Step, bool) {
 	}
 	for _, s := range before {
 		if s.Action == Replace || s.Action == Attach {
-			disk, _ := p.Disks.Owning(s.Part.Device.Path)
+			disk, _ := p.Disks.FindByPath(s.Part.Device.Path)
 			ids, members, then = append(ids, disk.ID), append(members, s.Part.Path()), smallest(then, s.Part.Size())
 		}
 	}
 	step := Step{
 		Action: Expand, Vdev: e, Members: members, NeedsApproval: true, WaitingFor: p.waitReasonWithResilver(e),
-		Gain:        max(e.usable(then, p.Ashift)-e.deflate(e.Size, p.Ashift), 0),
-		Binds:       append([]string{string(Expand)}, slices.Sorted(slices.Values(ids))...),
-		Description: fmt.Sprintf("expand %s to the size of its disks. After that, no smaller disk can replace one of them", e.label()),
+		Gain:         max(e.usable(then, p.Ashift)-e.deflate(e.Size, p.Ashift), 0),
+		ApprovalKeys: append([]string{string(Expand)}, slices.Sorted(slices.Values(ids))...),
+		Description:  fmt.Sprintf("expand %s to the size of its disks. After that, no smaller disk can replace one of them", e.label()),
 	}
 	if len(before) == 0 && !slices.ContainsFunc(e.Slots, Slot.replacing) {
 		// ZFS learns of the room only when it next opens the vdev, which a replacement does not make it do.

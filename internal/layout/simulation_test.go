@@ -64,7 +64,7 @@ func (s *simulation) guid() string {
 }
 
 func (s *simulation) take(part disks.Part, role Role) *Leaf {
-	disk, dev := s.Disks.Owning(part.Device.Path)
+	disk, dev := s.Disks.FindByPath(part.Device.Path)
 	path := part.Path()
 	switch {
 	case part.Slice.Number != 0:
@@ -90,7 +90,7 @@ func (s *simulation) release(leaves ...*Leaf) {
 	for _, l := range leaves {
 		if l.Spare {
 			s.spare(l).Slots[0][0].State = Avail
-		} else if disk, dev := s.Disks.Owning(l.Path); disk != nil {
+		} else if disk, dev := s.Disks.FindByPath(l.Path); disk != nil {
 			dev.State, dev.Reason = disks.InUse, "has a ZFS label"
 			if !slices.ContainsFunc(disk.Partitions, func(p disks.Device) bool { return p.State == disks.InPool }) {
 				disk.State, disk.Reason = disks.InUse, "has a gpt partition table"
@@ -99,16 +99,16 @@ func (s *simulation) release(leaves ...*Leaf) {
 	}
 }
 
-func (s *simulation) spare(l *Leaf) *Existing {
-	return s.Vdevs[slices.IndexFunc(s.Vdevs, func(e *Existing) bool { return e.Role == Spare && e.GUID == l.GUID })]
+func (s *simulation) spare(l *Leaf) *ExistingVdev {
+	return s.Vdevs[slices.IndexFunc(s.Vdevs, func(e *ExistingVdev) bool { return e.Role == Spare && e.GUID == l.GUID })]
 }
 
-func (s *simulation) drop(e *Existing) {
-	s.Vdevs = slices.DeleteFunc(s.Vdevs, func(other *Existing) bool { return other == e })
+func (s *simulation) drop(e *ExistingVdev) {
+	s.Vdevs = slices.DeleteFunc(s.Vdevs, func(other *ExistingVdev) bool { return other == e })
 }
 
 // room is the size that a vdev could have.
-func (s *simulation) room(e *Existing) (size int64) {
+func (s *simulation) room(e *ExistingVdev) (size int64) {
 	for _, l := range e.leaves() {
 		if own := s.size(l); own > 0 {
 			size = min(cmp.Or(size, own), own)
@@ -121,7 +121,7 @@ func (s *simulation) room(e *Existing) (size int64) {
 }
 
 func (s *simulation) add(v Vdev) {
-	e := &Existing{GUID: s.guid(), Name: fmt.Sprint(v.Spec(), "-", len(s.Vdevs)), Role: v.Role, Shape: v.Shape}
+	e := &ExistingVdev{GUID: s.guid(), Name: fmt.Sprint(v.Spec(), "-", len(s.Vdevs)), Role: v.Role, Shape: v.Shape}
 	for _, part := range v.Parts {
 		e.Slots = append(e.Slots, Slot{s.take(part, v.Role)})
 	}
@@ -147,7 +147,7 @@ func (s *simulation) run(step Step) {
 		}
 		return
 	case Wipe:
-		disk, _ := s.Disks.Owning(step.Part.Device.Path)
+		disk, _ := s.Disks.FindByPath(step.Part.Device.Path)
 		disk.State, disk.Partitions = disks.Blank, nil
 		return
 	case Attach:
@@ -181,7 +181,7 @@ func (s *simulation) run(step Step) {
 	}
 }
 
-func (s *simulation) detach(e *Existing, at int, leaf *Leaf) {
+func (s *simulation) detach(e *ExistingVdev, at int, leaf *Leaf) {
 	s.release(leaf)
 	left := slices.DeleteFunc(slices.Clone(e.Slots[at]), func(l *Leaf) bool { return l == leaf })
 	if e.Slots[at] = left; len(left) == 0 {

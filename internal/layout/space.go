@@ -25,7 +25,7 @@ func (s Shape) raw(member int64) int64 { return s.capacityVdev(member, 0).Raw() 
 
 // maxUnused bounds the raw space that a fully expanded vdev leaves over: less than a metaslab, by
 // vdev_metaslab_set_size in OpenZFS, and what dRAID reserves and rounds off on each disk.
-func (e *Existing) maxUnused() int64 {
+func (e *ExistingVdev) maxUnused() int64 {
 	const perDRAIDDisk = 64 << 20
 	metaslab := max(16<<20, min(e.Size/7, 512<<20), min(e.Size/99, 16<<30), e.Size>>15)
 	if e.Type.isDraid() {

@@ -38,7 +38,7 @@ const (
 // Step is one change to a pool. Its Action says which of the other fields count.
 type Step struct {
 	Action      Action
-	Vdev        *Existing
+	Vdev        *ExistingVdev
 	Leaf, Spare *Leaf
 	Part        disks.Part
 	New         Layout
@@ -50,8 +50,8 @@ type Step struct {
 	NeedsApproval bool
 	// WaitingFor says why the step cannot run yet, if so.
 	WaitingFor string
-	// Binds is what identifies the step in an approval. It stays the same while the steps before it run.
-	Binds []string
+	// ApprovalKeys is what identifies the step in an approval. It stays the same while the steps before it run.
+	ApprovalKeys []string
 	// Gain is the usable space that the step adds.
 	Gain int64
 }
@@ -66,7 +66,7 @@ func (s Step) Parts() []disks.Part {
 
 func (p *Pool) add(l Layout) Step {
 	l.unlikePool = l.differsFrom(dataShapes(p.Vdevs))
-	step := Step{Action: Add, New: l, NeedsApproval: l.Vdevs[0].Role.holdsData(), Binds: append([]string{string(Add)}, l.Binds()...)}
+	step := Step{Action: Add, New: l, NeedsApproval: l.Vdevs[0].Role.holdsData(), ApprovalKeys: append([]string{string(Add)}, l.ApprovalKeys()...)}
 	for _, v := range l.Vdevs {
 		if v.Role == Data {
 			step.Gain += v.usable(p.Ashift)
@@ -84,10 +84,10 @@ func (p *Pool) add(l Layout) Step {
 
 func hasParity(s Shape) bool { return s.Type.parity() > 0 }
 
-func (p *Pool) remove(e *Existing) Step {
+func (p *Pool) remove(e *ExistingVdev) Step {
 	step := Step{
 		Action: Remove, Vdev: e, NeedsApproval: !e.Role.auxiliary(),
-		Description: "remove " + e.label(), Binds: []string{string(Remove), e.GUID},
+		Description: "remove " + e.label(), ApprovalKeys: []string{string(Remove), e.GUID},
 	}
 	if e.Role.holdsData() {
 		step.Description += ", after moving its data to the other vdevs. The pool keeps a map of the moved blocks in memory"
@@ -102,10 +102,10 @@ func (p *Pool) remove(e *Existing) Step {
 }
 
 // attach returns the step that adds a part to a vdev, which then has the shape after.
-func (p *Pool) attach(e *Existing, part disks.Part, after Shape) Step {
+func (p *Pool) attach(e *ExistingVdev, part disks.Part, after Shape) Step {
 	step := Step{Action: Attach, Vdev: e, Part: part, NeedsApproval: true, WaitingFor: p.waitReason(e)}
 	if hasParity(e.Shape) {
-		step.Binds = []string{string(Attach), e.GUID, deviceKey(part)}
+		step.ApprovalKeys = []string{string(Attach), e.GUID, deviceKey(part)}
 		step.Gain = e.deflate(e.sizePerMember(), p.Ashift)
 		step.Description = fmt.Sprintf("widen %s to %d disks with %s. It can never be narrowed again, and old data keeps its ratio of parity",
 			e.label(), after.Width, describePart(part))
@@ -115,15 +115,15 @@ func (p *Pool) attach(e *Existing, part disks.Part, after Shape) Step {
 		return step
 	}
 	step.Leaf = e.Slots[max(slices.IndexFunc(e.Slots, func(s Slot) bool { return len(s) == 1 && !s.failed() }), 0)].current()
-	step.Binds = []string{string(Attach), step.Leaf.GUID, deviceKey(part)}
+	step.ApprovalKeys = []string{string(Attach), step.Leaf.GUID, deviceKey(part)}
 	step.Description = fmt.Sprintf("attach %s to %s, which becomes a %s", describePart(part), e.label(), after.describe())
 	return step
 }
 
 // detach returns the step that takes a leaf out of a mirror, in which these slots stay.
-func (p *Pool) detach(e *Existing, leaf *Leaf, staying []Slot) Step {
+func (p *Pool) detach(e *ExistingVdev, leaf *Leaf, staying []Slot) Step {
 	step := Step{
-		Action: Detach, Vdev: e, Leaf: leaf, NeedsApproval: true, WaitingFor: p.waitReasonWithResilver(e), Binds: []string{string(Detach), leaf.GUID},
+		Action: Detach, Vdev: e, Leaf: leaf, NeedsApproval: true, WaitingFor: p.waitReasonWithResilver(e), ApprovalKeys: []string{string(Detach), leaf.GUID},
 		Description: fmt.Sprintf("detach %s from %s, which then %s", leaf.Label(), e.label(), describeRedundancy(Shape{Type: Mirror, Width: len(staying)})),
 	}
 	if leaf.inService() && slices.ContainsFunc(staying, Slot.failed) {
@@ -132,10 +132,10 @@ func (p *Pool) detach(e *Existing, leaf *Leaf, staying []Slot) Step {
 	return step
 }
 
-func (p *Pool) replace(e *Existing, slot Slot, part disks.Part) Step {
+func (p *Pool) replace(e *ExistingVdev, slot Slot, part disks.Part) Step {
 	leaf := slot.current()
 	step := Step{
-		Action: Replace, Vdev: e, Leaf: leaf, Part: part, NeedsApproval: !slot.failed(), Binds: []string{string(Replace), leaf.GUID, deviceKey(part)},
+		Action: Replace, Vdev: e, Leaf: leaf, Part: part, NeedsApproval: !slot.failed(), ApprovalKeys: []string{string(Replace), leaf.GUID, deviceKey(part)},
 		Description: fmt.Sprintf("replace %s, which is %s, by %s", leaf.Label(), leaf.State, describePart(part)),
 	}
 	if step.NeedsApproval {
@@ -145,24 +145,24 @@ func (p *Pool) replace(e *Existing, slot Slot, part disks.Part) Step {
 }
 
 // swap is replace for a cache or spare disk.
-func swap(e *Existing, group string, part disks.Part) Step {
+func swap(e *ExistingVdev, group string, part disks.Part) Step {
 	return Step{
 		Action: Swap, Vdev: e, New: Layout{Vdevs: []Vdev{{Group: group, Role: e.Role, Shape: e.Shape, Parts: []disks.Part{part}}}},
-		Description: fmt.Sprintf("replace %s by %s", e.label(), describePart(part)), Binds: []string{string(Swap), e.GUID, deviceKey(part)},
+		Description: fmt.Sprintf("replace %s by %s", e.label(), describePart(part)), ApprovalKeys: []string{string(Swap), e.GUID, deviceKey(part)},
 	}
 }
 
-func (p *Pool) keepSpare(e *Existing, slot Slot) Step {
+func (p *Pool) keepSpare(e *ExistingVdev, slot Slot) Step {
 	leaf := slot.current()
 	return Step{
-		Action: Detach, Vdev: e, Leaf: leaf, NeedsApproval: !slot.failed(), WaitingFor: p.waitReasonWithResilver(e), Binds: []string{string(Detach), leaf.GUID},
+		Action: Detach, Vdev: e, Leaf: leaf, NeedsApproval: !slot.failed(), WaitingFor: p.waitReasonWithResilver(e), ApprovalKeys: []string{string(Detach), leaf.GUID},
 		Description: fmt.Sprintf("detach %s, so that the spare %s has its place for good", leaf.Label(), slot.spare().Label()),
 	}
 }
 
-func (p *Pool) online(e *Existing, leaf *Leaf) Step {
+func (p *Pool) online(e *ExistingVdev, leaf *Leaf) Step {
 	return Step{
 		Action: BringOnline, Vdev: e, Leaf: leaf, Members: []string{p.onlineName(leaf)},
-		Description: "bring " + leaf.Label() + " online", Binds: []string{string(BringOnline), leaf.GUID},
+		Description: "bring " + leaf.Label() + " online", ApprovalKeys: []string{string(BringOnline), leaf.GUID},
 	}
 }

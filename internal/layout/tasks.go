@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// Member finds the leaf that a person means by its GUID, or by the id, serial, WWN or bay of its disk, which may be gone.
-func (p *Pool) Member(name string) (*Leaf, error) {
+// FindMember finds the leaf that a person means by its GUID, or by the id, serial, WWN or bay of its disk, which may be gone.
+func (p *Pool) FindMember(name string) (*Leaf, error) {
 	today := p.lookUpName("", name)
 	var remembered, there []*Leaf
 	for _, e := range p.Vdevs {
@@ -38,7 +38,7 @@ func (p *Pool) Member(name string) (*Leaf, error) {
 	}
 }
 
-func (p *Pool) slotOf(leaf *Leaf) (*Existing, Slot) {
+func (p *Pool) slotOf(leaf *Leaf) (*ExistingVdev, Slot) {
 	for _, e := range p.Vdevs {
 		if i := slices.IndexFunc(e.Slots, func(s Slot) bool { return slices.Contains(s, leaf) }); i >= 0 {
 			return e, e.Slots[i]
@@ -88,7 +88,7 @@ func (p *Pool) Offline(leaf *Leaf) (Step, error) {
 		}
 	}
 	step := Step{
-		Action: TakeOffline, Vdev: e, Leaf: leaf, NeedsApproval: true, Binds: []string{string(TakeOffline), leaf.GUID, fmt.Sprint(out)},
+		Action: TakeOffline, Vdev: e, Leaf: leaf, NeedsApproval: true, ApprovalKeys: []string{string(TakeOffline), leaf.GUID, fmt.Sprint(out)},
 		Description: "take " + leaf.Label() + " offline",
 	}
 	switch {

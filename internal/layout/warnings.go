@@ -62,7 +62,7 @@ func (p *Pool) Warnings(percent int) []string {
 	return warnings
 }
 
-func (p *Pool) mixesSizes(e *Existing) bool {
+func (p *Pool) mixesSizes(e *ExistingVdev) bool {
 	var sizes []int64
 	for _, slot := range e.Slots {
 		if size := p.size(slot.current()); size > 0 {

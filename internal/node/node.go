@@ -30,8 +30,8 @@ type Disks interface {
 	Invalidate()
 	Watch(ctx context.Context, changed func()) error
 	Claim(ctx context.Context, parts []disks.Part, use func() error) error
-	BetweenClaims(ctx context.Context, read func() error) error
-	Resume(ctx context.Context, inv disks.Inventory, owner string, ids []string) error
+	WithLock(ctx context.Context, read func() error) error
+	ReclaimInterrupted(ctx context.Context, inv disks.Inventory, owner string, ids []string) error
 	Wipe(ctx context.Context, device disks.Device) error
 }
 
@@ -80,9 +80,9 @@ type Node struct {
 	Sealed host.Store[Seals]
 
 	// Health has the disks as last listed, with what SMART last said of them.
-	Health smart.Book
+	Health smart.Store
 	SMART  smart.Client
-	Lights *disks.Lights
+	Lights *disks.LEDs
 	// LoadZFS loads the kernel module, or says why it cannot.
 	LoadZFS func(ctx context.Context) error
 	// HostID returns the id by which ZFS tells this host from others.
@@ -100,7 +100,7 @@ type Node struct {
 func New(run host.Runner, stateDir string) *Node {
 	n := WithZFS(zfs.New(run, zfs.KstatDir), stateDir)
 	n.Disks = disks.NewScanner(run).WithEnclosures(stateDir)
-	n.SMART, n.Lights = smart.Client{Run: run, Root: "/", LookPath: exec.LookPath}, disks.NewLights("/", stateDir)
+	n.SMART, n.Lights = smart.Client{Run: run, Root: "/", LookPath: exec.LookPath}, disks.NewLEDs("/", stateDir)
 	n.Tuning = tuning.New(stateDir)
 	n.NFS = nfs.New(run, stateDir)
 	n.SMB = smb.New(run, stateDir)
@@ -123,7 +123,7 @@ func WithZFS(client *zfs.Client, stateDir string) *Node {
 	n.Pools = pool.New(client, n)
 	n.Creations.Dir = filepath.Join(stateDir, "creations")
 	n.Sealed.Dir = filepath.Join(stateDir, "sealed")
-	n.Health.Open(stateDir)
+	n.Health.Load(stateDir)
 	return n
 }
 

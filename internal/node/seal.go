@@ -16,7 +16,7 @@ type Seals map[string][]string
 // Seal makes these an owner's sealed directories, and frees those that it had besides.
 func (n *Node) Seal(owner string, wanted Seals) error {
 	saved, err := n.Sealed.Get(owner)
-	if err = host.UnlessDamaged(err); err != nil || (saved == nil && len(wanted) == 0) {
+	if err = host.IgnoreDamaged(err); err != nil || (saved == nil && len(wanted) == 0) {
 		return err
 	}
 	for mountpoint, dirs := range *cmp.Or(saved, &Seals{}) {

@@ -20,16 +20,16 @@ type Survey struct {
 
 // Survey reads the inventory and searches the local disks for pools. With an error, Disks may still be set.
 func (n *Node) Survey(ctx context.Context) (s Survey, err error) {
-	err = n.ZFS.BetweenInspections(ctx, func() error {
+	err = n.ZFS.WithoutTemporaryImports(ctx, func() error {
 		s, err = n.survey(ctx, nil)
 		return err
 	})
 	return s, err
 }
 
-// SurveyQuietly repeats the last search's result while the same disks are in no imported pool, so that they can sleep.
+// CachedSurvey repeats the last search's result while the same disks are in no imported pool, so that they can sleep.
 // It is for a status, and never for a decision.
-func (n *Node) SurveyQuietly(ctx context.Context) (Survey, error) {
+func (n *Node) CachedSurvey(ctx context.Context) (Survey, error) {
 	return n.survey(ctx, n.lastSearch.Load())
 }
 
@@ -56,7 +56,7 @@ func (n *Node) survey(ctx context.Context, last *search) (Survey, error) {
 		}
 		inv.MarkPool(pool, members)
 	}
-	if s.Candidates = inv.ZFSCandidates(); last != nil && slices.Equal(last.candidates, s.Candidates) {
+	if s.Candidates = inv.ImportCandidates(); last != nil && slices.Equal(last.candidates, s.Candidates) {
 		s.Importable = last.found
 		return s, nil
 	}
@@ -64,7 +64,7 @@ func (n *Node) survey(ctx context.Context, last *search) (Survey, error) {
 	if len(s.Candidates) == 0 {
 		return s, nil
 	}
-	err = n.Disks.BetweenClaims(ctx, func() (err error) {
+	err = n.Disks.WithLock(ctx, func() (err error) {
 		if s.Importable, err = n.ZFS.FindPools(ctx, s.Candidates); err == nil {
 			n.lastSearch.Store(&search{s.Candidates, s.Importable})
 		}

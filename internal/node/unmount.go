@@ -53,7 +53,7 @@ func (n *Node) Unmounting(ctx context.Context, command func() error, datasets ..
 func (n *Node) leaveParentsShares(ctx context.Context, datasets []*zfs.Dataset) error {
 	names := zfs.Names(datasets)
 	exports, err := n.NFS.List()
-	err = host.UnlessDamaged(err)
+	err = host.IgnoreDamaged(err)
 	for _, e := range exports {
 		if e.IsChild() && slices.Contains(names, e.Dataset) {
 			err = errors.Join(err, n.NFS.Withdraw(ctx, e.Owner))

@@ -81,7 +81,7 @@ func (n *Node) Watch(ctx context.Context, resync time.Duration) {
 	reread := func(p *pool.Pool) {
 		kick, known := kicks.LoadOrStore(p, make(chan struct{}, 1))
 		if !known {
-			running.Go(func() { rereadOnKick(ctx, p, kick.(chan struct{}), resync) })
+			running.Go(func() { resyncOnEvents(ctx, p, kick.(chan struct{}), resync) })
 		}
 		select {
 		case kick.(chan struct{}) <- struct{}{}:
@@ -89,12 +89,12 @@ func (n *Node) Watch(ctx context.Context, resync time.Duration) {
 		}
 	}
 	running.Go(func() {
-		keepOpen(ctx, "disk events", func() error {
+		followForever(ctx, "disk events", func() error {
 			return n.Disks.Watch(ctx, func() { n.Publish(Change{Kind: DisksChanged}) })
 		})
 	})
 	running.Go(func() {
-		keepOpen(ctx, "ZFS events", func() error {
+		followForever(ctx, "ZFS events", func() error {
 			return n.ZFS.FollowEvents(ctx, func(e zfs.Event) {
 				if !e.History {
 					n.VdevsChanged(e.Pool)
@@ -117,7 +117,7 @@ func (n *Node) Watch(ctx context.Context, resync time.Duration) {
 	}
 }
 
-func rereadOnKick(ctx context.Context, p *pool.Pool, kick <-chan struct{}, resync time.Duration) {
+func resyncOnEvents(ctx context.Context, p *pool.Pool, kick <-chan struct{}, resync time.Duration) {
 	for delay := maxDelay; ; {
 		select {
 		case <-ctx.Done():
@@ -135,8 +135,8 @@ func rereadOnKick(ctx context.Context, p *pool.Pool, kick <-chan struct{}, resyn
 	}
 }
 
-// keepOpen runs follow again whenever it ends, as it does for as long as ZFS is not installed.
-func keepOpen(ctx context.Context, what string, follow func() error) {
+// followForever runs follow again whenever it ends, as it does for as long as ZFS is not installed.
+func followForever(ctx context.Context, what string, follow func() error) {
 	var last string
 	for {
 		if err := follow(); err != nil && ctx.Err() == nil && err.Error() != last {

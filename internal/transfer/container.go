@@ -161,7 +161,7 @@ func (c *Container) Receive(ctx context.Context, dataset, snapshot string, strea
 	}
 	pruned, err := c.prune(ctx, path)
 	if err != nil {
-		return Receipt{Unpruned: err.Error()}, nil
+		return Receipt{PruneError: err.Error()}, nil
 	}
 	return Receipt{Pruned: pruned}, nil
 }
@@ -176,7 +176,7 @@ func (c *Container) prune(ctx context.Context, path string) ([]string, error) {
 		return nil, err
 	}
 	names := expired(found[path].Points, c.series(), c.Rule, time.Now())
-	return names, c.ZFS.DropSnapshots(ctx, path, names)
+	return names, c.ZFS.DestroySnapshots(ctx, path, names)
 }
 
 // expired returns the snapshots of a series that the rule no longer keeps. It spares the one that came last, whatever
@@ -203,5 +203,5 @@ func (c *Container) Abort(ctx context.Context, dataset string) error {
 	if err != nil || found == nil || found.Token == "" {
 		return err
 	}
-	return c.ZFS.DropPartial(ctx, path)
+	return c.ZFS.AbortReceive(ctx, path)
 }

@@ -40,7 +40,7 @@ func (f *fakeHost) Run(ctx context.Context, c host.Command) (out []byte, err err
 			out = fmt.Appendf(out, "%[1]s\tguid\t-\t1\n%[1]s\t%s\tlocal\t%s\n", name, zfs.MarkObject, owner)
 		}
 		if _, ok := f.owners[c.Args[len(c.Args)-1]]; !ok {
-			err = c.Failed(1, strings.NewReader("cannot open 'it': dataset does not exist"))
+			err = c.ExitError(1, strings.NewReader("cannot open 'it': dataset does not exist"))
 		}
 		return out, err
 	}

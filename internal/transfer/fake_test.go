@@ -86,7 +86,7 @@ func (w *world) ReadLineages(context.Context, int, ...string) (map[string]*zfs.L
 	return w.sources, nil
 }
 
-func (w *world) SnapshotTogether(_ context.Context, datasets []string, name string, owner zfs.Owner) error {
+func (w *world) SnapshotAtomically(_ context.Context, datasets []string, name string, owner zfs.Owner) error {
 	w.snapshotCommands++
 	if slices.ContainsFunc(datasets, func(path string) bool { return w.noRoom[strings.TrimPrefix(path, "tank/")] }) {
 		return zfs.ErrNoSpace
@@ -106,12 +106,12 @@ func (w *world) Bookmark(_ context.Context, dataset, name string) error {
 	return nil
 }
 
-func (w *world) DropBookmark(_ context.Context, dataset, name string) error {
+func (w *world) DestroyBookmark(_ context.Context, dataset, name string) error {
 	w.drop(dataset, "#"+name)
 	return nil
 }
 
-func (w *world) DropSnapshots(_ context.Context, dataset string, names []string) error {
+func (w *world) DestroySnapshots(_ context.Context, dataset string, names []string) error {
 	for _, name := range names {
 		w.drop(dataset, "@"+name)
 	}

@@ -144,11 +144,11 @@ func (h *history) pruneSource(ctx context.Context, source SourceZFS) error {
 		}
 		// Without a base, the older bookmarks may be all that links the source to a copy that comes back.
 		if v.bookmark && !v.copied && (h.base != nil || v.snapshot) {
-			errs = append(errs, source.DropBookmark(ctx, h.Path, v.name))
+			errs = append(errs, source.DestroyBookmark(ctx, h.Path, v.name))
 		}
 		if v.snapshot && !v.pinned {
 			snapshots = append(snapshots, v.name)
 		}
 	}
-	return errors.Join(append(errs, source.DropSnapshots(ctx, h.Path, snapshots))...)
+	return errors.Join(append(errs, source.DestroySnapshots(ctx, h.Path, snapshots))...)
 }

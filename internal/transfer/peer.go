@@ -65,7 +65,7 @@ func (p *Peer) call(ctx context.Context, req request, stream io.Reader) (respons
 	go func() {
 		// The reply, or the lack of one, tells how this went. It may come before the stream ends.
 		if _, err := conn.Write(text); err == nil && stream != nil {
-			_ = host.Pump(conn, stream)
+			_ = host.CopyInChunks(conn, stream)
 			_ = conn.CloseWrite()
 		}
 	}()

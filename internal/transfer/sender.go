@@ -27,10 +27,10 @@ type Source struct {
 // SourceZFS is the part of a zfs.Client that a Sender uses.
 type SourceZFS interface {
 	ReadLineages(ctx context.Context, depth int, names ...string) (map[string]*zfs.Lineage, error)
-	SnapshotTogether(ctx context.Context, datasets []string, name string, owner zfs.Owner) error
+	SnapshotAtomically(ctx context.Context, datasets []string, name string, owner zfs.Owner) error
 	Bookmark(ctx context.Context, dataset, name string) error
-	DropBookmark(ctx context.Context, dataset, name string) error
-	DropSnapshots(ctx context.Context, dataset string, names []string) error
+	DestroyBookmark(ctx context.Context, dataset, name string) error
+	DestroySnapshots(ctx context.Context, dataset string, names []string) error
 	Estimate(ctx context.Context, s zfs.Stream) (zfs.Estimate, error)
 	Send(ctx context.Context, s zfs.Stream, take func(io.Reader) error) error
 }
@@ -222,7 +222,7 @@ func (s *Sender) snapshotTogether(ctx context.Context, due []*history) error {
 	for _, h := range due {
 		paths = append(paths, h.Path)
 	}
-	if err := s.ZFS.SnapshotTogether(ctx, paths, series.Name(taken), zfs.ReplicationOwner(s.Replication)); err != nil {
+	if err := s.ZFS.SnapshotAtomically(ctx, paths, series.Name(taken), zfs.ReplicationOwner(s.Replication)); err != nil {
 		return err
 	}
 	for _, h := range due {

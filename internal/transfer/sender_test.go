@@ -69,7 +69,7 @@ func TestSending(t *testing.T) {
 	})
 	inWorld(t, "failures keep one snapshot, and none of others is touched", func(t *testing.T, w *world) {
 		foreign := series.Name(time.Now().Add(-time.Hour))
-		require.NoError(t, w.SnapshotTogether(t.Context(), []string{"tank/a"}, foreign, ""))
+		require.NoError(t, w.SnapshotAtomically(t.Context(), []string{"tank/a"}, foreign, ""))
 		w.refuse = map[string]error{"a": errors.New("no")}
 		first := w.runAfter(t, 0)
 		w.runAfter(t, time.Minute)
@@ -104,7 +104,7 @@ func TestResuming(t *testing.T) {
 	})
 	inWorld(t, "a token for another dataset sends none of it", func(t *testing.T, w *world) {
 		name := cut(t, w, "a")
-		require.NoError(t, w.SnapshotTogether(t.Context(), []string{"tank/secret"}, "private", ""))
+		require.NoError(t, w.SnapshotAtomically(t.Context(), []string{"tank/secret"}, "private", ""))
 		w.copies["a"] = Copy{Path: "backup/copies/a", Exists: true, Token: "tank/secret@private"}
 		w.runAfter(t, time.Minute)
 		assert.Equal(t, []zfs.Stream{{Dataset: "tank/a", Snapshot: name}}, w.streams)
@@ -140,7 +140,7 @@ func TestDiverging(t *testing.T) {
 func TestTheLimitSlowsAStream(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		progress, started := &Progress{}, time.Now()
-		_, err := io.Copy(io.Discard, meteredReader{t.Context(), bytes.NewReader(make([]byte, 10_000)), NewLimit(1000), progress})
+		_, err := io.Copy(io.Discard, meteredReader{t.Context(), bytes.NewReader(make([]byte, 10_000)), NewLimiter(1000), progress})
 		require.NoError(t, err)
 		assert.EqualValues(t, 10_000, progress.Sent.Load())
 		assert.InDelta(t, 9, time.Since(started).Seconds(), 0.1)

@@ -20,8 +20,8 @@ import (
 // maxUnauthenticated bounds the connections that have not yet shown a known key.
 const maxUnauthenticated = 64
 
-// Gate decides what a Server accepts. Nothing that a peer says counts but the names that it asks about.
-type Gate interface {
+// Authorizer decides what a Server accepts. Nothing that a peer says counts but the names that it asks about.
+type Authorizer interface {
 	// Key returns a node's public key, or "" if it has none.
 	Key(ctx context.Context, node string) (string, error)
 	// Open returns a Replication's Target, and a check that this node may send a Dataset there.
@@ -30,7 +30,7 @@ type Gate interface {
 
 // Server receives from the agents of other nodes, and from this one's.
 type Server struct {
-	authorizer      Gate
+	authorizer      Authorizer
 	describe        func(error) *Failure
 	config          *tls.Config
 	unauthenticated chan struct{}
@@ -39,7 +39,7 @@ type Server struct {
 }
 
 // NewServer returns the Server of a node. describe words an error for the sender's status.
-func NewServer(id *Identity, node string, authorizer Gate, describe func(error) *Failure) (*Server, error) {
+func NewServer(id *Identity, node string, authorizer Authorizer, describe func(error) *Failure) (*Server, error) {
 	config, err := id.tlsConfig(node)
 	if err != nil {
 		return nil, err

@@ -29,14 +29,14 @@ const (
 // sbin on every host's PATH.
 const remoteEnvironment = `env LC_ALL=C "PATH=${PATH}:/usr/local/sbin:/usr/sbin:/sbin"`
 
-// Shell is the host.Runner for a host that is reached by SSH.
-type Shell struct {
+// SSHRunner is the host.Runner for a host that is reached by SSH.
+type SSHRunner struct {
 	client  *ssh.Client
 	address string
 }
 
 // DialSSH logs in with the data of the target's Secret.
-func DialSSH(ctx context.Context, target v1alpha1.SSHTarget, secret map[string][]byte) (*Shell, error) {
+func DialSSH(ctx context.Context, target v1alpha1.SSHTarget, secret map[string][]byte) (*SSHRunner, error) {
 	address := net.JoinHostPort(target.Host, strconv.Itoa(int(cmp.Or(target.Port, 22))))
 	config, err := sshConfig(target, address, secret)
 	if err != nil {
@@ -53,7 +53,7 @@ func DialSSH(ctx context.Context, target v1alpha1.SSHTarget, secret map[string][
 	if err != nil {
 		return nil, loginFailure(err, target, address, config.User)
 	}
-	shell := &Shell{ssh.NewClient(link, channels, requests), address}
+	shell := &SSHRunner{ssh.NewClient(link, channels, requests), address}
 	go shell.keepAlive()
 	return shell, nil
 }
@@ -96,7 +96,7 @@ func loginFailure(err error, target v1alpha1.SSHTarget, address, user string) er
 }
 
 // keepAlive sends a request at each heartbeat, so that only a dead link is silent.
-func (s *Shell) keepAlive() {
+func (s *SSHRunner) keepAlive() {
 	for {
 		time.Sleep(heartbeatInterval)
 		if _, _, err := s.client.SendRequest("keepalive@openssh.com", true, nil); err != nil {
@@ -106,17 +106,17 @@ func (s *Shell) keepAlive() {
 }
 
 // Close logs out.
-func (s *Shell) Close() { _ = s.client.Close() }
+func (s *SSHRunner) Close() { _ = s.client.Close() }
 
 // Run implements host.Runner. A command that outlasts its context takes the connection with it.
-func (s *Shell) Run(ctx context.Context, c host.Command) ([]byte, error) {
+func (s *SSHRunner) Run(ctx context.Context, c host.Command) ([]byte, error) {
 	if c.Output != nil || c.Stdin != nil {
 		return nil, errors.ErrUnsupported
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	ctx, cancel := c.Bound(ctx)
+	ctx, cancel := c.Context(ctx)
 	defer cancel()
 	defer context.AfterFunc(ctx, s.Close)()
 
@@ -132,14 +132,14 @@ func (s *Shell) Run(ctx context.Context, c host.Command) ([]byte, error) {
 	case err == nil:
 		return stdout.text.Bytes(), nil
 	case exited:
-		return stdout.text.Bytes(), c.Failed(exit.ExitStatus(), &stderr.text)
+		return stdout.text.Bytes(), c.ExitError(exit.ExitStatus(), &stderr.text)
 	case errors.Is(ctx.Err(), context.Canceled):
 		return nil, ctx.Err()
 	}
 	return nil, transient(v1alpha1.ReasonUnreachable, "lost %s: %v; trying again", s.address, cmp.Or(ctx.Err(), withoutAddress(err)))
 }
 
-func (s *Shell) run(c host.Command, stdout, stderr *limitedBuffer) error {
+func (s *SSHRunner) run(c host.Command, stdout, stderr *limitedBuffer) error {
 	session, err := s.client.NewSession()
 	if err != nil {
 		return err
@@ -156,7 +156,7 @@ func (s *Shell) run(c host.Command, stdout, stderr *limitedBuffer) error {
 	go func() {
 		// The command tells of a stream that ends early.
 		if c.Input != nil {
-			_ = host.Pump(stdin, c.Input)
+			_ = host.CopyInChunks(stdin, c.Input)
 		}
 		_ = stdin.Close()
 	}()
@@ -164,7 +164,7 @@ func (s *Shell) run(c host.Command, stdout, stderr *limitedBuffer) error {
 }
 
 // Follow implements host.Runner. Receiving has no use for it.
-func (s *Shell) Follow(context.Context, host.Command, func(string)) error {
+func (s *SSHRunner) Follow(context.Context, host.Command, func(string)) error {
 	return errors.ErrUnsupported
 }
 

@@ -24,8 +24,8 @@ type Progress struct {
 	Size, Sent atomic.Int64
 }
 
-// NewLimit returns a limiter of bandwidth, or nil for no limit.
-func NewLimit(bytesPerSecond int64) *rate.Limiter {
+// NewLimiter returns a limiter of bandwidth, or nil for no limit.
+func NewLimiter(bytesPerSecond int64) *rate.Limiter {
 	if bytesPerSecond <= 0 {
 		return nil
 	}
@@ -54,8 +54,8 @@ func (s *Sender) transfer(ctx context.Context, h *history, stream zfs.Stream, si
 	}
 	h.confirm(receipt)
 	s.Report.Sent(h.Dataset, h.syncedTo())
-	if receipt.Unpruned != "" {
-		return transient(v1alpha1.ReasonFailed, "%s is up to date, but keeps snapshots that have expired: %s", h.copy.Path, receipt.Unpruned)
+	if receipt.PruneError != "" {
+		return transient(v1alpha1.ReasonFailed, "%s is up to date, but keeps snapshots that have expired: %s", h.copy.Path, receipt.PruneError)
 	}
 	return nil
 }

@@ -43,8 +43,8 @@ type Snapshot struct {
 type Receipt struct {
 	// Pruned names the snapshots that the copy no longer has.
 	Pruned []string `json:"pruned,omitempty"`
-	// Unpruned says why the copy may still have some that have expired.
-	Unpruned string `json:"unpruned,omitempty"`
+	// PruneError says why the copy may still have some that have expired.
+	PruneError string `json:"unpruned,omitempty"`
 }
 
 // Failure is an error with a known cause. It stays the same on its way between agents.

@@ -132,7 +132,7 @@ func (c *Client) onPool(ctx context.Context, pool string, cmd host.Command) (str
 		return "", err
 	}
 	cmd.Scope = cmp.Or(cmd.Scope, "pool "+pool)
-	cmd.Hopeless = func() bool { return errors.Is(c.checkKernel(pool), ErrSuspended) }
+	cmd.ShouldAbort = func() bool { return errors.Is(c.checkKernel(pool), ErrSuspended) }
 	out, err := c.exec(ctx, cmd)
 	if !cmd.Changes {
 		// A pool that goes away during a read leaves datasets out, or makes them "not exist".
@@ -140,7 +140,7 @@ func (c *Client) onPool(ctx context.Context, pool string, cmd host.Command) (str
 			return "", gone
 		}
 	}
-	if err != nil && cmd.Hopeless() {
+	if err != nil && cmd.ShouldAbort() {
 		return out, failure{error: err, kind: ErrSuspended}
 	}
 	return out, err

@@ -71,7 +71,7 @@ func ForceImportCommand(pool Importable, devices []string) string {
 // ReadOwner returns the mark on the root dataset of a pool that is not imported. Nothing is written to its disks.
 func (c *Client) ReadOwner(ctx context.Context, pool Importable, devices []string) (Owner, error) {
 	var root *Dataset
-	if err := c.Peek(ctx, pool, devices, func(name string) (err error) {
+	if err := c.WithTemporaryImport(ctx, pool, devices, func(name string) (err error) {
 		root, err = c.Get(ctx, name)
 		return err
 	}); err != nil {
@@ -80,8 +80,8 @@ func (c *Client) ReadOwner(ctx context.Context, pool Importable, devices []strin
 	return root.Owner(), nil
 }
 
-// Peek imports a pool read-only and unmounted, under the name that it gives to read, and exports it again.
-func (c *Client) Peek(ctx context.Context, pool Importable, devices []string, read func(name string) error) error {
+// WithTemporaryImport imports a pool read-only and unmounted, under the name that it gives to read, and exports it again.
+func (c *Client) WithTemporaryImport(ctx context.Context, pool Importable, devices []string, read func(name string) error) error {
 	c.inspecting.Lock()
 	defer c.inspecting.Unlock()
 	name := inspectPrefix + pool.GUID
@@ -91,8 +91,8 @@ func (c *Client) Peek(ctx context.Context, pool Importable, devices []string, re
 	return errors.Join(read(name), c.export(context.WithoutCancel(ctx), name))
 }
 
-// BetweenInspections calls search while no pool is imported to be read, since a search would not find such a pool.
-func (c *Client) BetweenInspections(ctx context.Context, search func() error) error {
+// WithoutTemporaryImports calls search while no pool is imported to be read, since a search would not find such a pool.
+func (c *Client) WithoutTemporaryImports(ctx context.Context, search func() error) error {
 	c.inspecting.Lock()
 	defer c.inspecting.Unlock()
 	if err := c.endInspections(ctx); err != nil {
@@ -101,9 +101,9 @@ func (c *Client) BetweenInspections(ctx context.Context, search func() error) er
 	return search()
 }
 
-// EndInspections exports the pools that an interrupted Peek left imported.
-func (c *Client) EndInspections(ctx context.Context) error {
-	return c.BetweenInspections(ctx, func() error { return nil })
+// ExportTemporaryImports exports the pools that an interrupted WithTemporaryImport left imported.
+func (c *Client) ExportTemporaryImports(ctx context.Context) error {
+	return c.WithoutTemporaryImports(ctx, func() error { return nil })
 }
 
 func (c *Client) endInspections(ctx context.Context) error {

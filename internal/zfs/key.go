@@ -76,11 +76,13 @@ func ParseHex(text string) (Key, error) {
 // Format is Passphrase or Hex.
 func (k Key) Format() KeyFormat { return k.format }
 
-// Suits reports whether the key could fit a dataset with this format.
-func (k Key) Suits(format KeyFormat) bool { return (k.format == Passphrase) == (format == Passphrase) }
+// MatchesFormat reports whether the key could fit a dataset with this format.
+func (k Key) MatchesFormat(format KeyFormat) bool {
+	return (k.format == Passphrase) == (format == Passphrase)
+}
 
-// Sum tells keys apart. It would let a passphrase be guessed, so it must stay in memory.
-func (k Key) Sum() [sha256.Size]byte { return sha256.Sum256([]byte(string(k.format) + *k.text)) }
+// Hash tells keys apart. It would let a passphrase be guessed, so it must stay in memory.
+func (k Key) Hash() [sha256.Size]byte { return sha256.Sum256([]byte(string(k.format) + *k.text)) }
 
 func (k Key) input(format KeyFormat) []byte {
 	if format == Raw {
@@ -117,7 +119,7 @@ func (c *Client) CheckKey(ctx context.Context, root *Dataset, key Key) error {
 }
 
 func (c *Client) offerKey(ctx context.Context, cmd host.Command, root *Dataset, key Key) error {
-	if !key.Suits(root.KeyFormat) {
+	if !key.MatchesFormat(root.KeyFormat) {
 		return ErrWrongKey
 	}
 	cmd.Stdin = key.input(root.KeyFormat)

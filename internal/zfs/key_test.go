@@ -45,7 +45,7 @@ func TestHexKey(t *testing.T) {
 		require.NoError(t, err, "%q", text)
 		assert.Equal(t, digits+"\n", string(key.input(Hex)))
 		assert.Equal(t, strings.Repeat("\n", 32), string(key.input(Raw)))
-		assert.True(t, key.Suits(Hex) && key.Suits(Raw) && !key.Suits(Passphrase))
+		assert.True(t, key.MatchesFormat(Hex) && key.MatchesFormat(Raw) && !key.MatchesFormat(Passphrase))
 	}
 	for _, text := range []string{"", digits[2:], digits + "0a", "zz" + digits[2:]} {
 		_, err := ParseHex(text)

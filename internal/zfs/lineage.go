@@ -120,8 +120,8 @@ func (p Point) String() string {
 	return "@" + p.Name
 }
 
-// SnapshotTogether gives datasets of one pool a snapshot of the same moment: all of them, or none.
-func (c *Client) SnapshotTogether(ctx context.Context, datasets []string, name string, owner Owner) error {
+// SnapshotAtomically gives datasets of one pool a snapshot of the same moment: all of them, or none.
+func (c *Client) SnapshotAtomically(ctx context.Context, datasets []string, name string, owner Owner) error {
 	args := []string{"snapshot", "-o", MarkObject + "=" + string(owner)}
 	for _, dataset := range datasets {
 		args = append(args, dataset+"@"+name)
@@ -135,13 +135,13 @@ func (c *Client) Bookmark(ctx context.Context, dataset, name string) error {
 	return c.changeDataset(ctx, dataset+"#"+name, "bookmark", dataset+"@"+name)
 }
 
-// DropBookmark destroys a bookmark.
-func (c *Client) DropBookmark(ctx context.Context, dataset, name string) error {
+// DestroyBookmark destroys a bookmark.
+func (c *Client) DestroyBookmark(ctx context.Context, dataset, name string) error {
 	return c.changeDataset(ctx, dataset+"#"+name, "destroy")
 }
 
-// DropSnapshots destroys snapshots of one dataset, which must have no hold and no clone.
-func (c *Client) DropSnapshots(ctx context.Context, dataset string, names []string) error {
+// DestroySnapshots destroys snapshots of one dataset, which must have no hold and no clone.
+func (c *Client) DestroySnapshots(ctx context.Context, dataset string, names []string) error {
 	// To ZFS an empty name or a % is a range.
 	if slices.ContainsFunc(names, func(name string) bool { return name == "" || strings.ContainsAny(name, "%,") }) {
 		return fmt.Errorf("%q are not all names of snapshots", names)

@@ -84,8 +84,8 @@ func (all Scans) Of(kinds ...ScanKind) *Scan {
 	return slices.DeleteFunc(slices.Clone(all), func(s Scan) bool { return !slices.Contains(kinds, s.Kind) }).Current()
 }
 
-// Obstacle returns the work under way that a scrub or trim should wait for, or nil.
-func (all Scans) Obstacle() *Scan {
+// Blocking returns the work under way that a scrub or trim should wait for, or nil.
+func (all Scans) Blocking() *Scan {
 	if other := all.Of(Resilver, Rebuild, Expansion, Removal, ErrorScrub); other.Active() {
 		return other
 	}

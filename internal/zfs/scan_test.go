@@ -60,7 +60,7 @@ func TestScans(t *testing.T) {
 	both := scansIn("  scan: scrub repaired 0B in 00:00:04 with 0 errors on " + at +
 		"\n  scan: resilver (mirror-0) in progress since " + at + "\n\t1G resilvered, 50.00% done, 00:10:00 to go")
 	assert.Equal(t, Rebuild, both.Current().Kind)
-	assert.Equal(t, Rebuild, both.Obstacle().Kind)
+	assert.Equal(t, Rebuild, both.Blocking().Kind)
 	assert.Equal(t, ScanFinished, both.Of(Scrub).State)
 }
 

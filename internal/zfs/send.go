@@ -110,8 +110,8 @@ func (c *Client) Receive(ctx context.Context, dataset, snapshot string, stream i
 	return saying(err, ErrBusy, "partially-complete state")
 }
 
-// DropPartial discards the part of a stream that a dataset has. A dataset that has nothing else goes with it.
-func (c *Client) DropPartial(ctx context.Context, dataset string) error {
+// AbortReceive discards the part of a stream that a dataset has. A dataset that has nothing else goes with it.
+func (c *Client) AbortReceive(ctx context.Context, dataset string) error {
 	_, err := c.onPool(ctx, PoolOf(dataset), slow(change("zfs", "receive", "-A", dataset)))
 	return err
 }

@@ -23,9 +23,9 @@ type Snapshot struct {
 	// Holds counts ours and everybody else's.
 	Holds  int64
 	Cloned bool
-	// Doomed means that ZFS destroys it with its last clone or hold.
-	Doomed bool
-	Local  Properties
+	// DeferDestroy means that ZFS destroys it with its last clone or hold.
+	DeferDestroy bool
+	Local        Properties
 }
 
 // Owner returns the object that the snapshot is marked for, or "".
@@ -53,8 +53,8 @@ func unless(harmless, err error) error {
 	return err
 }
 
-// Doom has ZFS destroy a snapshot as soon as it has no clone and no hold.
-func (c *Client) Doom(ctx context.Context, snapshot string) error {
+// DestroyDeferred has ZFS destroy a snapshot as soon as it has no clone and no hold.
+func (c *Client) DestroyDeferred(ctx context.Context, snapshot string) error {
 	if !strings.Contains(snapshot, "@") {
 		return fmt.Errorf("%s is not a snapshot", snapshot)
 	}

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// MostAtOnce is how many snapshots fit on one command line, whatever their names.
-const MostAtOnce = 5000
+// MaxBatch is how many snapshots fit on one command line, whatever their names.
+const MaxBatch = 5000
 
 // SnapshotNames lists all of a pool's snapshots, with one command. ZFS need not open them for that.
 func (c *Client) SnapshotNames(ctx context.Context, pool string) ([]string, error) {
@@ -61,11 +61,11 @@ func (c *Client) Rollback(ctx context.Context, snapshot string) error {
 // RollbackCommand is what Rollback runs.
 func RollbackCommand(snapshot string) string { return "zfs rollback -r " + snapshot }
 
-// DropAnyPartial discards what an interrupted receive has left in a dataset, if anything.
-func (c *Client) DropAnyPartial(ctx context.Context, name string) error {
+// AbortAnyReceive discards what an interrupted receive has left in a dataset, if anything.
+func (c *Client) AbortAnyReceive(ctx context.Context, name string) error {
 	token, err := c.onPool(ctx, PoolOf(name), read("zfs", "get", "-H", "-o", "value", "receive_resume_token", name))
 	if err != nil || strings.TrimSpace(token) == "-" {
 		return err
 	}
-	return c.DropPartial(ctx, name)
+	return c.AbortReceive(ctx, name)
 }

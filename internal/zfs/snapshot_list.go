@@ -96,7 +96,7 @@ func (s *Snapshot) take(property, source, value string) (err error) {
 	case "volsize":
 		s.VolSize, _ = strconv.ParseInt(value, 10, 64) // a dash for a filesystem
 	case "defer_destroy":
-		s.Doomed = value == "on"
+		s.DeferDestroy = value == "on"
 	case "clones":
 		s.Cloned = value != "" && value != "-"
 	}

@@ -14,9 +14,9 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
-	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
 // unmountRecheck is how soon to look again at a direct mount that is still there.
@@ -26,7 +26,7 @@ func overNFS(t base.Attachment) bool { return t.Via == v1alpha1.NFS }
 
 // wantsNFS reports whether anybody is to be admitted, or the spec asks for a share that admits nobody.
 func (p *pass) wantsNFS() bool {
-	return p.obj.Spec.NFS != nil || slices.ContainsFunc(p.attachments, func(t base.Attachment) bool { return overNFS(t) && !t.Leaving() })
+	return p.obj.Spec.NFS != nil || slices.ContainsFunc(p.attachments, func(t base.Attachment) bool { return overNFS(t) && !t.Detaching() })
 }
 
 // attachedClients adds the attached nodes to the spec's clients. A node's root is not squashed, since its kubelet needs that.
@@ -36,7 +36,7 @@ func (p *pass) wantsNFS() bool {
 func (p *pass) attachedClients(listed []nfs.Client, fsid string, saved *nfs.Export) []nfs.Client {
 	var nodes []nfs.Client
 	for _, t := range p.attachments {
-		if !overNFS(t) || t.Leaving() {
+		if !overNFS(t) || t.Detaching() {
 			continue
 		}
 		for _, address := range t.Addresses {
@@ -68,8 +68,8 @@ func derivedFSID(fsid, id string) string {
 	return uuid.NewSHA1(uuid.NameSpaceOID, []byte(fsid+id)).String()
 }
 
-// answer tells each attachment how the pass went. d is the dataset if it is mounted and shared as they need, or else nil.
-func (p *pass) answer(ctx context.Context, d *zfs.Dataset, cause error) error {
+// updateAttachments tells each attachment how the pass went. d is the dataset if it is mounted and shared as they need, or else nil.
+func (p *pass) updateAttachments(ctx context.Context, d *zfs.Dataset, cause error) error {
 	if errors.Is(cause, zfs.ErrChanging) {
 		return nil
 	}
@@ -77,15 +77,15 @@ func (p *pass) answer(ctx context.Context, d *zfs.Dataset, cause error) error {
 	for _, t := range p.attachments {
 		access, waitFor := attach.Access{}, cause
 		switch {
-		case t.Leaving():
+		case t.Detaching():
 			waitFor = p.stillAdmitted(t, d, cause)
 		case d != nil:
 			access, waitFor = p.access(ctx, t, d)
 		}
 		if waitFor != nil {
-			errs = append(errs, p.Delay(ctx, []base.Attachment{t}, waitFor))
-		} else if t.Leaving() || d != nil {
-			errs = append(errs, p.Answer(ctx, t, access))
+			errs = append(errs, p.SetAttachmentError(ctx, []base.Attachment{t}, waitFor))
+		} else if t.Detaching() || d != nil {
+			errs = append(errs, p.CompleteAttachment(ctx, t, access))
 		}
 	}
 	return errors.Join(errs...)
@@ -137,14 +137,14 @@ func (r *reconciler) releaseOrphans(ctx context.Context, name string) error {
 		return err
 	}
 	for _, t := range attachments {
-		if !t.Leaving() {
+		if !t.Detaching() {
 			continue
 		}
 		where, useErr := mounts.InUseAt(t.Access().ZFSName, t.Access().Path)
 		if useErr != nil || (overNFS(t) && saved != nil) || (!overNFS(t) && where != "") {
 			err = errors.Join(err, useErr, fmt.Errorf("node %s may still use the deleted Dataset %s", t.NodeName(), name))
 		} else {
-			err = errors.Join(err, r.Answer(ctx, t, attach.Access{}))
+			err = errors.Join(err, r.CompleteAttachment(ctx, t, attach.Access{}))
 		}
 	}
 	return err

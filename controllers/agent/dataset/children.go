@@ -19,16 +19,16 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
-// nest is what is, or would be, mounted inside a filesystem.
-type nest struct {
+// childMounts is what is, or would be, mounted inside a filesystem.
+type childMounts struct {
 	top *zfs.Dataset
 	// inside has all of it, and eligible the children that a share with children: true shows. Outer ones come first.
 	inside, eligible []*zfs.Dataset
 }
 
-// nestOf returns an empty nest for a filesystem that has no clients.
-func (p *pass) nestOf(ctx context.Context, d *zfs.Dataset) (nest, error) {
-	n := nest{top: d}
+// childMountsOf returns an empty nest for a filesystem that has no clients.
+func (p *pass) childMountsOf(ctx context.Context, d *zfs.Dataset) (childMounts, error) {
+	n := childMounts{top: d}
 	if !p.hasClients() || !d.Mounted || !path.IsAbs(d.Mountpoint) {
 		return n, nil
 	}
@@ -38,9 +38,9 @@ func (p *pass) nestOf(ctx context.Context, d *zfs.Dataset) (nest, error) {
 		if !c.Mounted || !mounts.Inside(c.Name, d.Name) || !n.isShown(n.around(c), n.eligible) {
 			continue
 		}
-		private, err := p.keepsToItself(ctx, c, d)
+		private, err := p.staysHidden(ctx, c, d)
 		if err != nil {
-			return nest{top: d, inside: n.inside}, err
+			return childMounts{top: d, inside: n.inside}, err
 		}
 		if !private {
 			n.eligible = append(n.eligible, c)
@@ -49,8 +49,8 @@ func (p *pass) nestOf(ctx context.Context, d *zfs.Dataset) (nest, error) {
 	return n, nil
 }
 
-// keepsToItself reports whether a child is a claim's volume, has a share or a key of its own, or is on its way out.
-func (p *pass) keepsToItself(ctx context.Context, child, top *zfs.Dataset) (bool, error) {
+// staysHidden reports whether a child is a claim's volume, has a share or a key of its own, or is on its way out.
+func (p *pass) staysHidden(ctx context.Context, child, top *zfs.Dataset) (bool, error) {
 	sharedByZFS := cmp.Or(child.Local["sharenfs"], "off") != "off" || cmp.Or(child.Local["sharesmb"], "off") != "off"
 	if child.Local[zfs.MarkVolume] != "" || child.EncryptionRoot != top.EncryptionRoot || sharedByZFS {
 		return true, nil
@@ -64,16 +64,16 @@ func (p *pass) keepsToItself(ctx context.Context, child, top *zfs.Dataset) (bool
 }
 
 // around returns the filesystem that has the directory on which c is mounted.
-func (n nest) around(c *zfs.Dataset) *zfs.Dataset {
-	return cmp.Or(mounts.Around(n.inside, c.Mountpoint), n.top)
+func (n childMounts) around(c *zfs.Dataset) *zfs.Dataset {
+	return cmp.Or(mounts.Enclosing(n.inside, c.Mountpoint), n.top)
 }
 
-func (n nest) isShown(d *zfs.Dataset, shown []*zfs.Dataset) bool {
+func (n childMounts) isShown(d *zfs.Dataset, shown []*zfs.Dataset) bool {
 	return d == n.top || slices.Contains(shown, d)
 }
 
 // shown returns the children that a share with this setting shows.
-func (n nest) shown(children bool) []*zfs.Dataset {
+func (n childMounts) shown(children bool) []*zfs.Dataset {
 	if !children {
 		return nil
 	}
@@ -82,7 +82,7 @@ func (n nest) shown(children bool) []*zfs.Dataset {
 
 // seal keeps clients from writing into the directories beneath the mountpoints, where their files would be hidden.
 // It frees those that it no longer needs, which ZFS could not remove.
-func (p *pass) seal(n nest) error {
+func (p *pass) seal(n childMounts) error {
 	wanted := node.Seals{}
 	for _, c := range n.inside {
 		if outer := n.around(c); n.isShown(outer, n.shown(p.obj.ShowsChildren())) {
@@ -93,7 +93,7 @@ func (p *pass) seal(n nest) error {
 }
 
 // exportChildren gives each child that the share shows an export with the share's clients, and withdraws the others.
-func (p *pass) exportChildren(ctx context.Context, n nest, share nfs.Export) error {
+func (p *pass) exportChildren(ctx context.Context, n childMounts, share nfs.Export) error {
 	var wanted []string
 	var errs []error
 	for _, c := range n.shown(p.showsChildrenByNFS()) {
@@ -117,7 +117,7 @@ func (p *pass) exportChildren(ctx context.Context, n nest, share nfs.Export) err
 			errs = append(errs, p.Node.NFS.Withdraw(ctx, e.Owner))
 		}
 	}
-	return errors.Join(append(errs, host.UnlessDamaged(err))...)
+	return errors.Join(append(errs, host.IgnoreDamaged(err))...)
 }
 
 func (p *pass) showsChildrenByNFS() bool {
@@ -126,6 +126,6 @@ func (p *pass) showsChildrenByNFS() bool {
 
 func (p *pass) isAttached(network netip.Prefix) bool {
 	return network.IsSingleIP() && slices.ContainsFunc(p.attachments, func(t base.Attachment) bool {
-		return !t.Leaving() && slices.Contains(t.Addresses, network.Addr())
+		return !t.Detaching() && slices.Contains(t.Addresses, network.Addr())
 	})
 }

@@ -44,7 +44,7 @@ func (p *pass) ensureClaimMountpoint(ctx context.Context, properties props.Wante
 		return properties.Add("mountpoint", current)
 	}
 	mountpoint, err := p.Pool.Mountpoint(ctx, p.name, properties.Values)
-	if err != nil || (path.IsAbs(mountpoint) && (current != "" || p.Node.Pools.ReadOnlyAround(mountpoint) == nil)) {
+	if err != nil || (path.IsAbs(mountpoint) && (current != "" || p.Node.Pools.EnclosingReadOnly(mountpoint) == nil)) {
 		return err
 	}
 	altRoot, err := p.Node.ZFS.AltRoot(ctx, p.Pool.Name)

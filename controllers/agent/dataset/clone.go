@@ -59,7 +59,7 @@ func (p *pass) source(ctx context.Context, want wanted) (string, error) {
 // clone leaves growing a zvol to the usual pass.
 func (p *pass) clone(ctx context.Context, snapshot string, want wanted, properties zfs.Properties) (*zfs.Dataset, error) {
 	for name := range properties {
-		if props.IsFixed(name) {
+		if props.IsCreationOnly(name) {
 			delete(properties, name)
 		}
 	}

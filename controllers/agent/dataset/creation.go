@@ -34,7 +34,7 @@ func (p *pass) finishCreation(ctx context.Context) error {
 	}
 	record, err := p.Node.Creations.Get(p.obj.Name)
 	if record == nil {
-		return host.UnlessDamaged(err)
+		return host.IgnoreDamaged(err)
 	}
 	d, err := p.Pool.Read(ctx, p.name)
 	if err == nil && d != nil && d.Owner() == "" && record.Name == p.name && record.ObjectUID == string(p.obj.UID) {

@@ -21,9 +21,9 @@ func unshared(properties zfs.Properties) zfs.Properties {
 	return properties
 }
 
-// override gives the dataset values of its own where the effective ones would open it to somebody else, lose
+// overrideInherited gives the dataset values of its own where the effective ones would open it to somebody else, lose
 // acknowledged writes, or make a claim useless. It runs no command while they are right.
-func (p *pass) override(ctx context.Context, d *zfs.Dataset, want wanted) (*zfs.Dataset, error) {
+func (p *pass) overrideInherited(ctx context.Context, d *zfs.Dataset, want wanted) (*zfs.Dataset, error) {
 	set := zfs.Properties{}
 	// Only a filesystem that we have made or shared has an fsid. One that was adopted keeps the share that it came with.
 	if d.Local[zfs.MarkFSID] != "" {

@@ -20,11 +20,11 @@ func (p *pass) finalize(ctx context.Context) error {
 	if v1alpha1.IsPaused(p.obj) {
 		return outcome.Paused("the Dataset is being deleted")
 	}
-	deletes, err := p.Deletes(ctx, p.obj, p.obj.Spec.DeletionPolicy, "datasets")
+	deletes, err := p.DeletesData(ctx, p.obj, p.obj.Spec.DeletionPolicy, "datasets")
 	if err != nil {
 		return err
 	}
-	steps := []outcome.Step{p.awaitDetach, func(ctx context.Context) error { return keys.Outlive(ctx, p.Agent, p.obj) }}
+	steps := []outcome.Step{p.awaitDetach, func(ctx context.Context) error { return keys.RetainSecret(ctx, p.Agent, p.obj) }}
 	if deletes {
 		steps = append(steps, p.trash)
 	}
@@ -46,7 +46,7 @@ func (p *pass) awaitDetach(ctx context.Context) error {
 		return err
 	}
 	if p.zpool != nil {
-		err = p.syncAndAnswer(ctx)
+		err = p.syncWithAttachments(ctx)
 	} else {
 		err = p.withoutPool(ctx)
 	}

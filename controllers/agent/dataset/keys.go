@@ -13,17 +13,17 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-// keepKey returns the dataset as it then is, with an error too. One that stays locked always has one.
-func (p *pass) keepKey(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+// reconcileKey returns the dataset as it then is, with an error too. One that stays locked always has one.
+func (p *pass) reconcileKey(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
 	if d.Local[zfs.MarkKeyReleased] != "" && !v1alpha1.IsPaused(p.obj) {
 		var err error
 		if d, err = p.Pool.RetainKey(ctx, d); err != nil {
 			return d, err
 		}
 	}
-	steps, err := keys.Keep(ctx, p.Pass, p.obj, d)
+	steps, err := keys.Reconcile(ctx, p.Pass, p.obj, d)
 	if err == nil || base.Classify(err) != nil {
-		for _, step := range p.Review(&p.obj.Status.Plan, steps) {
+		for _, step := range p.UpdatePlan(&p.obj.Status.Plan, steps) {
 			// What the status was to say is out of date after the step.
 			err = cmp.Or(step.Run(ctx), zfs.ErrChanging)
 		}
@@ -54,7 +54,7 @@ func (p *pass) releaseKey(ctx context.Context) error {
 
 // whileLocked keeps an NFS share that is wanted on record, so that its clients wait. The server exports no bare mountpoint.
 func (p *pass) whileLocked(ctx context.Context, d *zfs.Dataset, cause error) error {
-	p.describe(d)
+	p.setStatus(d)
 	p.obj.Status.NFS, p.obj.Status.SMB = nil, nil
 	if v1alpha1.IsPaused(p.obj) {
 		return cause
@@ -100,7 +100,7 @@ func (p *pass) awaitParentKey(ctx context.Context) error {
 			return outcome.Wait(v1alpha1.ReasonParentNotReady, fmt.Sprintf("its parent %s lacks the key that its object asks for: see that object's status", name))
 		}
 		if d.EncryptionRoot != "" {
-			return keys.Await(ctx, p.Pass, p.obj, d)
+			return keys.RequireUnlocked(ctx, p.Pass, p.obj, d)
 		}
 	}
 	return nil
@@ -109,7 +109,7 @@ func (p *pass) awaitParentKey(ctx context.Context) error {
 // checkOriginKey keeps a clone, which is encrypted only if its origin is, from lying in clear among encrypted data.
 func (p *pass) checkOriginKey(ctx context.Context, origin *zfs.Dataset) error {
 	if origin.EncryptionRoot != "" {
-		return keys.Await(ctx, p.Pass, p.obj, origin)
+		return keys.RequireUnlocked(ctx, p.Pass, p.obj, origin)
 	}
 	return p.checkMayLieInClear(ctx, origin)
 }

@@ -42,13 +42,13 @@ func (p *pass) aside() string {
 	return fmt.Sprintf("%s/%s%x", path.Dir(p.name), asidePrefix, sum[:8])
 }
 
-// makeWayForKey gives a placeholder the Dataset's key if it is encrypted. Otherwise it moves it aside, and returns nil.
-func (p *pass) makeWayForKey(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
-	key, err := keys.ForNew(ctx, p.Agent, p.obj, zfs.Properties{})
+// replacePlaceholder gives a placeholder the Dataset's key if it is encrypted. Otherwise it moves it aside, and returns nil.
+func (p *pass) replacePlaceholder(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+	key, err := keys.ForCreate(ctx, p.Agent, p.obj, zfs.Properties{})
 	if err != nil {
 		return nil, err
 	}
-	if err := keys.Await(ctx, p.Pass, p.obj, d); err != nil {
+	if err := keys.RequireUnlocked(ctx, p.Pass, p.obj, d); err != nil {
 		return nil, err
 	}
 	if d.EncryptionRoot != "" {
@@ -73,11 +73,11 @@ func (p *pass) moveAside(ctx context.Context, d *zfs.Dataset) error {
 		return err
 	}
 	if d.Used > shortCopy {
-		copying := base.Step{
-			Description: fmt.Sprintf("Make %s anew with its key, copy the %s of its children there, and destroy their originals. They are not served meanwhile", d.Name, capacity.Format(d.Used)),
-			Binds:       []string{"encrypt", d.GUID},
+		copying := base.PlanStep{
+			Description:  fmt.Sprintf("Make %s anew with its key, copy the %s of its children there, and destroy their originals. They are not served meanwhile", d.Name, capacity.Format(d.Used)),
+			ApprovalKeys: []string{"encrypt", d.GUID},
 		}
-		if len(p.Review(&p.obj.Status.Plan, []base.Step{copying})) == 0 {
+		if len(p.UpdatePlan(&p.obj.Status.Plan, []base.PlanStep{copying})) == 0 {
 			return p.PlanProblem(p.obj.Status.Plan, "dataset")
 		}
 	}
@@ -160,8 +160,8 @@ func (p *pass) displaced() *zfs.Dataset {
 	return p.Pool.Find(func(d *zfs.Dataset) bool { return p.isOurs(d) && strings.Contains(d.Name, "/"+asidePrefix) })
 }
 
-// bringBack returns the dataset to its path: as a copy if it is to be encrypted there, and otherwise as it is.
-func (p *pass) bringBack(ctx context.Context, original *zfs.Dataset, want wanted) (*zfs.Dataset, error) {
+// restoreDisplaced returns the dataset to its path: as a copy if it is to be encrypted there, and otherwise as it is.
+func (p *pass) restoreDisplaced(ctx context.Context, original *zfs.Dataset, want wanted) (*zfs.Dataset, error) {
 	if err := outcome.InOrder(ctx, p.awaitParents, p.awaitParentKey); err != nil {
 		return nil, err
 	}
@@ -182,8 +182,8 @@ func (p *pass) bringBack(ctx context.Context, original *zfs.Dataset, want wanted
 	return p.Pool.CopyTo(ctx, original, p.name)
 }
 
-// dropClearOriginals destroys what was set aside for this Dataset's key, as far as its copies are in place.
-func (p *pass) dropClearOriginals(ctx context.Context) error {
+// destroyClearOriginals destroys what was set aside for this Dataset's key, as far as its copies are in place.
+func (p *pass) destroyClearOriginals(ctx context.Context) error {
 	if p.obj.Spec.Encryption == nil {
 		return nil
 	}
@@ -200,7 +200,7 @@ func (p *pass) dropClearOriginals(ctx context.Context) error {
 				return cmp.Or(err, error(outcome.Stall(v1alpha1.ReasonCannotEncrypt, d.Name+" is left in clear, and "+obstacle)))
 			}
 		}
-		err = p.Pool.DropOriginal(ctx, d, copied)
+		err = p.Pool.DestroyOriginal(ctx, d, copied)
 	}
 	return err
 }

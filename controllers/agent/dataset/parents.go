@@ -113,7 +113,7 @@ func (p *pass) makeParent(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if p.Node.Pools.ReadOnlyAround(mountpoint) != nil {
+	if p.Node.Pools.EnclosingReadOnly(mountpoint) != nil {
 		// It can have no directory there, and a zvol or a filesystem that is mounted elsewhere needs none.
 		properties["canmount"] = "off"
 	}

@@ -12,7 +12,7 @@ import (
 func (p *pass) admitPodUsers(ctx context.Context, d *zfs.Dataset) error {
 	for _, t := range p.attachments {
 		for _, uid := range t.Users {
-			if t.Leaving() || t.ReadOnly || !d.Mounted || nfs.HasGroupRights(d.Mountpoint, uid) {
+			if t.Detaching() || t.ReadOnly || !d.Mounted || nfs.HasGroupRights(d.Mountpoint, uid) {
 				continue
 			}
 			if err := p.admitPodUser(ctx, d, uid); err != nil {

@@ -39,14 +39,14 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, err
 	}
 	switch {
-	case obj.DeletionTimestamp != nil && base.IsHeld(obj):
+	case obj.DeletionTimestamp != nil && base.HasFinalizer(obj):
 		return p.FinishDeletion(ctx, p.finalize(ctx))
 	case obj.DeletionTimestamp != nil || zpool == nil:
 		// The manager reports a missing ZPool.
 		err := p.withoutPool(ctx)
 		return ctrl.Result{RequeueAfter: p.Recheck}, err
 	}
-	return p.Finish(ctx, p.syncAndAnswer(ctx))
+	return p.Finish(ctx, p.syncWithAttachments(ctx))
 }
 
 type pass struct {
@@ -59,8 +59,8 @@ type pass struct {
 	owner zfs.Owner
 	// attachments are those by NFS and the direct mounts. The others are the ZVolExport's.
 	attachments []base.Attachment
-	// offered is the dataset once it is mounted and shared as the spec and the attachments ask.
-	offered *zfs.Dataset
+	// served is the dataset once it is mounted and shared as the spec and the attachments ask.
+	served *zfs.Dataset
 	// sharedBySMB is set once that share is as the spec asks.
 	sharedBySMB bool
 	// restricted is set once an NFS share that cannot be served admits nobody whom it should not.
@@ -71,17 +71,17 @@ type pass struct {
 
 func (p *pass) withoutPool(ctx context.Context) error {
 	cause := fmt.Errorf("there is no ZPool %s", p.obj.Spec.Pool)
-	return errors.Join(p.restrict(ctx, cause), p.answer(ctx, nil, cause))
+	return errors.Join(p.restrict(ctx, cause), p.updateAttachments(ctx, nil, cause))
 }
 
-func (p *pass) syncAndAnswer(ctx context.Context) error {
+func (p *pass) syncWithAttachments(ctx context.Context) error {
 	err := p.sync(ctx)
 	cause := err
-	if cause == nil && p.offered == nil {
+	if cause == nil && p.served == nil {
 		cause = outcome.Paused("Dataset " + p.obj.Name + " is paused")
 	}
 	restrictErr := p.restrict(ctx, err)
-	return outcome.First(ctx, p.answer(ctx, p.offered, cause), err, restrictErr)
+	return outcome.First(ctx, p.updateAttachments(ctx, p.served, cause), err, restrictErr)
 }
 
 func (p *pass) sync(ctx context.Context) error {
@@ -89,16 +89,16 @@ func (p *pass) sync(ctx context.Context) error {
 		return err
 	}
 	want, specErr := p.wanted(ctx)
-	d, err := p.obtain(ctx, want, specErr)
+	d, err := p.ensureDataset(ctx, want, specErr)
 	if err != nil {
 		return err
 	}
-	d, keyErr := p.keepKey(ctx, d)
+	d, keyErr := p.reconcileKey(ctx, d)
 	if d.Locked {
 		return p.whileLocked(ctx, d, keyErr)
 	}
 	if v1alpha1.IsPaused(p.obj) {
-		p.describe(d)
+		p.setStatus(d)
 		p.Usable = d.Mounted || !d.Mountable()
 		if !p.Usable {
 			return outcome.Paused("the dataset is not mounted")
@@ -110,9 +110,9 @@ func (p *pass) sync(ctx context.Context) error {
 	if editErr == nil {
 		d, editErr = p.configure(ctx, d, want)
 	}
-	d, err = p.offer(ctx, d)
-	p.describe(d)
-	return outcome.First(ctx, err, keyErr, editErr, p.dropClearOriginals(ctx))
+	d, err = p.serve(ctx, d)
+	p.setStatus(d)
+	return outcome.First(ctx, err, keyErr, editErr, p.destroyClearOriginals(ctx))
 }
 
 // checkPool passes once the ZPool has taken up its pool, and while that is the one which is imported.
@@ -134,7 +134,7 @@ func (p *pass) checkPool(ctx context.Context) error {
 	return base.PoolNotReady(p.zpool.Name)
 }
 
-func (p *pass) describe(d *zfs.Dataset) {
+func (p *pass) setStatus(d *zfs.Dataset) {
 	status := &p.obj.Status
 	status.ZFSName, status.GUID, status.VolumeBytes = d.Name, d.GUID, d.VolSize
 	status.Used, status.Available = outcome.Usage(status.Used, d.Used), outcome.Usage(status.Available, d.Available)

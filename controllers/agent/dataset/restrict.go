@@ -24,7 +24,7 @@ func (p *pass) restrict(ctx context.Context, cause error) error {
 		return nil
 	}
 	var nfsErr, smbErr error
-	if p.offered == nil {
+	if p.served == nil {
 		nfsErr = p.restrictNFS(ctx, cause)
 	}
 	if !p.sharedBySMB {
@@ -46,7 +46,7 @@ func (p *pass) restrictNFS(ctx context.Context, cause error) error {
 	if err := p.Node.NFS.Restrict(ctx, p.obj.Name, p.attachedClients(listed, saved.FSID, saved)); err != nil {
 		return err
 	}
-	if p.restricted = true; !p.isOutOfReach(cause) {
+	if p.restricted = true; !p.isUnavailableForLong(cause) {
 		return nil
 	}
 	// Threads of the server may get stuck at any time.
@@ -54,8 +54,8 @@ func (p *pass) restrictNFS(ctx context.Context, cause error) error {
 	return p.Node.NFS.Sideline(ctx, p.obj.Name)
 }
 
-// isOutOfReach reports whether the data stays away until a person acts, and not merely while the node starts.
-func (p *pass) isOutOfReach(cause error) bool {
+// isUnavailableForLong reports whether the data stays away until a person acts, and not merely while the node starts.
+func (p *pass) isUnavailableForLong(cause error) bool {
 	problem := base.Classify(cause)
 	if problem != nil && problem.Stalled && (problem.Reason == v1alpha1.ReasonKeyNotLoaded || problem.Reason == v1alpha1.ReasonPoolSuspended) {
 		return true

@@ -20,7 +20,7 @@ import (
 )
 
 // shareBySMB takes a mounted filesystem, unless the spec has no share. After a bad edit the share stays for those whom it still admits.
-func (p *pass) shareBySMB(ctx context.Context, n nest) error {
+func (p *pass) shareBySMB(ctx context.Context, n childMounts) error {
 	d, spec := n.top, p.obj.Spec.SMB
 	if spec == nil {
 		return p.withdrawSMB(ctx)
@@ -43,7 +43,7 @@ func (p *pass) shareBySMB(ctx context.Context, n nest) error {
 	for _, c := range shown {
 		share.Children = append(share.Children, smb.Child{Dataset: c.Name, Path: c.Mountpoint})
 	}
-	if share.Addresses, err = p.OnlyAddresses(ctx); err != nil {
+	if share.Addresses, err = p.RestrictedAddresses(ctx); err != nil {
 		return err
 	}
 	if share.UID, share.GID, err = p.smbIdentity(ctx, d, users); err != nil {
@@ -72,7 +72,7 @@ func (p *pass) hasNativeNames(ctx context.Context, d *zfs.Dataset) bool {
 		encoding = private
 	}
 	_, err := p.Pool.SetProperties(ctx, d, zfs.Properties{zfs.MarkSMBNames: encoding})
-	p.leave(err)
+	p.noteFailures(err)
 	return encoding == native
 }
 
@@ -176,7 +176,7 @@ func (p *pass) smbIdentity(ctx context.Context, d *zfs.Dataset, users []smb.User
 		top.Uid, top.Gid = smb.DefaultID, smb.DefaultID
 		// A read-only filesystem needs no owner.
 		if err := p.chown(ctx, d, smb.DefaultID, smb.DefaultID, 0o775); !errors.Is(err, unix.EROFS) {
-			p.leave(err)
+			p.noteFailures(err)
 		}
 	}
 	if slices.ContainsFunc(users, func(u smb.User) bool { return u.UID != 0 }) {

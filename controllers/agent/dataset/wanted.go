@@ -58,7 +58,7 @@ func roundUp(size, block int64) int64 { return (size + block - 1) / block * bloc
 
 // configure returns the dataset as it then is, with an error too. A step that fails does not hold up the others.
 func (p *pass) configure(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs.Dataset, err error) {
-	for _, step := range []func(context.Context, *zfs.Dataset, wanted) (*zfs.Dataset, error){p.apply, p.override, p.recordClaim, p.reserveAgain, p.grow} {
+	for _, step := range []func(context.Context, *zfs.Dataset, wanted) (*zfs.Dataset, error){p.apply, p.overrideInherited, p.recordClaim, p.reserveAgain, p.grow} {
 		var stepErr error
 		if d, stepErr = step(ctx, d, want); errors.Is(stepErr, zfs.ErrChanging) {
 			return d, stepErr

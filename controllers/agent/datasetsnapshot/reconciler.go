@@ -58,7 +58,7 @@ func (r reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resul
 	}
 	p.Pool = r.Node.Pools.Of(name)
 	switch {
-	case obj.DeletionTimestamp != nil && base.IsHeld(obj):
+	case obj.DeletionTimestamp != nil && base.HasFinalizer(obj):
 		return p.FinishDeletion(ctx, p.finalize(ctx))
 	case obj.DeletionTimestamp != nil || (p.dataset == nil && obj.Status.GUID == ""):
 		// The manager reports a missing Dataset.
@@ -76,7 +76,7 @@ type pass struct {
 }
 
 func (p *pass) sync(ctx context.Context) error {
-	if err := p.Hold(ctx, p.obj); err != nil {
+	if err := p.AddFinalizer(ctx, p.obj); err != nil {
 		return err
 	}
 	// The snapshot's dataset must not move to the trash, or back, until the pass is done with it.
@@ -103,7 +103,7 @@ func (p *pass) sync(ctx context.Context) error {
 		if snapshot, err = p.take(ctx, d); err != nil {
 			return err
 		}
-	case existing == "" && (snapshot.Owner() != p.owner || snapshot.Doomed):
+	case existing == "" && (snapshot.Owner() != p.owner || snapshot.DeferDestroy):
 		return outcome.Stall(v1alpha1.ReasonNotOwned, fmt.Sprintf(
 			"%s exists, and is somebody else's or only kept for its clones: choose another name", snapshot.Name))
 	}
@@ -176,7 +176,7 @@ func (p *pass) finalize(ctx context.Context) error {
 	if v1alpha1.IsPaused(p.obj) {
 		return outcome.Paused("the DatasetSnapshot is being deleted")
 	}
-	if deletes, err := p.Deletes(ctx, p.obj, p.obj.Spec.DeletionPolicy, "datasetsnapshots"); err != nil || !deletes {
+	if deletes, err := p.DeletesData(ctx, p.obj, p.obj.Spec.DeletionPolicy, "datasetsnapshots"); err != nil || !deletes {
 		return err
 	}
 	if p.obj.Status.GUID == "" && (p.dataset == nil || p.dataset.Status.GUID == "") {
@@ -211,7 +211,7 @@ func (p *pass) drop(ctx context.Context, snapshot *zfs.Snapshot) error {
 		return nil
 	}
 	// In this order the release is what destroys it, and a crash between the two leaves it held.
-	if err := p.Node.ZFS.Doom(ctx, snapshot.Name); err != nil || snapshot.Holds == 0 {
+	if err := p.Node.ZFS.DestroyDeferred(ctx, snapshot.Name); err != nil || snapshot.Holds == 0 {
 		return err
 	}
 	return p.Node.ZFS.Release(ctx, snapshot.Name, p.tag())

@@ -37,7 +37,7 @@ func (l lights) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, err
 		}
 	}
 	for _, disk := range inv {
-		if l.Node.Health.Of(disk.ID).Verdict == smart.Failing {
+		if l.Node.Health.Get(disk.ID).Verdict == smart.Failing {
 			faulty = append(faulty, disk.ID)
 		}
 	}
@@ -46,5 +46,5 @@ func (l lights) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, err
 			sought = append(sought, task.Status.Checkpoint.Target)
 		}
 	}
-	return ctrl.Result{}, errors.Join(l.Node.Lights.Remember(inv), l.Node.Lights.Show(disks.Fault, faulty), l.Node.Lights.Show(disks.Locate, sought))
+	return ctrl.Result{}, errors.Join(l.Node.Lights.RecordSlots(inv), l.Node.Lights.TurnOnOnly(disks.Fault, faulty), l.Node.Lights.TurnOnOnly(disks.Locate, sought))
 }

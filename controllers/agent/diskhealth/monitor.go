@@ -18,8 +18,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-// stint is how long one pass asks disks, one at a time, before it reports and looks at the inventory again.
-const stint = 30 * time.Second
+// timeSlice is how long one pass asks disks, one at a time, before it reports and looks at the inventory again.
+const timeSlice = 30 * time.Second
 
 type monitor struct{ *base.Agent }
 
@@ -34,16 +34,16 @@ func (m monitor) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, er
 	}
 	settings, _ := health.Parse(znode.Spec.SMART) // the ZNode's own pass reports a bad schedule
 	book := &m.Node.Health
-	before := health.Complaints(book.Entries(), smart.Failing, smart.Worn)
-	book.List(inv)
+	before := health.Warnings(book.Entries(), smart.Failing, smart.Worn)
+	book.SetDisks(inv)
 	wait, started := settings.Interval, time.Now()
 	var news bool
 	for _, was := range book.Entries() {
 		e := settings.StartSchedules(was, time.Now())
 		switch {
-		case settings.Interval == 0 || !smart.Applies(e.Disk) || m.Node.SMART.Check() != nil:
+		case settings.Interval == 0 || !smart.Supports(e.Disk) || m.Node.SMART.CheckInstalled() != nil:
 			e = smart.Entry{Disk: e.Disk}
-		case time.Since(started) < stint && !settings.NextReading(e, time.Now()).After(time.Now()):
+		case time.Since(started) < timeSlice && !settings.NextReading(e, time.Now()).After(time.Now()):
 			if e, err = m.ask(ctx, e, settings, v1alpha1.IsPaused(znode)); err != nil {
 				return ctrl.Result{}, err
 			}
@@ -54,7 +54,7 @@ func (m monitor) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, er
 		book.Put(e)
 		news = news || !reflect.DeepEqual(health.Describe(was), health.Describe(e))
 	}
-	if !slices.Equal(before, health.Complaints(book.Entries(), smart.Failing, smart.Worn)) {
+	if !slices.Equal(before, health.Warnings(book.Entries(), smart.Failing, smart.Worn)) {
 		// The pools have something to say too.
 		m.Node.Publish(node.Change{Kind: node.DisksChanged})
 	} else if news {
@@ -66,7 +66,7 @@ func (m monitor) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, er
 // ask reads a disk, and starts a self-test that is due. It fails only when ctx ends.
 func (m monitor) ask(ctx context.Context, e smart.Entry, settings health.Settings, paused bool) (smart.Entry, error) {
 	// Making a pool is slow enough as it is.
-	if err := m.Node.Disks.BetweenClaims(ctx, func() error { return nil }); err != nil {
+	if err := m.Node.Disks.WithLock(ctx, func() error { return nil }); err != nil {
 		return e, err
 	}
 	reading, err := m.Node.SMART.Read(ctx, e.Disk)
@@ -82,14 +82,14 @@ func (m monitor) ask(ctx context.Context, e smart.Entry, settings health.Setting
 		reading = smart.Reading{Verdict: smart.Unknown, Reason: "cannot be asked: " + err.Error()}
 	}
 	// A disk that stops answering has not got better.
-	if reading.Verdict != smart.Unknown || !e.Worrying() {
+	if reading.Verdict != smart.Unknown || !e.Unhealthy() {
 		e.Reading = reading
 	}
 	test, due := settings.NextTest(e, e.Asked)
 	if test == "" || due.After(e.Asked) || reading.Verdict == smart.Unknown || reading.Testing || paused || m.isScanning(ctx, e.Disk.ID) {
 		return e, nil
 	}
-	if err := m.Node.SMART.Start(ctx, e.Disk, test); errors.Is(err, smart.ErrAsleep) {
+	if err := m.Node.SMART.StartSelfTest(ctx, e.Disk, test); errors.Is(err, smart.ErrAsleep) {
 		return e, nil
 	} else if err != nil {
 		e.SelfTest = err.Error()

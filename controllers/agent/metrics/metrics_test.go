@@ -99,7 +99,7 @@ func TestSuspendedPoolShowsWhileACommandHangs(t *testing.T) {
 
 func TestOddDisksDoNotFailTheScrape(t *testing.T) {
 	r := newRig(t)
-	r.node.Health.List(disks.Inventory{{Serial: "twin\xff"}, {Serial: "twin\xfe"}, {Serial: "twin\xfe"}})
+	r.node.Health.SetDisks(disks.Inventory{{Serial: "twin\xff"}, {Serial: "twin\xfe"}, {Serial: "twin\xfe"}})
 	all := r.scrape()
 	assert.Equal(t, []string{"node=n1 serial=twin? 0"}, all["disk_size_bytes"])
 	assert.Empty(t, failed(all))

@@ -84,7 +84,7 @@ func newRig(t *testing.T) *rig {
 	require.NoError(t, r.node.Pools.Of(fakenode.Pool).Resync(t.Context()))
 	awake := disks.Disk{Device: disks.Device{ID: "d1", KernelName: "sdb"}, Serial: "D1", Bay: "e0s1", Rotational: true}
 	asleep := disks.Disk{Device: disks.Device{ID: "d2", KernelName: "sdc"}, Serial: "D2"}
-	r.node.Health.List(disks.Inventory{awake, asleep})
+	r.node.Health.SetDisks(disks.Inventory{awake, asleep})
 	reading := smart.Reading{Verdict: smart.Failing, Celsius: new(int64(41)), Reallocated: new(int64(2)), Pending: new(int64(8)), Wear: new(int64(10))}
 	r.node.Health.Put(smart.Entry{Disk: awake, Reading: reading, Asked: time.Now()})
 	r.node.Health.Put(smart.Entry{Disk: asleep, Reading: reading, Asked: time.Now(), Asleep: true})

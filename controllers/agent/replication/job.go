@@ -89,7 +89,7 @@ func (j *job) update(p *plan, now time.Time) {
 	for _, m := range p.members {
 		c := j.copies[m.Name]
 		if c == nil && !moved {
-			c = recall(p.obj, m)
+			c = fromStatus(p.obj, m)
 		} else if moved || c.guid != m.Status.GUID {
 			c = &copyState{guid: m.Status.GUID}
 		}
@@ -107,8 +107,8 @@ func (j *job) update(p *plan, now time.Time) {
 	}
 }
 
-// recall starts from the status, which is all there is to show while the target is away.
-func recall(obj *v1alpha1.Replication, m member) *copyState {
+// fromStatus starts from the status, which is all there is to show while the target is away.
+func fromStatus(obj *v1alpha1.Replication, m member) *copyState {
 	c := &copyState{guid: m.Status.GUID}
 	for _, entry := range obj.Status.Copies {
 		if entry.Dataset == m.Name {

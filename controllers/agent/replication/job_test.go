@@ -46,7 +46,7 @@ func (r rig) next() (*run, time.Duration) {
 }
 
 func (r rig) write() bool {
-	copies, news := r.job.news(r.plan, time.Now())
+	copies, news := r.job.statusToWrite(r.plan, time.Now())
 	if news {
 		r.plan.obj.Status.Copies = copies
 		r.job.reported(copies, time.Now())

@@ -91,10 +91,10 @@ func targetPool(ctx context.Context, reader client.Reader, node, name string, ob
 	return usablePool(ctx, reader, node, obj.Spec.Target.Pool)
 }
 
-// gate is the transfer.Gate that asks the API server, past the cache.
-type gate struct{ *base.Agent }
+// authorizer is the transfer.Authorizer that asks the API server, past the cache.
+type authorizer struct{ *base.Agent }
 
-func (g gate) Key(ctx context.Context, node string) (string, error) {
+func (g authorizer) Key(ctx context.Context, node string) (string, error) {
 	znode, err := base.Lookup[v1alpha1.ZNode](ctx, g.Live, node)
 	if znode == nil {
 		return "", err
@@ -102,7 +102,7 @@ func (g gate) Key(ctx context.Context, node string) (string, error) {
 	return znode.Status.Replication.PublicKey, nil
 }
 
-func (g gate) Open(ctx context.Context, node, name string) (transfer.Target, func(string) error, error) {
+func (g authorizer) Open(ctx context.Context, node, name string) (transfer.Target, func(string) error, error) {
 	obj, err := base.Lookup[v1alpha1.Replication](ctx, g.Live, name)
 	if err != nil {
 		return nil, nil, err

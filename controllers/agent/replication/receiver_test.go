@@ -60,7 +60,7 @@ func TestTheGateGoesByTheObjects(t *testing.T) {
 	open := func(change func(objects)) (transfer.Target, error) {
 		o := objects{replication: replicationTo("backup"), dataset: selectedDataset("a", "tank"), from: readyPool("tank", "sender"), to: readyPool("backup", "receiver")}
 		change(o)
-		target, admit, err := gate{&base.Agent{Options: base.Options{NodeName: "receiver"}, Live: o, Node: &node.Node{}}}.Open(t.Context(), "sender", "r")
+		target, admit, err := authorizer{&base.Agent{Options: base.Options{NodeName: "receiver"}, Live: o, Node: &node.Node{}}}.Open(t.Context(), "sender", "r")
 		if err != nil {
 			return nil, err
 		}

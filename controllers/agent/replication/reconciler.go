@@ -34,7 +34,7 @@ type reconciler struct {
 // Setup adds the reconciler to the agent's manager. The port is opened once the node has a Replication's target.
 func Setup(mgr ctrl.Manager, a *base.Agent, id *transfer.Identity, port int) error {
 	r := &reconciler{Agent: a, identity: id, work: newBackground(), jobs: map[string]*job{}}
-	server, err := transfer.NewServer(id, a.NodeName, gate{a}, func(err error) *transfer.Failure { return (*transfer.Failure)(troubleOf(err)) })
+	server, err := transfer.NewServer(id, a.NodeName, authorizer{a}, func(err error) *transfer.Failure { return (*transfer.Failure)(troubleOf(err)) })
 	if err != nil {
 		return err
 	}
@@ -108,9 +108,9 @@ func (r *reconciler) send(ctx context.Context, req ctrl.Request, obj *v1alpha1.R
 	j.update(p, now)
 	if run := j.begin(r.work.ctx, p, now); run != nil {
 		log := ctrl.LoggerFrom(ctx)
-		r.work.start(func() { r.carryOut(ctrl.LoggerInto(run.ctx, log), run) })
+		r.work.start(func() { r.execute(ctrl.LoggerInto(run.ctx, log), run) })
 	}
-	if copies, news := j.news(p, now); news {
+	if copies, news := j.statusToWrite(p, now); news {
 		if err := outcome.ApplyNodeStatus(ctx, r.Client, r.NodeName, obj, outcome.NodeStatus{Copies: copies}); err != nil {
 			return 0, err
 		}

@@ -25,10 +25,10 @@ type run struct {
 	open map[string]*copyState
 }
 
-func (r *reconciler) carryOut(ctx context.Context, run *run) {
+func (r *reconciler) execute(ctx context.Context, run *run) {
 	defer run.end()
 	obj := run.plan.obj
-	target, err := r.reach(ctx, run.plan)
+	target, err := r.connect(ctx, run.plan)
 	if err != nil {
 		for _, m := range run.members {
 			run.Done(m.Name, err)
@@ -47,7 +47,7 @@ func (r *reconciler) carryOut(ctx context.Context, run *run) {
 	if len(sources) > 0 {
 		(&transfer.Sender{
 			Replication: obj.Name, ZFS: r.Node.ZFS, Target: target.Target, Report: run,
-			Outdated: run.outdated, Limit: transfer.NewLimit(run.plan.bandwidth),
+			Outdated: run.outdated, Limit: transfer.NewLimiter(run.plan.bandwidth),
 		}).Run(ctx, sources)
 	}
 }
@@ -59,7 +59,7 @@ type reached struct {
 	close func()
 }
 
-func (r *reconciler) reach(ctx context.Context, p *plan) (reached, error) {
+func (r *reconciler) connect(ctx context.Context, p *plan) (reached, error) {
 	spec := p.obj.Spec.Target
 	if spec.SSH != nil {
 		shell, err := transfer.DialSSH(ctx, *spec.SSH, p.secret.Data)

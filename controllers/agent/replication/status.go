@@ -13,8 +13,8 @@ import (
 
 const progressEvery = 10 * time.Second
 
-// news returns this node's entries, and whether to write them now.
-func (j *job) news(p *plan, now time.Time) ([]v1alpha1.CopyStatus, bool) {
+// statusToWrite returns this node's entries, and whether to write them now.
+func (j *job) statusToWrite(p *plan, now time.Time) ([]v1alpha1.CopyStatus, bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	copies := []v1alpha1.CopyStatus{}

@@ -74,7 +74,7 @@ func (r run) inPool(ctx context.Context, name string, selected []*v1alpha1.Datas
 		expired = nil
 	}
 	if len(expired) > 0 {
-		err = r.Node.ZFS.Prune(ctx, owner, expired[:min(len(expired), zfs.MostAtOnce)])
+		err = r.Node.ZFS.Prune(ctx, owner, expired[:min(len(expired), zfs.MaxBatch)])
 	}
 	if len(due)+len(expired) > 0 {
 		ctrl.LoggerFrom(ctx).Info("finished a run", "pool", name, "taken", len(due), "expired", len(expired), "took", time.Since(started).String())
@@ -85,7 +85,7 @@ func (r run) inPool(ctx context.Context, name string, selected []*v1alpha1.Datas
 // take returns the datasets that got the snapshot. A reservation that the pool cannot cover does not cost the others theirs.
 func (r run) take(ctx context.Context, datasets []string, name string) ([]string, error) {
 	owner := zfs.PolicyOwner(r.policy.Name)
-	err := r.Node.ZFS.SnapshotTogether(ctx, datasets, name, owner)
+	err := r.Node.ZFS.SnapshotAtomically(ctx, datasets, name, owner)
 	if err == nil {
 		return datasets, nil
 	} else if !errors.Is(err, zfs.ErrNoSpace) {
@@ -95,7 +95,7 @@ func (r run) take(ctx context.Context, datasets []string, name string) ([]string
 		d, _ := r.Node.Pools.Of(name).Get(ctx, name)
 		return d == nil || d.RefReservation() > 0
 	})
-	if len(thin) == 0 || len(thin) == len(datasets) || r.Node.ZFS.SnapshotTogether(ctx, thin, name, owner) != nil {
+	if len(thin) == 0 || len(thin) == len(datasets) || r.Node.ZFS.SnapshotAtomically(ctx, thin, name, owner) != nil {
 		return nil, err
 	}
 	return thin, fmt.Errorf("the datasets with a reservation are left out: %w", err)
@@ -120,9 +120,9 @@ func (r run) present(ctx context.Context, pool *v1alpha1.ZPool, selected []*v1al
 			names = append(names, d.Name)
 		}
 	}
-	if len(names) > zfs.MostAtOnce {
+	if len(names) > zfs.MaxBatch {
 		return nil, outcome.Stall(v1alpha1.ReasonInvalidSelector, fmt.Sprintf(
-			"it selects %d datasets of ZPool %s, and one run takes %d: share them among several policies", len(names), pool.Name, zfs.MostAtOnce))
+			"it selects %d datasets of ZPool %s, and one run takes %d: share them among several policies", len(names), pool.Name, zfs.MaxBatch))
 	}
 	slices.Sort(names)
 	return names, skipped

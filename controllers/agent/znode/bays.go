@@ -27,7 +27,7 @@ func (d namedBays) Scan(ctx context.Context) (disks.Inventory, error) {
 	}
 	var bays disks.Bays
 	if znode != nil {
-		if bays = wantedBays(znode); v1alpha1.IsPaused(znode) || bays.Check() != nil {
+		if bays = wantedBays(znode); v1alpha1.IsPaused(znode) || bays.Validate() != nil {
 			if bays, err = savedBays(d.agent.Node); err != nil {
 				return nil, err
 			}
@@ -49,7 +49,7 @@ func wantedBays(znode *v1alpha1.ZNode) disks.Bays {
 func savedBays(node *node.Node) (disks.Bays, error) {
 	saved, err := node.Bays.Get(baysKey)
 	if saved == nil {
-		return nil, host.UnlessDamaged(err)
+		return nil, host.IgnoreDamaged(err)
 	}
 	return *saved, nil
 }
@@ -57,7 +57,7 @@ func savedBays(node *node.Node) (disks.Bays, error) {
 // adoptBays saves the bays, which then stay in force during a pause or after a bad edit.
 func (p pass) adoptBays() error {
 	bays := wantedBays(p.znode)
-	if err := bays.Check(); err != nil {
+	if err := bays.Validate(); err != nil {
 		return outcome.Stall(v1alpha1.ReasonInvalidBay, "spec.bays: "+err.Error())
 	}
 	saved, err := savedBays(p.Node)

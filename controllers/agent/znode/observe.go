@@ -33,11 +33,11 @@ func (p pass) observe(ctx context.Context) error {
 		support("nvme-tcp", p.Node.NVMe.Check(ctx)),
 	}
 	status.ClaimDirectories = claimDirectories(p.Node)
-	status.Replication, status.SMARTMessage = p.Replication, support("", p.Node.SMART.Check()).Message
+	status.Replication, status.SMARTMessage = p.Replication, support("", p.Node.SMART.CheckInstalled()).Message
 	zfsErr := p.observeZFS(ctx)
 
 	// The disks are listed even without ZFS.
-	survey, err := p.Node.SurveyQuietly(ctx)
+	survey, err := p.Node.CachedSurvey(ctx)
 	if survey.Disks != nil || err == nil {
 		p.describeDisks(survey.Disks)
 	}
@@ -81,7 +81,7 @@ func (p pass) observeZFS(ctx context.Context) error {
 		next = ""
 	}
 	healthy, reason, message := healthOf(versions, next)
-	if failing := health.Complaints(p.Node.Health.Entries(), smart.Failing); len(failing) > 0 && healthy == metav1.ConditionTrue {
+	if failing := health.Warnings(p.Node.Health.Entries(), smart.Failing); len(failing) > 0 && healthy == metav1.ConditionTrue {
 		healthy, reason, message = metav1.ConditionFalse, v1alpha1.ReasonDiskFailing, strings.Join(failing, ", ")+": replace it"
 	}
 	outcome.Set(p.znode, v1alpha1.Healthy, healthy, reason, message)
@@ -122,7 +122,7 @@ func (p pass) describeDisks(inv disks.Inventory) {
 				ID: d.ID, Serial: d.Serial, WWN: d.WWN, Model: d.Model, Vendor: d.Vendor, Size: d.Size,
 				LogicalSectorSize: int32(d.LogicalSectorSize), PhysicalSectorSize: int32(d.PhysicalSectorSize),
 				Rotational: d.Rotational, Transport: d.Transport, Bay: d.Bay, Controller: d.Controller,
-				State: v1alpha1.DiskState(d.State), Reason: d.Reason, Pool: d.Pool, SMART: health.Describe(p.Node.Health.Of(d.ID)),
+				State: v1alpha1.DiskState(d.State), Reason: d.Reason, Pool: d.Pool, SMART: health.Describe(p.Node.Health.Get(d.ID)),
 			})
 		}
 	}

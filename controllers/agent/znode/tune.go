@@ -19,13 +19,13 @@ func (p pass) tune() error {
 		return outcome.Stall(v1alpha1.ReasonInvalidParameter, err.Error())
 	}
 	if v1alpha1.IsPaused(p.znode) {
-		err = p.Node.Tuning.Check(want)
+		err = p.Node.Tuning.DryRun(want)
 	} else {
 		err = p.Node.Tuning.Apply(want)
 	}
-	if errors.Is(err, tuning.ErrHeld) {
-		return outcome.Paused(tuning.ErrHeld.Error())
-	} else if _, refused := errors.AsType[*tuning.Error](err); refused {
+	if errors.Is(err, tuning.ErrWouldChange) {
+		return outcome.Paused(tuning.ErrWouldChange.Error())
+	} else if _, refused := errors.AsType[*tuning.InvalidError](err); refused {
 		return outcome.Stall(v1alpha1.ReasonInvalidParameter, strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
 	return err

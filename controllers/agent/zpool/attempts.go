@@ -49,8 +49,8 @@ func (p *pass) attemptKey(binds []string) string {
 }
 
 // attempt runs a step, unless that was done a moment ago: then it returns how that ended.
-func (p *pass) attempt(ctx context.Context, step base.Step) (ran bool, err error) {
-	key := p.attemptKey(step.Binds)
+func (p *pass) attempt(ctx context.Context, step base.PlanStep) (ran bool, err error) {
+	key := p.attemptKey(step.ApprovalKeys)
 	if last, ok := p.attempts.last(key); ok && time.Since(last.at) < attemptPause {
 		p.RecheckIn(attemptPause - time.Since(last.at))
 		return false, last.err
@@ -66,7 +66,7 @@ func (p *pass) forgetDetachesBut(steps []layout.Step) {
 	defer p.attempts.mu.Unlock()
 	maps.DeleteFunc(p.attempts.recent, func(key string, _ attempt) bool {
 		return strings.HasPrefix(key, p.attemptKey([]string{string(layout.Detach)})) &&
-			!slices.ContainsFunc(steps, func(s layout.Step) bool { return p.attemptKey(s.Binds) == key })
+			!slices.ContainsFunc(steps, func(s layout.Step) bool { return p.attemptKey(s.ApprovalKeys) == key })
 	})
 }
 

@@ -41,27 +41,27 @@ func (p *pass) create(ctx context.Context, inv disks.Inventory) error {
 	for _, more := range []zfs.Properties{rootProps.Values, rootProps.Record(), poolProps.Record()} {
 		maps.Copy(pool.RootProperties, more)
 	}
-	if pool.Key, err = keys.ForNew(ctx, p.Agent, p.obj, pool.RootProperties); err != nil {
+	if pool.Key, err = keys.ForCreate(ctx, p.Agent, p.obj, pool.RootProperties); err != nil {
 		return err
 	}
-	step := base.Step{
-		Description: "create the pool, " + chosen.Describe(), Commands: []string{pool.String()}, Binds: append([]string{"create"}, chosen.Binds()...),
+	step := base.PlanStep{
+		Description: "create the pool, " + chosen.Describe(), Commands: []string{pool.String()}, ApprovalKeys: append([]string{"create"}, chosen.ApprovalKeys()...),
 		Run: func(ctx context.Context) error {
 			return vdevs.Claim(ctx, p.Agent, p.obj, chosen.Parts(), func() error { return p.Node.ZFS.CreatePool(ctx, pool) })
 		},
 	}
-	if chosen.Unequal != "" {
+	if chosen.UnequalRedundancy != "" {
 		return p.onceApproved(ctx, step, v1alpha1.PlanCapacity{Before: "0", After: outcome.Usage("", chosen.Usable())})
 	}
-	p.Review(&p.obj.Status.Plan, nil)
+	p.UpdatePlan(&p.obj.Status.Plan, nil)
 	// Not in a plan, whose commands must not change with the time.
 	maps.Copy(pool.RootProperties, p.scheduleMarks())
 	return step.Run(ctx)
 }
 
 // onceApproved runs the one step that a pool needs before it is there at all.
-func (p *pass) onceApproved(ctx context.Context, step base.Step, capacity v1alpha1.PlanCapacity) error {
-	cleared := p.Review(&p.obj.Status.Plan, []base.Step{step})
+func (p *pass) onceApproved(ctx context.Context, step base.PlanStep, capacity v1alpha1.PlanCapacity) error {
+	cleared := p.UpdatePlan(&p.obj.Status.Plan, []base.PlanStep{step})
 	if p.obj.Status.Plan.Capacity = capacity; len(cleared) == 0 {
 		return p.PlanProblem(p.obj.Status.Plan, resource)
 	}
@@ -73,7 +73,7 @@ func (p *pass) choose(ctx context.Context, inv disks.Inventory) (layout.Layout, 
 	if err != nil {
 		return layout.Layout{}, err
 	}
-	if err := p.yieldName(ctx); err != nil {
+	if err := p.checkNameConflicts(ctx); err != nil {
 		return layout.Layout{}, err
 	}
 	if err := vdevs.Prepare(ctx, p.Agent, p.obj, inv); err != nil {
@@ -81,14 +81,14 @@ func (p *pass) choose(ctx context.Context, inv disks.Inventory) (layout.Layout, 
 	}
 	chosen, err := layout.Choose(p.obj.Name, groups, inv)
 	if err != nil {
-		p.Review(&p.obj.Status.Plan, nil)
+		p.UpdatePlan(&p.obj.Status.Plan, nil)
 		return chosen, outcome.Stall(v1alpha1.ReasonDisksUnavailable, err.Error()).After(base.HostRecheck)
 	}
 	return chosen, nil
 }
 
-// yieldName leaves to the node's other ZPools a name that they wanted first.
-func (p *pass) yieldName(ctx context.Context) error {
+// checkNameConflicts leaves to the node's other ZPools a name that they wanted first.
+func (p *pass) checkNameConflicts(ctx context.Context) error {
 	var pools v1alpha1.ZPoolList
 	if err := p.Client.List(ctx, &pools); err != nil {
 		return err

@@ -18,10 +18,10 @@ func (p *pass) checkEncrypted(root *zfs.Dataset) error {
 	return keys.CheckRoot(p.obj, root)
 }
 
-// keepKey unlocks the pool, rotates its key, and returns what needs approval. A pool that stays locked is not Ready,
+// reconcileKey unlocks the pool, rotates its key, and returns what needs approval. A pool that stays locked is not Ready,
 // so that nothing is placed or served on it. Its disks are looked after all the same.
-func (p *pass) keepKey(ctx context.Context, root *zfs.Dataset) ([]base.Step, error) {
-	steps, err := keys.Keep(ctx, p.Pass, p.obj, root)
+func (p *pass) reconcileKey(ctx context.Context, root *zfs.Dataset) ([]base.PlanStep, error) {
+	steps, err := keys.Reconcile(ctx, p.Pass, p.obj, root)
 	if p.obj.Status.Encryption.Key == v1alpha1.KeyLocked {
 		p.Usable = false
 		err = cmp.Or(err, zfs.ErrChanging)
@@ -30,7 +30,7 @@ func (p *pass) keepKey(ctx context.Context, root *zfs.Dataset) ([]base.Step, err
 }
 
 // unlessRekeying drops the warning that asks for an approval once that is given, so that the status tells how the step fares.
-func (p *pass) unlessRekeying(steps []base.Step, keyErr error) error {
+func (p *pass) unlessRekeying(steps []base.PlanStep, keyErr error) error {
 	if plan := p.obj.Status.Plan; len(steps) > 0 && plan != nil && plan.ID == "" {
 		return nil
 	}

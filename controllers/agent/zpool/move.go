@@ -64,7 +64,7 @@ func (r *reconciler) forgetIfMoved(ctx context.Context, name string) error {
 		return err
 	}
 	record, err := r.Node.PoolRecords.Get(name)
-	if host.UnlessDamaged(err) != nil {
+	if host.IgnoreDamaged(err) != nil {
 		return err
 	}
 	if record != nil && record.GUID != "" && errors.Is(r.Node.ZFS.Check(record.Name), zfs.ErrNotImported) {

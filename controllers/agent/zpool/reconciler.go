@@ -128,29 +128,29 @@ func (p *pass) sync(ctx context.Context) error {
 	p.describe(pool, root, inv)
 	p.describeScan(pool)
 	orphanErr := p.countOrphans(ctx)
-	keySteps, keyErr := p.keepKey(ctx, root)
+	keySteps, keyErr := p.reconcileKey(ctx, root)
 	damageErr := p.describeDamage(ctx, pool)
 
 	// Each part goes on without the others, so that a bad edit does not stop the upkeep.
 	w, surveyErr := (*work)(nil), invErr
 	if invErr == nil {
-		w, surveyErr = p.survey(ctx, pool, root, inv)
+		w, surveyErr = p.diffVdevs(ctx, pool, root, inv)
 	}
 	if v1alpha1.IsPaused(p.obj) {
 		return outcome.First(ctx, keyErr, p.onlyReport(ctx, w, root, surveyErr), damageErr)
 	}
 	// A full system disk must not keep a spare from coming in. The trash does depend on the record.
-	recordErr := p.remember(pool)
+	recordErr := p.saveHostRecord(pool)
 	workErr := surveyErr
 	if surveyErr == nil {
-		workErr = p.act(ctx, w, p.plan(w, root, keySteps))
+		workErr = p.runNextStep(ctx, w, p.plan(w, root, keySteps))
 	}
 	if recordErr == nil {
 		recordErr = p.expireTrash(ctx)
 	}
 	propertiesErr := p.applyProperties(ctx, pool, root)
 	mountErr := p.mountRoot(ctx)
-	scheduleErr := p.keepSchedules(ctx, pool, root)
+	scheduleErr := p.runSchedules(ctx, pool, root)
 	return outcome.First(ctx, p.unlessRekeying(keySteps, keyErr), workErr, propertiesErr, mountErr, recordErr, scheduleErr,
 		damageErr, orphanErr, p.PlanProblem(p.obj.Status.Plan, resource))
 }
@@ -167,7 +167,7 @@ func (p *pass) onlyReport(ctx context.Context, w *work, root *zfs.Dataset, surve
 // finalize leaves the pool as it is, and only stops importing it. When the CRD goes the record stays,
 // so that after a new install a pool whose disks are away is not created again.
 func (p *pass) finalize(ctx context.Context) error {
-	if err := keys.Outlive(ctx, p.Agent, p.obj); err != nil {
+	if err := keys.RetainSecret(ctx, p.Agent, p.obj); err != nil {
 		return err
 	}
 	if terminating, err := p.CRDTerminating(ctx, "zpools"); terminating || err != nil {
@@ -177,7 +177,7 @@ func (p *pass) finalize(ctx context.Context) error {
 }
 
 func (p *pass) prepare(ctx context.Context) error {
-	if err := p.Hold(ctx, p.obj); err != nil {
+	if err := p.AddFinalizer(ctx, p.obj); err != nil {
 		return err
 	}
 	var err error
@@ -200,7 +200,7 @@ func (p *pass) find(ctx context.Context) (*zfs.Pool, *zfs.Dataset, error) {
 		return nil, nil, err
 	}
 	if errors.Is(p.Pool.Check(), zfs.ErrNotImported) {
-		if err := p.bringUp(ctx); err != nil {
+		if err := p.importOrCreate(ctx); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -29,7 +29,7 @@ func (p *pass) describeScan(pool *zfs.Pool) {
 	}
 	if scan.Active() {
 		status.Progress = shown
-		p.Follow(scan, &status.Progress)
+		p.TrackScan(scan, &status.Progress)
 	}
 }
 

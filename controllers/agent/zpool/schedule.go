@@ -14,8 +14,8 @@ import (
 
 const defaultScrubSchedule = "0 2 1 * *"
 
-// chore is work that a pool does on a schedule.
-type chore struct {
+// scheduledJob is work that a pool does on a schedule.
+type scheduledJob struct {
 	field, mark, fallback string
 	spec                  *v1alpha1.Schedule
 	status                *v1alpha1.ScheduleStatus
@@ -23,17 +23,17 @@ type chore struct {
 	start func(ctx context.Context, pool *zfs.Pool, due time.Time) (waitingFor string, err error)
 }
 
-func (p *pass) chores() []chore {
+func (p *pass) scheduledJobs() []scheduledJob {
 	spec, status := &p.obj.Spec, &p.obj.Status
-	return []chore{
+	return []scheduledJob{
 		{"scrub", zfs.MarkScrub, defaultScrubSchedule, spec.Scrub, &status.Scrub, p.startScrub},
 		{"trim", zfs.MarkTrim, "off", spec.Trim, &status.Trim, p.startTrim},
 	}
 }
 
-func (p *pass) keepSchedules(ctx context.Context, pool *zfs.Pool, root *zfs.Dataset) (err error) {
-	for _, c := range p.chores() {
-		err = outcome.First(ctx, err, p.keep(ctx, pool, root, c))
+func (p *pass) runSchedules(ctx context.Context, pool *zfs.Pool, root *zfs.Dataset) (err error) {
+	for _, c := range p.scheduledJobs() {
+		err = outcome.First(ctx, err, p.runIfDue(ctx, pool, root, c))
 	}
 	return err
 }
@@ -41,7 +41,7 @@ func (p *pass) keepSchedules(ctx context.Context, pool *zfs.Pool, root *zfs.Data
 // scheduleMarks spare a new pool a transaction on all its disks. A bad schedule is reported once the pool is there.
 func (p *pass) scheduleMarks() zfs.Properties {
 	marks := zfs.Properties{}
-	for _, c := range p.chores() {
+	for _, c := range p.scheduledJobs() {
 		if s, _ := c.schedule(); s != nil {
 			marks[c.mark] = lastRun(time.Now(), s)
 		}
@@ -53,7 +53,7 @@ func lastRun(at time.Time, s *schedule.Schedule) string {
 	return at.UTC().Format(time.RFC3339) + " " + s.Text
 }
 
-func (c chore) schedule() (s *schedule.Schedule, err error) {
+func (c scheduledJob) schedule() (s *schedule.Schedule, err error) {
 	text := c.fallback
 	if c.spec != nil {
 		text, err = c.spec.Schedule.Text()
@@ -67,8 +67,8 @@ func (c chore) schedule() (s *schedule.Schedule, err error) {
 	return s, nil
 }
 
-// keep starts the chore if it is due. Its mark holds the time of the last run and the schedule that it was for.
-func (p *pass) keep(ctx context.Context, pool *zfs.Pool, root *zfs.Dataset, c chore) error {
+// runIfDue starts the chore if it is due. Its mark holds the time of the last run and the schedule that it was for.
+func (p *pass) runIfDue(ctx context.Context, pool *zfs.Pool, root *zfs.Dataset, c scheduledJob) error {
 	*c.status = v1alpha1.ScheduleStatus{}
 	s, err := c.schedule()
 	if err != nil {
@@ -109,7 +109,7 @@ func (p *pass) dropMark(ctx context.Context, root *zfs.Dataset, mark string) err
 }
 
 func (p *pass) startScrub(ctx context.Context, pool *zfs.Pool, due time.Time) (string, error) {
-	switch scrub, other := pool.Scans.Of(zfs.Scrub), pool.Scans.Obstacle(); {
+	switch scrub, other := pool.Scans.Of(zfs.Scrub), pool.Scans.Blocking(); {
 	case scrub.Active() && scrub.State == zfs.ScanPaused:
 		return "the paused scrub, which a ZTask with the action Scrub resumes", nil
 	case scrub.Active(), scrub != nil && scrub.State == zfs.ScanFinished && !scrub.Ended.Before(due):
@@ -126,7 +126,7 @@ func (p *pass) startTrim(ctx context.Context, pool *zfs.Pool, due time.Time) (st
 	if served, _ := p.trims.Load(p.obj.UID); served == due.Unix() {
 		return "", nil
 	}
-	if other := pool.Scans.Obstacle(); other != nil {
+	if other := pool.Scans.Blocking(); other != nil {
 		return "the end of the " + strings.ToLower(string(other.Kind)), nil
 	}
 	trims, err := p.Node.ZFS.ReadTrims(ctx, p.name)

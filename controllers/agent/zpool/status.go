@@ -32,17 +32,17 @@ func (p *pass) describe(pool *zfs.Pool, root *zfs.Dataset, inv disks.Inventory) 
 	}
 	status.Vdevs = vdevs.Describe(pool.Vdevs, inv, status.Vdevs)
 	healthy, reason, message := healthOf(pool.Status, status.Vdevs)
-	if failing := p.complaints(smart.Failing); len(failing) > 0 && (healthy == metav1.ConditionTrue || reason == v1alpha1.ReasonDiskErrors) {
+	if failing := p.smartWarnings(smart.Failing); len(failing) > 0 && (healthy == metav1.ConditionTrue || reason == v1alpha1.ReasonDiskErrors) {
 		healthy, reason = metav1.ConditionFalse, v1alpha1.ReasonDiskFailing
 		message = strings.Join(failing, ", ") + ": replace it while it still works, with `kubectl zfs replace`"
 	}
 	outcome.Set(p.obj, v1alpha1.Healthy, healthy, reason, message)
 }
 
-// complaints tells of the members that have one of these verdicts from SMART.
-func (p *pass) complaints(verdicts ...smart.Verdict) []string {
+// smartWarnings tells of the members that have one of these verdicts from SMART.
+func (p *pass) smartWarnings(verdicts ...smart.Verdict) []string {
 	members := v1alpha1.Members(p.obj.Status.Vdevs)
-	return health.Complaints(slices.DeleteFunc(p.Node.Health.Entries(), func(e smart.Entry) bool {
+	return health.Warnings(slices.DeleteFunc(p.Node.Health.Entries(), func(e smart.Entry) bool {
 		return !slices.ContainsFunc(members, func(m v1alpha1.MemberStatus) bool { return m.ID == e.Disk.ID })
 	}), verdicts...)
 }

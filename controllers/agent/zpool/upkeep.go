@@ -22,8 +22,8 @@ const (
 	maxWarnings   = 32
 )
 
-// remember saves what the boot unit needs, and how long the clock can be trusted.
-func (p *pass) remember(pool *zfs.Pool) error {
+// saveHostRecord saves what the boot unit needs, and how long the clock can be trusted.
+func (p *pass) saveHostRecord(pool *zfs.Pool) error {
 	now, err := trash.ReadClock()
 	if err != nil {
 		return err

@@ -25,8 +25,8 @@ type work struct {
 	problem error
 }
 
-// survey works out the steps, and puts the groups and warnings into the status. It changes nothing.
-func (p *pass) survey(ctx context.Context, read *zfs.Pool, root *zfs.Dataset, inv disks.Inventory) (*work, error) {
+// diffVdevs works out the steps, and puts the groups and warnings into the status. It changes nothing.
+func (p *pass) diffVdevs(ctx context.Context, read *zfs.Pool, root *zfs.Dataset, inv disks.Inventory) (*work, error) {
 	pool, err := vdevs.Of(ctx, p.Agent, p.obj, read, root, inv)
 	if err != nil {
 		return nil, err
@@ -44,14 +44,14 @@ func (p *pass) survey(ctx context.Context, read *zfs.Pool, root *zfs.Dataset, in
 	for i := range status.Vdevs {
 		status.Vdevs[i].Group = diff.Record.Groups[status.Vdevs[i].GUID]
 	}
-	warnings := slices.Concat(pool.Warnings(int(status.Capacity.Percent)), diff.Warnings, repairs.Warnings, p.complaints(smart.Failing, smart.Worn))
+	warnings := slices.Concat(pool.Warnings(int(status.Capacity.Percent)), diff.Warnings, repairs.Warnings, p.smartWarnings(smart.Failing, smart.Worn))
 	status.Warnings = warnings[:min(len(warnings), maxWarnings)]
 	return &work{pool: pool, steps: slices.Concat(repairs.Steps, diff.Steps, repairs.Spares), record: diff.Record, problem: problem}, nil
 }
 
 // plan lists in the status what needs approval, with the steps of other origin, and returns all that may run now.
-func (p *pass) plan(w *work, root *zfs.Dataset, others []base.Step) (due []base.Step) {
-	var gated []base.Step
+func (p *pass) plan(w *work, root *zfs.Dataset, others []base.PlanStep) (due []base.PlanStep) {
+	var gated []base.PlanStep
 	var gain int64
 	p.forgetDetachesBut(w.steps)
 	for _, step := range w.steps {
@@ -59,11 +59,11 @@ func (p *pass) plan(w *work, root *zfs.Dataset, others []base.Step) (due []base.
 			gated, gain = append(gated, w.pool.Runnable(step)), gain+step.Gain
 		} else if step.WaitingFor != "" {
 			p.RecheckIn(progressRecheck)
-		} else if step.Action != layout.Detach || p.hasLasted(step.Binds) {
+		} else if step.Action != layout.Detach || p.hasLasted(step.ApprovalKeys) {
 			due = append(due, w.pool.Runnable(step))
 		}
 	}
-	due = append(due, p.Review(&p.obj.Status.Plan, append(gated, others...))...)
+	due = append(due, p.UpdatePlan(&p.obj.Status.Plan, append(gated, others...))...)
 	if plan := p.obj.Status.Plan; plan != nil {
 		usable := root.Used + root.Available
 		plan.Capacity = v1alpha1.PlanCapacity{
@@ -76,21 +76,21 @@ func (p *pass) plan(w *work, root *zfs.Dataset, others []base.Step) (due []base.
 	return due
 }
 
-// act saves the record and runs one step: the first that works. The next pass sees what that has changed.
-func (p *pass) act(ctx context.Context, w *work, due []base.Step) error {
-	if err := p.saveRecord(ctx, w.record); err != nil {
+// runNextStep saves the record and runs one step: the first that works. The next pass sees what that has changed.
+func (p *pass) runNextStep(ctx context.Context, w *work, due []base.PlanStep) error {
+	if err := p.saveLayoutMarks(ctx, w.record); err != nil {
 		// A full pool must still get its spare.
 		w.problem = cmp.Or(w.problem, err)
 	}
-	if w.pool.Unnoticed() {
-		due = slices.Insert(due, 0, base.Step{Binds: []string{"reopen"}, Run: func(ctx context.Context) error {
+	if w.pool.HasUnnoticedRemoval() {
+		due = slices.Insert(due, 0, base.PlanStep{ApprovalKeys: []string{"reopen"}, Run: func(ctx context.Context) error {
 			return p.Pool.ChangeVdevs(ctx, zfs.Vdevs(p.name).Reopen())
 		}})
 	}
 	var failure error
 	for _, step := range due {
 		ran, err := p.attempt(ctx, step)
-		if ran && (err == nil || p.overtaken(ctx, w.pool)) {
+		if ran && (err == nil || p.membersChanged(ctx, w.pool)) {
 			p.RecheckIn(faultDelay)
 			break
 		}
@@ -99,13 +99,13 @@ func (p *pass) act(ctx context.Context, w *work, due []base.Step) error {
 	return cmp.Or(failure, w.problem)
 }
 
-// overtaken reports whether the pool's members are no longer those that were read, as when ZED was quicker with a spare.
-func (p *pass) overtaken(ctx context.Context, was *vdevs.Pool) bool {
+// membersChanged reports whether the pool's members are no longer those that were read, as when ZED was quicker with a spare.
+func (p *pass) membersChanged(ctx context.Context, was *vdevs.Pool) bool {
 	now, err := vdevs.Read(ctx, p.Agent, p.obj)
 	return err == nil && !slices.Equal(was.MemberGUIDs(), now.MemberGUIDs())
 }
 
-func (p *pass) saveRecord(ctx context.Context, record layout.Record) error {
+func (p *pass) saveLayoutMarks(ctx context.Context, record layout.Record) error {
 	root, err := p.Pool.Get(ctx, p.name)
 	if err != nil {
 		return err

@@ -71,7 +71,7 @@ func (p *pass) awaitDisks(ctx context.Context) error {
 			}
 		}
 		if len(gone) == len(vdev.Disks) && vdev.Role != "cache" && vdev.Role != "spare" && vdev.Role != "log" {
-			return outcome.Stall(v1alpha1.ReasonPoolSuspended, "reconnect these disks, and this goes on: "+some(gone)).After(base.HostRecheck)
+			return outcome.Stall(v1alpha1.ReasonPoolSuspended, "reconnect these disks, and this goes on: "+abridge(gone)).After(base.HostRecheck)
 		}
 	}
 	return nil

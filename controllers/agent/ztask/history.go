@@ -62,8 +62,8 @@ func (p *pass) checkNotRunBefore(ctx context.Context) error {
 	return nil
 }
 
-// remember lists the named task on its pool, if it has ended.
-func (r *reconciler) remember(ctx context.Context, name string) error {
+// recordInHistory lists the named task on its pool, if it has ended.
+func (r *reconciler) recordInHistory(ctx context.Context, name string) error {
 	task, err := base.Lookup[v1alpha1.ZTask](ctx, r.Client, name)
 	if task == nil || !task.Finished() || !isRemembered(task) {
 		return err

@@ -11,7 +11,7 @@ import (
 
 // inspect is never saved as Running, since it does no harm to read twice.
 func (p *pass) inspect(ctx context.Context) (string, error) {
-	if err := p.findPlace(ctx); err != nil {
+	if err := p.findPoolOrNode(ctx); err != nil {
 		return "", err
 	}
 	found, err := inspection.Server{Agent: p.Agent, ZPool: p.zpool}.Answer(ctx, *cmp.Or(p.obj.Spec.Inspect, &v1alpha1.Query{}))

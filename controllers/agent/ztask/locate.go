@@ -18,19 +18,19 @@ const defaultLocateTime = 10 * time.Minute
 
 // locate only switches the LED on. It goes off when no running task wants it, which package diskhealth sees to.
 func (p *pass) locate(ctx context.Context) (string, error) {
-	if err := p.findPlace(ctx); err != nil {
+	if err := p.findPoolOrNode(ctx); err != nil {
 		return "", err
 	}
 	inv, err := p.Node.Disks.Scan(ctx)
 	if err != nil {
 		return "", err
 	}
-	disk, err := p.sought(inv, cmp.Or(p.status.Checkpoint.Target, p.obj.Spec.Disk))
+	disk, err := p.diskToLocate(inv, cmp.Or(p.status.Checkpoint.Target, p.obj.Spec.Disk))
 	if err != nil {
 		return "", err
 	}
 	p.status.Checkpoint.Target = disk.ID
-	if err := errors.Join(p.begin(), p.Node.Lights.Remember(inv)); err != nil {
+	if err := errors.Join(p.begin(), p.Node.Lights.RecordSlots(inv)); err != nil {
 		return "", err
 	}
 	label := v1alpha1.DiskLabel(cmp.Or(disk.Serial, disk.ID), disk.Bay) + " of node " + p.NodeName
@@ -38,8 +38,8 @@ func (p *pass) locate(ctx context.Context) (string, error) {
 	if p.obj.Spec.Duration != nil {
 		end = p.status.StartTime.Add(p.obj.Spec.Duration.Duration)
 	}
-	switch err := p.Node.Lights.Add(disks.Locate, disk.ID); {
-	case errors.Is(err, disks.ErrNoLight):
+	switch err := p.Node.Lights.TurnOn(disks.Locate, disk.ID); {
+	case errors.Is(err, disks.ErrNoLED):
 		return fmt.Sprintf("look for %s, by the serial on its label: %v", label, err), nil
 	case err != nil:
 		return "", fail(v1alpha1.ReasonFailed, "cannot switch on the LED of %s: %v", label, err)
@@ -49,8 +49,8 @@ func (p *pass) locate(ctx context.Context) (string, error) {
 	return "the LED of " + label + " was on", nil
 }
 
-// sought goes by the pool's status, which has the members that are gone too, and needs no command.
-func (p *pass) sought(inv disks.Inventory, name string) (v1alpha1.MemberStatus, error) {
+// diskToLocate goes by the pool's status, which has the members that are gone too, and needs no command.
+func (p *pass) diskToLocate(inv disks.Inventory, name string) (v1alpha1.MemberStatus, error) {
 	if p.zpool != nil {
 		members := v1alpha1.Members(p.zpool.Status.Vdevs)
 		if i := slices.IndexFunc(members, func(m v1alpha1.MemberStatus) bool {
@@ -69,8 +69,8 @@ func (p *pass) sought(inv disks.Inventory, name string) (v1alpha1.MemberStatus, 
 	return v1alpha1.MemberStatus{ID: disk.ID, Serial: disk.Serial, Bay: disk.Bay}, nil
 }
 
-// findPlace is findPool for an action that takes a pool or a node and changes neither, so that no state of theirs matters.
-func (p *pass) findPlace(ctx context.Context) (err error) {
+// findPoolOrNode is findPool for an action that takes a pool or a node and changes neither, so that no state of theirs matters.
+func (p *pass) findPoolOrNode(ctx context.Context) (err error) {
 	node := p.obj.Spec.NodeName
 	if node == "" {
 		if p.zpool, err = base.Lookup[v1alpha1.ZPool](ctx, p.Client, p.obj.Spec.Pool); p.zpool == nil {

@@ -49,11 +49,11 @@ func (p *pass) findMember(ctx context.Context, pool *zfs.Pool) (member, error) {
 	}
 	if guid := p.status.Checkpoint.Target; p.started() {
 		if slices.Contains(m.pool.MemberGUIDs(), guid) {
-			m.leaf, err = m.pool.Member(guid)
+			m.leaf, err = m.pool.FindMember(guid)
 		}
 		return m, err
 	}
-	if m.leaf, err = m.pool.Member(p.obj.Spec.Disk); err != nil {
+	if m.leaf, err = m.pool.FindMember(p.obj.Spec.Disk); err != nil {
 		return m, refuse("%v", err)
 	}
 	p.status.Checkpoint.Target = m.leaf.GUID
@@ -116,7 +116,7 @@ func (p *pass) online(ctx context.Context, m member) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if leaf, _ := after.Member(m.leaf.GUID); leaf != nil && leaf.State != layout.Online {
+	if leaf, _ := after.FindMember(m.leaf.GUID); leaf != nil && leaf.State != layout.Online {
 		return "", fail(v1alpha1.ReasonDegraded, "%s is still %s: use the action Clear, or replace it", leaf.Label(), leaf.State)
 	}
 	return result, nil
@@ -191,7 +191,7 @@ func (p *pass) followReplacement(m member, successor *layout.Leaf) error {
 		return outcome.Stall(v1alpha1.ReasonDegraded, "the new disk "+successor.Label()+" is "+string(successor.State)+": see the ZPool").After(base.HostRecheck)
 	}
 	if scan := m.scans.Of(zfs.Resilver, zfs.Rebuild); scan.Active() {
-		p.Follow(scan, &p.status.Progress)
+		p.TrackScan(scan, &p.status.Progress)
 	}
 	return running("resilvering onto " + successor.Label()).After(userRecheck)
 }
@@ -204,7 +204,7 @@ func (m member) successor(id string) *layout.Leaf {
 				continue
 			}
 			for _, leaf := range slot {
-				disk, dev := m.pool.Disks.Owning(leaf.Path)
+				disk, dev := m.pool.Disks.FindByPath(leaf.Path)
 				if leaf != m.leaf && !leaf.Spare && (leaf.DiskID == id || disk != nil && (disk.ID == id || dev.ID == id)) {
 					return leaf
 				}

@@ -17,8 +17,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/zfs/rewrite"
 )
 
-// stint is how long one pass rewrites before it saves its place, and sees whether the task is paused or deleted.
-const stint = 30 * time.Second
+// timeSlice is how long one pass rewrites before it saves its place, and sees whether the task is paused or deleted.
+const timeSlice = 30 * time.Second
 
 // rebalance takes no lock: to the pool it is one more writer of files.
 func (p *pass) rebalance(ctx context.Context) (string, error) {
@@ -76,7 +76,7 @@ func (p *pass) filesystem(ctx context.Context) (*zfs.Pool, *zfs.Dataset, error) 
 	return pool, d, err
 }
 
-func rebalancing(d *zfs.Dataset, f zfs.Footprint, physical bool) base.Step {
+func rebalancing(d *zfs.Dataset, f zfs.Footprint, physical bool) base.PlanStep {
 	cost := "No snapshot shares its blocks, so this takes no more space"
 	if f.Shared > 0 {
 		cost = fmt.Sprintf("Snapshots keep the old blocks, which costs %s of the %s available until they are deleted", size(f.Shared), size(f.Available))
@@ -87,16 +87,16 @@ func rebalancing(d *zfs.Dataset, f zfs.Footprint, physical bool) base.Step {
 	}
 	// In tenths, so that the approval outlasts ordinary writes, but not a snapshot that changes the cost.
 	tenths := (10*f.Shared + f.Referenced/2) / max(f.Referenced, 1)
-	return base.Step{
+	return base.PlanStep{
 		Description: fmt.Sprintf("Write the %s of files in %s anew, across all vdevs. %s. Cloned files stop sharing their blocks. %s",
 			size(f.Referenced), d.Name, cost, sends),
-		Commands: []string{fmt.Sprintf("%s %s/FILE...", command, d.Mountpoint)},
-		Binds:    []string{"rebalance", d.GUID, command, strconv.FormatInt(tenths, 10)},
+		Commands:     []string{fmt.Sprintf("%s %s/FILE...", command, d.Mountpoint)},
+		ApprovalKeys: []string{"rebalance", d.GUID, command, strconv.FormatInt(tenths, 10)},
 	}
 }
 
 func (p *pass) rewrite(ctx context.Context, d *zfs.Dataset, f zfs.Footprint, physical bool) (string, error) {
-	until := time.Now().Add(stint)
+	until := time.Now().Add(timeSlice)
 	walk := rewrite.Walk{
 		Top:    d.Mountpoint,
 		Enough: func() bool { return time.Now().After(until) },

@@ -58,14 +58,14 @@ var actions = map[v1alpha1.Action]action{
 
 type reconciler struct {
 	*base.Agent
-	// endings holds an ending by the task's name until it is saved, so that a failed write does not run the action again.
-	endings sync.Map
+	// completions holds an ending by the task's name until it is saved, so that a failed write does not run the action again.
+	completions sync.Map
 	// unstarted holds by the task's name the UID of one that this process has seen before it began.
 	unstarted sync.Map
 }
 
-// ending is how a task has ended.
-type ending struct {
+// completion is how a task has ended.
+type completion struct {
 	task   types.UID
 	result string
 	// findings are those of an Inspect.
@@ -103,15 +103,15 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	obj, err := r.unfinished(ctx, req.Name)
 	if obj == nil {
 		if err == nil {
-			r.endings.Delete(req.Name)
+			r.completions.Delete(req.Name)
 			r.unstarted.Delete(req.Name)
-			err = r.remember(ctx, req.Name)
+			err = r.recordInHistory(ctx, req.Name)
 		}
 		return ctrl.Result{}, err
 	}
 	p := &pass{Pass: r.Begin(obj), obj: obj, status: &obj.Status}
-	if unsaved, ok := r.endings.Load(req.Name); ok && unsaved.(ending).task == obj.UID {
-		return p.Finish(ctx, p.end(unsaved.(ending)))
+	if unsaved, ok := r.completions.Load(req.Name); ok && unsaved.(completion).task == obj.UID {
+		return p.Finish(ctx, p.end(unsaved.(completion)))
 	}
 	if !p.started() {
 		r.unstarted.Store(req.Name, obj.UID)
@@ -126,8 +126,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{RequeueAfter: base.HostRecheck}, nil
 	}
 	if problem := finalProblem(err); err == nil || problem != nil {
-		e := ending{obj.UID, result, p.findings, problem}
-		r.endings.Store(req.Name, e)
+		e := completion{obj.UID, result, p.findings, problem}
+		r.completions.Store(req.Name, e)
 		err = p.end(e)
 	}
 	return p.Finish(ctx, err)
@@ -173,7 +173,7 @@ func (p *pass) run(ctx context.Context) (string, error) {
 	return do(p, ctx)
 }
 
-func (p *pass) end(e ending) error {
+func (p *pass) end(e completion) error {
 	status := p.status
 	status.Phase, status.Result, status.CompletionTime = v1alpha1.TaskSucceeded, outcome.Brief(e.result), new(metav1.Now())
 	status.Findings, status.Plan, status.Progress, status.Checkpoint = e.findings, nil, v1alpha1.Progress{}, v1alpha1.TaskCheckpoint{}
@@ -225,8 +225,8 @@ func (p *pass) begin() error {
 func running(message string) *outcome.Problem { return outcome.Wait(v1alpha1.ReasonRunning, message) }
 
 // approved is begin for steps that go through a plan. It returns those that may run now, or what they wait for.
-func (p *pass) approved(steps ...base.Step) ([]base.Step, error) {
-	cleared := p.Review(&p.status.Plan, steps)
+func (p *pass) approved(steps ...base.PlanStep) ([]base.PlanStep, error) {
+	cleared := p.UpdatePlan(&p.status.Plan, steps)
 	if plan := p.status.Plan; len(cleared) == 0 && (plan.ID != "" || plan.Steps[0].WaitingFor != "") {
 		return nil, p.PlanProblem(plan, "ztask")
 	}
@@ -238,7 +238,7 @@ func (p *pass) approved(steps ...base.Step) ([]base.Step, error) {
 }
 
 // runApproved runs one step through a plan. It returns nil only if the step has run.
-func (p *pass) runApproved(ctx context.Context, step base.Step) error {
+func (p *pass) runApproved(ctx context.Context, step base.PlanStep) error {
 	if _, err := p.approved(step); err != nil {
 		return err
 	}

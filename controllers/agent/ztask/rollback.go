@@ -65,20 +65,20 @@ func (p *pass) rollback(ctx context.Context) (string, error) {
 }
 
 // rollingBack is bound to the later snapshots, so that one taken since the approval is not destroyed unseen.
-func rollingBack(d *zfs.Dataset, target *zfs.Snapshot, later []*zfs.Snapshot, written int64) base.Step {
-	step := base.Step{
+func rollingBack(d *zfs.Dataset, target *zfs.Snapshot, later []*zfs.Snapshot, written int64) base.PlanStep {
+	step := base.PlanStep{
 		Description: fmt.Sprintf("ROLL BACK %s to its snapshot %s of %s. All that has changed since is lost for good: %s so far",
 			d.Name, target.Short(), target.Created.UTC().Format(time.RFC3339), size(written)),
-		Commands: []string{zfs.RollbackCommand(target.Name)},
-		Binds:    []string{"rollback", d.GUID, target.GUID},
+		Commands:     []string{zfs.RollbackCommand(target.Name)},
+		ApprovalKeys: []string{"rollback", d.GUID, target.GUID},
 	}
 	var names []string
 	for _, s := range later {
-		names, step.Binds = append(names, s.Short()), append(step.Binds, s.GUID)
+		names, step.ApprovalKeys = append(names, s.Short()), append(step.ApprovalKeys, s.GUID)
 	}
 	step.Description += ". A Replication's copy that is newer counts as diverged afterwards"
 	if len(later) > 0 {
-		step.Description += fmt.Sprintf(". This also destroys %s: %s", count(len(later), "later snapshot"), some(names))
+		step.Description += fmt.Sprintf(". This also destroys %s: %s", count(len(later), "later snapshot"), abridge(names))
 	}
 	return step
 }

@@ -28,7 +28,7 @@ func (p *pass) scrub(ctx context.Context, pool *zfs.Pool) (string, error) {
 		return scan.Headline, nil
 	case scan.Active() && (issued || scan.State == zfs.ScanRunning):
 		p.status.Checkpoint.Issued = true
-		p.Follow(scan, &p.status.Progress)
+		p.TrackScan(scan, &p.status.Progress)
 		return "", running(scan.Headline)
 	case issued && ended:
 		return "", fail(v1alpha1.ReasonFailed, "%s", scan.Headline)
@@ -43,7 +43,7 @@ func (p *pass) scrub(ctx context.Context, pool *zfs.Pool) (string, error) {
 }
 
 func awaitObstacle(pool *zfs.Pool) error {
-	if other := pool.Scans.Obstacle(); other != nil {
+	if other := pool.Scans.Blocking(); other != nil {
 		return outcome.Wait(v1alpha1.ReasonBusy, "waiting for the end of the "+strings.ToLower(string(other.Kind))).After(base.HostRecheck)
 	}
 	return nil

@@ -22,7 +22,7 @@ func (p *pass) emptyTrash(ctx context.Context, pool *zfs.Pool) (string, error) {
 		return "", err
 	}
 	var (
-		steps  []base.Step
+		steps  []base.PlanStep
 		doomed []trash.Item
 	)
 	for _, item := range items {
@@ -30,10 +30,10 @@ func (p *pass) emptyTrash(ctx context.Context, pool *zfs.Pool) (string, error) {
 		if len(steps) == mostTrash || (p.started() && !p.planned(command)) {
 			continue
 		}
-		steps = append(steps, base.Step{
-			Description: fmt.Sprintf("Destroy the deleted %s (%s, %s) for good", item.Owner(), item.From, size(item.Used)),
-			Commands:    []string{command},
-			Binds:       []string{"empty trash", pool.GUID, item.GUID, item.Expires.Format(time.RFC3339)},
+		steps = append(steps, base.PlanStep{
+			Description:  fmt.Sprintf("Destroy the deleted %s (%s, %s) for good", item.Owner(), item.From, size(item.Used)),
+			Commands:     []string{command},
+			ApprovalKeys: []string{"empty trash", pool.GUID, item.GUID, item.Expires.Format(time.RFC3339)},
 			Run: func(context.Context) error {
 				doomed = append(doomed, item)
 				return nil

@@ -18,12 +18,12 @@ func (p *pass) upgrade(ctx context.Context, pool *zfs.Pool) (string, error) {
 	if len(features) == 0 {
 		return "every feature that this node's ZFS has and the pool's property compatibility allows is enabled", nil
 	}
-	err = p.runApproved(ctx, base.Step{
+	err = p.runApproved(ctx, base.PlanStep{
 		Description: fmt.Sprintf("Enable %s of pool %s for good. A ZFS that lacks one may no longer import the pool: %s",
 			count(len(features), "feature"), p.name, strings.Join(features, ", ")),
-		Commands: []string{"zpool upgrade " + p.name},
-		Binds:    append([]string{"upgrade", pool.GUID}, features...),
-		Run:      func(ctx context.Context) error { return p.Node.ZFS.Upgrade(ctx, p.name) },
+		Commands:     []string{"zpool upgrade " + p.name},
+		ApprovalKeys: append([]string{"upgrade", pool.GUID}, features...),
+		Run:          func(ctx context.Context) error { return p.Node.ZFS.Upgrade(ctx, p.name) },
 	})
 	if err != nil {
 		return "", err

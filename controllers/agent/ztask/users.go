@@ -41,7 +41,7 @@ func (p *pass) checkUnused(ctx context.Context, datasets []*zfs.Dataset, exports
 		users = append(users, fmt.Sprintf("%s is attached to node %s", volume, va.Spec.NodeName))
 	}
 	if len(users) > 0 {
-		return outcome.Stall(v1alpha1.ReasonBusy, "stop the pods that use the pool: "+some(users)).After(userRecheck)
+		return outcome.Stall(v1alpha1.ReasonBusy, "stop the pods that use the pool: "+abridge(users)).After(userRecheck)
 	}
 	sessions, err := exports.Targets().Sessions(ctx)
 	if err != nil || len(sessions) == 0 {
@@ -50,7 +50,7 @@ func (p *pass) checkUnused(ctx context.Context, datasets []*zfs.Dataset, exports
 	for _, s := range sessions {
 		users = append(users, fmt.Sprintf("%s is connected to ZVolExport %s", s.Client, s.Owner))
 	}
-	return outcome.Stall(v1alpha1.ReasonBusy, "disconnect the clients of the pool: "+some(users)).After(userRecheck)
+	return outcome.Stall(v1alpha1.ReasonBusy, "disconnect the clients of the pool: "+abridge(users)).After(userRecheck)
 }
 
 // withShareClients puts before a step's description who loses a share by it. They come and go, so no approval is bound to them.
@@ -72,5 +72,5 @@ func (p *pass) withShareClients(ctx context.Context, exports node.Exports, descr
 	case len(clients) == 0:
 		return description
 	}
-	return fmt.Sprintf("These clients are cut off, and lose what they have open: %s. %s", some(sets.List(clients)), description)
+	return fmt.Sprintf("These clients are cut off, and lose what they have open: %s. %s", abridge(sets.List(clients)), description)
 }

@@ -41,10 +41,10 @@ func (p *pass) wipe(ctx context.Context) (string, error) {
 	if err := p.checkNoPoolNeeds(ctx, disk); err != nil {
 		return "", err
 	}
-	err = p.runApproved(ctx, base.Step{
-		Description: fmt.Sprintf("WIPE %s (%s, %s), which %s. All that is on it is lost", label, disk.Model, size(dev.Size), dev.Reason),
-		Binds:       []string{"wipe", dev.Fingerprint()},
-		Run:         func(ctx context.Context) error { return p.Node.Wipe(ctx, *dev) },
+	err = p.runApproved(ctx, base.PlanStep{
+		Description:  fmt.Sprintf("WIPE %s (%s, %s), which %s. All that is on it is lost", label, disk.Model, size(dev.Size), dev.Reason),
+		ApprovalKeys: []string{"wipe", dev.Fingerprint()},
+		Run:          func(ctx context.Context) error { return p.Node.Wipe(ctx, *dev) },
 	})
 	if refused, ok := errors.AsType[*disks.RefusedError](err); ok {
 		return "", refuse("%v", refused)

@@ -16,8 +16,8 @@ func count[N int | int64](n N, thing string) string {
 
 func size(bytes int64) string { return string(outcome.Usage("", bytes)) + "B" }
 
-// some lists the first few names.
-func some(names []string) string {
+// abridge lists the first few names.
+func abridge(names []string) string {
 	const most = 10
 	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)

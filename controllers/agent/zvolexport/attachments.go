@@ -18,7 +18,7 @@ import (
 
 func split(attachments []base.Attachment) (staying, leaving []base.Attachment) {
 	for _, t := range attachments {
-		if t.Leaving() {
+		if t.Detaching() {
 			leaving = append(leaving, t)
 		} else {
 			staying = append(staying, t)
@@ -66,7 +66,7 @@ func (p *pass) attached() []string {
 // A filesystem is mounted read-only instead, which can still replay its journal.
 func (p *pass) readers() (initiators []string) {
 	for _, t := range p.attachments {
-		if t.ReadOnly && t.Block && !t.Leaving() {
+		if t.ReadOnly && t.Block && !t.Detaching() {
 			initiators = append(initiators, p.protocol.initiator(t.ID()))
 		}
 	}
@@ -75,7 +75,7 @@ func (p *pass) readers() (initiators []string) {
 
 // dropUnlisted cuts off those whom the spec no longer lists, in a pass that could not serve the target. That needs no zvol.
 func (p *pass) dropUnlisted(ctx context.Context) error {
-	if p.access != nil || p.saved == nil || p.rival != "" || v1alpha1.IsPaused(p.obj) {
+	if p.access != nil || p.saved == nil || p.conflicting != "" || v1alpha1.IsPaused(p.obj) {
 		return nil
 	}
 	unlisted := slices.DeleteFunc(slices.Clone(p.saved.initiators), func(name string) bool {
@@ -99,8 +99,8 @@ func (p *pass) refusal(t base.Attachment) error {
 	return nil
 }
 
-// answer tells the attachments what came of a pass that ended with cause, and returns that with its own failures.
-func (p *pass) answer(ctx context.Context, cause error) error {
+// updateAttachments tells the attachments what came of a pass that ended with cause, and returns that with its own failures.
+func (p *pass) updateAttachments(ctx context.Context, cause error) error {
 	if len(p.attachments) == 0 || ctx.Err() != nil || apierrors.IsConflict(cause) || errors.Is(cause, zfs.ErrChanging) {
 		return cause
 	}
@@ -109,20 +109,20 @@ func (p *pass) answer(ctx context.Context, cause error) error {
 		p.access.Static = !p.forClaim()
 		errs := []error{cause}
 		for _, t := range p.attachments {
-			if refusal := p.refusal(t); refusal != nil && !t.Leaving() {
-				errs = append(errs, p.Delay(ctx, []base.Attachment{t}, refusal))
+			if refusal := p.refusal(t); refusal != nil && !t.Detaching() {
+				errs = append(errs, p.SetAttachmentError(ctx, []base.Attachment{t}, refusal))
 			} else {
-				errs = append(errs, p.Answer(ctx, t, *p.access))
+				errs = append(errs, p.CompleteAttachment(ctx, t, *p.access))
 			}
 		}
 		return errors.Join(errs...)
 	case v1alpha1.IsPaused(p.obj) && p.hasRecord():
-		return errors.Join(cause, p.Delay(ctx, p.attachments, outcome.Paused("ZVolExport "+p.obj.Name+" is paused")))
+		return errors.Join(cause, p.SetAttachmentError(ctx, p.attachments, outcome.Paused("ZVolExport "+p.obj.Name+" is paused")))
 	}
 	staying, leaving := split(p.attachments)
-	errs := []error{cause, release(ctx, p.Agent, leaving, p.obj)}
+	errs := []error{cause, detachUnserved(ctx, p.Agent, leaving, p.obj)}
 	for _, t := range staying {
-		errs = append(errs, p.Delay(ctx, []base.Attachment{t}, p.whyNotAdmitted(t, cause)))
+		errs = append(errs, p.SetAttachmentError(ctx, []base.Attachment{t}, p.whyNotAdmitted(t, cause)))
 	}
 	return errors.Join(errs...)
 }

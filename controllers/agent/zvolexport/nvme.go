@@ -85,7 +85,7 @@ func storedPort(zvol *zfs.Dataset) (port uint16, ok bool) {
 // freePort avoids the ports of the zvols that are not served now, those in the trash too.
 func freePort(ctx context.Context, p *pass) (uint16, error) {
 	records, err := p.Node.PoolRecords.List()
-	if host.UnlessDamaged(err) != nil {
+	if host.IgnoreDamaged(err) != nil {
 		return 0, err
 	}
 	for _, record := range records {

@@ -65,7 +65,7 @@ func (s server[T]) list() (targets []target, err error) {
 	for _, one := range saved {
 		targets = append(targets, s.target(one))
 	}
-	return targets, host.UnlessDamaged(err)
+	return targets, host.IgnoreDamaged(err)
 }
 
 // target is an iSCSI target or an NVMe subsystem.

@@ -42,16 +42,16 @@ func (r reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resul
 		return ctrl.Result{}, err
 	}
 	switch {
-	case obj.DeletionTimestamp != nil && !base.IsHeld(obj):
-		return ctrl.Result{}, p.answer(ctx, nil)
+	case obj.DeletionTimestamp != nil && !base.HasFinalizer(obj):
+		return ctrl.Result{}, p.updateAttachments(ctx, nil)
 	case obj.DeletionTimestamp != nil:
-		return p.FinishDeletion(ctx, p.answer(ctx, p.finalize(ctx)))
+		return p.FinishDeletion(ctx, p.updateAttachments(ctx, p.finalize(ctx)))
 	case p.dataset == nil:
 		// The manager reports a missing Dataset.
-		return ctrl.Result{}, p.answer(ctx, errors.Join(p.dropUnlisted(ctx), p.withdrawIfDatasetDeleted(ctx)))
+		return ctrl.Result{}, p.updateAttachments(ctx, errors.Join(p.dropUnlisted(ctx), p.withdrawIfDatasetDeleted(ctx)))
 	}
 	err = p.sync(ctx)
-	return p.Finish(ctx, p.answer(ctx, outcome.First(ctx, p.dropUnlisted(ctx), err)))
+	return p.Finish(ctx, p.updateAttachments(ctx, outcome.First(ctx, p.dropUnlisted(ctx), err)))
 }
 
 type pass struct {
@@ -62,8 +62,8 @@ type pass struct {
 	// saved is the target as the pass found it, and savedErr why that could not be read.
 	saved    *target
 	savedErr error
-	// rival is the export that has the Dataset instead. It alone answers the attachments.
-	rival       string
+	// conflicting is the export that has the Dataset instead. It alone answers the attachments.
+	conflicting string
 	attachments []base.Attachment
 	// access is set once the target is in force and saved, with just these attachments.
 	access *attach.Access
@@ -74,7 +74,7 @@ func (p *pass) observe(ctx context.Context) (err error) {
 		return err
 	}
 	p.saved, p.savedErr = p.protocol.saved(p.obj.Name)
-	if p.rival, err = p.findRival(ctx); err != nil || p.rival != "" {
+	if p.conflicting, err = p.findConflict(ctx); err != nil || p.conflicting != "" {
 		return err
 	}
 	return p.readAttachments(ctx)
@@ -105,7 +105,7 @@ func (p *pass) finalize(ctx context.Context) error {
 // withdrawIfDatasetDeleted asks the API server, because a Dataset that has merely left the watch changes nothing.
 func (p *pass) withdrawIfDatasetDeleted(ctx context.Context) error {
 	dataset, err := base.Lookup[v1alpha1.Dataset](ctx, p.Live, p.obj.Spec.Dataset)
-	if err != nil || dataset != nil || v1alpha1.IsPaused(p.obj) || !base.IsHeld(p.obj) {
+	if err != nil || dataset != nil || v1alpha1.IsPaused(p.obj) || !base.HasFinalizer(p.obj) {
 		return err
 	}
 	return p.protocol.Withdraw(ctx, p.obj.Name)
@@ -115,12 +115,12 @@ func (p *pass) sync(ctx context.Context) error {
 	zvol, err := p.zvol(ctx)
 	paused := v1alpha1.IsPaused(p.obj)
 	if p.forClaim() && len(p.attached()) == 0 && (!paused || !p.hasRecord()) {
-		return p.rest(ctx, err)
+		return p.withdrawIdle(ctx, err)
 	}
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(p.Hold(ctx, p.obj), host.UnlessDamaged(p.savedErr)); err != nil {
+	if err := cmp.Or(p.AddFinalizer(ctx, p.obj), host.IgnoreDamaged(p.savedErr)); err != nil {
 		return err
 	}
 	if p.savedErr != nil && !paused {
@@ -135,8 +135,8 @@ func (p *pass) sync(ctx context.Context) error {
 	return p.describe(ctx, *p.saved)
 }
 
-// rest leaves a claim's volume without a target, which would keep its own node from mounting it.
-func (p *pass) rest(ctx context.Context, zvolErr error) error {
+// withdrawIdle leaves a claim's volume without a target, which would keep its own node from mounting it.
+func (p *pass) withdrawIdle(ctx context.Context, zvolErr error) error {
 	if errors.Is(zvolErr, zfs.ErrSuspended) {
 		return zvolErr // closing the zvol would hang
 	}
@@ -149,7 +149,7 @@ func (p *pass) rest(ctx context.Context, zvolErr error) error {
 	if len(p.attachments) == 0 {
 		p.Recheck = 0
 	}
-	return cmp.Or(zvolErr, p.checkRival())
+	return cmp.Or(zvolErr, p.checkConflict())
 }
 
 func (p *pass) serve(ctx context.Context, zvol *zfs.Dataset) error {
@@ -162,7 +162,7 @@ func (p *pass) serve(ctx context.Context, zvol *zfs.Dataset) error {
 		return err
 	}
 	if p.saved == nil {
-		if err := p.claim(ctx, zvol); err != nil {
+		if err := p.checkMayServe(ctx, zvol); err != nil {
 			return err
 		}
 	}
@@ -175,7 +175,7 @@ func (p *pass) serve(ctx context.Context, zvol *zfs.Dataset) error {
 		syncErr = p.Pool.WriteThrough(ctx, zvol)
 	}
 	if err := plan.serve(ctx); err != nil {
-		p.Usable = p.saved != nil && errors.Is(err, host.ErrFull)
+		p.Usable = p.saved != nil && errors.Is(err, host.ErrNoSpace)
 		return cmp.Or(checkWritable(want), err)
 	}
 	// Only now is the identity fixed, so that one which was refused can still be corrected.

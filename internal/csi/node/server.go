@@ -79,7 +79,7 @@ func New(nodeName, recordDir string, config *rest.Config) (*Server, error) {
 		cluster:    api,
 		mounter:    hostMounter{run},
 		devices:    block.Devices{Run: run},
-		nfsGuard:   nfsGuard{set: kernel.GuardNFS},
+		nfsGuard:   nfsGuard{set: kernel.RejectForwardedNFS},
 		initiators: newInitiators(run),
 		// The kubelet allows a call two minutes.
 		timeouts: timeouts{setUp: 110 * time.Second, tearDown: 45 * time.Second, growth: 30 * time.Second, measurement: 10 * time.Second},

@@ -40,8 +40,8 @@ type Reading struct {
 // Running is the SelfTest of a disk that is Testing.
 const Running = "running"
 
-// Worrying reports whether the disk is Worn or Failing.
-func (r Reading) Worrying() bool { return r.Verdict == Worn || r.Verdict == Failing }
+// Unhealthy reports whether the disk is Worn or Failing.
+func (r Reading) Unhealthy() bool { return r.Verdict == Worn || r.Verdict == Failing }
 
 type codedValue struct {
 	Value  int    `json:"value"`

@@ -94,7 +94,7 @@ func TestASleepingDiskIsLeftSo(t *testing.T) {
 	run := &smartctl{code: exitAsleep}
 	c := Client{Run: run, Root: t.TempDir()}
 	disk := disks.Disk{Device: disks.Device{KernelName: "sda", Path: "/dev/x"}, Vendor: "ATA", Transport: "sas"}
-	assert.ErrorIs(t, c.Start(t.Context(), disk, Long), ErrAsleep)
+	assert.ErrorIs(t, c.StartSelfTest(t.Context(), disk, Long), ErrAsleep)
 	assert.Equal(t, []string{"smartctl --json --nocheck=standby,3 --device=sat --test=long /dev/x"}, run.ran)
 
 	power := filepath.Join(c.Root, "sys/block/sda/device/power")

@@ -42,17 +42,17 @@ type Client struct {
 	LookPath func(program string) (string, error)
 }
 
-// Check returns nil if the host has smartctl, or else what to install.
-func (c Client) Check() error {
+// CheckInstalled returns nil if the host has smartctl, or else what to install.
+func (c Client) CheckInstalled() error {
 	if _, err := c.LookPath("smartctl"); err != nil {
 		return errors.New("the node has no smartctl: install the package smartmontools")
 	}
 	return nil
 }
 
-// Applies reports whether a disk may have SMART, which loop and virtio-blk devices do not. A disk on a virtual SCSI
+// Supports reports whether a disk may have SMART, which loop and virtio-blk devices do not. A disk on a virtual SCSI
 // controller may be a real one, passed through.
-func Applies(disk disks.Disk) bool { return !disk.Loop && !strings.HasPrefix(disk.KernelName, "vd") }
+func Supports(disk disks.Disk) bool { return !disk.Loop && !strings.HasPrefix(disk.KernelName, "vd") }
 
 // Read asks a disk about its health.
 func (c Client) Read(ctx context.Context, disk disks.Disk) (Reading, error) {
@@ -64,8 +64,8 @@ func (c Client) Read(ctx context.Context, disk disks.Disk) (Reading, error) {
 	return r.reading(), err
 }
 
-// Start has a disk begin a self-test, which it runs by itself between other work.
-func (c Client) Start(ctx context.Context, disk disks.Disk, test Test) error {
+// StartSelfTest has a disk begin a self-test, which it runs by itself between other work.
+func (c Client) StartSelfTest(ctx context.Context, disk disks.Disk, test Test) error {
 	r, code, err := c.smartctl(ctx, disk, host.Command{Args: []string{"--test=" + string(test)}, Changes: true})
 	if err == nil && code&exitFailed != 0 {
 		return fmt.Errorf("disk %s does not start its %s self-test: exit code %d %s", disk.Name, test, code, r.message())

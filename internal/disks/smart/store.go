@@ -24,15 +24,15 @@ type Entry struct {
 
 const storeKey = "smart"
 
-// Book keeps the last readings, so that looking them up touches no disk. Its zero value is ready for use, but for Save.
-type Book struct {
+// Store keeps the last readings, so that looking them up touches no disk. Its zero value is ready for use, but for Save.
+type Store struct {
 	file    host.Store[map[string]Entry]
 	mu      sync.Mutex
 	entries []Entry
 }
 
-// Open loads what was saved in dir, so that a restart neither hides a failing disk nor repeats a self-test.
-func (s *Book) Open(dir string) {
+// Load loads what was saved in dir, so that a restart neither hides a failing disk nor repeats a self-test.
+func (s *Store) Load(dir string) {
 	s.file.Dir = dir
 	// Without a record that can be read, the disks are asked again.
 	if saved, _ := s.file.Get(storeKey); saved != nil {
@@ -45,7 +45,7 @@ func (s *Book) Open(dir string) {
 }
 
 // Save keeps the readings for the next process.
-func (s *Book) Save() error {
+func (s *Store) Save() error {
 	saved := map[string]Entry{}
 	for _, e := range s.Entries() {
 		saved[e.Disk.ID] = e
@@ -54,14 +54,14 @@ func (s *Book) Save() error {
 }
 
 // Entries returns an entry for each of the node's disks.
-func (s *Book) Entries() []Entry {
+func (s *Store) Entries() []Entry {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.entries)
 }
 
-// Of returns the entry of the disk with this id, which is zero if there is none.
-func (s *Book) Of(id string) Entry {
+// Get returns the entry of the disk with this id, which is zero if there is none.
+func (s *Store) Get(id string) Entry {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if i := s.index(id); i >= 0 {
@@ -70,8 +70,8 @@ func (s *Book) Of(id string) Entry {
 	return Entry{}
 }
 
-// List sets the node's disks. One that stays keeps its reading.
-func (s *Book) List(inv disks.Inventory) {
+// SetDisks sets the node's disks. One that stays keeps its reading.
+func (s *Store) SetDisks(inv disks.Inventory) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	entries := make([]Entry, len(inv))
@@ -85,7 +85,7 @@ func (s *Book) List(inv disks.Inventory) {
 }
 
 // Put replaces the entry of a disk that is still listed.
-func (s *Book) Put(e Entry) {
+func (s *Store) Put(e Entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if i := s.index(e.Disk.ID); i >= 0 {
@@ -93,6 +93,6 @@ func (s *Book) Put(e Entry) {
 	}
 }
 
-func (s *Book) index(id string) int {
+func (s *Store) index(id string) int {
 	return slices.IndexFunc(s.entries, func(e Entry) bool { return e.Disk.ID == id })
 }

@@ -17,8 +17,8 @@ const (
 	firstUnprivilegedPort = 1024
 )
 
-// ConfineNFS refuses new connections to this host's NFS server on all but these addresses. With none it refuses nothing.
-func ConfineNFS(addresses []netip.Addr) error {
+// RestrictNFSAddresses refuses new connections to this host's NFS server on all but these addresses. With none it refuses nothing.
+func RestrictNFSAddresses(addresses []netip.Addr) error {
 	var rules [][]expr.Any
 	for _, address := range addresses {
 		rules = append(rules, append(matchDestination(address), &expr.Verdict{Kind: expr.VerdictAccept}))
@@ -29,9 +29,9 @@ func ConfineNFS(addresses []netip.Addr) error {
 	return replaceTable("zfs-operator-server", nftables.ChainHookInput, rules)
 }
 
-// GuardNFS keeps what this host forwards, as it does its pods' traffic, from reaching these NFS servers from a
+// RejectForwardedNFS keeps what this host forwards, as it does its pods' traffic, from reaching these NFS servers from a
 // privileged port. With the host's address, that is all that a server asks before it gives out the host's volumes.
-func GuardNFS(servers []netip.Addr) error {
+func RejectForwardedNFS(servers []netip.Addr) error {
 	privileged := []expr.Any{
 		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseTransportHeader, Offset: 0, Len: 2},
 		&expr.Cmp{Op: expr.CmpOpLt, Register: 1, Data: binary.BigEndian.AppendUint16(nil, firstUnprivilegedPort)},

@@ -24,7 +24,7 @@ const (
 func IsUnfinishedCopy(name string) bool { return strings.HasPrefix(path.Base(name), copyPrefix) }
 
 // CopyTo hides a dataset that is no longer served, and copies it with its snapshots and own properties to a name in
-// the same pool, where it gets the parent's key. The caller goes on with Revive. It can be repeated after a crash.
+// the same pool, where it gets the parent's key. The caller goes on with Unhide. It can be repeated after a crash.
 func (p *Pool) CopyTo(ctx context.Context, original *zfs.Dataset, name string) (*zfs.Dataset, error) {
 	original, err := p.Reload(ctx, original)
 	if err != nil {
@@ -68,7 +68,7 @@ func (p *Pool) sendSnapshots(ctx context.Context, original *zfs.Dataset, to stri
 	if partial, err := p.Read(ctx, to); err != nil {
 		return err
 	} else if partial != nil {
-		if err := p.zfs.DropAnyPartial(ctx, to); err != nil {
+		if err := p.zfs.AbortAnyReceive(ctx, to); err != nil {
 			return err
 		}
 	}
@@ -112,7 +112,7 @@ func (p *Pool) ownProperties(ctx context.Context, d *zfs.Dataset) (zfs.Propertie
 	if d.Volume {
 		target = props.Volume
 	}
-	own := props.Nameable(d.Local, target, versions.Series())
+	own := props.Settable(d.Local, target, versions.Series())
 	for name, value := range d.Local {
 		if strings.HasPrefix(name, zfs.MarkPrefix) || name == "sharenfs" || name == "sharesmb" {
 			own[name] = value
@@ -124,9 +124,9 @@ func (p *Pool) ownProperties(ctx context.Context, d *zfs.Dataset) (zfs.Propertie
 	return own, err
 }
 
-// DropOriginal destroys a dataset without children, once its copy is seen to have each of its snapshots and it has
+// DestroyOriginal destroys a dataset without children, once its copy is seen to have each of its snapshots and it has
 // nothing besides. Without a copy, it destroys only a dataset that has no snapshots.
-func (p *Pool) DropOriginal(ctx context.Context, original, copied *zfs.Dataset) error {
+func (p *Pool) DestroyOriginal(ctx context.Context, original, copied *zfs.Dataset) error {
 	if copied != nil {
 		if err := p.dropCopiedSnapshots(ctx, original, copied); err != nil {
 			return err
@@ -135,7 +135,7 @@ func (p *Pool) DropOriginal(ctx context.Context, original, copied *zfs.Dataset) 
 	if err := p.destroy(ctx, original.Name); err != nil || copied == nil {
 		return err
 	}
-	return p.zfs.DropSnapshots(ctx, copied.Name, []string{copySnapshot})
+	return p.zfs.DestroySnapshots(ctx, copied.Name, []string{copySnapshot})
 }
 
 func (p *Pool) dropCopiedSnapshots(ctx context.Context, original, copied *zfs.Dataset) error {
@@ -160,5 +160,5 @@ func (p *Pool) dropCopiedSnapshots(ctx context.Context, original, copied *zfs.Da
 	for _, s := range snapshots {
 		names = append(names, s.Short())
 	}
-	return p.zfs.DropSnapshots(ctx, original.Name, names)
+	return p.zfs.DestroySnapshots(ctx, original.Name, names)
 }

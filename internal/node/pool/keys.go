@@ -69,14 +69,14 @@ func (p *Pool) RecheckLocked(ctx context.Context, root *zfs.Dataset) (_ *zfs.Dat
 // KeyFits reports whether a key is that of an encryption root. It asks ZFS only about a key that it has not seen lately.
 func (p *Pool) KeyFits(ctx context.Context, root *zfs.Dataset, key zfs.Key) (fits bool, err error) {
 	err = p.withKey(ctx, root, func(checks *keyChecks) error {
-		if _, known := checks.fits[key.Sum()]; !known {
+		if _, known := checks.fits[key.Hash()]; !known {
 			err := p.zfs.CheckKey(ctx, root, key)
 			if err != nil && !errors.Is(err, zfs.ErrWrongKey) {
 				return err
 			}
-			checks.fits[key.Sum()] = err == nil
+			checks.fits[key.Hash()] = err == nil
 		}
-		fits = checks.fits[key.Sum()]
+		fits = checks.fits[key.Hash()]
 		return nil
 	})
 	return fits, err
@@ -113,12 +113,12 @@ func (p *Pool) LoadKey(ctx context.Context, root *zfs.Dataset, key zfs.Key) (_ *
 }
 
 func (p *Pool) loadKey(ctx context.Context, root *zfs.Dataset, key zfs.Key, checks *keyChecks) (fits bool, _ error) {
-	if fits, known := checks.fits[key.Sum()]; known && !fits {
+	if fits, known := checks.fits[key.Hash()]; known && !fits {
 		return false, nil
 	}
 	switch err := p.zfs.LoadKey(ctx, root, key); {
 	case errors.Is(err, zfs.ErrWrongKey):
-		checks.fits[key.Sum()] = false
+		checks.fits[key.Hash()] = false
 		return false, nil
 	case err != nil:
 		if now, _ := p.RecheckLocked(ctx, root); !now.Locked {
@@ -128,7 +128,7 @@ func (p *Pool) loadKey(ctx context.Context, root *zfs.Dataset, key zfs.Key, chec
 		return false, err
 	}
 	checks.reset(root.KeyFormat, false)
-	checks.fits[key.Sum()] = true
+	checks.fits[key.Hash()] = true
 	return true, nil
 }
 

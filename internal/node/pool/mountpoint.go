@@ -94,15 +94,15 @@ func (ps *Pools) checkDirectory(dataset, mountpoint string, skeleton bool) error
 	if _, err := os.Lstat(mountpoint); !errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if outer := ps.ReadOnlyAround(mountpoint); outer != nil {
+	if outer := ps.EnclosingReadOnly(mountpoint); outer != nil {
 		return &mounts.Error{Dataset: dataset, Path: mountpoint, Cause: fmt.Sprintf("its directory cannot be made, since %s has %s", outer.Name, outer.Setting("readonly"))}
 	}
 	return nil
 }
 
-// ReadOnlyAround returns the mounted filesystem that a path lies in, if that is read-only.
-func (ps *Pools) ReadOnlyAround(path string) *zfs.Dataset {
-	nearest := mounts.Around(ps.FindAll(func(d *zfs.Dataset) bool { return mounts.Inside(path, d.Mountpoint) }), path)
+// EnclosingReadOnly returns the mounted filesystem that a path lies in, if that is read-only.
+func (ps *Pools) EnclosingReadOnly(path string) *zfs.Dataset {
+	nearest := mounts.Enclosing(ps.FindAll(func(d *zfs.Dataset) bool { return mounts.Inside(path, d.Mountpoint) }), path)
 	if nearest == nil || nearest.Setting("readonly").Value != "on" {
 		return nil
 	}

@@ -78,7 +78,7 @@ func (p *Pool) checkNoChildren(ctx context.Context, d *zfs.Dataset) error {
 	return err
 }
 
-// hide takes a dataset out of use until Revive. Without a retention it never expires.
+// hide takes a dataset out of use until Unhide. Without a retention it never expires.
 func (p *Pool) hide(ctx context.Context, d *zfs.Dataset, retention *time.Duration) error {
 	if d.Mounted && d.Mountpoint != "legacy" {
 		if err := p.zfs.Unmount(ctx, d.Name); err != nil {
@@ -106,15 +106,15 @@ func removeMountpoint(d *zfs.Dataset) {
 	}
 }
 
-// TakeUp gives trash, or a Replication's copy, a new owner and a new name, whose parent must exist.
-// The caller goes on with Revive. It can be repeated after a crash at any point.
-func (p *Pool) TakeUp(ctx context.Context, d *zfs.Dataset, owner zfs.Properties, name string) (*zfs.Dataset, error) {
+// Reassign gives trash, or a Replication's copy, a new owner and a new name, whose parent must exist.
+// The caller goes on with Unhide. It can be repeated after a crash at any point.
+func (p *Pool) Reassign(ctx context.Context, d *zfs.Dataset, owner zfs.Properties, name string) (*zfs.Dataset, error) {
 	unlock, err := p.lockRename(ctx, d.Name, name)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	// A copy is hidden as trash is, so that the rename mounts nothing unchecked, and Revive gives a zvol its device.
+	// A copy is hidden as trash is, so that the rename mounts nothing unchecked, and Unhide gives a zvol its device.
 	// With the owner's mark it receives nothing more.
 	marks := trash.Hidden(d)
 	maps.Copy(marks, owner)
@@ -126,15 +126,15 @@ func (p *Pool) TakeUp(ctx context.Context, d *zfs.Dataset, owner zfs.Properties,
 		return nil, err
 	}
 	if !isTrash {
-		if err := p.zfs.DropAnyPartial(ctx, d.Name); err != nil {
+		if err := p.zfs.AbortAnyReceive(ctx, d.Name); err != nil {
 			return nil, err
 		}
 	}
 	return p.rename(ctx, d.Name, name)
 }
 
-// Revive undoes what MoveToTrash did to a dataset that has its own name again, or still. For any other it does nothing.
-func (p *Pool) Revive(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+// Unhide undoes what MoveToTrash did to a dataset that has its own name again, or still. For any other it does nothing.
+func (p *Pool) Unhide(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
 	if d.Local[zfs.MarkExpires] == "" && d.Local[zfs.MarkTrashedFrom] == "" {
 		return d, nil
 	}

@@ -107,7 +107,7 @@ func (p *Pool) destroySnapshots(ctx context.Context, dataset string) (blockers [
 		return blockers, err
 	}
 	for owner, names := range byOwner {
-		for batch := range slices.Chunk(names, zfs.MostAtOnce) {
+		for batch := range slices.Chunk(names, zfs.MaxBatch) {
 			err = errors.Join(err, p.zfs.Prune(ctx, owner, batch))
 		}
 	}

@@ -72,7 +72,7 @@ func (r *rig) undelete() error {
 			return err
 		}
 	}
-	_, err = r.pool.Revive(r.t.Context(), d)
+	_, err = r.pool.Unhide(r.t.Context(), d)
 	return err
 }
 

@@ -21,15 +21,15 @@ type Settings struct {
 	Parameters map[string]string `json:"parameters,omitempty"`
 }
 
-// Error is a setting that this module cannot take.
-type Error struct{ Message string }
+// InvalidError is a setting that this module cannot take.
+type InvalidError struct{ Message string }
 
-func (e *Error) Error() string { return e.Message }
+func (e *InvalidError) Error() string { return e.Message }
 
-func invalid(format string, args ...any) error { return &Error{fmt.Sprintf(format, args...)} }
+func invalid(format string, args ...any) error { return &InvalidError{fmt.Sprintf(format, args...)} }
 
-// ErrHeld means that Apply would change something. Only a dry run returns it.
-var ErrHeld = errors.New("the ZFS module's parameters differ from the spec")
+// ErrWouldChange means that Apply would change something. Only a dry run returns it.
+var ErrWouldChange = errors.New("the ZFS module's parameters differ from the spec")
 
 // record is what the host keeps.
 type record struct {
@@ -76,8 +76,8 @@ func writeParameter(path, value string) error {
 // A bad setting is among the joined errors, and holds up no other.
 func (t *Tuner) Apply(want Settings) error { return t.run(want, false) }
 
-// Check is a dry run of Apply: it changes nothing, and fails wherever Apply would write.
-func (t *Tuner) Check(want Settings) error { return t.run(want, true) }
+// DryRun is a dry run of Apply: it changes nothing, and fails wherever Apply would write.
+func (t *Tuner) DryRun(want Settings) error { return t.run(want, true) }
 
 // Saved returns what was last applied, and whether that is anything.
 func (t *Tuner) Saved() (Settings, bool, error) {
@@ -99,7 +99,7 @@ type pass struct {
 
 func (t *Tuner) run(want Settings, dryRun bool) error {
 	saved, err := t.store.Get(recordKey)
-	if err = host.UnlessDamaged(err); err != nil || saved == nil && !want.isSet() {
+	if err = host.IgnoreDamaged(err); err != nil || saved == nil && !want.isSet() {
 		return err
 	}
 	boot, err := t.read("proc/sys/kernel/random/boot_id")
@@ -148,7 +148,7 @@ func (t *Tuner) read(path string) (string, error) {
 // change writes a parameter. It first saves the original value, so that a crash cannot lose it.
 func (p *pass) change(name, value string, was original) error {
 	if p.dryRun {
-		return ErrHeld
+		return ErrWouldChange
 	}
 	if _, known := p.Before[name]; !known {
 		p.Before[name] = was

@@ -75,7 +75,7 @@ func TestBadSettingsAreExplainedAndNotKept(t *testing.T) {
 		"/etc/modprobe.d":               parameter("zvol_threads", "8"),
 	} {
 		h := fakenode.New(t)
-		var refused *tuning.Error
+		var refused *tuning.InvalidError
 		require.ErrorAs(t, h.Start().Tuning.Apply(settings), &refused, want)
 		assert.Contains(t, refused.Message, want)
 		assert.Equal(t, [2]int64{512, 8192}, h.ARC())

@@ -59,7 +59,7 @@ func newAt(root string, run host.Runner, stateDir string) *Server {
 		foreign:   foreignFiles{root: root},
 		evicted:   map[string][]Client{},
 		addresses: host.Store[[]netip.Addr]{Dir: stateDir},
-		filter:    kernel.ConfineNFS,
+		filter:    kernel.RestrictNFSAddresses,
 	}
 }
 

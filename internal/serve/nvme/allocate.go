@@ -19,7 +19,7 @@ func (s *Server) FreePort(ctx context.Context, owner string, avoid []uint16) (ui
 	err := s.locks.Do(ctx, owner, func() error {
 		t := newTree(ctx, s.m)
 		saved, err := s.records.Get(owner)
-		if host.UnlessDamaged(err) != nil {
+		if host.IgnoreDamaged(err) != nil {
 			return err
 		}
 		if saved != nil && slices.ContainsFunc(portDirs(saved.Port), func(dir string) bool { return t.Exists(portLink(dir, saved.NQN)) }) {

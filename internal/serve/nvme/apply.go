@@ -13,7 +13,7 @@ func (s *Server) apply(t *tree, want Subsystem, device serve.BlockDevice) {
 	size, err := s.m.Size(device.Number)
 	t.Fail(err)
 	saved, err := s.records.Get(want.Owner)
-	t.Fail(host.UnlessDamaged(err))
+	t.Fail(host.IgnoreDamaged(err))
 	if saved != nil && (saved.NQN != want.NQN || saved.Port != want.Port) {
 		s.withdraw(t, want.Owner) // a record tells of one name and one port
 		saved = nil

@@ -55,7 +55,7 @@ func (h *hosts) prepare(t *tree, want Subsystem) {
 func (h *hosts) checkOwn(t *tree, name string) {
 	made, err := h.made.Get(serve.RecordKey(name))
 	// Only we write such a record, so even a damaged one says that the host is ours.
-	if t.Fail(host.UnlessDamaged(err)); made == nil && err == nil {
+	if t.Fail(host.IgnoreDamaged(err)); made == nil && err == nil {
 		t.Fail(keysDiffer(name, "somebody else's configuration of nvmet"))
 	}
 	for _, dir := range t.List(subsystemsDir) {

@@ -51,7 +51,7 @@ func (h *Host) Seat(serial string, number int) string {
 	for file, value := range map[string]string{enclosure + "/id": "0x500b", dir + "/slot": fmt.Sprint(number), dir + "/fault": "0", dir + "/locate": "0"} {
 		require.NoError(h.t, os.WriteFile(file, []byte(value), 0o600))
 	}
-	disk, _ := disks.Inventory(h.disks).Owning(diskPath(serial))
+	disk, _ := disks.Inventory(h.disks).FindByPath(diskPath(serial))
 	disk.Slot, disk.Bay = disks.Slot{Enclosure: "0x500b", Number: number}, fmt.Sprint("e0s", number)
 	return dir
 }
@@ -59,7 +59,7 @@ func (h *Host) Seat(serial string, number int) string {
 // Dirty formats a disk with a foreign filesystem, which is another one each time.
 func (h *Host) Dirty(serial string) {
 	defer h.lock()()
-	disk, _ := disks.Inventory(h.disks).Owning(diskPath(serial))
+	disk, _ := disks.Inventory(h.disks).FindByPath(diskPath(serial))
 	require.NotNil(h.t, disk, "no disk %s is plugged in", serial)
 	h.erase(disk, &disk.Device)
 	disk.State, disk.Reason = disks.InUse, "has an ext4 signature"
@@ -84,7 +84,7 @@ func (h *Host) Pull(serials ...string) {
 }
 
 func (h *Host) plugged(path string) bool {
-	disk, _ := disks.Inventory(h.disks).Owning(path)
+	disk, _ := disks.Inventory(h.disks).FindByPath(path)
 	return disk != nil
 }
 
@@ -189,7 +189,7 @@ func (s scanner) Claim(_ context.Context, parts []disks.Part, use func() error) 
 func (h *Host) verify(parts []disks.Part) error {
 	inv := h.inventory()
 	for _, part := range parts {
-		disk, dev := inv.Owning(part.Device.Path)
+		disk, dev := inv.FindByPath(part.Device.Path)
 		refuse := func(reason string) error { return &disks.RefusedError{Device: part.Device, Reason: reason} }
 		switch {
 		case disk == nil:
@@ -221,14 +221,14 @@ func onlyBlankSlices(disk *disks.Disk) bool {
 
 func (h *Host) cut(parts []disks.Part) error {
 	for _, part := range parts {
-		if disk, _ := disks.Inventory(h.disks).Owning(part.Device.Path); disk == nil {
+		if disk, _ := disks.Inventory(h.disks).FindByPath(part.Device.Path); disk == nil {
 			return &disks.RefusedError{Device: part.Device, Reason: part.Device.Path + " is gone"}
 		} else if part.Device.State == disks.Blank {
 			disk.Partitions = nil
 		}
 	}
 	for _, part := range parts {
-		disk, _ := disks.Inventory(h.disks).Owning(part.Device.Path)
+		disk, _ := disks.Inventory(h.disks).FindByPath(part.Device.Path)
 		s, id := part.Slice, path.Base(part.Path())
 		if slices.ContainsFunc(disk.Partitions, func(p disks.Device) bool { return p.Slice == s }) {
 			continue
@@ -244,9 +244,9 @@ func (h *Host) cut(parts []disks.Part) error {
 	return nil
 }
 
-func (scanner) BetweenClaims(_ context.Context, read func() error) error { return read() }
+func (scanner) WithLock(_ context.Context, read func() error) error { return read() }
 
-func (scanner) Resume(_ context.Context, inv disks.Inventory, owner string, _ []string) error {
+func (scanner) ReclaimInterrupted(_ context.Context, inv disks.Inventory, owner string, _ []string) error {
 	for i := range inv {
 		if disk := &inv[i]; disk.State == disks.InUse && disk.SlicedBy(owner) && onlyBlankSlices(disk) {
 			disk.State, disk.Reason, disk.Partitions = disks.Blank, "", nil
@@ -258,7 +258,7 @@ func (scanner) Resume(_ context.Context, inv disks.Inventory, owner string, _ []
 // Wipe shows as the change "disks wipe" with the device's path.
 func (s scanner) Wipe(_ context.Context, device disks.Device) error {
 	return s.call("disks wipe "+device.Path, true, func() error {
-		disk, now := s.inventory().Owning(device.Path)
+		disk, now := s.inventory().FindByPath(device.Path)
 		switch {
 		case disk == nil:
 			return &disks.RefusedError{Device: device, Reason: device.Path + " is gone"}
@@ -267,7 +267,7 @@ func (s scanner) Wipe(_ context.Context, device disks.Device) error {
 		case now.Fingerprint() != device.Fingerprint():
 			return &disks.RefusedError{Device: device, Reason: "its contents have changed since the wipe was planned"}
 		}
-		s.erase(disks.Inventory(s.disks).Owning(device.Path))
+		s.erase(disks.Inventory(s.disks).FindByPath(device.Path))
 		return nil
 	})
 }

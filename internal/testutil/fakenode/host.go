@@ -70,7 +70,7 @@ func (h *Host) Start() *node.Node {
 	n.Disks, n.NFS, n.ISCSI, n.NVMe = scanner{h}, nfsServer{h}, iscsiServer{h}, nvmeServer{h}
 	n.SMB, n.Tuning = smbServer{h}, h.tuner()
 	n.SMART = smart.Client{Run: h, Root: h.Root, LookPath: func(program string) (string, error) { return program, nil }}
-	n.Lights = disks.NewLights(h.Root, h.stateDir)
+	n.Lights = disks.NewLEDs(h.Root, h.stateDir)
 	n.LoadZFS = func(context.Context) error { return h.call("modprobe zfs", false, nil) }
 	n.HostID = func() (string, error) { return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(h.stateDir))), nil }
 	n.WaitForDevice = func(_ context.Context, zvol string, _ time.Duration) error {

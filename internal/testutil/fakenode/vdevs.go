@@ -98,7 +98,7 @@ func (h *Host) addVdevs(p *pool, words []string) {
 
 func (h *Host) smallest(v *vdev) (size int64) {
 	for _, leaf := range v.leaves() {
-		if _, dev := disks.Inventory(h.disks).Owning(leaf.path); dev != nil && (size == 0 || dev.Size < size) {
+		if _, dev := disks.Inventory(h.disks).FindByPath(leaf.path); dev != nil && (size == 0 || dev.Size < size) {
 			size = dev.Size
 		}
 	}

@@ -115,8 +115,8 @@ func Inside(path, dir string) bool {
 	return len(path) > len(dir) && path[len(dir)] == '/' && strings.HasPrefix(path, dir)
 }
 
-// Around returns the one of the datasets whose mounted filesystem holds the directory at a path, or nil.
-func Around(datasets []*zfs.Dataset, path string) (nearest *zfs.Dataset) {
+// Enclosing returns the one of the datasets whose mounted filesystem holds the directory at a path, or nil.
+func Enclosing(datasets []*zfs.Dataset, path string) (nearest *zfs.Dataset) {
 	for _, d := range datasets {
 		if d.Mounted && Inside(path, d.Mountpoint) && (nearest == nil || len(d.Mountpoint) > len(nearest.Mountpoint)) {
 			nearest = d

@@ -9,9 +9,9 @@ import (
 
 var sizes = []string{"quota", "refquota", "reservation", "refreservation", "recordsize", "special_small_blocks"}
 
-// Nameable returns those of the properties that a spec may name and that say something, as a person would write them.
+// Settable returns those of the properties that a spec may name and that say something, as a person would write them.
 // A spec with just these changes nothing.
-func Nameable(have zfs.Properties, target Target, series zfs.Series) zfs.Properties {
+func Settable(have zfs.Properties, target Target, series zfs.Series) zfs.Properties {
 	w := Wanted{Values: zfs.Properties{}, target: target, series: series}
 	nameable := zfs.Properties{}
 	for name, text := range have {

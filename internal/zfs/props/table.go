@@ -82,8 +82,8 @@ var native = map[string]property{
 	"multihost":     {targets: Pool, value: onOff, reset: "off"},
 }
 
-// IsFixed reports whether a property is chosen at creation, so that a clone takes it from its origin.
-func IsFixed(name string) bool { return native[name].fixed }
+// IsCreationOnly reports whether a property is chosen at creation, so that a clone takes it from its origin.
+func IsCreationOnly(name string) bool { return native[name].fixed }
 
 // newerValues are values and uses that came later than their property.
 var newerValues = map[string]zfs.Series{

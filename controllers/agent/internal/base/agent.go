@@ -99,8 +99,8 @@ func (a *Agent) Addresses(ctx context.Context) ([]string, error) {
 	return znode.Status.Addresses, nil
 }
 
-// OnlyAddresses returns those of Addresses to which shares are confined, which is none unless the ZNode's spec names some.
-func (a *Agent) OnlyAddresses(ctx context.Context) ([]string, error) {
+// RestrictedAddresses returns those of Addresses to which shares are confined, which is none unless the ZNode's spec names some.
+func (a *Agent) RestrictedAddresses(ctx context.Context) ([]string, error) {
 	znode, err := Lookup[v1alpha1.ZNode](ctx, a.Client, a.NodeName)
 	if znode == nil {
 		return nil, err
@@ -108,18 +108,20 @@ func (a *Agent) OnlyAddresses(ctx context.Context) ([]string, error) {
 	return znode.OnlyAddresses(), nil
 }
 
-// Hold adds our finalizer. It overwrites obj, so it comes before any change to the status.
-func (a *Agent) Hold(ctx context.Context, obj client.Object) error {
+// AddFinalizer adds our finalizer. It overwrites obj, so it comes before any change to the status.
+func (a *Agent) AddFinalizer(ctx context.Context, obj client.Object) error {
 	return a.patchFinalizers(ctx, obj, controllerutil.AddFinalizer)
 }
 
-// Release removes our finalizer.
-func (a *Agent) Release(ctx context.Context, obj client.Object) error {
+// RemoveFinalizer removes our finalizer.
+func (a *Agent) RemoveFinalizer(ctx context.Context, obj client.Object) error {
 	return client.IgnoreNotFound(a.patchFinalizers(ctx, obj, controllerutil.RemoveFinalizer))
 }
 
-// IsHeld reports whether the object has our finalizer.
-func IsHeld(obj client.Object) bool { return controllerutil.ContainsFinalizer(obj, v1alpha1.Finalizer) }
+// HasFinalizer reports whether the object has our finalizer.
+func HasFinalizer(obj client.Object) bool {
+	return controllerutil.ContainsFinalizer(obj, v1alpha1.Finalizer)
+}
 
 func (a *Agent) patchFinalizers(ctx context.Context, obj client.Object, edit func(client.Object, string) bool) error {
 	before := obj.DeepCopyObject().(client.Object)

@@ -27,8 +27,8 @@ func (t Attachment) ID() string { return string(t.object.UID) }
 // NodeName is the node that wants the volume.
 func (t Attachment) NodeName() string { return t.object.Spec.NodeName }
 
-// Leaving reports whether the node is to be cut off.
-func (t Attachment) Leaving() bool { return t.object.DeletionTimestamp != nil }
+// Detaching reports whether the node is to be cut off.
+func (t Attachment) Detaching() bool { return t.object.DeletionTimestamp != nil }
 
 // Access is what the node was last told, which is empty if it was never admitted.
 func (t Attachment) Access() attach.Access {
@@ -48,7 +48,7 @@ func (a *Agent) LiveAttachments(ctx context.Context, dataset string, via ...v1al
 	attachments, err := listAttachments(ctx, a.Live, dataset, via)
 	return slices.DeleteFunc(attachments, func(t Attachment) bool {
 		// Only the agent that it is routed to may report it cut off.
-		return t.Leaving() && t.object.Labels[v1alpha1.NodeLabel] != v1alpha1.NodeLabelValue(a.NodeName)
+		return t.Detaching() && t.object.Labels[v1alpha1.NodeLabel] != v1alpha1.NodeLabelValue(a.NodeName)
 	}), err
 }
 
@@ -60,7 +60,7 @@ func listAttachments(ctx context.Context, reader client.Reader, dataset string, 
 	var attachments []Attachment
 	for i := range list.Items {
 		va := &list.Items[i]
-		if grant, ok := attach.GrantOf(va); ok && IsHeld(va) && (len(via) == 0 || slices.Contains(via, grant.Via)) {
+		if grant, ok := attach.GrantOf(va); ok && HasFinalizer(va) && (len(via) == 0 || slices.Contains(via, grant.Via)) {
 			attachments = append(attachments, Attachment{Grant: grant, object: va})
 		}
 	}
@@ -73,23 +73,23 @@ func listAttachments(ctx context.Context, reader client.Reader, dataset string, 
 	return attachments, nil
 }
 
-// Answer reports what the server now has in force and has saved: a leaving node is cut off, and any other is admitted.
+// CompleteAttachment reports what the server now has in force and has saved: a leaving node is cut off, and any other is admitted.
 // It fills in what the Access takes from the attachment.
-func (a *Agent) Answer(ctx context.Context, t Attachment, access attach.Access) error {
-	if t.Leaving() {
-		return a.Release(ctx, t.object)
+func (a *Agent) CompleteAttachment(ctx context.Context, t Attachment, access attach.Access) error {
+	if t.Detaching() {
+		return a.RemoveFinalizer(ctx, t.object)
 	}
 	access.ID, access.Via, access.ReadOnly = t.ID(), t.Via, t.ReadOnly
 	return a.writeAttachment(ctx, t, storagev1.VolumeAttachmentStatus{Attached: true, AttachmentMetadata: access.Metadata()})
 }
 
-// Delay tells the attachments that still wait why they do, which Kubernetes passes on to the pod's Events.
-func (a *Agent) Delay(ctx context.Context, attachments []Attachment, cause error) error {
+// SetAttachmentError tells the attachments that still wait why they do, which Kubernetes passes on to the pod's Events.
+func (a *Agent) SetAttachmentError(ctx context.Context, attachments []Attachment, cause error) error {
 	var errs []error
 	for _, t := range attachments {
 		status := *t.object.Status.DeepCopy()
 		slot := &status.AttachError
-		if t.Leaving() {
+		if t.Detaching() {
 			slot = &status.DetachError
 		} else if status.Attached {
 			continue

@@ -44,7 +44,7 @@ func Classify(err error) *outcome.Problem {
 		return stall(v1alpha1.ReasonBusy, "; this goes on once nothing uses it").After(10 * time.Second)
 	case errors.Is(err, zfs.ErrNoSpace):
 		return stall(v1alpha1.ReasonOutOfSpace, "; ask for less, make a zvol sparse, or free space in the pool and its trash")
-	case errors.Is(err, host.ErrFull):
+	case errors.Is(err, host.ErrNoSpace):
 		return stall(v1alpha1.ReasonHostDiskFull, "; what is served stays served, and this goes on once the node's own filesystem has room")
 	case errors.Is(err, trash.ErrNameTooLong):
 		return outcome.Stall(v1alpha1.ReasonInvalidName, err.Error())

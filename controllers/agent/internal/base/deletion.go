@@ -12,8 +12,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-// Deletes reports whether the deletion of an object of this resource is to take its data along.
-func (a *Agent) Deletes(ctx context.Context, obj client.Object, policy v1alpha1.DeletionPolicy, resource string) (bool, error) {
+// DeletesData reports whether the deletion of an object of this resource is to take its data along.
+func (a *Agent) DeletesData(ctx context.Context, obj client.Object, policy v1alpha1.DeletionPolicy, resource string) (bool, error) {
 	if !policy.Deletes() {
 		return false, nil
 	}

@@ -19,8 +19,8 @@ const (
 	renewEvery   = 10 * time.Second
 )
 
-// KeepLease renews the Lease by which the manager knows that this agent is alive, until ctx ends.
-func (a *Agent) KeepLease(ctx context.Context) error {
+// RenewLease renews the Lease by which the manager knows that this agent is alive, until ctx ends.
+func (a *Agent) RenewLease(ctx context.Context) error {
 	var lease *coordinationv1.Lease
 	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
 		attempt, cancel := context.WithTimeout(ctx, renewEvery)

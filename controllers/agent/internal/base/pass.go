@@ -60,8 +60,8 @@ func (p *Pass) Finish(ctx context.Context, err error) (ctrl.Result, error) {
 		return ctrl.Result{RequeueAfter: raceDelay}, nil
 	}
 	problem := Classify(err)
-	p.conclude(problem, err)
-	if writeErr := p.write(ctx); apierrors.IsConflict(writeErr) {
+	p.setConditions(problem, err)
+	if writeErr := p.writeStatus(ctx); apierrors.IsConflict(writeErr) {
 		return ctrl.Result{RequeueAfter: raceDelay}, nil
 	} else if writeErr != nil {
 		return ctrl.Result{}, errors.Join(err, writeErr)
@@ -79,14 +79,14 @@ func (p *Pass) Finish(ctx context.Context, err error) (ctrl.Result, error) {
 // FinishDeletion releases the object if err is nil, and otherwise reports why it must stay.
 func (p *Pass) FinishDeletion(ctx context.Context, err error) (ctrl.Result, error) {
 	if err == nil {
-		if err = p.Release(ctx, p.object); err == nil {
+		if err = p.RemoveFinalizer(ctx, p.object); err == nil {
 			return ctrl.Result{}, nil
 		}
 	}
 	return p.Finish(ctx, err)
 }
 
-func (p *Pass) conclude(problem *outcome.Problem, err error) {
+func (p *Pass) setConditions(problem *outcome.Problem, err error) {
 	ready := metav1.ConditionFalse
 	switch {
 	case problem != nil:
@@ -104,8 +104,8 @@ func (p *Pass) conclude(problem *outcome.Problem, err error) {
 	outcome.SetProblem(p.object, ready, problem)
 }
 
-func (p *Pass) write(ctx context.Context) error {
-	// Only the status counts, and Hold may have changed the metadata.
+func (p *Pass) writeStatus(ctx context.Context) error {
+	// Only the status counts, and AddFinalizer may have changed the metadata.
 	p.before.SetFinalizers(p.object.GetFinalizers())
 	p.before.SetResourceVersion(p.object.GetResourceVersion())
 	if equality.Semantic.DeepEqual(p.before, p.object) {
@@ -114,12 +114,12 @@ func (p *Pass) write(ctx context.Context) error {
 	if err := p.Client.Status().Update(ctx, p.object); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	p.announce()
+	p.recordEvents()
 	return nil
 }
 
-// announce records an Event for each change of Ready or Healthy. Stalled always comes with one of Ready.
-func (p *Pass) announce() {
+// recordEvents records an Event for each change of Ready or Healthy. Stalled always comes with one of Ready.
+func (p *Pass) recordEvents() {
 	for _, condition := range []string{v1alpha1.Ready, v1alpha1.Healthy} {
 		now, was := outcome.Get(p.object, condition), outcome.Get(p.before, condition)
 		if now == nil || (was != nil && was.Status == now.Status && was.Reason == now.Reason && was.Message == now.Message) {

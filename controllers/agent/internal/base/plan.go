@@ -12,22 +12,22 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 )
 
-// Step is work that waits for approval. Each pass derives its steps afresh from what it observes.
-type Step struct {
+// PlanStep is work that waits for approval. Each pass derives its steps afresh from what it observes.
+type PlanStep struct {
 	Description string
 	Commands    []string
-	// Binds is what an approval is given for: the action, and all that it touches. It must stay the same
+	// ApprovalKeys is what an approval is given for: the action, and all that it touches. It must stay the same
 	// until the step is done, and differ as soon as the step would do something else.
-	Binds []string
+	ApprovalKeys []string
 	// WaitingFor, if set, says why the step cannot run yet.
 	WaitingFor string
 	Run        func(context.Context) error
 }
 
-// Review makes *plan, in the object's status, list these steps, and returns those that may run now.
+// UpdatePlan makes *plan, in the object's status, list these steps, and returns those that may run now.
 // A step is returned only once its approval has been saved, with the id spent: so it resumes after a crash,
-// and an approval left in place never counts again. A caller that could not work out all its steps must not call Review.
-func (p *Pass) Review(plan **v1alpha1.Plan, steps []Step) (cleared []Step) {
+// and an approval left in place never counts again. A caller that could not work out all its steps must not call UpdatePlan.
+func (p *Pass) UpdatePlan(plan **v1alpha1.Plan, steps []PlanStep) (cleared []PlanStep) {
 	if len(steps) == 0 {
 		*plan = nil
 		return nil
@@ -38,7 +38,7 @@ func (p *Pass) Review(plan **v1alpha1.Plan, steps []Step) (cleared []Step) {
 	for _, step := range steps {
 		shown := v1alpha1.PlanStep{
 			Description: outcome.Brief(step.Description), Commands: step.Commands,
-			Digest: digest(32, append([]string{string(p.object.GetUID())}, step.Binds...)),
+			Digest: digest(32, append([]string{string(p.object.GetUID())}, step.ApprovalKeys...)),
 		}
 		shown.Approved = slices.ContainsFunc(saved.Steps, func(s v1alpha1.PlanStep) bool { return s.Approved && s.Digest == shown.Digest })
 		switch {

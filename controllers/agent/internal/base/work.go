@@ -6,8 +6,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-// Follow updates the progress of an active scan, and asks for a pass to refresh it: ZFS posts no event on the way.
-func (p *Pass) Follow(scan *zfs.Scan, shown *v1alpha1.Progress) {
+// TrackScan updates the progress of an active scan, and asks for a pass to refresh it: ZFS posts no event on the way.
+func (p *Pass) TrackScan(scan *zfs.Scan, shown *v1alpha1.Progress) {
 	work := outcome.Work{Percent: scan.Percent}
 	if scan.State == zfs.ScanRunning {
 		work.Left, work.Started = scan.Left, scan.Started

@@ -19,8 +19,8 @@ func Describe(e smart.Entry) *v1alpha1.DiskHealth {
 	}
 }
 
-// Complaints has a sentence for each of the entries that has one of these verdicts.
-func Complaints(entries []smart.Entry, verdicts ...smart.Verdict) (sentences []string) {
+// Warnings has a sentence for each of the entries that has one of these verdicts.
+func Warnings(entries []smart.Entry, verdicts ...smart.Verdict) (sentences []string) {
 	for _, e := range entries {
 		if slices.Contains(verdicts, e.Verdict) {
 			sentences = append(sentences, v1alpha1.DiskLabel(cmp.Or(e.Disk.Serial, e.Disk.ID), e.Disk.Bay)+" "+e.Reason)

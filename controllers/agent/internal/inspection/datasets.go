@@ -64,7 +64,7 @@ func (s Server) datasets(ctx context.Context, query v1alpha1.Query, found *v1alp
 		return refuse("node %s has no imported pool of that name, and %d such pools that could be imported: take a name or GUID from importablePools in the ZNode's status",
 			s.NodeName, len(matches))
 	}
-	err = s.Node.ZFS.Peek(ctx, matches[0], survey.Candidates, func(name string) error {
+	err = s.Node.ZFS.WithTemporaryImport(ctx, matches[0], survey.Candidates, func(name string) error {
 		return s.readDatasets(ctx, name, matches[0].Name, query, found)
 	})
 	if exit, ok := errors.AsType[*host.ExitError](err); ok && errors.Is(err, zfs.ErrForeign) {
@@ -129,7 +129,7 @@ func describeDataset(d *zfs.Dataset, series zfs.Series) v1alpha1.FoundDataset {
 	if d.IsEncryptionRoot() {
 		found.KeyFormat = string(d.KeyFormat)
 	}
-	found.Properties = asSpec(props.Nameable(local, target, series))
+	found.Properties = asSpec(props.Settable(local, target, series))
 	return found
 }
 
@@ -154,7 +154,7 @@ func (s Server) describePool(ctx context.Context, name, ownName string) (*v1alph
 		return nil, err
 	}
 	found := &v1alpha1.FoundPool{
-		Name: ownName, GUID: pool.GUID, Properties: asSpec(props.Nameable(pool.Properties, props.Pool, versions.Series())),
+		Name: ownName, GUID: pool.GUID, Properties: asSpec(props.Settable(pool.Properties, props.Pool, versions.Series())),
 		Vdevs: vdevs.Describe(pool.Vdevs, inv, nil),
 	}
 	// A disk's name cannot stand for several members.
@@ -165,7 +165,7 @@ func (s Server) describePool(ctx context.Context, name, ownName string) (*v1alph
 	for i, top := range pool.Vdevs {
 		for j, leaf := range top.Leaves() {
 			member := &found.Vdevs[i].Disks[j]
-			if _, partition := inv.Owning(leaf.Name); partition != nil && uses[member.ID] > 1 {
+			if _, partition := inv.FindByPath(leaf.Name); partition != nil && uses[member.ID] > 1 {
 				member.ID = partition.ID
 			}
 		}

@@ -28,44 +28,44 @@ func CheckRoot(obj v1alpha1.Encryptable, d *zfs.Dataset) error {
 		"%s exists and is not encrypted, which ZFS cannot change: apply this object without spec.encryption, or copy the data to a new encrypted Dataset", d.Name))
 }
 
-// Keep unlocks the object's dataset d, rotates its key as the spec asks, and describes the key in the status.
+// Reconcile unlocks the object's dataset d, rotates its key as the spec asks, and describes the key in the status.
 // The pool's cache then has the dataset as it is, and if that is locked there is an error.
 // The steps are all that need approval, unless the error is one that base.Classify does not know.
-func Keep(ctx context.Context, p *base.Pass, obj v1alpha1.Encryptable, d *zfs.Dataset) ([]base.Step, error) {
+func Reconcile(ctx context.Context, p *base.Pass, obj v1alpha1.Encryptable, d *zfs.Dataset) ([]base.PlanStep, error) {
 	spec, status := obj.Encryption()
 	specErr := CheckRoot(obj, d)
 	if d.EncryptionRoot == "" {
 		*status = v1alpha1.EncryptionStatus{}
 		return nil, specErr
 	}
-	k, err := newKeeper(ctx, p, obj, d)
+	k, err := newRootPass(ctx, p, obj, d)
 	if err != nil {
 		return nil, err
 	}
 	defer k.describe(status)
 	if spec == nil || specErr != nil {
-		return nil, cmp.Or(k.follow(ctx), specErr)
+		return nil, cmp.Or(k.reconcileInheritedKey(ctx), specErr)
 	}
-	return k.own(ctx, *spec)
+	return k.reconcileOwnKey(ctx, *spec)
 }
 
-// Await returns nil once a dataset that the object's is to be made from, or in, is unlocked.
-func Await(ctx context.Context, p *base.Pass, obj v1alpha1.Encryptable, other *zfs.Dataset) error {
+// RequireUnlocked returns nil once a dataset that the object's is to be made from, or in, is unlocked.
+func RequireUnlocked(ctx context.Context, p *base.Pass, obj v1alpha1.Encryptable, other *zfs.Dataset) error {
 	if !other.Locked {
 		return nil
 	}
-	k, err := newKeeper(ctx, p, obj, other)
+	k, err := newRootPass(ctx, p, obj, other)
 	if err != nil {
 		return err
 	}
-	if err := k.follow(ctx); k.root.Locked {
+	if err := k.reconcileInheritedKey(ctx); k.root.Locked {
 		return err
 	}
 	return nil
 }
 
-// keeper is one pass's look at one encryption root.
-type keeper struct {
+// rootPass is one pass's look at one encryption root.
+type rootPass struct {
 	*base.Pass
 	paused bool
 	root   *zfs.Dataset
@@ -73,15 +73,15 @@ type keeper struct {
 	state v1alpha1.KeyState
 }
 
-func newKeeper(ctx context.Context, p *base.Pass, obj v1alpha1.Encryptable, d *zfs.Dataset) (*keeper, error) {
+func newRootPass(ctx context.Context, p *base.Pass, obj v1alpha1.Encryptable, d *zfs.Dataset) (*rootPass, error) {
 	root, err := p.Pool.EncryptionRoot(ctx, d)
 	if err != nil {
 		return nil, err
 	}
-	return &keeper{Pass: p, paused: v1alpha1.IsPaused(obj), root: root}, nil
+	return &rootPass{Pass: p, paused: v1alpha1.IsPaused(obj), root: root}, nil
 }
 
-func (k *keeper) describe(status *v1alpha1.EncryptionStatus) {
+func (k *rootPass) describe(status *v1alpha1.EncryptionStatus) {
 	switch {
 	case k.root.Locked:
 		status.Key = v1alpha1.KeyLocked
@@ -90,20 +90,20 @@ func (k *keeper) describe(status *v1alpha1.EncryptionStatus) {
 	case status.Key == "" || status.Key == v1alpha1.KeyLocked:
 		status.Key = v1alpha1.KeyLoaded
 	}
-	status.Root, status.Format, status.SecretName = k.root.Name, string(k.root.KeyFormat), k.lastFit()
+	status.Root, status.Format, status.SecretName = k.root.Name, string(k.root.KeyFormat), k.recordedSecret()
 }
 
-// lastFit returns the name of the Secret that is on record with the root, or "".
-func (k *keeper) lastFit() string {
+// recordedSecret returns the name of the Secret that is on record with the root, or "".
+func (k *rootPass) recordedSecret() string {
 	if name := k.root.Local[zfs.MarkKeySecret]; len(validation.IsDNS1123Subdomain(name)) == 0 {
 		return name
 	}
 	return ""
 }
 
-// follow sees to a key that the object's spec does not name. If no other object's does either, as when a clone
+// reconcileInheritedKey sees to a key that the object's spec does not name. If no other object's does either, as when a clone
 // outlives its origin, it uses the Secret on record. It never changes the key.
-func (k *keeper) follow(ctx context.Context) error {
+func (k *rootPass) reconcileInheritedKey(ctx context.Context) error {
 	owner, err := k.owner(ctx)
 	switch {
 	case err != nil:
@@ -118,28 +118,28 @@ func (k *keeper) follow(ctx context.Context) error {
 		return err
 	}
 	switch {
-	case k.lastFit() == "" && k.root.Locked:
+	case k.recordedSecret() == "" && k.root.Locked:
 		return outcome.Stall(v1alpha1.ReasonKeyNotLoaded, fmt.Sprintf(
 			"%s is encrypted and its key is not loaded: name its Secret in spec.encryption of its object, or run zfs load-key on the node",
 			k.root.Name)).After(base.HostRecheck)
-	case k.lastFit() == "":
+	case k.recordedSecret() == "":
 		k.state = v1alpha1.KeyUnmanaged
 		return nil
 	case k.paused:
 		return k.whilePaused()
 	}
-	s, fits, err := k.try(ctx, k.lastFit())
+	s, fits, err := k.trySecret(ctx, k.recordedSecret())
 	switch {
 	case err != nil:
 		return err
 	case fits:
-		return k.checkKept(s, "apply the object for "+k.root.Name+" again, with a copy of the Secret in spec.encryption")
+		return k.checkNotDeleted(s, "apply the object for "+k.root.Name+" again, with a copy of the Secret in spec.encryption")
 	}
-	return k.unfit(s.misfit(k.root), "restore the Secret, or apply the object for "+k.root.Name+" again with spec.encryption")
+	return k.noKeyFits(s.whyNotUnlocking(k.root), "restore the Secret, or apply the object for "+k.root.Name+" again with spec.encryption")
 }
 
 // owner returns the kind and name of the object whose spec names the root's key, or "".
-func (k *keeper) owner(ctx context.Context) (string, error) {
+func (k *rootPass) owner(ctx context.Context) (string, error) {
 	kind, name, _ := strings.Cut(string(k.root.Owner()), "/")
 	switch k.root.Owner() {
 	case zfs.PoolOwner(name):
@@ -159,15 +159,15 @@ func (k *keeper) owner(ctx context.Context) (string, error) {
 	return kind + " " + name, nil
 }
 
-func (k *keeper) whilePaused() error {
+func (k *rootPass) whilePaused() error {
 	if k.root.Locked {
 		return outcome.Paused("the key of " + k.root.Name + " is not loaded")
 	}
 	return nil
 }
 
-// try reports whether a Secret's key fits, and loads it if the root is locked.
-func (k *keeper) try(ctx context.Context, name string) (s secret, fits bool, err error) {
+// trySecret reports whether a Secret's key fits, and loads it if the root is locked.
+func (k *rootPass) trySecret(ctx context.Context, name string) (s secret, fits bool, err error) {
 	if s, err = readSecret(ctx, k.Client, k.Namespace, name); err != nil || s.flaw != "" {
 		return s, false, err
 	}
@@ -179,8 +179,8 @@ func (k *keeper) try(ctx context.Context, name string) (s secret, fits bool, err
 	return s, fits, err
 }
 
-// checkKept warns of a Secret that fits, and that only our finalizer keeps.
-func (k *keeper) checkKept(s secret, fix string) error {
+// checkNotDeleted warns of a Secret that fits, and that only our finalizer keeps.
+func (k *rootPass) checkNotDeleted(s secret, fix string) error {
 	if s.object.DeletionTimestamp == nil {
 		k.state = v1alpha1.KeyLoaded
 		return nil
@@ -190,8 +190,8 @@ func (k *keeper) checkKept(s secret, fix string) error {
 		"Secret %s, which holds the key of %s, was deleted and stays only while it is in use: %s", s.name, k.root.Name, fix))
 }
 
-// unfit is the problem of a root that no Secret unlocks.
-func (k *keeper) unfit(cause, fix string) error {
+// noKeyFits is the problem of a root that no Secret unlocks.
+func (k *rootPass) noKeyFits(cause, fix string) error {
 	if k.root.Locked {
 		return outcome.Stall(v1alpha1.ReasonKeyNotLoaded, fmt.Sprintf(
 			"%s is locked, and nothing in it is served: %s; %s", k.root.Name, cause, fix)).After(base.HostRecheck)

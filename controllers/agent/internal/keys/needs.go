@@ -65,8 +65,8 @@ func wouldRelease(datasets []*zfs.Dataset, secrets []corev1.Secret) bool {
 	return slices.ContainsFunc(secrets, func(s corev1.Secret) bool { return s.Annotations[annotation] != "" && len(n[s.Name]) == 0 })
 }
 
-// Outlive makes sure that the key of an object which is about to go stays held by its data.
-func Outlive(ctx context.Context, a *base.Agent, obj v1alpha1.Encryptable) error {
+// RetainSecret makes sure that the key of an object which is about to go stays held by its data.
+func RetainSecret(ctx context.Context, a *base.Agent, obj v1alpha1.Encryptable) error {
 	_, status := obj.Encryption()
 	if status.SecretName == "" {
 		return nil

@@ -56,19 +56,19 @@ func readSecret(ctx context.Context, reader client.Reader, namespace, name strin
 	return s, nil
 }
 
-// misfit says why the Secret, which has been tried, does not unlock the root.
-func (s secret) misfit(root *zfs.Dataset) string {
+// whyNotUnlocking says why the Secret, which has been tried, does not unlock the root.
+func (s secret) whyNotUnlocking(root *zfs.Dataset) string {
 	switch {
 	case s.flaw != "":
 		return s.flaw
-	case s.key.Suits(root.KeyFormat):
+	case s.key.MatchesFormat(root.KeyFormat):
 		return fmt.Sprintf("the %s in Secret %s does not fit", s.key.Format(), s.name)
 	}
 	return fmt.Sprintf("Secret %s has the entry %s, and the key's format is %s", s.name, s.key.Format(), root.KeyFormat)
 }
 
-// secure reads a Secret whose key is about to be put in force, past the cache, and keeps it from being deleted.
-func secure(ctx context.Context, a *base.Agent, name string) (secret, error) {
+// readAndProtect reads a Secret whose key is about to be put in force, past the cache, and keeps it from being deleted.
+func readAndProtect(ctx context.Context, a *base.Agent, name string) (secret, error) {
 	s, err := readSecret(ctx, a.Live, a.Namespace, name)
 	switch {
 	case err != nil || s.flaw != "":
@@ -80,14 +80,14 @@ func secure(ctx context.Context, a *base.Agent, name string) (secret, error) {
 	return s, AddFinalizer(ctx, a.Client, s.object)
 }
 
-// ForNew returns the key for a pool or dataset that is about to be created, or nil if the object asks for none.
+// ForCreate returns the key for a pool or dataset that is about to be created, or nil if the object asks for none.
 // It adds the key's mark to the properties of the new encryption root.
-func ForNew(ctx context.Context, a *base.Agent, obj v1alpha1.Encryptable, properties zfs.Properties) (*zfs.Key, error) {
+func ForCreate(ctx context.Context, a *base.Agent, obj v1alpha1.Encryptable, properties zfs.Properties) (*zfs.Key, error) {
 	spec, _ := obj.Encryption()
 	if spec == nil {
 		return nil, nil
 	}
-	s, err := secure(ctx, a, spec.SecretName)
+	s, err := readAndProtect(ctx, a, spec.SecretName)
 	if err != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ func Describe(tops []*zfs.Vdev, inv disks.Inventory, earlier []v1alpha1.VdevStat
 		}
 		for _, leaf := range top.Leaves() {
 			member := known[leaf.GUID]
-			if disk, _ := inv.Owning(leaf.Name); disk != nil && leaf.Present() {
+			if disk, _ := inv.FindByPath(leaf.Name); disk != nil && leaf.Present() {
 				member.ID, member.Serial, member.Bay = disk.ID, disk.Serial, disk.Bay
 			}
 			member.ID = cmp.Or(member.ID, path.Base(leaf.Name))

@@ -22,7 +22,7 @@ func Prepare(ctx context.Context, a *base.Agent, obj *v1alpha1.ZPool, inv disks.
 	if slices.ContainsFunc(inv, func(d disks.Disk) bool {
 		return d.State == disks.InUse && (d.SlicedBy(obj.Name) || slices.Contains(record.Creating, d.ID))
 	}) {
-		if err := a.Node.Disks.Resume(ctx, inv, obj.Name, record.Creating); err != nil {
+		if err := a.Node.Disks.ReclaimInterrupted(ctx, inv, obj.Name, record.Creating); err != nil {
 			return err
 		}
 	}

@@ -72,8 +72,8 @@ func cannotWiden(pool *zfs.Pool) string {
 	return "widening a raidz needs OpenZFS 2.3 or later"
 }
 
-func existing(top *zfs.Vdev, all []*zfs.Vdev, known map[string]v1alpha1.MemberStatus) *layout.Existing {
-	e := &layout.Existing{
+func existing(top *zfs.Vdev, all []*zfs.Vdev, known map[string]v1alpha1.MemberStatus) *layout.ExistingVdev {
+	e := &layout.ExistingVdev{
 		GUID: top.GUID, Name: top.Name, Role: layout.Role(top.Role),
 		Shape: layout.Shape{Type: layout.Type(top.Type()), Width: len(top.Slots())},
 		Size:  top.Size, Allocated: top.Allocated, Expandable: top.Expandable,
@@ -90,7 +90,7 @@ func existing(top *zfs.Vdev, all []*zfs.Vdev, known map[string]v1alpha1.MemberSt
 				Spare: e.Role != layout.Spare && slices.ContainsFunc(all, func(v *zfs.Vdev) bool {
 					return v.Role == string(layout.Spare) && (v.GUID == leaf.GUID || v.Name == leaf.Name && v.State == string(layout.InUse))
 				}),
-				Erring:      leaf.ReadErrors+leaf.WriteErrors+leaf.ChecksumErrors > 0,
+				HasErrors:   leaf.ReadErrors+leaf.WriteErrors+leaf.ChecksumErrors > 0,
 				Displaced:   leaf.Displaced,
 				SmallBlocks: strings.Contains(leaf.Note, "block size:"),
 			})
@@ -105,7 +105,7 @@ func Groups(obj *v1alpha1.ZPool) ([]layout.Group, error) {
 	if len(obj.Spec.Vdevs) == 0 {
 		return nil, nil
 	}
-	groups, err := layout.Groups(obj.Spec.Vdevs)
+	groups, err := layout.ParseGroups(obj.Spec.Vdevs)
 	if err != nil {
 		return nil, outcome.Stall(v1alpha1.ReasonInvalidLayout, err.Error())
 	}

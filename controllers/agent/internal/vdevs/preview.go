@@ -56,7 +56,7 @@ func previewCreation(ctx context.Context, a *base.Agent, obj *v1alpha1.ZPool, gr
 		return nil, DiffProblem(err)
 	}
 	return &v1alpha1.Plan{
-		Steps:    []v1alpha1.PlanStep{{Description: outcome.Brief("create the pool, " + chosen.Describe()), Approved: chosen.Unequal == ""}},
+		Steps:    []v1alpha1.PlanStep{{Description: outcome.Brief("create the pool, " + chosen.Describe()), Approved: chosen.UnequalRedundancy == ""}},
 		Capacity: v1alpha1.PlanCapacity{Before: "0", After: outcome.Usage("", chosen.Usable())},
 	}, nil
 }

@@ -9,8 +9,8 @@ import (
 )
 
 // Runnable gives a step its commands. Once one has run, the Pool is out of date.
-func (p *Pool) Runnable(step layout.Step) base.Step {
-	runnable := base.Step{Description: step.Description, Binds: step.Binds, WaitingFor: step.WaitingFor}
+func (p *Pool) Runnable(step layout.Step) base.PlanStep {
+	runnable := base.PlanStep{Description: step.Description, ApprovalKeys: step.ApprovalKeys, WaitingFor: step.WaitingFor}
 	if step.Action == layout.Wipe {
 		runnable.Run = func(ctx context.Context) error { return p.agent.Node.Wipe(ctx, step.Part.Device) }
 		return runnable

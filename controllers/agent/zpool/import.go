@@ -16,8 +16,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-// bringUp imports the pool, and creates it only if a search that succeeded shows that there never was one.
-func (p *pass) bringUp(ctx context.Context) error {
+// importOrCreate imports the pool, and creates it only if a search that succeeded shows that there never was one.
+func (p *pass) importOrCreate(ctx context.Context) error {
 	if v1alpha1.IsPaused(p.obj) {
 		return outcome.Paused("the pool is not imported")
 	}
@@ -31,7 +31,7 @@ func (p *pass) bringUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	found, err := p.recognise(ctx, survey)
+	found, err := p.findImportable(ctx, survey)
 	if err != nil {
 		return err
 	}
@@ -61,17 +61,17 @@ func (p *pass) importPool(ctx context.Context, pool zfs.Importable, devices []st
 	}
 	lastUse, _, _ := strings.Cut(refused.Stderr, " The pool can be imported")
 	p.RecheckIn(2 * base.HostRecheck)
-	return p.onceApproved(ctx, base.Step{
+	return p.onceApproved(ctx, base.PlanStep{
 		Description: "import the pool by force. That destroys it if the other host still uses its disks, so make sure that it cannot. ZFS says: " + lastUse,
-		Commands:    []string{zfs.ForceImportCommand(pool, devices)}, Binds: []string{"force import", p.NodeName, pool.GUID, lastUse},
+		Commands:    []string{zfs.ForceImportCommand(pool, devices)}, ApprovalKeys: []string{"force import", p.NodeName, pool.GUID, lastUse},
 		Run: func(ctx context.Context) error {
 			return importProblem(pool, p.Node.ZFS.ForceImport(ctx, pool, devices))
 		},
 	}, v1alpha1.PlanCapacity{})
 }
 
-// recognise returns this object's pool among the importable ones, or nil if it is right to create it.
-func (p *pass) recognise(ctx context.Context, survey node.Survey) (*zfs.Importable, error) {
+// findImportable returns this object's pool among the importable ones, or nil if it is right to create it.
+func (p *pass) findImportable(ctx context.Context, survey node.Survey) (*zfs.Importable, error) {
 	if guid := p.knownGUID(); guid != "" {
 		found := survey.ByGUID(guid)
 		// Until it is taken over, the spec may well be what is wrong.
@@ -105,7 +105,7 @@ func (p *pass) recognise(ctx context.Context, survey node.Survey) (*zfs.Importab
 		return nil, outcome.Stall(v1alpha1.ReasonCannotImport, fmt.Sprintf(
 			"this node's disks hold %d pools named %s (see the ZNode): name the right one in spec.import.guid", len(namesakes), p.name))
 	}
-	owner, err := p.inspect(ctx, namesakes[0], survey.Candidates)
+	owner, err := p.readOwner(ctx, namesakes[0], survey.Candidates)
 	if err != nil {
 		return nil, importProblem(namesakes[0], err)
 	}
@@ -115,7 +115,7 @@ func (p *pass) recognise(ctx context.Context, survey node.Survey) (*zfs.Importab
 	return &namesakes[0], nil
 }
 
-func (p *pass) inspect(ctx context.Context, pool zfs.Importable, devices []string) (zfs.Owner, error) {
+func (p *pass) readOwner(ctx context.Context, pool zfs.Importable, devices []string) (zfs.Owner, error) {
 	if owner, ok := p.owners.Load(pool.GUID); ok {
 		return owner.(zfs.Owner), nil
 	}

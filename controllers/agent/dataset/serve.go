@@ -21,8 +21,8 @@ const (
 	keyRecheck     = 15 * time.Second
 )
 
-// offer makes the dataset usable: a zvol has its device, and a filesystem is mounted, owned and shared.
-func (p *pass) offer(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err error) {
+// serve makes the dataset usable: a zvol has its device, and a filesystem is mounted, owned and shared.
+func (p *pass) serve(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err error) {
 	if d, err = p.watchForKey(ctx, d); err != nil {
 		return d, err
 	}
@@ -32,13 +32,13 @@ func (p *pass) offer(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err e
 	if d.Volume {
 		// The node that has formatted it waits for this by itself.
 		d, err = p.clearUnformatted(ctx, d)
-		if p.leave(err); d.Hidden {
+		if p.noteFailures(err); d.Hidden {
 			err = nil
 		} else {
 			err = p.unlessLocked(ctx, d, p.Node.WaitForDevice(ctx, d.Name, devicePatience))
 		}
 		if err == nil {
-			p.offered, p.Usable = d, true
+			p.served, p.Usable = d, true
 		}
 		return d, outcome.First(ctx, err, outcome.First(ctx, p.sideFailures...))
 	}
@@ -67,19 +67,19 @@ func (p *pass) share(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) 
 		return d, err
 	}
 	// These come first, so that no client sees the directory without them.
-	children, err := p.nestOf(ctx, d)
-	p.leave(err, p.seal(children), p.setOwner(ctx, d), p.admitPodUsers(ctx, d))
+	children, err := p.childMountsOf(ctx, d)
+	p.noteFailures(err, p.seal(children), p.setOwner(ctx, d), p.admitPodUsers(ctx, d))
 	smbErr := p.shareBySMB(ctx, children)
 	if err = p.shareByNFS(ctx, children); err == nil {
-		p.offered = d
+		p.served = d
 	}
 	// Pods do not need SMB, and a share whose edit has failed is served as it was.
 	p.Usable = (err == nil || len(p.obj.Status.NFS) > 0) && (smbErr == nil || p.obj.Spec.SMB == nil || len(p.obj.Status.SMB) > 0)
 	return d, outcome.First(ctx, err, smbErr, outcome.First(ctx, p.sideFailures...))
 }
 
-// leave notes the failures of steps that are not needed to serve. The status tells the first.
-func (p *pass) leave(errs ...error) { p.sideFailures = append(p.sideFailures, errs...) }
+// noteFailures notes the failures of steps that are not needed to serve. The status tells the first.
+func (p *pass) noteFailures(errs ...error) { p.sideFailures = append(p.sideFailures, errs...) }
 
 // watchForKey keeps rereading a locked dataset that a pod waits for, because no event tells of zfs load-key.
 func (p *pass) watchForKey(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
@@ -126,7 +126,7 @@ func (p *pass) checkShareable(ctx context.Context, d *zfs.Dataset) error {
 		"only a mounted filesystem can be shared, and this has %s and %s: name those in spec.properties", d.Setting("mountpoint"), d.Setting("canmount")))
 }
 
-func (p *pass) shareByNFS(ctx context.Context, n nest) error {
+func (p *pass) shareByNFS(ctx context.Context, n childMounts) error {
 	if !p.wantsNFS() {
 		return nil
 	}
@@ -144,16 +144,16 @@ func (p *pass) shareByNFS(ctx context.Context, n nest) error {
 	fsid := cmp.Or(d.Local[zfs.MarkFSID], derivedFSID("", d.GUID))
 	if d.Local[zfs.MarkFSID] == "" {
 		_, err := p.Pool.SetProperties(ctx, d, zfs.Properties{zfs.MarkFSID: fsid})
-		p.leave(err)
+		p.noteFailures(err)
 	}
 	share := nfs.Export{Owner: p.obj.Name, Dataset: d.Name, Path: d.Mountpoint, FSID: fsid, Clients: p.attachedClients(clients, fsid, saved)}
-	if err := p.Node.NFS.Serve(ctx, share); errors.Is(err, host.ErrFull) {
+	if err := p.Node.NFS.Serve(ctx, share); errors.Is(err, host.ErrNoSpace) {
 		p.obj.Status.NFS = served
 		return err
 	} else if err != nil {
 		return p.unlessUnmounted(ctx, d, err)
 	}
-	p.leave(p.exportChildren(ctx, n, share))
+	p.noteFailures(p.exportChildren(ctx, n, share))
 	addresses, err := p.Addresses(ctx)
 	for _, address := range addresses {
 		p.obj.Status.NFS = append(p.obj.Status.NFS, net.JoinHostPort(address, d.Mountpoint))

@@ -23,19 +23,19 @@ func (r reconciler) reconcileUnexported(ctx context.Context, req ctrl.Request) (
 	}
 	staying, leaving := split(attachments)
 	return ctrl.Result{}, errors.Join(
-		release(ctx, r.Agent, leaving, nil),
-		r.Delay(ctx, staying, fmt.Errorf("no ZVolExport serves Dataset %s: apply one with the volume's protocol", req.Name)),
+		detachUnserved(ctx, r.Agent, leaving, nil),
+		r.SetAttachmentError(ctx, staying, fmt.Errorf("no ZVolExport serves Dataset %s: apply one with the volume's protocol", req.Name)),
 	)
 }
 
-// release lets leaving attachments go when the zvol cannot be served, or need not be. The export may be nil.
-func release(ctx context.Context, a *base.Agent, leaving []base.Attachment, export *v1alpha1.ZVolExport) error {
+// detachUnserved lets leaving attachments go when the zvol cannot be served, or need not be. The export may be nil.
+func detachUnserved(ctx context.Context, a *base.Agent, leaving []base.Attachment, export *v1alpha1.ZVolExport) error {
 	var errs []error
 	for _, t := range leaving {
 		if err := cutOff(ctx, a, t, export); err != nil {
-			errs = append(errs, err, a.Delay(ctx, []base.Attachment{t}, err))
+			errs = append(errs, err, a.SetAttachmentError(ctx, []base.Attachment{t}, err))
 		} else {
-			errs = append(errs, a.Answer(ctx, t, attach.Access{}))
+			errs = append(errs, a.CompleteAttachment(ctx, t, attach.Access{}))
 		}
 	}
 	return errors.Join(errs...)

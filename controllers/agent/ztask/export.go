@@ -21,7 +21,7 @@ import (
 // departure is what differs between exporting a pool and destroying it.
 type departure struct {
 	flag func(*node.PoolRecord) *bool
-	step func(pool *zfs.Pool, datasets []*zfs.Dataset) base.Step
+	step func(pool *zfs.Pool, datasets []*zfs.Dataset) base.PlanStep
 	run  func(zfs.Departure, context.Context) error
 	// happened tells, for a pool that is flagged and not imported, whether the command has run.
 	happened func(context.Context) (bool, error)
@@ -31,11 +31,11 @@ type departure struct {
 func (p *pass) export(ctx context.Context) (string, error) {
 	return p.depart(ctx, departure{
 		flag: func(r *node.PoolRecord) *bool { return &r.Exported },
-		step: func(pool *zfs.Pool, _ []*zfs.Dataset) base.Step {
-			return base.Step{
-				Description: fmt.Sprintf("Withdraw the shares and targets of pool %s, and export it. Its data is kept, and is out of reach until it is imported", p.name),
-				Commands:    []string{"zpool export " + p.name},
-				Binds:       []string{"export", pool.GUID},
+		step: func(pool *zfs.Pool, _ []*zfs.Dataset) base.PlanStep {
+			return base.PlanStep{
+				Description:  fmt.Sprintf("Withdraw the shares and targets of pool %s, and export it. Its data is kept, and is out of reach until it is imported", p.name),
+				Commands:     []string{"zpool export " + p.name},
+				ApprovalKeys: []string{"export", pool.GUID},
 			}
 		},
 		run: zfs.Departure.Export,
@@ -74,7 +74,7 @@ func (p *pass) isDestroyed(ctx context.Context) (bool, error) {
 }
 
 // destruction is bound to the datasets, so that one made since the approval is not destroyed unseen.
-func (p *pass) destruction(pool *zfs.Pool, datasets []*zfs.Dataset) base.Step {
+func (p *pass) destruction(pool *zfs.Pool, datasets []*zfs.Dataset) base.PlanStep {
 	binds := []string{"destroy", pool.GUID}
 	var names []string
 	for _, d := range datasets {
@@ -85,11 +85,11 @@ func (p *pass) destruction(pool *zfs.Pool, datasets []*zfs.Dataset) base.Step {
 		}
 		names = append(names, fmt.Sprintf("%s (%s)", name, size(d.Used)))
 	}
-	return base.Step{
+	return base.PlanStep{
 		Description: fmt.Sprintf("DESTROY pool %s (GUID %s) for good, with all its data, snapshots and trash. It holds %s in %s: %s",
-			p.name, pool.GUID, size(datasets[0].Used), count(len(datasets), "dataset"), some(names)),
-		Commands: []string{"zpool destroy " + p.name},
-		Binds:    binds,
+			p.name, pool.GUID, size(datasets[0].Used), count(len(datasets), "dataset"), abridge(names)),
+		Commands:     []string{"zpool destroy " + p.name},
+		ApprovalKeys: binds,
 	}
 }
 
@@ -184,8 +184,8 @@ func (p *pass) importPool(ctx context.Context) (string, error) {
 	}
 	if record.Exported && record.ObjectUID != string(p.zpool.UID) && !p.status.Checkpoint.Issued {
 		// An exported pool cannot be asked whether this task is from before the export.
-		_, err = p.approved(base.Step{
-			Description: fmt.Sprintf("Import pool %s, which was exported before this ZPool was applied", p.name), Binds: []string{"import", record.GUID},
+		_, err = p.approved(base.PlanStep{
+			Description: fmt.Sprintf("Import pool %s, which was exported before this ZPool was applied", p.name), ApprovalKeys: []string{"import", record.GUID},
 		})
 	} else {
 		err = p.begin()

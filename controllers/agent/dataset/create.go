@@ -15,8 +15,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-// obtain returns this object's dataset. If the spec is sound it creates, adopts or undeletes one.
-func (p *pass) obtain(ctx context.Context, want wanted, specErr error) (*zfs.Dataset, error) {
+// ensureDataset returns this object's dataset. If the spec is sound it creates, adopts or undeletes one.
+func (p *pass) ensureDataset(ctx context.Context, want wanted, specErr error) (*zfs.Dataset, error) {
 	if err := p.finishCreation(ctx); err != nil {
 		return nil, err
 	}
@@ -33,18 +33,18 @@ func (p *pass) obtain(ctx context.Context, want wanted, specErr error) (*zfs.Dat
 			return nil, outcome.Paused("the dataset is not there, or not this object's")
 		}
 	}
-	if err := p.Hold(ctx, p.obj); err != nil {
+	if err := p.AddFinalizer(ctx, p.obj); err != nil {
 		return nil, err
 	}
 	if !p.isOurs(d) {
-		if d, err = p.acquire(ctx, d, want); err != nil {
+		if d, err = p.createOrAdopt(ctx, d, want); err != nil {
 			return nil, err
 		}
 	}
 	if err := p.checkType(d); err != nil || paused {
 		return d, err
 	}
-	return p.Pool.Revive(ctx, d)
+	return p.Pool.Unhide(ctx, d)
 }
 
 func (p *pass) isOurs(d *zfs.Dataset) bool { return base.DatasetIdentity(p.obj).Owns(d) }
@@ -61,7 +61,7 @@ func (p *pass) checkType(d *zfs.Dataset) error {
 	return outcome.Stall(v1alpha1.ReasonWrongType, fmt.Sprintf("%s %s, or with another path", d.Name, advice))
 }
 
-func (p *pass) acquire(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs.Dataset, err error) {
+func (p *pass) createOrAdopt(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs.Dataset, err error) {
 	known := p.obj.Status.GUID != ""
 	// For a new dataset that seems absent, zfs create is itself the check.
 	if d != nil || known {
@@ -71,17 +71,17 @@ func (p *pass) acquire(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs
 	}
 	if d == nil {
 		if original := p.displaced(); original != nil {
-			return p.bringBack(ctx, original, want)
+			return p.restoreDisplaced(ctx, original, want)
 		}
 	}
 	if known && (d == nil || !p.obj.Spec.Adopt) {
-		return nil, p.lost(ctx, d)
+		return nil, p.reportMissing(ctx, d)
 	}
-	if err := p.checkRivals(ctx); err != nil {
+	if err := p.checkPathConflicts(ctx); err != nil {
 		return nil, err
 	}
 	if d != nil && isPlaceholder(d) && p.obj.Spec.Encryption != nil && !d.IsEncryptionRoot() {
-		if d, err = p.makeWayForKey(ctx, d); err != nil {
+		if d, err = p.replacePlaceholder(ctx, d); err != nil {
 			return nil, err
 		}
 	}
@@ -91,8 +91,8 @@ func (p *pass) acquire(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs
 	return p.create(ctx, want)
 }
 
-// lost stops sharing the path, where something else may now be mounted.
-func (p *pass) lost(ctx context.Context, other *zfs.Dataset) error {
+// reportMissing stops sharing the path, where something else may now be mounted.
+func (p *pass) reportMissing(ctx context.Context, other *zfs.Dataset) error {
 	if err := p.withdrawShare(ctx); err != nil {
 		return err
 	}
@@ -113,17 +113,17 @@ func (p *pass) atPath(ctx context.Context, name string) ([]v1alpha1.Dataset, err
 	return list.Items, err
 }
 
-func (p *pass) checkRivals(ctx context.Context) error {
+func (p *pass) checkPathConflicts(ctx context.Context) error {
 	rivals, err := p.atPath(ctx, p.name)
 	for i := range rivals {
 		if rival := &rivals[i]; rival.Name != p.obj.Name && (rival.Status.GUID != "" || base.Precedes(rival, p.obj)) {
-			return p.taken(rival.Name)
+			return p.pathConflict(rival.Name)
 		}
 	}
 	return err
 }
 
-func (p *pass) taken(by string) error {
+func (p *pass) pathConflict(by string) error {
 	return outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf("%s belongs to Dataset %s: delete one of the two, or choose another path", p.name, by))
 }
 
@@ -137,7 +137,7 @@ func (p *pass) adopt(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs.D
 		}
 	}
 	if owner != nil && former != p.obj.Name && owner.Spec.Pool == p.obj.Spec.Pool && owner.PathInPool() == p.obj.PathInPool() {
-		return nil, p.taken(former)
+		return nil, p.pathConflict(former)
 	}
 	if err := p.checkAdoption(d, want); err != nil {
 		return nil, err
@@ -183,8 +183,8 @@ func (p *pass) create(ctx context.Context, want wanted) (*zfs.Dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.takesUp(ctx, item != nil) {
-		return p.takeUp(ctx, want)
+	if p.usesExistingSource(ctx, item != nil) {
+		return p.reassignSource(ctx, want)
 	}
 	if item != nil {
 		if err := p.checkType(item.Dataset); err != nil {
@@ -211,7 +211,7 @@ func (p *pass) createNew(ctx context.Context, want wanted) (*zfs.Dataset, error)
 	maps.Copy(properties, p.claimMarks())
 	maps.Copy(properties, want.properties.Values)
 	maps.Copy(properties, want.properties.Record())
-	key, err := keys.ForNew(ctx, p.Agent, p.obj, properties)
+	key, err := keys.ForCreate(ctx, p.Agent, p.obj, properties)
 	if err != nil {
 		return nil, err
 	}

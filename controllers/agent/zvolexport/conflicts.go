@@ -18,8 +18,8 @@ func exportsOf(ctx context.Context, a *base.Agent, dataset string) ([]v1alpha1.Z
 	return exports.Items, err
 }
 
-// findRival returns the name of the export that has the Dataset instead of this one, or "": one that serves it, or an older one.
-func (p *pass) findRival(ctx context.Context) (string, error) {
+// findConflict returns the name of the export that has the Dataset instead of this one, or "": one that serves it, or an older one.
+func (p *pass) findConflict(ctx context.Context) (string, error) {
 	if p.hasRecord() {
 		return "", nil
 	}
@@ -36,20 +36,20 @@ func (p *pass) findRival(ctx context.Context) (string, error) {
 	return "", err
 }
 
-func (p *pass) checkRival() error {
-	if p.rival == "" {
+func (p *pass) checkConflict() error {
+	if p.conflicting == "" {
 		return nil
 	}
 	return outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf(
-		"ZVolExport %s already exports Dataset %s: add the initiators there, and delete this one", p.rival, p.dataset.Name))
+		"ZVolExport %s already exports Dataset %s: add the initiators there, and delete this one", p.conflicting, p.dataset.Name))
 }
 
-// claim decides whether this export may be the one that serves the zvol.
-func (p *pass) claim(ctx context.Context, zvol *zfs.Dataset) error {
+// checkMayServe decides whether this export may be the one that serves the zvol.
+func (p *pass) checkMayServe(ctx context.Context, zvol *zfs.Dataset) error {
 	if p.dataset.DeletionTimestamp != nil {
 		return outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf("Dataset %s is being deleted", p.dataset.Name))
 	}
-	if err := p.checkRival(); err != nil {
+	if err := p.checkConflict(); err != nil {
 		return err
 	}
 	if zvol.Local[zfs.MarkTarget] != "" {

@@ -13,9 +13,9 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-// takesUp reports whether the Dataset is to be made of the trash or the copy that spec.source names.
+// usesExistingSource reports whether the Dataset is to be made of the trash or the copy that spec.source names.
 // What it had before it was deleted comes first, unless the source is some other trash.
-func (p *pass) takesUp(ctx context.Context, hasOwnTrash bool) bool {
+func (p *pass) usesExistingSource(ctx context.Context, hasOwnTrash bool) bool {
 	if source := p.obj.Spec.Source; source == nil || source.Snapshot.Name != "" {
 		return false
 	}
@@ -23,8 +23,8 @@ func (p *pass) takesUp(ctx context.Context, hasOwnTrash bool) bool {
 	return !hasOwnTrash || err == nil
 }
 
-// takeUp moves the trash or the copy that spec.source names to this Dataset's path.
-func (p *pass) takeUp(ctx context.Context, want wanted) (*zfs.Dataset, error) {
+// reassignSource moves the trash or the copy that spec.source names to this Dataset's path.
+func (p *pass) reassignSource(ctx context.Context, want wanted) (*zfs.Dataset, error) {
 	find := p.sourceInTrash
 	if p.obj.Spec.Source.Copy.Name != "" {
 		find = p.sourceCopy
@@ -54,7 +54,7 @@ func (p *pass) takeUp(ctx context.Context, want wanted) (*zfs.Dataset, error) {
 			marks[name] = off
 		}
 	}
-	return p.Pool.TakeUp(ctx, d, marks, p.name)
+	return p.Pool.Reassign(ctx, d, marks, p.name)
 }
 
 // checkKeepsItsKey foresees a rename that ZFS would refuse only after the dataset has changed owner.
