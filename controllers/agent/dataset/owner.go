@@ -11,8 +11,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
-	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
 const modeBits = 0o7777

@@ -36,7 +36,7 @@ func TestSeries(t *testing.T) {
 		"agent_up": {"node=n1 1", "node=n2 0"},
 		"object_problem": {
 			"condition=Healthy kind=ZNode name=n1 reason=VersionMismatch 1", "condition=Ready kind=ZNode name=n2 reason=AgentDown 1",
-			"condition=Stalled kind=Dataset name=media reason=BadSecret 1",
+			"condition=Stalled kind=Dataset name=media reason=BadSecret 1", "condition=Ready kind=ZPool name=away reason=Exported 1",
 		},
 		"pool_next_scrub_timestamp_seconds": {"node=n1 pool=tank 3600"},
 		"pool_scan_progress_ratio":          {"kind=Scrub node=n1 pool=tank state=Finished 1"},

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 	"github.com/zfs-operator/zfs-operator/internal/serve"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
 // root is the directory that Samba serves. Samba crosses every mountpoint, so a share that hides something

@@ -14,12 +14,15 @@ type dataset struct {
 	guid            string
 	volume, mounted bool
 	local           map[string]string
-	snapshots       []string
+	snapshots       []*snapshot
 	key             *key
 }
 
 func (h *Host) zfs(verb string, a arguments) (string, error) {
-	name, snapshot, _ := strings.Cut(a.last(), "@")
+	if verb == "program" || strings.Contains(a.last(), "@") || slices.Contains(a.options["-t"], "snapshot") {
+		return h.onSnapshots(verb, a)
+	}
+	name := a.last()
 	poolName, _, _ := strings.Cut(name, "/")
 	p := h.imported(poolName)
 	if a.has("-nP") {
@@ -54,10 +57,8 @@ func (h *Host) zfs(verb string, a arguments) (string, error) {
 		d.mounted = verb == "mount"
 	case "rename":
 		p.rename(source, name)
-	case "snapshot":
-		d.snapshots = append(d.snapshots, snapshot)
 	case "destroy":
-		return "", p.destroy(name, snapshot)
+		return "", p.destroy(name)
 	default:
 		return "", h.unknown("zfs " + verb)
 	}
@@ -80,15 +81,11 @@ func (p *pool) create(name, guid string, properties []string, a arguments) {
 	}
 }
 
-func (p *pool) destroy(name, snapshot string) error {
-	switch d := p.datasets[name]; {
-	case snapshot != "":
-		d.snapshots = slices.DeleteFunc(d.snapshots, func(s string) bool { return s == snapshot })
-	case len(p.dependents(name)) > 0:
+func (p *pool) destroy(name string) error {
+	if len(p.dependents(name)) > 0 {
 		return Refusal(fmt.Sprintf("cannot destroy '%s': filesystem has children", name))
-	default:
-		delete(p.datasets, name)
 	}
+	delete(p.datasets, name)
 	return nil
 }
 
@@ -108,7 +105,7 @@ func (p *pool) tree(top string) []string {
 func (p *pool) dependents(parent string) []string {
 	names := slices.DeleteFunc(p.tree(parent), func(name string) bool { return path.Dir(name) != parent })
 	for _, snapshot := range p.datasets[parent].snapshots {
-		names = append(names, parent+"@"+snapshot)
+		names = append(names, parent+"@"+snapshot.name)
 	}
 	return names
 }

@@ -79,6 +79,9 @@ func (h *Host) simulate(name string, args []string) (string, error) {
 	if name == "zfs" {
 		valued = append(valued, "-t")
 	}
+	if args[0] == "destroy" {
+		valued = nil
+	}
 	a := arguments{options: map[string][]string{}}
 	for i := 1; i < len(args); i++ {
 		switch flag := args[i]; {

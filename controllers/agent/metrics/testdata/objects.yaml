@@ -34,7 +34,7 @@ status:
 kind: ZPool
 metadata: {name: away}
 spec: {nodeName: n1}
-status: {guid: "2", summary: Exported, vdevs: [{name: mirror-0, state: ONLINE}]}
+status: {guid: "2", conditions: [{type: Ready, status: "False", reason: Exported}], vdevs: [{name: mirror-0, state: ONLINE}]}
 ---
 kind: ZPool
 metadata: {name: lost}

@@ -1,4 +1,4 @@
-package base_test
+package znode_test
 
 import (
 	"errors"
@@ -10,23 +10,24 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	. "github.com/zfs-operator/zfs-operator/controllers/agent/internal/agenttest"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/host/kernel"
 	"github.com/zfs-operator/zfs-operator/internal/testutil/fakenode"
 )
 
 func TestZNodeDescribesTheHost(t *testing.T) {
-	r := newRig(t)
-	r.whileStopped(func() {
+	r := NewRig(t)
+	r.WhileStopped(func() {
 		r.ByHand("zpool create away "+fakenode.Mirror("D2", "D3"), "zpool export away")
 		r.Fail("nfs check", errors.New("install nfs-kernel-server"))
 		r.SetVersions("2.1.11-1", "2.2.2-1")
 	})
-	node := r.znode()
-	r.until(node, func(c *assert.CollectT) {
+	node := r.ZNode()
+	r.Until(node, func(c *assert.CollectT) {
 		assert.Equal(c, v1alpha1.ZFSVersions{Userland: "2.1.11-1", Module: "2.2.2-1"}, node.Status.ZFS)
 	})
-	r.await(node, available)
+	r.Await(node, Available)
 	assert.Equal(t, metav1.ConditionFalse, outcome.Get(node, v1alpha1.Healthy).Status)
 	assert.Equal(t, []int32{4, 2}, []int32{node.Status.DiskCount, node.Status.BlankCount})
 	assert.Contains(t, node.Status.Protocols, v1alpha1.ProtocolSupport{Name: "nfs", Message: "install nfs-kernel-server"})
@@ -34,40 +35,40 @@ func TestZNodeDescribesTheHost(t *testing.T) {
 	require.Len(t, node.Status.ImportablePools, 1)
 
 	r.Fail("disks scan", assert.AnError)
-	r.poke(node)
-	r.await(node, verdict{unknown, v1alpha1.ReasonFailed})
+	r.Poke(node)
+	r.Await(node, Unknown.Because(v1alpha1.ReasonFailed))
 	assert.Len(t, node.Status.Disks, 4, "a failed scan is not an empty shelf")
 	assert.Len(t, node.Status.ImportablePools, 1)
 
-	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "agent-" + r.nodeName}}
-	r.until(lease, func(c *assert.CollectT) { assert.Equal(c, r.nodeName, lease.Labels[v1alpha1.NodeLabel]) })
+	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: "agent-" + r.NodeName}}
+	r.Until(lease, func(c *assert.CollectT) { assert.Equal(c, r.NodeName, lease.Labels[v1alpha1.NodeLabel]) })
 }
 
 func TestModuleThatWillNotLoad(t *testing.T) {
-	r := newRig(t)
-	r.whileStopped(func() { r.Fail("modprobe", &kernel.LoadError{Cause: kernel.SecureBoot, Message: "enrol the key"}) })
-	node, pool := r.znode(), r.zpool("tank", mirror)
+	r := NewRig(t)
+	r.WhileStopped(func() { r.Fail("modprobe", &kernel.LoadError{Cause: kernel.SecureBoot, Message: "enrol the key"}) })
+	node, pool := r.ZNode(), r.ZPool("tank", Mirror)
 	for _, obj := range []v1alpha1.Object{node, pool} {
-		assert.Equal(t, "enrol the key", r.await(obj, verdict{stalled, v1alpha1.ReasonZFSUnavailable}))
+		assert.Equal(t, "enrol the key", r.Await(obj, Stalled.Because(v1alpha1.ReasonZFSUnavailable)))
 	}
 	assert.Len(t, node.Status.Disks, 4)
 	assert.Empty(t, r.Changes())
 
 	r.Intercept(nil)
-	r.poke(pool)
-	r.await(pool, available)
+	r.Poke(pool)
+	r.Await(pool, Available)
 }
 
 func TestSharesFollowTheAddressesButNotATypo(t *testing.T) {
-	r := newRig(t)
-	r.tank()
-	node, media := r.znode(), r.readyDataset("media", shared)
-	r.patch(node, "spec: {addresses: [192.0.2.99]}")
-	r.await(node, verdict{readyStalled, v1alpha1.ReasonBadAddress})
-	assert.Equal(t, []string{internalIP}, node.Status.Addresses)
+	r := NewRig(t)
+	r.Tank()
+	node, media := r.ZNode(), r.ReadyDataset("media", Shared)
+	r.Patch(node, "spec: {addresses: [192.0.2.99]}")
+	r.Await(node, ReadyStalled.Because(v1alpha1.ReasonBadAddress))
+	assert.Equal(t, []string{InternalIP}, node.Status.Addresses)
 
-	r.patch(node, "spec: {addresses: [127.0.0.1]}")
-	r.until(media, func(c *assert.CollectT) {
-		assert.Equal(c, []string{"127.0.0.1:/" + poolName + "/media"}, media.Status.NFS)
+	r.Patch(node, "spec: {addresses: [127.0.0.1]}")
+	r.Until(media, func(c *assert.CollectT) {
+		assert.Equal(c, []string{"127.0.0.1:/" + PoolName + "/media"}, media.Status.NFS)
 	})
 }

@@ -1,4 +1,4 @@
-package base_test
+package dataset_test
 
 import (
 	"strings"
@@ -12,33 +12,32 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	. "github.com/zfs-operator/zfs-operator/controllers/agent/internal/agenttest"
 	"github.com/zfs-operator/zfs-operator/internal/testutil/fakenode"
 	"github.com/zfs-operator/zfs-operator/internal/testutil/testenv"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-const deletes = "deletionPolicy: Delete, "
-
 func TestDatasetAppliedAgainGetsItsDataBack(t *testing.T) {
-	r := newRig(t)
-	r.tank()
-	for name, policy := range map[string]string{"retained": "", "deleted": deletes} {
-		before := r.readyDataset(name, policy+shared)
+	r := NewRig(t)
+	r.Tank()
+	for name, policy := range map[string]string{"retained": "", "deleted": Deletes} {
+		before := r.ReadyDataset(name, policy+Shared)
 		share := r.Shares()[before.Name]
-		r.remove(before)
+		r.Remove(before)
 		assert.NotContains(t, r.Shares(), before.Name)
-		assert.Equal(t, policy == deletes, r.onDisk(name) == nil)
+		assert.Equal(t, policy == Deletes, r.OnDisk(name) == nil)
 
-		after := r.readyDataset(name, shared)
+		after := r.ReadyDataset(name, Shared)
 		assert.Equal(t, before.Status.GUID, after.Status.GUID)
 		assert.Equal(t, share, r.Shares()[after.Name])
 	}
 }
 
 func TestParentStaysWhileAChildIsBeingMade(t *testing.T) {
-	r := newRig(t)
-	r.tank()
-	parent := r.readyDataset("parent", deletes)
+	r := NewRig(t)
+	r.Tank()
+	parent := r.ReadyDataset("parent", Deletes)
 	making, goOn := make(chan struct{}), make(chan struct{})
 	r.Intercept(func(call string, run func() error) error {
 		if strings.HasPrefix(call, "zfs create") {
@@ -48,72 +47,72 @@ func TestParentStaysWhileAChildIsBeingMade(t *testing.T) {
 		}
 		return run()
 	})
-	child := r.dataset("child", "parent/child", "")
+	child := r.Dataset("child", "parent/child", "")
 	<-making
-	r.delete(parent)
+	r.Delete(parent)
 	assert.Never(t, func() bool { return len(r.Calls("zfs rename")) > 0 }, time.Second, 20*time.Millisecond)
 	close(goOn)
-	r.await(child, available)
-	r.awaitSummary(parent, v1alpha1.ReasonHasChildren)
+	r.Await(child, Available)
+	r.AwaitSummary(parent, v1alpha1.ReasonHasChildren)
 }
 
 func TestExpiredTrashGoesOnlyOnceTheHoldIsOver(t *testing.T) {
-	r := newRig(t)
-	pool := r.tank()
-	r.remove(r.readyDataset("media", deletes))
-	r.reread()
-	r.until(pool, func(c *assert.CollectT) { assert.Len(c, pool.Status.Trash.Items, 1) })
+	r := NewRig(t)
+	pool := r.Tank()
+	r.Remove(r.ReadyDataset("media", Deletes))
+	r.Reread()
+	r.Until(pool, func(c *assert.CollectT) { assert.Len(c, pool.Status.Trash.Items, 1) })
 	item := pool.Status.Trash.Items[0]
 	assert.Equal(t, "media", item.Path)
 
 	r.ByHand("zfs set " + zfs.MarkExpires + "=2000-01-01T00:00:00Z " + item.Name)
-	r.reread()
-	r.until(pool, func(c *assert.CollectT) {
+	r.Reread()
+	r.Until(pool, func(c *assert.CollectT) {
 		require.Len(c, pool.Status.Trash.Items, 1)
 		assert.Equal(c, 2000, pool.Status.Trash.Items[0].Expires.UTC().Year())
 	})
 	assert.NotNil(t, pool.Status.Trash.HeldUntil)
 	assert.Empty(t, r.Calls("zfs destroy"))
 
-	r.whileStopped(func() {
-		record, err := r.node.PoolRecords.Get(pool.Name)
+	r.WhileStopped(func() {
+		record, err := r.Node.PoolRecords.Get(pool.Name)
 		require.NoError(t, err)
 		record.TrashHold.Since = record.TrashHold.Since.Add(-25 * time.Hour)
-		require.NoError(t, r.node.PoolRecords.Put(pool.Name, *record))
+		require.NoError(t, r.Node.PoolRecords.Put(pool.Name, *record))
 	})
-	r.until(pool, func(c *assert.CollectT) { assert.Zero(c, pool.Status.Trash.Count) })
+	r.Until(pool, func(c *assert.CollectT) { assert.Zero(c, pool.Status.Trash.Count) })
 	assert.Equal(t, []string{"zfs destroy " + item.Name}, r.Changes())
 }
 
 func TestDeletionWaits(t *testing.T) {
-	r := newRig(t)
-	pool := r.tank()
-	media := r.readyDataset("media", deletes+shared)
-	r.pause(media, true)
-	r.delete(media)
-	r.await(media, verdict{waiting, v1alpha1.ReasonPaused})
+	r := NewRig(t)
+	pool := r.Tank()
+	media := r.ReadyDataset("media", Deletes+Shared)
+	r.Pause(media, true)
+	r.Delete(media)
+	r.Await(media, Waiting.Because(v1alpha1.ReasonPaused))
 
 	r.ByHand("zfs create POOL/media/child")
-	r.pause(media, false)
-	assert.Contains(t, r.await(media, verdict{stalled, v1alpha1.ReasonHasChildren}), "media/child")
+	r.Pause(media, false)
+	assert.Contains(t, r.Await(media, Stalled.Because(v1alpha1.ReasonHasChildren)), "media/child")
 	assert.Len(t, r.Shares(), 1)
 
 	r.Fail("zfs unmount", fakenode.Refusal("cannot unmount: pool or dataset is busy"))
 	r.ByHand("zfs destroy POOL/media/child")
-	r.reread()
-	r.await(media, verdict{stalled, v1alpha1.ReasonBusy})
+	r.Reread()
+	r.Await(media, Stalled.Because(v1alpha1.ReasonBusy))
 
-	r.whileStopped(func() {
-		r.pause(pool, true)
+	r.WhileStopped(func() {
+		r.Pause(pool, true)
 		r.ByHand("zpool export POOL")
 	})
-	r.await(media, verdict{waiting, v1alpha1.ReasonPoolNotReady})
+	r.Await(media, Waiting.Because(v1alpha1.ReasonPoolNotReady))
 
-	r.whileStopped(func() { r.ByHand("zpool create POOL " + fakenode.Mirror("D2", "D3")) })
-	r.await(media, verdict{stalled, v1alpha1.ReasonPoolNotReady})
+	r.WhileStopped(func() { r.ByHand("zpool create POOL " + fakenode.Mirror("D2", "D3")) })
+	r.Await(media, Stalled.Because(v1alpha1.ReasonPoolNotReady))
 
-	r.patch(media, "spec: {deletionPolicy: Retain}")
-	r.awaitGone(media)
+	r.Patch(media, "spec: {deletionPolicy: Retain}")
+	r.AwaitGone(media)
 	assert.Empty(t, r.Changes())
 }
 
@@ -122,25 +121,25 @@ func TestDeletingTheCRDKeepsTheData(t *testing.T) {
 	env := testenv.Empty(t)
 	_, err := envtest.InstallCRDs(env.Config, envtest.CRDInstallOptions{Paths: []string{testenv.Path(t, "config", "crd", "bases")}, MaxTime: time.Minute})
 	require.NoError(t, err)
-	r := newRigOn(t, env)
-	r.tank()
-	r.readyDataset("media", deletes)
+	r := NewRigOn(t, env)
+	r.Tank()
+	r.ReadyDataset("media", Deletes)
 	r.ForgetCalls()
-	r.remove(&apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: "datasets." + v1alpha1.GroupVersion.Group}})
+	r.Remove(&apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: "datasets." + v1alpha1.GroupVersion.Group}})
 	assert.Empty(t, r.Changes())
-	assert.True(t, r.onDisk("media").Mounted)
+	assert.True(t, r.OnDisk("media").Mounted)
 }
 
 func TestChildWaitsForAParentThatIsInTheTrash(t *testing.T) {
-	r := newRig(t)
-	r.tank()
-	parent := r.readyDataset("media", deletes)
+	r := NewRig(t)
+	r.Tank()
+	parent := r.ReadyDataset("media", Deletes)
 	guid := parent.Status.GUID
-	r.delete(parent)
-	r.awaitGone(parent)
+	r.Delete(parent)
+	r.AwaitGone(parent)
 
-	child := r.dataset("films", "media/films", "")
-	assert.Contains(t, r.await(child, verdict{waiting, v1alpha1.ReasonParentNotReady}), "trash")
-	assert.Equal(t, guid, r.readyDataset("media", "adopt: true").Status.GUID)
-	r.await(child, available)
+	child := r.Dataset("films", "media/films", "")
+	assert.Contains(t, r.Await(child, Waiting.Because(v1alpha1.ReasonParentNotReady)), "trash")
+	assert.Equal(t, guid, r.ReadyDataset("media", "adopt: true").Status.GUID)
+	r.Await(child, Available)
 }
