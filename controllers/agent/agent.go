@@ -1,4 +1,5 @@
 // Package agent wires together what runs on a storage node. Each package below it reconciles one kind.
+// What those share is in internal/base, and they reach the pools through internal/node/pool at the top of the repository.
 package agent
 
 import (
