@@ -11,7 +11,7 @@ const (
 	Ready = "Ready"
 	// Stalled means that a person must act. It is absent otherwise.
 	Stalled = "Stalled"
-	// Healthy means that no hardware or software fault is known. Only ZNode and ZPool have it.
+	// Healthy means that no hardware or software fault is known. Only ZNode, ZPool and ZPoolSet have it.
 	Healthy = "Healthy"
 )
 

@@ -37,7 +37,7 @@ func (p *pass) awaitParents(ctx context.Context) error {
 // so that a Dataset applied later can take one without spec.adopt.
 func (p *pass) makeParents(ctx context.Context, want wanted) error {
 	for _, name := range zfs.Ancestors(p.name)[1:] {
-		if err := p.makeParent(ctx, name); err != nil {
+		if err := p.Pool.EnsureParent(ctx, name, p.makeParent); err != nil {
 			return err
 		}
 	}
@@ -90,18 +90,6 @@ func (p *pass) awaitPausedParents(ctx context.Context) error {
 }
 
 func (p *pass) makeParent(ctx context.Context, name string) error {
-	if d, err := p.Pool.Get(ctx, name); d != nil || err != nil {
-		return err
-	}
-	// Only one of several siblings makes it.
-	unlock, err := p.Pool.Lock(ctx, name)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if d, err := p.Pool.Read(ctx, name); d != nil || err != nil {
-		return err
-	}
 	if err := p.checkNotInTrash(ctx, name); err != nil {
 		return err
 	}

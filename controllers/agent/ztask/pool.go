@@ -10,6 +10,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/node"
+	"github.com/zfs-operator/zfs-operator/internal/node/pool"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -67,6 +68,8 @@ func (p *pass) readPool(ctx context.Context) (*zfs.Pool, error) {
 	status, _, err := p.Pool.Status(ctx, base.PoolIdentity(p.zpool))
 	if errors.Is(err, zfs.ErrNotImported) {
 		return nil, p.whyAbsent()
+	} else if _, other := errors.AsType[*pool.OtherPoolError](err); other {
+		return nil, p.poolNotReady()
 	}
 	return status, err
 }

@@ -38,7 +38,7 @@ type Locker struct {
 type holder struct {
 	id   string
 	wake func()
-	// ticket is its place in line, or 0 if it has not had to wait.
+	// ticket is its place in line.
 	ticket  uint64
 	refused bool
 }
@@ -106,9 +106,12 @@ type passKey struct{ *Locker }
 
 // Begin starts a reconciler's pass, in which Lock never blocks. Passes with one id must not overlap.
 // One that was refused a lock keeps its place in line for the next, which wake asks for. wake must not block.
+// The place lasts until that pass asks again or ends, so Lock suits only what the next pass will want too.
 func (l *Locker) Begin(ctx context.Context, id string, wake func()) (_ context.Context, end func()) {
 	h := &holder{id: id, wake: wake}
 	l.edit(func() {
+		l.tickets++
+		h.ticket = l.tickets
 		for _, r := range l.requests {
 			if r.id == id {
 				h.ticket, r.asleep = r.ticket, false
@@ -147,11 +150,8 @@ func (l *Locker) try(h *holder, key string, mode Mode) (unlock func()) {
 		l.requests = append(l.requests, r)
 		if r.granted = l.isFree(r); r.granted {
 			unlock = func() { l.edit(func() { l.remove(func(other *request) bool { return other == r }) }) }
-			return
-		}
-		if r.asleep, h.refused = true, true; h.ticket == 0 {
-			l.tickets++
-			h.ticket = l.tickets
+		} else {
+			r.asleep, h.refused = true, true
 		}
 	})
 	return unlock
@@ -160,7 +160,7 @@ func (l *Locker) try(h *holder, key string, mode Mode) (unlock func()) {
 // isFree reports whether nothing that is at odds with the request is granted, or ahead of it in line.
 func (l *Locker) isFree(r *request) bool {
 	return !slices.ContainsFunc(l.requests, func(other *request) bool {
-		return (other.granted || r.ticket == 0 || other.ticket < r.ticket) && r.conflicts(other)
+		return (other.granted || other.ticket < r.ticket) && r.conflicts(other)
 	})
 }
 

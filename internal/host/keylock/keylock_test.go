@@ -202,3 +202,15 @@ func TestStuckWorkHoldsOnlyItsOwnKey(t *testing.T) {
 		assert.Equal(t, result, l.Do(t.Context(), "stuck", func() error { return result }))
 	})
 }
+
+func TestAPassIsNotHeldUpByThoseWhoWaitForIt(t *testing.T) {
+	var l Locker
+	first, _ := l.Begin(t.Context(), "first", func() {})
+	second, _ := l.Begin(t.Context(), "second", func() {})
+	_, err := l.Lock(first, "tank/a", Exclusive)
+	require.NoError(t, err)
+	_, err = l.Lock(second, "tank", Shared)
+	require.ErrorIs(t, err, ErrBusy)
+	_, err = l.Lock(first, "tank/b", Exclusive)
+	assert.NoError(t, err)
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"strconv"
 
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
@@ -15,6 +16,22 @@ func (p *Pool) Create(ctx context.Context, name string, zvol *zfs.Zvol, properti
 		return nil, err
 	}
 	return p.ReadExisting(ctx, name)
+}
+
+// EnsureParent calls create if a dataset is missing, for only one of several siblings that need it.
+func (p *Pool) EnsureParent(ctx context.Context, name string, create func(context.Context, string) error) error {
+	// In quotes, the name does not cover those below it.
+	unlock, err := p.serialize(ctx, "parent", strconv.Quote(name))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	for _, read := range []func(context.Context, string) (*zfs.Dataset, error){p.Get, p.Read} {
+		if d, err := read(ctx, name); d != nil || err != nil {
+			return err
+		}
+	}
+	return create(ctx, name)
 }
 
 // Clone is Create from a snapshot.

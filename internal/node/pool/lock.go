@@ -10,7 +10,7 @@ import (
 
 // One lock keeps all changes apart. A mutation takes:
 //
-//   - Lock on a dataset, if it renames that, or acts on what it has seen of its children;
+//   - Lock on a dataset, if it acts on what it has seen of its children. Rename takes it by itself, on both names;
 //   - RLock on a name, if it makes a dataset there, or acts on one that must not be renamed meanwhile;
 //   - RLock on the pool's root, if it searches for something that a rename could hide;
 //   - LockVdevs, if it changes the pool's vdevs, its import or its record on the host;
@@ -45,6 +45,11 @@ func (ps *Pools) lock(ctx context.Context, key string, mode keylock.Mode) (unloc
 		err = errors.Join(err, zfs.ErrChanging)
 	}
 	return unlock, err
+}
+
+// awaitRLock is RLock that waits. It is for the upkeep of the trash, whose pass has other results that must not be lost.
+func (p *Pool) awaitRLock(ctx context.Context, dataset string) (unlock func(), _ error) {
+	return p.all.locks.Wait(ctx, dataset, keylock.Shared)
 }
 
 // serialize waits while another caller runs a command of this kind on the same thing, whose result this one needs too.

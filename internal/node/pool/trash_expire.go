@@ -23,11 +23,11 @@ func (p *Pool) ExpireTrash(ctx context.Context, now time.Time) (left []trash.Ite
 		}
 		// One item's trouble must not keep the space of the others.
 		var failure error
-		if item.BlockedBy, failure = p.expireItem(ctx, item, now); failure != nil && !errors.Is(failure, zfs.ErrChanging) {
-			item.BlockedBy = failure.Error()
+		if item.BlockedBy, failure = p.destroyItem(ctx, item, now); failure != nil {
+			item.BlockedBy, err = failure.Error(), cmp.Or(err, failure)
 		}
-		if item.BlockedBy != "" || failure != nil {
-			left, err = append(left, item), cmp.Or(err, failure)
+		if item.BlockedBy != "" {
+			left = append(left, item)
 		}
 	}
 	return left, err
@@ -36,11 +36,6 @@ func (p *Pool) ExpireTrash(ctx context.Context, now time.Time) (left []trash.Ite
 // EmptyTrash destroys these items before they have expired, and returns those that something blocks.
 // One that has been brought back since it was listed is left alone, even if it was deleted again.
 func (p *Pool) EmptyTrash(ctx context.Context, items []trash.Item) (blocked []trash.Item, err error) {
-	unlock, err := p.RLock(ctx, p.Name)
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
 	defer p.host.VdevsChanged(p.Name)
 	for blocked = slices.Clone(items); ; {
 		for i := range blocked {
@@ -57,18 +52,13 @@ func (p *Pool) EmptyTrash(ctx context.Context, items []trash.Item) (blocked []tr
 	}
 }
 
-// expireItem is destroyItem with a lock of its own, so that a long run of them holds up no deletion.
-func (p *Pool) expireItem(ctx context.Context, item trash.Item, now time.Time) (string, error) {
-	unlock, err := p.RLock(ctx, p.Name)
+// destroyItem returns what blocks it, or "" once the item is no longer in the trash.
+func (p *Pool) destroyItem(ctx context.Context, item trash.Item, now time.Time) (string, error) {
+	unlock, err := p.awaitRLock(ctx, p.Name)
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
-	return p.destroyItem(ctx, item, now)
-}
-
-// destroyItem returns what blocks it, or "" once the item is no longer in the trash. The caller has RLock on the root.
-func (p *Pool) destroyItem(ctx context.Context, item trash.Item, now time.Time) (string, error) {
 	// Its parent may have moved since it was listed.
 	name := cmp.Or(p.Find(func(d *zfs.Dataset) bool { return d.GUID == item.GUID }), item.Dataset).Name
 	d, err := p.Read(ctx, name)

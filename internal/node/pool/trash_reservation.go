@@ -42,7 +42,7 @@ func (p *Pool) unreserveItem(ctx context.Context, item trash.Item) error {
 	if len(reservations(item.Dataset)) == 0 {
 		return nil
 	}
-	unlock, err := p.RLock(ctx, item.Name)
+	unlock, err := p.awaitRLock(ctx, item.Name)
 	if err != nil {
 		return err
 	}
