@@ -43,10 +43,13 @@ func Stripe(disks ...Disk) string {
 }
 
 // UntilIdle returns a script that retries a command, because udev and nfsd let go of a dataset a moment after its last user.
-// Each try queues flushes of nfsd's cache, and the next waits until the kernel has taken them.
+// Each try queues flushes of nfsd's cache, which lets go of nothing while any is queued. So the retries of all tests
+// take turns, and each waits until the kernel has caught up.
 func UntilIdle(command string) string {
-	return fmt.Sprintf(`for try in $(seq 40) last; do %s && break; [ $try != last ]
-		queued=$(($(cat %s || echo 0) - $(date +%%s))); sleep $((queued > 0 ? queued + 2 : 2)); [ $try != 3 ] || exportfs -f || true; done`, command, NFSFlush)
+	return fmt.Sprintf(`for try in $(seq 40) last; do (
+		if [ $try != 1 ]; then flock 9; while [ $(cat %s || echo 0) -ge $(date +%%s) ]; do sleep 1; done; fi
+		[ $try != 3 ] || exportfs -f || true
+		%s) 9>/run/e2e-idle.lock && break; [ $try != last ]; sleep 2; done`, NFSFlush, command)
 }
 
 // Destroy removes the ZPool, and destroys the ZFS pool.
