@@ -70,7 +70,10 @@ func (s *service) reconcileBinding(ctx context.Context, req ctrl.Request) (ctrl.
 		return ctrl.Result{}, err
 	}
 	if d != nil && len(volumes.Items) > 0 {
-		return ctrl.Result{}, client.IgnoreNotFound(s.patch(ctx, d, func() { recordBoundClaim(d, volumes.Items) }))
+		if err := s.patch(ctx, d, func() { recordBoundClaim(d, volumes.Items) }); err != nil {
+			return ctrl.Result{}, client.IgnoreNotFound(err)
+		}
+		return s.finishAbandonedModification(ctx, d)
 	}
 	var unbound client.Object = d
 	if d == nil {

@@ -3,11 +3,13 @@ package controller
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	spec "github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
@@ -157,4 +159,26 @@ func (s *service) finishModification(ctx context.Context, d *v1alpha1.Dataset) (
 			d.Spec.Properties = former
 		}
 	}))
+}
+
+// modificationRecheck is how often an open modification is looked at.
+const modificationRecheck = 10 * time.Second
+
+// finishAbandonedModification ends a modification whose call was cut short, since Kubernetes may never call again.
+func (s *service) finishAbandonedModification(ctx context.Context, d *v1alpha1.Dataset) (ctrl.Result, error) {
+	if _, open := d.Annotations[formerPropertiesAnnotation]; !open {
+		return ctrl.Result{}, nil
+	}
+	if isReconciledOrStalled(d) {
+		// A call that has the volume finishes it itself.
+		if unlock, err := s.volumeLocks.TryLock(d.Name); err == nil {
+			defer unlock()
+			// The cache may not know yet that a call has finished it.
+			if d, err = getOrNil[v1alpha1.Dataset](ctx, s.apiReader, d.Name); d != nil {
+				_, err = s.finishModification(ctx, d)
+			}
+			return ctrl.Result{}, err
+		}
+	}
+	return ctrl.Result{RequeueAfter: modificationRecheck}, nil
 }

@@ -10,10 +10,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
+	"github.com/zfs-operator/zfs-operator/internal/testutil/testenv"
 )
 
 // interruptRefusal makes a volume, and has a call end before the agent refuses the property that it sets. It returns that call.
@@ -52,4 +57,22 @@ func TestInterruptedRefusalHoldsUpNoGrowth(t *testing.T) {
 	require.NoError(t, err)
 	assert.EqualValues(t, 2*gi, grown.GetCapacityBytes())
 	assert.NotContains(t, f.dataset("grown").Spec.Properties, stallProperty)
+}
+
+func TestInterruptedRefusalIsUndoneWithoutAnotherCall(t *testing.T) {
+	f := newFixture(t, "abandoned")
+	require.NoError(t, f.client.Create(t.Context(), &corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{Name: "abandoned"},
+		Spec: corev1.PersistentVolumeSpec{
+			AccessModes:            []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+			Capacity:               corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")},
+			PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: attach.Driver, VolumeHandle: "abandoned"}},
+		},
+	}))
+	f.interruptRefusal("abandoned")
+	testenv.Eventually(t, func(c *assert.CollectT) {
+		d := f.dataset("abandoned")
+		assert.NotContains(c, d.Spec.Properties, stallProperty)
+		assert.NotContains(c, d.Annotations, formerPropertiesAnnotation)
+	})
 }
