@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
+	"github.com/zfs-operator/zfs-operator/internal/words"
 )
 
 // advice is one thing to do, with the commands to paste.
@@ -38,7 +38,7 @@ func adviseOn(pool *v1alpha1.ZPool, node *v1alpha1.ZNode) (next []advice) {
 		next = append(next, adviseOnHealth(pool, node)...)
 	}
 	if plan := status.Plan; plan != nil && plan.ID != "" {
-		next = append(next, advise(fmt.Sprintf("A plan of %s waits for approval.", ui.Count(len(plan.Steps), "step")),
+		next = append(next, advise(fmt.Sprintf("A plan of %s waits for approval.", words.Count(len(plan.Steps), "step")),
 			commandLine("approve", "zpool/"+pool.Name)))
 	}
 	return next
@@ -50,7 +50,7 @@ func adviseOnHealth(pool *v1alpha1.ZPool, node *v1alpha1.ZNode) (next []advice) 
 		next = append(next, advise("A resilver is running: pull no working disk until it has ended. A disk that it replaces then leaves the pool."))
 	}
 	if count := pool.Status.Damage.Count; count > 0 {
-		next = append(next, advise(fmt.Sprintf("Restore or delete the %s, and the snapshots with them. Then scrub.", ui.Count(int(count), "damaged file")),
+		next = append(next, advise(fmt.Sprintf("Restore or delete the %s, and the snapshots with them. Then scrub.", words.Count(int(count), "damaged file")),
 			commandLine("scrub", pool.Name)))
 	}
 	for _, m := range membersOf(pool) {

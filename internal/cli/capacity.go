@@ -10,6 +10,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
 	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
+	"github.com/zfs-operator/zfs-operator/internal/words"
 )
 
 // These keep every sum within 64 bits.
@@ -77,7 +78,7 @@ func (a *app) showCapacity(o capacityOptions) error {
 
 func (a *app) printEstimates(disks int, size int64, estimates ...estimate) {
 	total := int64(disks) * size
-	a.out.Printf("%s of %s, %s in all\n\n", ui.Count(disks, "disk"), capacity.FormatDecimal(size), capacity.Format(total))
+	a.out.Printf("%s of %s, %s in all\n\n", words.Count(disks, "disk"), capacity.FormatDecimal(size), capacity.Format(total))
 	table := ui.NewTable("LAYOUT", "SPARES", "USABLE", "DECIMAL", "OF THE DISKS", "SURVIVES")
 	for _, e := range estimates {
 		spares, survival := "", e.survival()

@@ -12,6 +12,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
 	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
+	"github.com/zfs-operator/zfs-operator/internal/words"
 )
 
 func (a *app) disksCommand() *cobra.Command {
@@ -123,5 +124,5 @@ func (a *app) printDisks(disks []diskReport, withNode bool) {
 		table.Row(nodeName, d.Bay, cmp.Or(d.Serial, d.ID), d.Model, size, kind, colourState(d.shownState()), d.Pool, colourState(string(verdictOf(&d.Disk))), strings.Join(notes, "; "))
 	}
 	a.out.Table(table)
-	a.out.Line(ui.Faint(fmt.Sprintf("%s, %d blank", ui.Count(len(disks), "disk"), blank)))
+	a.out.Line(ui.Faint(fmt.Sprintf("%s, %d blank", words.Count(len(disks), "disk"), blank)))
 }

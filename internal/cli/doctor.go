@@ -17,6 +17,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
+	"github.com/zfs-operator/zfs-operator/internal/words"
 )
 
 // statusGracePeriod is how long a new object may go without a status.
@@ -105,7 +106,7 @@ func (a *app) doctor(ctx context.Context) error {
 	if err := a.show(listOf(c.findings), func() { a.printFindings(c.findings, problems) }); err != nil || problems == 0 {
 		return err
 	}
-	return fmt.Errorf("%s found", ui.Count(problems, "problem"))
+	return fmt.Errorf("%s found", words.Count(problems, "problem"))
 }
 
 func (c *diagnosis) checkObject(kind string, obj v1alpha1.Object) {

@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
+	"github.com/zfs-operator/zfs-operator/internal/words"
 )
 
 const noHostID = "00000000"
@@ -50,7 +50,7 @@ func (c *diagnosis) checkNodes() {
 
 func (c *diagnosis) checkConditions(node *v1alpha1.ZNode) {
 	if status := &node.Status; isReady(node) {
-		c.add(node.Name, levelOK, "OpenZFS %s; %s, %d blank", status.ZFS.Module, ui.Count(int(status.DiskCount), "disk"), status.BlankCount)
+		c.add(node.Name, levelOK, "OpenZFS %s; %s, %d blank", status.ZFS.Module, words.Count(int(status.DiskCount), "disk"), status.BlankCount)
 	}
 	var messages []string
 	for _, condition := range node.Status.Conditions {
@@ -150,7 +150,7 @@ func (c *diagnosis) checkCSI() {
 	}
 	have := len(c.nodes.Items) - len(lacking)
 	if have > 0 {
-		c.add("volumes", levelOK, "the CSI driver runs on %s", ui.Count(have, "node"))
+		c.add("volumes", levelOK, "the CSI driver runs on %s", words.Count(have, "node"))
 	}
 	if len(lacking) > 0 {
 		claimed := slices.ContainsFunc(c.datasets.Items, func(d v1alpha1.Dataset) bool { return d.Spec.Claim != nil })

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
 	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
+	"github.com/zfs-operator/zfs-operator/internal/words"
 )
 
 const (
@@ -66,7 +66,7 @@ func (l *poolLayout) checkFlags(disks int) error {
 	case min(l.Spares, l.Data, l.DRAIDSpares) < 0 || max(l.Data, l.DRAIDSpares) >= maxVdevWidth:
 		return fmt.Errorf("--spares cannot be negative, and --data and --draid-spares are from 0 to %d", maxVdevWidth-1)
 	case l.Spares >= disks:
-		return fmt.Errorf("%s of %s leave none for data: lower --spares", ui.Count(l.Spares, "spare"), ui.Count(disks, "disk"))
+		return fmt.Errorf("%s of %s leave none for data: lower --spares", words.Count(l.Spares, "spare"), words.Count(disks, "disk"))
 	}
 	return nil
 }
@@ -101,7 +101,7 @@ func (l poolLayout) fit(disks int) (poolLayout, error) {
 	case used > room:
 		return l, fmt.Errorf("%s needs %d disks, and there are %d besides spares: lower --width or --spares", l, used, room)
 	case used < room:
-		return l, fmt.Errorf("%s leaves %s over: give --spares %d, or another --width", l, ui.Count(room-used, "disk"), disks-used)
+		return l, fmt.Errorf("%s leaves %s over: give --spares %d, or another --width", l, words.Count(room-used, "disk"), disks-used)
 	}
 	return l, nil
 }
@@ -213,7 +213,7 @@ func (e estimate) survival() string {
 	case e.Survives == 0:
 		return "no failure"
 	case e.SurvivesAtBest > e.Survives:
-		return fmt.Sprintf("any %s, at best %d", ui.Count(e.Survives, "failure"), e.SurvivesAtBest)
+		return fmt.Sprintf("any %s, at best %d", words.Count(e.Survives, "failure"), e.SurvivesAtBest)
 	}
-	return "any " + ui.Count(e.Survives, "failure")
+	return "any " + words.Count(e.Survives, "failure")
 }

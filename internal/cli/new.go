@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
 	"github.com/zfs-operator/zfs-operator/internal/layout/capacity"
+	"github.com/zfs-operator/zfs-operator/internal/words"
 )
 
 type newOptions struct {
@@ -119,7 +119,7 @@ func newPool(node *v1alpha1.ZNode, o newOptions) (manifest, error) {
 	}
 	e := l.estimate(smallest, ashift)
 	if l.Spares > 0 {
-		e.Layout += " and " + ui.Count(l.Spares, "spare")
+		e.Layout += " and " + words.Count(l.Spares, "spare")
 	}
 	comments := []string{
 		fmt.Sprintf("%s of %s, as %s.", countNames(models), capacity.FormatDecimal(smallest), e.Layout),

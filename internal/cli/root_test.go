@@ -13,7 +13,7 @@ func TestPluginImportsNothingThatNeedsLinux(t *testing.T) {
 	out, err := exec.Command("go", "list", "-deps", "../../cmd/kubectl-zfs").Output()
 	require.NoError(t, err)
 	assert.Contains(t, string(out), "zfs-operator/internal/cli\n")
-	assert.NotRegexp(t, `(?m)zfs-operator/internal/(host|zfs|disks|layout|props|storage)$`, string(out))
+	assert.NotRegexp(t, `(?m)zfs-operator/internal/(host|zfs|disks|layout|node)$`, string(out))
 }
 
 func TestCompletionUnderTheNameThatKubectlCalls(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/cli/ui"
+	"github.com/zfs-operator/zfs-operator/internal/words"
 )
 
 const (
@@ -74,7 +75,7 @@ func (a *app) printFacts(pool *v1alpha1.ZPool) {
 		fact("key", "%s", key)
 	}
 	if count := status.Trash.Count; count > 0 {
-		fact("trash", "%s", ui.Count(int(count), "dataset"))
+		fact("trash", "%s", words.Count(int(count), "dataset"))
 	}
 	shown := status.Damage.Files[:min(len(status.Damage.Files), maxFilesListed)]
 	for _, file := range shown {
@@ -105,7 +106,7 @@ func vdevTree(pool *v1alpha1.ZPool, node *v1alpha1.ZNode, all bool) *ui.Table {
 		listed := slices.DeleteFunc(slices.Clone(vdev.Disks), func(m v1alpha1.MemberStatus) bool { return !all && isSound(m, node) })
 		sound, note := len(vdev.Disks)-len(listed), ""
 		if len(listed) == 0 {
-			note = ui.Faint(ui.Count(sound, "sound disk"))
+			note = ui.Faint(words.Count(sound, "sound disk"))
 		}
 		row(role+vdev.Name, "", vdev.State, vdev.Errors, "", size, fill, note)
 		for i, m := range listed {
@@ -114,7 +115,7 @@ func vdevTree(pool *v1alpha1.ZPool, node *v1alpha1.ZNode, all bool) *ui.Table {
 		}
 		if len(listed) > 0 && sound > 0 {
 			branch, _ := ui.Branch(true)
-			table.Row(branch + ui.Faint(ui.Count(sound, "sound disk")))
+			table.Row(branch + ui.Faint(words.Count(sound, "sound disk")))
 		}
 	}
 	return table

@@ -61,7 +61,7 @@ func replaceFile(path string, content io.Reader, mode fs.FileMode) (err error) {
 		}
 	}()
 	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := makeDir(dir); err != nil {
 		return err
 	}
 	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(mode))
@@ -76,6 +76,17 @@ func replaceFile(path string, content io.Reader, mode fs.FileMode) (err error) {
 		return err
 	}
 	return SyncDir(dir)
+}
+
+// makeDir is os.MkdirAll that survives a power cut.
+func makeDir(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := errors.Join(makeDir(filepath.Dir(dir)), os.MkdirAll(dir, 0o755)); err != nil {
+		return err
+	}
+	return SyncDir(filepath.Dir(dir))
 }
 
 // RemoveFile removes a file, if it is there, in a way that survives a power cut.
@@ -95,4 +106,14 @@ func SyncDir(dir string) error {
 		return err
 	}
 	return errors.Join(d.Sync(), d.Close())
+}
+
+// WriteKernelFile writes a value to a file of sysfs, configfs or procfs, in one write and without a newline. It never makes the file.
+func WriteKernelFile(path, value string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(value)
+	return errors.Join(err, f.Close())
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/zfs-operator/zfs-operator/internal/disks"
+	"github.com/zfs-operator/zfs-operator/internal/words"
 )
 
 // assignment is a group with a selector, and the disks that it has so far.
@@ -162,7 +163,7 @@ func shortageError(short []*assignment, inv disks.Inventory, named map[*disks.Di
 		}
 	}
 	parts := []string{fmt.Sprintf("group %s needs %s with %s and the node has %d",
-		names[0], plural(need, "blank disk"), short[0].Selector, len(usable))}
+		names[0], words.Count(need, "blank disk"), short[0].Selector, len(usable))}
 	if len(short) > 1 {
 		parts[0] = fmt.Sprintf("groups %s select the same disks: they need %d blank ones between them and the node has %d",
 			joinFirst(names, ", "), need, len(usable))

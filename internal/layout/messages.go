@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/zfs-operator/zfs-operator/internal/disks"
+	"github.com/zfs-operator/zfs-operator/internal/words"
 )
 
 // These keep a message about 90 disks short enough to read.
@@ -13,12 +14,8 @@ const (
 	maxReasonLength = 160
 )
 
-// joinFirst joins the first items, and counts the rest.
 func joinFirst(items []string, separator string) string {
-	if len(items) <= maxListed {
-		return strings.Join(items, separator)
-	}
-	return fmt.Sprintf("%s%sand %d more", strings.Join(items[:maxListed], separator), separator, len(items)-maxListed)
+	return words.JoinFirst(items, separator, maxListed)
 }
 
 // joinFirstErrors is errors.Join for a message of one short line.
@@ -41,13 +38,6 @@ func truncate(text string, most int) string {
 		return text
 	}
 	return strings.ToValidUTF8(text[:most], "") + "..."
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // decimalSize writes a size as disks are sold, and as minSize would have to say it.
@@ -88,5 +78,5 @@ func describeRedundancy(s Shape) string {
 	if s.redundancy() == 0 {
 		return "has no redundancy"
 	}
-	return "survives the loss of " + plural(s.redundancy(), "disk")
+	return "survives the loss of " + words.Count(s.redundancy(), "disk")
 }

@@ -1,7 +1,6 @@
 package serve
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"net"
@@ -12,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/host/kernel"
 )
 
@@ -79,14 +79,7 @@ func (l Linux) ReadLink(name string) (string, error) {
 }
 
 // Write adds no newline, which LIO would keep as part of a password.
-func (l Linux) Write(name, value string) error {
-	file, err := os.OpenFile(l.path(name), os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(value)
-	return errors.Join(err, file.Close())
-}
+func (l Linux) Write(name, value string) error { return host.WriteKernelFile(l.path(name), value) }
 
 func (l Linux) Mkdir(name string) error    { return os.Mkdir(l.path(name), 0o755) }
 func (l Linux) Link(name, to string) error { return os.Symlink(l.path(to), l.path(name)) }

@@ -6,9 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -101,16 +99,11 @@ func (c *Client) checkKernel(pool string) error {
 	if c.remote {
 		return nil
 	}
-	state, err := os.ReadFile(filepath.Join(c.kstatDir, pool, "state"))
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("%s: %w", pool, ErrNotImported)
-	case err != nil:
-		return err
-	case strings.TrimSpace(string(state)) == "SUSPENDED":
+	state, err := c.State(pool)
+	if state == "SUSPENDED" {
 		return fmt.Errorf("%s: %w", pool, ErrSuspended)
 	}
-	return nil
+	return err
 }
 
 // Imported lists the imported pools, suspended ones too. It runs no command.

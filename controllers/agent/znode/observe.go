@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +17,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/disks"
 	"github.com/zfs-operator/zfs-operator/internal/disks/smart"
 	"github.com/zfs-operator/zfs-operator/internal/host/kernel"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -126,4 +129,18 @@ func (p pass) describeDisks(inv disks.Inventory) {
 			})
 		}
 	}
+}
+
+// maxClaimDirectories is the most that a status holds.
+const maxClaimDirectories = 64
+
+// claimDirectories returns the directories in which NFS claims' volumes are mounted, as far as the pools have been read.
+func claimDirectories(node *node.Node) []string {
+	var dirs []string
+	for _, d := range node.Pools.FindAll(func(d *zfs.Dataset) bool { return d.Local[zfs.MarkProtocol] == string(v1alpha1.NFS) && d.Mounted }) {
+		dirs = append(dirs, path.Dir(d.Mountpoint))
+	}
+	slices.Sort(dirs)
+	dirs = slices.Compact(dirs)
+	return dirs[:min(len(dirs), maxClaimDirectories)]
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/layout"
 	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/node/trash"
+	"github.com/zfs-operator/zfs-operator/internal/words"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -87,7 +88,7 @@ func (p *pass) destruction(pool *zfs.Pool, datasets []*zfs.Dataset) base.PlanSte
 	}
 	return base.PlanStep{
 		Description: fmt.Sprintf("DESTROY pool %s (GUID %s) for good, with all its data, snapshots and trash. It holds %s in %s: %s",
-			p.name, pool.GUID, size(datasets[0].Used), count(len(datasets), "dataset"), abridge(names)),
+			p.name, pool.GUID, size(datasets[0].Used), words.Count(len(datasets), "dataset"), abridge(names)),
 		Commands:     []string{"zpool destroy " + p.name},
 		ApprovalKeys: binds,
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/words"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 	"github.com/zfs-operator/zfs-operator/internal/zfs/rewrite"
 )
@@ -117,7 +118,7 @@ func (p *pass) rewrite(ctx context.Context, d *zfs.Dataset, f zfs.Footprint, phy
 		Path: []byte(at.Path), Offset: at.Offset, Bytes: at.Bytes, Files: at.Files, Skipped: at.Skipped,
 		SkipCause: outcome.Brief(strings.ToValidUTF8(at.SkipCause, "?")),
 	}
-	result := fmt.Sprintf("rewrote %s (%s)", count(at.Files, "file"), size(at.Bytes))
+	result := fmt.Sprintf("rewrote %s (%s)", words.Count(at.Files, "file"), size(at.Bytes))
 	if at.Skipped > 0 {
 		result += fmt.Sprintf(" and left %d as they were, the first because: %s", at.Skipped, saved.SkipCause)
 	}

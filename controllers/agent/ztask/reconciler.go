@@ -22,6 +22,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/node"
+	"github.com/zfs-operator/zfs-operator/internal/words"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -244,3 +245,8 @@ func (p *pass) runApproved(ctx context.Context, step base.PlanStep) error {
 	}
 	return step.Run(ctx)
 }
+
+func size(bytes int64) string { return string(outcome.Usage("", bytes)) + "B" }
+
+// abridge lists the first few names.
+func abridge(names []string) string { return words.JoinFirst(names, ", ", 10) }

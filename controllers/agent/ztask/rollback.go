@@ -11,6 +11,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/node"
+	"github.com/zfs-operator/zfs-operator/internal/words"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -78,7 +79,7 @@ func rollingBack(d *zfs.Dataset, target *zfs.Snapshot, later []*zfs.Snapshot, wr
 	}
 	step.Description += ". A Replication's copy that is newer counts as diverged afterwards"
 	if len(later) > 0 {
-		step.Description += fmt.Sprintf(". This also destroys %s: %s", count(len(later), "later snapshot"), abridge(names))
+		step.Description += fmt.Sprintf(". This also destroys %s: %s", words.Count(len(later), "later snapshot"), abridge(names))
 	}
 	return step
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/internal/node/trash"
+	"github.com/zfs-operator/zfs-operator/internal/words"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -56,7 +57,7 @@ func (p *pass) emptyTrash(ctx context.Context, pool *zfs.Pool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	result := "destroyed " + count(len(doomed)-len(blocked), "dataset")
+	result := "destroyed " + words.Count(len(doomed)-len(blocked), "dataset")
 	if len(blocked) > 0 {
 		return "", fail(v1alpha1.ReasonBusy, "%s and left %d: %s is blocked by %s", result, len(blocked), blocked[0].Name, blocked[0].BlockedBy)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/internal/words"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -20,7 +21,7 @@ func (p *pass) upgrade(ctx context.Context, pool *zfs.Pool) (string, error) {
 	}
 	err = p.runApproved(ctx, base.PlanStep{
 		Description: fmt.Sprintf("Enable %s of pool %s for good. A ZFS that lacks one may no longer import the pool: %s",
-			count(len(features), "feature"), p.name, strings.Join(features, ", ")),
+			words.Count(len(features), "feature"), p.name, strings.Join(features, ", ")),
 		Commands:     []string{"zpool upgrade " + p.name},
 		ApprovalKeys: append([]string{"upgrade", pool.GUID}, features...),
 		Run:          func(ctx context.Context) error { return p.Node.ZFS.Upgrade(ctx, p.name) },

@@ -1,10 +1,14 @@
+// Package metrics tells Prometheus what needs a view of the whole cluster, or must outlast an agent.
 package metrics
 
 import (
 	"context"
 	"slices"
+	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
@@ -46,4 +50,15 @@ func (c cluster) objects(ctx context.Context, s *scrape.Samples) error {
 	},
 		&v1alpha1.ZNodeList{}, &v1alpha1.ZPoolList{}, &v1alpha1.ZPoolSetList{}, &v1alpha1.DatasetList{}, &v1alpha1.DatasetSnapshotList{},
 		&v1alpha1.ZVolExportList{}, &v1alpha1.ZTaskList{}, &v1alpha1.SnapshotPolicyList{}, &v1alpha1.ReplicationList{})
+}
+
+// Setup registers the manager's metrics, which are read from its cache.
+func Setup(registry prometheus.Registerer, cache client.Reader, now func() time.Time) error {
+	c := cluster{cache, now}
+	return registry.Register(scrape.Collector{"agents": c.agents, "objects": c.objects, "replications": c.replications, "policies": c.policies})
+}
+
+type cluster struct {
+	cache client.Reader
+	now   func() time.Time
 }

@@ -5,14 +5,6 @@ import (
 	"strings"
 )
 
-// Count puts a number before a noun whose plural ends in s.
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // Bar draws a percentage in so many columns, with the figure behind it.
 func Bar(percent int32, width int, tone func(...string) string) string {
 	full := (min(max(int(percent), 0), 100)*width + 50) / 100

@@ -20,6 +20,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
+	"github.com/zfs-operator/zfs-operator/internal/words"
 )
 
 // candidate is a pool that a class names.
@@ -100,13 +101,7 @@ func lockedParent(datasets []v1alpha1.Dataset, pool, parent string) string {
 	return nearest.Name
 }
 
-func listSome(items []string, separator string) string {
-	const most = 5
-	if len(items) > most {
-		items = append(items[:most:most], fmt.Sprintf("and %d more", len(items)-most))
-	}
-	return strings.Join(items, separator)
-}
+func listSome(items []string, separator string) string { return words.JoinFirst(items, separator, 5) }
 
 // choosePool returns the roomiest pool in the most preferred place that has room. Reservations only order the pools:
 // sparse volumes may overcommit one, and ZFS itself refuses a reservation that does not fit.

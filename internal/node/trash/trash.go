@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zfs-operator/zfs-operator/internal/words"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -40,13 +41,7 @@ func (e *ChildrenError) Error() string {
 }
 
 // Abridge lists the first few names.
-func Abridge(names []string) string {
-	const most = 5
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
+func Abridge(names []string) string { return words.JoinFirst(names, ", ", 5) }
 
 // Name returns a dataset's name in the trash. It has the GUID, so that a copy of trash is never taken for trash.
 func Name(d *zfs.Dataset) string {

@@ -56,20 +56,11 @@ type Tuner struct {
 }
 
 // New returns the Tuner of the machine that the process runs on, with its record in dir.
-func New(dir string) *Tuner { return NewAt("/", dir, writeParameter) }
+func New(dir string) *Tuner { return NewAt("/", dir, host.WriteKernelFile) }
 
 // NewAt returns a Tuner for the /sys and /proc under root, which it changes through write.
 func NewAt(root, dir string, write func(path, value string) error) *Tuner {
 	return &Tuner{root: root, write: write, store: host.Store[record]{Dir: dir}}
-}
-
-func writeParameter(path, value string) error {
-	f, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	_, err = f.WriteString(value)
-	return errors.Join(err, f.Close())
 }
 
 // Apply sets what differs, reads it back, and puts back what is no longer wanted.

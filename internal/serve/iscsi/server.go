@@ -14,7 +14,7 @@ import (
 )
 
 // Server keeps the host's iSCSI targets. It is safe for concurrent use, and a process needs exactly one.
-// Owners take turns separately, so that a stuck zvol holds up no other.
+// Each owner has its own lock, so that a stuck zvol holds up no other.
 type Server struct {
 	run     host.Runner
 	m       serve.Machine
@@ -41,9 +41,7 @@ func (s *Server) Serve(ctx context.Context, want Target) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, serve.Patience)
-	defer cancel()
-	return s.locks.Do(ctx, want.Owner, func() error {
+	return s.withLock(ctx, want.Owner, func(ctx context.Context) error {
 		device, err := s.m.Device(want.Device)
 		if err != nil {
 			return err
@@ -56,6 +54,13 @@ func (s *Server) Serve(ctx context.Context, want Target) error {
 		}
 		return checkAddresses(s.m, want)
 	})
+}
+
+// withLock runs one piece of work at a time on an owner's target, and gives up waiting for it after serve.Patience.
+func (s *Server) withLock(ctx context.Context, owner string, work func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, serve.Patience)
+	defer cancel()
+	return s.locks.Do(ctx, owner, func() error { return work(ctx) })
 }
 
 func (s *Server) apply(t *tree, want Target, device serve.BlockDevice) error {
@@ -92,9 +97,7 @@ func (s *Server) apply(t *tree, want Target, device serve.BlockDevice) error {
 
 // Drop cuts initiators out of the owner's target, saved and live. Unlike Serve, it needs no zvol.
 func (s *Server) Drop(ctx context.Context, owner string, initiators []string) error {
-	ctx, cancel := context.WithTimeout(ctx, serve.Patience)
-	defer cancel()
-	return s.locks.Do(ctx, owner, func() error {
+	return s.withLock(ctx, owner, func(ctx context.Context) error {
 		saved, err := s.records.Get(owner)
 		if saved == nil {
 			return err
@@ -117,9 +120,7 @@ func (s *Server) Drop(ctx context.Context, owner string, initiators []string) er
 
 // Withdraw ends the sessions of the owner's target, removes it and releases the zvol. It does nothing if there is none.
 func (s *Server) Withdraw(ctx context.Context, owner string) error {
-	ctx, cancel := context.WithTimeout(ctx, serve.Patience)
-	defer cancel()
-	return s.locks.Do(ctx, owner, func() error {
+	return s.withLock(ctx, owner, func(ctx context.Context) error {
 		if err := s.records.Retire(owner); err != nil {
 			return err
 		}
@@ -157,10 +158,8 @@ func (s *Server) List() ([]Target, error) {
 // Connected returns the initiators that are logged in to a target, sorted and in lower case.
 func (s *Server) Connected(ctx context.Context, target Target) ([]string, error) {
 	var initiators []string
-	ctx, cancel := context.WithTimeout(ctx, serve.Patience)
-	defer cancel()
-	// It takes a turn, because reading a directory from which a stuck call is removing an ACL would be stuck too.
-	err := s.locks.Do(ctx, target.Owner, func() error {
+	// It takes the lock, because reading a directory from which a stuck call is removing an ACL would be stuck too.
+	err := s.withLock(ctx, target.Owner, func(ctx context.Context) error {
 		t := newTree(ctx, s.m)
 		if b := t.findBackstore(target.Owner); b.target != "" {
 			initiators = t.connected(b.target)

@@ -3,10 +3,12 @@ package base
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
@@ -137,4 +139,15 @@ func Precedes(a, b metav1.Object) bool {
 		return order < 0
 	}
 	return a.GetName() < b.GetName()
+}
+
+// Secret returns a Secret of the operator's namespace. If it is missing, the problem says to create it with what it needs.
+func (a *Agent) Secret(ctx context.Context, name, needs string) (*corev1.Secret, error) {
+	var secret corev1.Secret
+	err := a.Client.Get(ctx, client.ObjectKey{Namespace: a.Namespace, Name: name}, &secret)
+	if apierrors.IsNotFound(err) {
+		return nil, outcome.Stall(v1alpha1.ReasonBadSecret, fmt.Sprintf(
+			"there is no Secret %s in namespace %s: create it there with %s", name, a.Namespace, needs))
+	}
+	return &secret, err
 }

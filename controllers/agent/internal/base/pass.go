@@ -137,3 +137,13 @@ func (p *Pass) recordEvents() {
 func (p *Pass) Warn(reason v1alpha1.Reason, message string) {
 	p.events.Eventf(p.object, nil, corev1.EventTypeWarning, string(reason), "Reconcile", "%s", outcome.Brief(message))
 }
+
+// TrackScan updates the progress of an active scan, and asks for a pass to refresh it: ZFS posts no event on the way.
+func (p *Pass) TrackScan(scan *zfs.Scan, shown *v1alpha1.Progress) {
+	work := outcome.Work{Percent: scan.Percent}
+	if scan.State == zfs.ScanRunning {
+		work.Left, work.Started = scan.Left, scan.Started
+		p.RecheckIn(work.Recheck())
+	}
+	*shown = work.Progress(*shown)
+}

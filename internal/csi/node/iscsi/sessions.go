@@ -9,6 +9,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/block"
+	"github.com/zfs-operator/zfs-operator/internal/host"
 )
 
 // sessions returns the attachment's directories in sysfs. Somebody else's session may have got its initiator name by a discovery.
@@ -70,5 +71,5 @@ func (i *Initiator) Rescan(a attach.Access) error {
 	if err != nil {
 		return err
 	}
-	return block.Write(filepath.Join(unit, "rescan"), "1")
+	return host.WriteKernelFile(filepath.Join(unit, "rescan"), "1")
 }

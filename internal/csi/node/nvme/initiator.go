@@ -62,7 +62,7 @@ func (i *Initiator) limitRequests(a attach.Access, d block.Device) error {
 		if now, err := strconv.Atoi(block.Attribute(queue, "max_sectors_kb")); err == nil && now <= maxRequestKiB {
 			continue
 		}
-		if err := block.Write(filepath.Join(queue, "max_sectors_kb"), strconv.Itoa(maxRequestKiB)); err != nil {
+		if err := host.WriteKernelFile(filepath.Join(queue, "max_sectors_kb"), strconv.Itoa(maxRequestKiB)); err != nil {
 			return fmt.Errorf("limit the size of requests to %s: %w", d.Path(), err)
 		}
 	}
@@ -95,7 +95,7 @@ func connectTo(ctx context.Context, a attach.Access, server string) error {
 		return err
 	}
 	_ = probe.Close()
-	return block.Write(fabricsDevice, request)
+	return host.WriteKernelFile(fabricsDevice, request)
 }
 
 // connectRequest asks for a controller that never gives up reconnecting, so that I/O outlasts any reboot of the server.
@@ -152,7 +152,7 @@ func (i *Initiator) Disconnect(_ context.Context, a attach.Access) error {
 
 func (i *Initiator) trigger(a attach.Access, attribute string) error {
 	for _, controller := range i.controllers(a) {
-		if err := block.Write(filepath.Join(controller, attribute), "1"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := host.WriteKernelFile(filepath.Join(controller, attribute), "1"); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
