@@ -42,8 +42,12 @@ func TestVolumeThatHasRunFullIsClonedAndRestored(t *testing.T) {
 	c := SharedPool(t).NewClaims(t, v1alpha1.NFS)[0]
 	d := c.Dataset(t)
 	sum := Server.Sh(t, "head -c 4096 /dev/urandom >%[1]s/sample; md5sum <%[1]s/sample", d.Dir())
+	// Near a quota ZFS takes little in each transaction, so most is written without one.
+	d.Pause(t)
+	Server.Sh(t, "zfs set refquota=none %[1]s; head -c 63M /dev/urandom >%[2]s/fill; zfs set refquota=64M %[1]s", d.ZFSName(), d.Dir())
+	d.Resume(t)
 	// The last write that ZFS takes nearly always ends beyond the refquota.
-	Server.Await(t, "over", `head -c 80M /dev/urandom 2>/dev/null >%[1]s/fill || true; zpool sync %[2]s
+	Server.Await(t, "over", `dd if=/dev/urandom of=%[1]s/rest bs=1M count=2 iflag=fullblock 2>/dev/null || true; zpool sync %[2]s
 		[ $(zfs get -Hp -o value referenced %[3]s) -le %[4]d ] || echo over`, d.Dir(), d.Pool.Name, d.ZFSName(), 64<<20)
 
 	copies := CreateClaims(t, c.Clone(), TakeSnapshots(t, c)[0].Restore())
