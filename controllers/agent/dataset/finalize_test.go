@@ -143,3 +143,19 @@ func TestChildWaitsForAParentThatIsInTheTrash(t *testing.T) {
 	assert.Equal(t, guid, r.ReadyDataset("media", "adopt: true").Status.GUID)
 	r.Await(child, Available)
 }
+
+func TestChildWaitsUntilItsUndeletedParentCanBeMounted(t *testing.T) {
+	r := NewRig(t)
+	r.Tank()
+	r.Remove(r.ReadyDataset("parent", Deletes))
+	r.Fail("zfs set canmount=on", assert.AnError)
+	parent := r.Dataset("parent", "parent", Deletes)
+	r.Await(parent, Unknown.Because(v1alpha1.ReasonFailed))
+	child := r.Dataset("child", "parent/child", "")
+	r.Await(child, Waiting.Because(v1alpha1.ReasonParentNotReady))
+
+	r.Intercept(nil)
+	r.Poke(parent)
+	r.Await(child, Available)
+	assert.True(t, r.OnDisk("parent").Mounted)
+}

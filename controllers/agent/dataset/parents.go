@@ -24,8 +24,10 @@ func (p *pass) awaitParents(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		// One that is back from the trash or from a copy is not mounted yet, and could not be over a child.
+		absent := d == nil || d.Local[zfs.MarkTrashedFrom] != ""
 		for _, parent := range objects {
-			if d == nil || (parent.DeletionTimestamp != nil && parent.Status.ProblemReason() != v1alpha1.ReasonHasChildren) {
+			if absent || (parent.DeletionTimestamp != nil && parent.Status.ProblemReason() != v1alpha1.ReasonHasChildren) {
 				return outcome.Wait(v1alpha1.ReasonParentNotReady, fmt.Sprintf("its parent, Dataset %s, is not ready: see its status", parent.Name))
 			}
 		}
