@@ -56,7 +56,7 @@ func TestNFSCacheCatchesUpBesideBusyDatasets(t *testing.T) {
 	p.ReadyDataset(t, "share", OpenShare)
 	// Each third is enough to flush more than once a second.
 	held := Mapped(slices.Repeat([]string{"held"}, 18), func(label string) Dataset { return p.ReadyDataset(t, label, "deletionPolicy: Delete") })
-	deleted, hidden, pinned := held[:6], held[6:12], held[12:]
+	deleted, hidden, moved := held[:6], held[6:12], held[12:]
 	// Like a container that follows the node's mounts.
 	stop := Server.Background(t, "exec unshare --mount --propagation slave bash -c "+
 		Quote("for dir in "+strings.Join(Mapped(held, Dataset.Dir), " ")+"; do exec {fd}<$dir; done; exec sleep 900"))
@@ -65,7 +65,7 @@ func TestNFSCacheCatchesUpBesideBusyDatasets(t *testing.T) {
 	for i := range deleted {
 		deleted[i].StartDeleting(t)
 		hidden[i].Apply(t, `properties: {canmount: "off"}`)
-		pinned[i].Apply(t, "properties: {mountpoint: %s}", pinned[i].Dir())
+		moved[i].Apply(t, "properties: {mountpoint: %s-moved}", moved[i].Dir())
 	}
 	Server.Await(t, "1", "echo $(($(cat %s) - $(date +%%s) < 15))", NFSFlush)
 	for _, d := range held {
@@ -76,7 +76,7 @@ func TestNFSCacheCatchesUpBesideBusyDatasets(t *testing.T) {
 	for i := range deleted {
 		deleted[i].Gone(t)
 		hidden[i].AwaitProperty(t, "canmount", "off")
-		Server.Await(t, "local", "zfs get -Ho source mountpoint %s", pinned[i].ZFSName())
+		moved[i].AwaitProperty(t, "mountpoint", moved[i].Dir()+"-moved")
 	}
 }
 
