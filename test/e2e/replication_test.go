@@ -27,6 +27,7 @@ func TestSmokeReplication(t *testing.T) {
 	files.Ready(t)
 	volume.Ready(t)
 	Server.Sh(t, "zfs set sharenfs=ro=@192.0.2.0/24 %s", files.ZFSName())
+	Server.Later(t, "zfs set sharenfs=off %s", files.ZFSName())
 	sample.Write(t)
 	volume.Blocks().Write(t)
 
