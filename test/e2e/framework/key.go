@@ -31,6 +31,10 @@ func NewHexKey(t *testing.T) KeySecret {
 // Store applies the Secret. It ends the key with a newline, as a file would.
 func (k KeySecret) Store(t *testing.T) KeySecret {
 	t.Helper()
+	// The operator holds it for good if the test destroys its pool by hand. It may be gone already.
+	t.Cleanup(func() {
+		_, _ = TryKubectl("", "patch", "secret", k.Name, "--namespace", Namespace, "--type=merge", "--patch", `{"metadata": {"finalizers": null}}`)
+	})
 	ApplySecret(t, k.Name, fmt.Sprintf("%s: %q", k.entry, k.Text+"\n"))
 	return k
 }
