@@ -45,7 +45,12 @@ func (p *Pool) CopyTo(ctx context.Context, original *zfs.Dataset, name string) (
 		return nil, err
 	}
 	properties[zfs.MarkReplaces] = original.GUID
-	if err := p.zfs.Set(ctx, unfinished, properties); err != nil {
+	copied, err := p.ReadExisting(ctx, unfinished)
+	if err != nil {
+		return nil, err
+	}
+	// The cache must have the marks before the rename shows it to others, who would take it for usable.
+	if _, err := p.SetProperties(ctx, copied, properties); err != nil {
 		return nil, err
 	}
 	return p.Rename(ctx, unfinished, name)

@@ -122,7 +122,7 @@ func (p *Pool) Reassign(ctx context.Context, d *zfs.Dataset, owner zfs.Propertie
 	if marks[zfs.MarkTrashedFrom] = item.From; !isTrash {
 		marks[zfs.MarkTrashedFrom] = d.Path()
 	}
-	if err := p.zfs.Set(ctx, d.Name, marks); err != nil {
+	if _, err := p.SetProperties(ctx, d, marks); err != nil {
 		return nil, err
 	}
 	if !isTrash {

@@ -245,3 +245,20 @@ func TestOneItemsTroubleKeepsNoOther(t *testing.T) {
 	assert.Contains(t, left[0].BlockedBy, "injected")
 	assert.Len(t, r.onDisk(), 1)
 }
+
+func TestAReassignedDatasetIsNeverSeenWithoutItsMarks(t *testing.T) {
+	r := newRig(t, "")
+	putIn(r)
+	items, err := r.pool.Trash(t.Context())
+	require.NoError(t, err)
+	var seen []zfs.Owner
+	r.Intercept(func(_ string, run func() error) error {
+		if d := r.pool.Find(func(d *zfs.Dataset) bool { return d.Name == poolName+"/heir" }); d != nil {
+			seen = append(seen, d.Owner())
+		}
+		return run()
+	})
+	_, err = r.pool.Reassign(t.Context(), items[0].Dataset, zfs.Properties{zfs.MarkObject: "Dataset/heir"}, poolName+"/heir")
+	require.NoError(t, err)
+	assert.Equal(t, []zfs.Owner{"Dataset/heir"}, seen)
+}
