@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/moby/sys/mountinfo"
@@ -166,11 +168,40 @@ func (h hostMounter) Sync(ctx context.Context, path string) error {
 	return err
 }
 
-func (hostMounter) Statfs(path string) (fs unix.Statfs_t, err error) {
+func (hostMounter) Statfs(path string) (stat unix.Statfs_t, err error) {
 	// An XFS that has shut down fails only the stat.
 	if _, err := os.Stat(path); err != nil {
-		return fs, err
+		return stat, err
 	}
-	err = unix.Statfs(path, &fs)
-	return fs, err
+	err = unix.Statfs(path, &stat)
+	return stat, err
+}
+
+// The rights that a pod's fsGroup gets, as the kubelet gives them.
+const (
+	groupFileBits = 0o660
+	groupDirBits  = 0o770 | unix.S_ISGID
+)
+
+func (hostMounter) SetGroup(path string, gid int) error {
+	var top unix.Stat_t
+	if err := unix.Stat(path, &top); err != nil || (int(top.Gid) == gid && top.Mode&groupDirBits == groupDirBits) {
+		return err
+	}
+	return mounts.Walk(path, func(f *os.File, info fs.FileInfo) error {
+		have := info.Sys().(*syscall.Stat_t)
+		mode := have.Mode | groupFileBits
+		if info.IsDir() {
+			mode |= groupDirBits
+		}
+		if int(have.Gid) != gid {
+			// This clears the setuid bit, which the new mode puts back.
+			if err := f.Chown(-1, gid); err != nil {
+				return err
+			}
+		} else if mode == have.Mode {
+			return nil
+		}
+		return os.NewSyscallError("chmod "+f.Name(), unix.Fchmod(int(f.Fd()), mode&^unix.S_IFMT))
+	})
 }

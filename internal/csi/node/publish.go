@@ -3,7 +3,9 @@ package node
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strconv"
 
 	spec "github.com/container-storage-interface/spec/lib/go/csi"
 	"golang.org/x/sys/unix"
@@ -111,4 +113,19 @@ func (s *Server) NodeUnpublishVolume(ctx context.Context, request *spec.NodeUnpu
 		return nil, err
 	}
 	return &spec.NodeUnpublishVolumeResponse{}, nil
+}
+
+// applyFSGroup gives a claim's files to the pod's fsGroup. A static volume's belong to whoever else uses them.
+func (s *Server) applyFSGroup(ctx context.Context, r *record, static bool, group string) error {
+	if group == "" || static || r.Raw {
+		return nil
+	}
+	gid, err := strconv.ParseUint(group, 10, 31)
+	if err != nil {
+		return invalid("the volume mount group %.40q is not a group id", group)
+	}
+	if err := s.mounter.SetGroup(r.Mountpoint, int(gid)); err != nil {
+		s.cluster.Warn(ctx, r.Volume, "GroupNotApplied", fmt.Errorf("not every file could be given to the fsGroup %d: %w", gid, err))
+	}
+	return nil
 }

@@ -3,6 +3,8 @@ package node
 
 import (
 	"context"
+	"fmt"
+	"path/filepath"
 	"time"
 
 	spec "github.com/container-storage-interface/spec/lib/go/csi"
@@ -20,6 +22,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/nvme"
 	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/host/kernel"
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
 // initiator brings a zvol's device to this node over one protocol.
@@ -150,3 +153,25 @@ func (s *Server) withVolumeLock(ctx context.Context, volume string, limit time.D
 		return status.Errorf(codes.DeadlineExceeded, "still working on %s after %s: its server may be slow or down", volume, limit)
 	}
 }
+
+// localZvols is the initiator for zvols of this node's own pools, which need no connection.
+type localZvols struct{}
+
+func (z localZvols) Connect(ctx context.Context, a attach.Access) (block.Device, error) {
+	if err := zfs.WaitForDevice(ctx, a.ZFSName, 30*time.Second); err != nil {
+		return block.Device{}, err
+	}
+	return z.Find(a)
+}
+
+func (localZvols) Find(a attach.Access) (block.Device, error) {
+	path, err := filepath.EvalSymlinks(zfs.DevicePath(a.ZFSName))
+	if err != nil {
+		return block.Device{}, fmt.Errorf("%w: %w", block.ErrNoDevice, err)
+	}
+	return block.Lookup("/sys", filepath.Base(path))
+}
+
+func (localZvols) Link(attach.Access) block.Link                   { return block.Up }
+func (localZvols) Rescan(attach.Access) error                      { return nil }
+func (localZvols) Disconnect(context.Context, attach.Access) error { return nil }

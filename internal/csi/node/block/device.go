@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -135,4 +136,16 @@ func (Devices) Drain(d Device) error {
 	// What has failed to be written will not be tried again, so staying connected would save nothing.
 	_ = f.Sync()
 	return f.Close()
+}
+
+// Attribute reads a file in sysfs. It returns "" for an object that has just gone.
+func Attribute(dir, name string) string {
+	text, _ := os.ReadFile(filepath.Join(dir, name))
+	return strings.TrimSpace(string(text))
+}
+
+// Glob lists the paths that match the joined pattern.
+func Glob(pattern ...string) []string {
+	paths, _ := filepath.Glob(filepath.Join(pattern...)) // only a bad pattern is an error
+	return paths
 }

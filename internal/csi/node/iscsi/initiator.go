@@ -9,9 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 	"github.com/zfs-operator/zfs-operator/internal/csi/node/block"
@@ -152,4 +155,91 @@ func (i *Initiator) locked(edit func() error) error {
 
 func (i *Initiator) iscsiadm(ctx context.Context, a attach.Access, args ...string) ([]byte, error) {
 	return tools.Run(ctx, i.run, host.Command{Name: "iscsiadm", Args: args, Timeout: time.Minute, Scope: ifaceName(a), Changes: true})
+}
+
+// sessions returns the attachment's directories in sysfs. Somebody else's session may have got its initiator name by a discovery.
+func (i *Initiator) sessions(a attach.Access) []string {
+	var ours []string
+	for _, dir := range block.Glob(i.sys, "class/iscsi_session/session*") {
+		if block.Attribute(dir, "initiatorname") == attach.InitiatorName(a.ID) && block.Attribute(dir, "targetname") == a.Target {
+			ours = append(ours, dir)
+		}
+	}
+	return ours
+}
+
+// Link tells the state of the attachment's session.
+func (i *Initiator) Link(a attach.Access) block.Link { return block.LinkOf(i.sessions(a), "LOGGED_IN") }
+
+// unit returns the directory of the attachment's SCSI device.
+func (i *Initiator) unit(a attach.Access) (string, error) {
+	for _, session := range i.sessions(a) {
+		if units := block.Glob(session, "device/target*", "*:*:*:"+strconv.Itoa(a.LUN)); len(units) > 0 {
+			return units[0], nil
+		}
+	}
+	return "", fmt.Errorf("%w: no session with %s has LUN %d", block.ErrNoDevice, a.Target, a.LUN)
+}
+
+// Find returns the attachment's device, once its serial number proves it to be the volume. It does no I/O.
+func (i *Initiator) Find(a attach.Access) (block.Device, error) {
+	unit, err := i.unit(a)
+	if err != nil {
+		return block.Device{}, err
+	}
+	disks := block.Glob(unit, "block/*")
+	if len(disks) == 0 {
+		return block.Device{}, fmt.Errorf("%w: LUN %d of %s has no disk", block.ErrNoDevice, a.LUN, a.Target)
+	}
+	page, err := os.ReadFile(filepath.Join(unit, "vpd_pg80"))
+	if err != nil {
+		return block.Device{}, fmt.Errorf("%w: its serial number cannot be read: %w", block.ErrNoDevice, err)
+	}
+	if serial := parseSerial(page); serial != a.Serial {
+		return block.Device{}, fmt.Errorf("LUN %d of %s is another disk: its serial number is %q, not %q", a.LUN, a.Target, serial, a.Serial)
+	}
+	return block.Lookup(i.sys, filepath.Base(disks[0]))
+}
+
+// parseSerial reads the Unit Serial Number page of a SCSI inquiry.
+func parseSerial(page []byte) string {
+	const header = 4
+	if len(page) < header {
+		return ""
+	}
+	return strings.Trim(string(page[header:min(len(page), header+int(page[3]))]), " \x00")
+}
+
+// Rescan makes the kernel read the device's size again.
+func (i *Initiator) Rescan(a attach.Access) error {
+	unit, err := i.unit(a)
+	if err != nil {
+		return err
+	}
+	return host.WriteKernelFile(filepath.Join(unit, "rescan"), "1")
+}
+
+// databases are where builds of open-iscsi keep their records, one file each.
+var databases = []string{"etc/iscsi", "var/lib/iscsi"}
+
+// HideIface removes an attachment's iface, which only login and logout need. Anybody's discovery binds what it finds to
+// every iface that there is. iscsiadm would refuse while there is a session, and take the node records along.
+func HideIface(root string, a attach.Access) (err error) {
+	for _, database := range databases {
+		err = errors.Join(err, host.RemoveFile(filepath.Join(root, database, "ifaces", ifaceName(a))))
+	}
+	return err
+}
+
+// removeNodeRecords removes those of the attachment's own target, and no other.
+func removeNodeRecords(root string, a attach.Access) (err error) {
+	for _, database := range databases {
+		target := filepath.Join(root, database, "nodes", a.Target)
+		for _, record := range block.Glob(target, "*", ifaceName(a)) {
+			err = errors.Join(err, os.Remove(record))
+			// These stay if the host has records of its own for the target.
+			_, _ = unix.Rmdir(filepath.Dir(record)), unix.Rmdir(target)
+		}
+	}
+	return err
 }
