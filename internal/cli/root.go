@@ -23,21 +23,6 @@ import (
 // Version is set by the linker in a release.
 var Version = "devel"
 
-// commands are the subcommands, under their headings in the help.
-func (a *app) commands(root *cobra.Command) {
-	group := func(title string, commands ...*cobra.Command) {
-		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
-		for _, command := range commands {
-			command.GroupID = title
-			root.AddCommand(command)
-		}
-	}
-	group("Look", a.statusCommand(), a.disksCommand(), a.listCommand(), a.doctorCommand())
-	group("Design", a.capacityCommand(), a.newCommand(), a.adoptCommand())
-	group("Change", a.planCommand(), a.approveCommand(), a.replaceCommand(), a.locateCommand(), a.scrubCommand(), a.releaseKeyCommand())
-	group("Get back", a.snapshotsCommand(), a.restoreCommand(), a.trashCommand(), a.undeleteCommand(), a.promoteCommand(), a.recoverCommand())
-}
-
 // app is what all commands share.
 type app struct {
 	in       io.Reader
@@ -95,6 +80,18 @@ func (a *app) rootCommand() *cobra.Command {
 	root.PersistentFlags().VarP(&a.format, "output", "o", "print json or yaml")
 	root.PersistentFlags().DurationVar(&a.inspectTimeout, "inspect-timeout", 2*time.Minute, "how long to wait for an agent's answer")
 	completeFlag(root, "output", oneOf(string(asJSON), string(asYAML)))
-	a.commands(root)
+
+	// The subcommands, under their headings in the help.
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Look", a.statusCommand(), a.disksCommand(), a.listCommand(), a.doctorCommand())
+	group("Design", a.capacityCommand(), a.newCommand(), a.adoptCommand())
+	group("Change", a.planCommand(), a.approveCommand(), a.replaceCommand(), a.locateCommand(), a.scrubCommand(), a.releaseKeyCommand())
+	group("Get back", a.snapshotsCommand(), a.restoreCommand(), a.trashCommand(), a.undeleteCommand(), a.promoteCommand(), a.recoverCommand())
 	return root
 }

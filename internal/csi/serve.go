@@ -43,14 +43,10 @@ func Serve(ctx context.Context, socketPath string, register func(*grpc.Server)) 
 		return err
 	case <-ctx.Done():
 	}
-	// A call that is stuck in the kernel must not keep the process from ending.
-	drained := make(chan struct{})
-	go func() {
-		server.GracefulStop()
-		close(drained)
-	}()
+	// Serve returns once the calls have ended. One that is stuck in the kernel must not keep the process from ending.
+	go server.GracefulStop()
 	select {
-	case <-drained:
+	case <-served:
 	case <-time.After(drainTime):
 	}
 	return nil

@@ -108,10 +108,7 @@ func (s *service) ControllerModifyVolume(ctx context.Context, req *spec.Controll
 	if err != nil {
 		return nil, err
 	}
-	if err := s.modify(ctx, d, properties); err != nil {
-		return nil, err
-	}
-	return &spec.ControllerModifyVolumeResponse{}, nil
+	return &spec.ControllerModifyVolumeResponse{}, s.modify(ctx, d, properties)
 }
 
 // formerPropertiesAnnotation holds a volume's properties from before a modification, until the agent has taken or refused that.

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -148,10 +149,7 @@ func (s *service) DeleteSnapshot(ctx context.Context, req *spec.DeleteSnapshotRe
 			err = waitForDeletion(ctx, s, snapshot)
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return &spec.DeleteSnapshotResponse{}, nil
+	return &spec.DeleteSnapshotResponse{}, err
 }
 
 // GetSnapshot describes one DatasetSnapshot.
@@ -167,10 +165,7 @@ func (s *service) GetSnapshot(ctx context.Context, req *spec.GetSnapshotRequest)
 }
 
 func describeSnapshot(snapshot *v1alpha1.DatasetSnapshot) *spec.Snapshot {
-	taken := snapshot.CreationTimestamp
-	if snapshot.Status.CreationTime != nil {
-		taken = *snapshot.Status.CreationTime
-	}
+	taken := cmp.Or(snapshot.Status.CreationTime, &snapshot.CreationTimestamp)
 	return &spec.Snapshot{
 		SnapshotId:     snapshot.Name,
 		SourceVolumeId: snapshot.Spec.Dataset,

@@ -40,10 +40,7 @@ func (s *Server) NodePublishVolume(ctx context.Context, request *spec.NodePublis
 		}
 		return s.publish(ctx, r, t, alone)
 	})
-	if err != nil {
-		return nil, err
-	}
-	return &spec.NodePublishVolumeResponse{}, nil
+	return &spec.NodePublishVolumeResponse{}, err
 }
 
 func (s *Server) publish(ctx context.Context, r *record, t target, alone bool) error {
@@ -109,10 +106,7 @@ func (s *Server) NodeUnpublishVolume(ctx context.Context, request *spec.NodeUnpu
 		}
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return &spec.NodeUnpublishVolumeResponse{}, nil
+	return &spec.NodeUnpublishVolumeResponse{}, err
 }
 
 // applyFSGroup gives a claim's files to the pod's fsGroup. A static volume's belong to whoever else uses them.

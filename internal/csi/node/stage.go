@@ -32,10 +32,7 @@ func (s *Server) NodeStageVolume(ctx context.Context, request *spec.NodeStageVol
 		s.warnUnlessGrown(ctx, r, s.growStaged(ctx, r))
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	return &spec.NodeStageVolumeResponse{}, nil
+	return &spec.NodeStageVolumeResponse{}, err
 }
 
 // stage leaves exactly one mount of the volume, through the wanted attachment. kept tells that it was already there.

@@ -33,10 +33,7 @@ func (s *Server) NodeUnstageVolume(ctx context.Context, request *spec.NodeUnstag
 		}
 		return s.tearDown(ctx, r)
 	})
-	if err != nil {
-		return nil, err
-	}
-	return &spec.NodeUnstageVolumeResponse{}, nil
+	return &spec.NodeUnstageVolumeResponse{}, err
 }
 
 // recordFromAttachment stands in for a damaged record, with enough to unstage. Without an attachment it drops the record.

@@ -66,7 +66,7 @@ func WaitForDevice(ctx context.Context, find func() (Device, error)) (d Device, 
 	const timeout = 30 * time.Second
 	expired := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, timeout, true, func(context.Context) (bool, error) {
 		if d, err = find(); err == nil {
-			_, err = d.size()
+			_, err = Devices{}.Size(d)
 		}
 		return !errors.Is(err, ErrNoDevice), nil
 	})
@@ -95,7 +95,13 @@ func (d Device) open(flags int) (*os.File, error) {
 	return f, nil
 }
 
-func (d Device) size() (int64, error) {
+// Devices works on the host's block devices.
+type Devices struct {
+	Run host.Runner
+}
+
+// Size returns the size in bytes that the kernel knows.
+func (Devices) Size(d Device) (int64, error) {
 	f, err := d.open(0)
 	if err != nil {
 		return 0, err
@@ -107,14 +113,6 @@ func (d Device) size() (int64, error) {
 	}
 	return size, err
 }
-
-// Devices works on the host's block devices.
-type Devices struct {
-	Run host.Runner
-}
-
-// Size returns the size in bytes that the kernel knows.
-func (Devices) Size(d Device) (int64, error) { return d.size() }
 
 // Drain returns nil once a device can be disconnected without losing a write.
 // A filesystem holds its device until it has written everything, even after its mount has vanished from the table.

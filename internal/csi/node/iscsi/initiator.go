@@ -139,12 +139,10 @@ func (i *Initiator) startDaemon(ctx context.Context) error {
 	return nil
 }
 
-func (i *Initiator) edit(ctx context.Context, a attach.Access, record []string, args ...string) (out []byte, err error) {
-	err = i.locked(func() error {
-		out, err = i.iscsiadm(ctx, a, slices.Concat(record, args)...)
-		return err
-	})
-	return out, err
+func (i *Initiator) edit(ctx context.Context, a attach.Access, record []string, args ...string) ([]byte, error) {
+	i.records.Lock()
+	defer i.records.Unlock()
+	return i.iscsiadm(ctx, a, slices.Concat(record, args)...)
 }
 
 func (i *Initiator) locked(edit func() error) error {
@@ -159,13 +157,9 @@ func (i *Initiator) iscsiadm(ctx context.Context, a attach.Access, args ...strin
 
 // sessions returns the attachment's directories in sysfs. Somebody else's session may have got its initiator name by a discovery.
 func (i *Initiator) sessions(a attach.Access) []string {
-	var ours []string
-	for _, dir := range block.Glob(i.sys, "class/iscsi_session/session*") {
-		if block.Attribute(dir, "initiatorname") == attach.InitiatorName(a.ID) && block.Attribute(dir, "targetname") == a.Target {
-			ours = append(ours, dir)
-		}
-	}
-	return ours
+	return slices.DeleteFunc(block.Glob(i.sys, "class/iscsi_session/session*"), func(dir string) bool {
+		return block.Attribute(dir, "initiatorname") != attach.InitiatorName(a.ID) || block.Attribute(dir, "targetname") != a.Target
+	})
 }
 
 // Link tells the state of the attachment's session.

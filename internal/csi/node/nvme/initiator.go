@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -113,13 +114,9 @@ func connectRequest(a attach.Access, server string) (string, error) {
 
 // controllers returns the attachment's directories in sysfs. Its host NQN tells them from all others.
 func (i *Initiator) controllers(a attach.Access) []string {
-	var ours []string
-	for _, dir := range block.Glob(i.sys, "class/nvme/nvme*") {
-		if block.Attribute(dir, "hostnqn") == attach.HostNQN(a.ID) {
-			ours = append(ours, dir)
-		}
-	}
-	return ours
+	return slices.DeleteFunc(block.Glob(i.sys, "class/nvme/nvme*"), func(dir string) bool {
+		return block.Attribute(dir, "hostnqn") != attach.HostNQN(a.ID)
+	})
 }
 
 // Link tells the state of the attachment's controller.
