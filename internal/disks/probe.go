@@ -31,11 +31,7 @@ type openDevice interface {
 // openBlockDevice opens a device for direct reads. It is read-only, because udev answers the close of a writable device
 // with an event.
 func openBlockDevice(dev *blockDevice, exclusive bool) (openDevice, error) {
-	f, err := openNode(dev, os.O_RDONLY, exclusive)
-	if err != nil {
-		return nil, err
-	}
-	return f, nil
+	return openNode(dev, os.O_RDONLY, exclusive)
 }
 
 func openNode(dev *blockDevice, access int, exclusive bool) (*os.File, error) {
