@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,9 +12,6 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/host"
 )
 
-// ModulesKey is the key to lock for loading modules. No owner's name has a space, so it is none of theirs.
-const ModulesKey = "the kernel's modules"
-
 // Modules are the kernel's modules for one protocol.
 type Modules struct {
 	// Role is what they let the kernel be, such as "an iSCSI target".
@@ -21,6 +19,8 @@ type Modules struct {
 	Names []string
 	// Dir appears in configfs once they are loaded.
 	Dir string
+	// Fabric, if set, is a directory that must then be made.
+	Fabric string
 }
 
 // Check returns nil if the modules could be loaded, or else a refusal that names the package to install.
@@ -35,8 +35,21 @@ func (mods Modules) Check(ctx context.Context, run host.Runner, m Machine) error
 	return err
 }
 
-// Load loads the modules, and mounts configfs if nobody has.
-func (mods Modules) Load(ctx context.Context, run host.Runner, m Machine) error {
+// start loads the modules and makes their Fabric, unless configfs shows that this has been done.
+func (mods Modules) start(ctx context.Context, run host.Runner, m Machine) error {
+	if m.Exists(cmp.Or(mods.Fabric, mods.Dir)) {
+		return nil
+	}
+	t := NewTree(ctx, m)
+	t.Fail(mods.load(ctx, run, m))
+	if mods.Fabric != "" {
+		t.Mkdir(mods.Fabric)
+	}
+	return t.Err
+}
+
+// load loads the modules, and mounts configfs if nobody has.
+func (mods Modules) load(ctx context.Context, run host.Runner, m Machine) error {
 	if err := mods.modprobe(ctx, run, host.Command{Changes: true}); err != nil || m.Exists(mods.Dir) {
 		return err
 	}

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
+
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
 // MountTable is the host's tree of mounts. Asking it, unlike stat, cannot hang on a suspended pool.
@@ -16,13 +18,13 @@ type MountTable struct {
 
 // ParseMounts reads a mountinfo file.
 func ParseMounts(text string) MountTable {
-	mounts, err := mountinfo.GetMountsFromReader(strings.NewReader(text), nil)
+	all, err := mountinfo.GetMountsFromReader(strings.NewReader(text), nil)
 	t := MountTable{children: map[int][]*mountinfo.Info{}, err: err}
 	listed := map[int]bool{}
-	for _, m := range mounts {
+	for _, m := range all {
 		listed[m.ID] = true
 	}
-	for _, m := range mounts {
+	for _, m := range all {
 		if m.Parent != m.ID && listed[m.Parent] {
 			t.children[m.Parent] = append(t.children[m.Parent], m)
 		} else if m.Mountpoint == "/" {
@@ -38,7 +40,8 @@ func (t MountTable) holder(dir string) *mountinfo.Info {
 	for at != nil {
 		var next *mountinfo.Info
 		for _, m := range t.children[at.ID] {
-			if within(dir, m.Mountpoint) && (next == nil || len(m.Mountpoint) < len(next.Mountpoint)) {
+			holds := mounts.Within(dir, strings.TrimSuffix(m.Mountpoint, "/")) // the root ends in a slash
+			if holds && (next == nil || len(m.Mountpoint) < len(next.Mountpoint)) {
 				next = m
 			}
 		}
@@ -48,11 +51,6 @@ func (t MountTable) holder(dir string) *mountinfo.Info {
 		at = next
 	}
 	return at
-}
-
-func within(dir, top string) bool {
-	rest, ok := strings.CutPrefix(dir, top)
-	return ok && (rest == "" || rest[0] == '/' || top == "/")
 }
 
 // Require refuses a share unless its path shows the top of its dataset.
@@ -80,9 +78,9 @@ func (t MountTable) Device(path string) (n DeviceNumber) {
 
 // Below returns the mountpoints at and below a directory, inner ones first.
 func (t MountTable) Below(dir string) (paths []string) {
-	for _, mounts := range t.children {
-		for _, m := range mounts {
-			if within(m.Mountpoint, dir) {
+	for _, siblings := range t.children {
+		for _, m := range siblings {
+			if mounts.Within(m.Mountpoint, dir) {
 				paths = append(paths, m.Mountpoint)
 			}
 		}

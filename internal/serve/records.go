@@ -12,7 +12,7 @@ import (
 
 // Record is what a server saves of one owner's target.
 type Record[R any] interface {
-	Holder() string
+	Export
 	// Retired returns the record for while its target is torn down: it admits nobody, and is not Active.
 	Retired() R
 	Active() bool
@@ -36,9 +36,9 @@ func (r *Records[R]) load() {
 	}
 	r.claims = map[string]R{}
 	// A damaged record must not stop the other owners. If its target is live, configfs still guards it.
-	saved, _ := r.Active()
+	saved, _ := r.active()
 	for _, one := range saved {
-		r.claims[one.Holder()] = one
+		r.claims[one.Ref().Owner] = one
 	}
 }
 
@@ -47,7 +47,7 @@ func (r *Records[R]) Put(record R) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.load()
-	owner := record.Holder()
+	owner := record.Ref().Owner
 	if old, known := r.claims[owner]; record.Active() && (!known || !record.SameClaim(old)) {
 		for holder, other := range r.claims {
 			if err := record.Against(other); err != nil && holder != owner {
@@ -65,8 +65,8 @@ func (r *Records[R]) Put(record R) error {
 // Get returns the owner's record, or nil.
 func (r *Records[R]) Get(owner string) (*R, error) { return r.Store.Get(RecordKey(owner)) }
 
-// Active reads the records that are not retired. With an error, it still returns those that it could read.
-func (r *Records[R]) Active() ([]R, error) {
+// active reads the records that are not retired. With an error, it still returns those that it could read.
+func (r *Records[R]) active() ([]R, error) {
 	saved, err := r.Store.List()
 	return slices.DeleteFunc(saved, func(one R) bool { return !one.Active() }), err
 }

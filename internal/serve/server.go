@@ -1,6 +1,10 @@
+// Package serve holds what the servers of all protocols share.
 package serve
 
-import "context"
+import (
+	"context"
+	"fmt"
+)
 
 // Server is what the servers of NFS, SMB, iSCSI and NVMe/TCP have in common. E is one share, target or subsystem.
 // Each saves what it serves on the host, under the name of the object that owns it.
@@ -25,4 +29,29 @@ type Ref struct {
 	Owner, Dataset string
 	// Serial is what initiators know a zvol by. A share has none.
 	Serial string
+}
+
+// RefusalKind says what sort of thing a person has to put right.
+type RefusalKind string
+
+const (
+	// Conflict means that somebody else has the path, name, port or device.
+	Conflict RefusalKind = "Conflict"
+	// Invalid means that the request cannot be served as it is written.
+	Invalid RefusalKind = "Invalid"
+	// Unavailable means that the host lacks something, such as a package, a mount or an address.
+	Unavailable RefusalKind = "Unavailable"
+)
+
+// Refusal is an error that needs a person. Its message names the cause and the fix.
+type Refusal struct {
+	Kind    RefusalKind
+	Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// Refuse returns a *Refusal with a formatted message.
+func Refuse(kind RefusalKind, format string, args ...any) error {
+	return &Refusal{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }

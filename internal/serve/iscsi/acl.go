@@ -90,9 +90,7 @@ func (t *tree) setCredential(acl string, c credential) {
 	}
 }
 
-func (t *tree) mappings(acl string) []string {
-	return slices.DeleteFunc(t.List(acl), func(dir string) bool { return !strings.HasPrefix(path.Base(dir), "lun_") })
-}
+func (t *tree) mappings(acl string) []string { return t.listWithPrefix(acl, "lun_") }
 
 func (t *tree) mapsOnly(acl, lun string) bool {
 	mapping := path.Join(acl, path.Base(lun))

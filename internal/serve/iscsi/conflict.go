@@ -26,7 +26,7 @@ func (c claim) against(other claim) error {
 	case strings.EqualFold(c.name, other.name):
 		return serve.Refuse(serve.Conflict, "the target name %s belongs to %s: choose another, or remove that target", c.name, other.holder)
 	case c.dataset == other.dataset, c.path == other.path, c.number == other.number && c.number != serve.DeviceNumber{}:
-		return serve.Refuse(serve.Conflict, "the zvol %s is already served by %s: remove one of the two", c.dataset, other.holder)
+		return serve.ZvolTaken(c.dataset, other.holder)
 	case c.serial == other.serial:
 		return serve.Refuse(serve.Conflict, "the serial %s belongs to %s, and initiators would take the two disks for one: choose another",
 			c.serial, other.holder)

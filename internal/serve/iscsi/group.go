@@ -3,7 +3,6 @@ package iscsi
 import (
 	"path"
 	"strconv"
-	"strings"
 )
 
 const fabricDir = "target/iscsi"
@@ -28,15 +27,7 @@ func (t *tree) targets() []string {
 	return names
 }
 
-func (t *tree) groups(name string) []string {
-	var groups []string
-	for _, dir := range t.List(targetDir(name)) {
-		if strings.HasPrefix(path.Base(dir), "tpgt_") {
-			groups = append(groups, dir)
-		}
-	}
-	return groups
-}
+func (t *tree) groups(name string) []string { return t.listWithPrefix(targetDir(name), "tpgt_") }
 
 // targetUsing returns the target that has a backstore as a LUN, or "".
 func (t *tree) targetUsing(store string) string {

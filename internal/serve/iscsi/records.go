@@ -1,13 +1,13 @@
 package iscsi
 
-// record is a saved target. It implements serve.Record.
+// record is a saved target. It implements serve.TargetRecord.
 type record struct {
 	Target
 	// Withdrawn is set while the target is torn down, so that a reboot does not bring it back.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 }
 
-func (r record) Holder() string { return r.Owner }
+func (r record) Export() Target { return r.Target }
 func (r record) Active() bool   { return !r.Withdrawn }
 
 func (r record) Retired() record {

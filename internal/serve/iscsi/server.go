@@ -9,26 +9,37 @@ import (
 	"slices"
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/host/keylock"
 	"github.com/zfs-operator/zfs-operator/internal/serve"
 )
+
+var modules = serve.Modules{
+	Role:   "an iSCSI target",
+	Names:  []string{"target_core_mod", "target_core_iblock", "iscsi_target_mod"},
+	Dir:    coreDir,
+	Fabric: fabricDir,
+}
 
 // Server keeps the host's iSCSI targets. It is safe for concurrent use, and a process needs exactly one.
 // Each owner has its own lock, so that a stuck zvol holds up no other.
 type Server struct {
-	run     host.Runner
-	m       serve.Machine
-	records serve.Records[record]
-	locks   keylock.Locker
+	serve.Targets[record, Target]
+	run host.Runner
+	m   serve.Machine
 }
 
 // New returns a Server that saves its targets, with their credentials, in the directory iscsi under stateDir.
 func New(run host.Runner, stateDir string) *Server {
-	return &Server{
-		run:     run,
-		m:       serve.Linux{Configfs: serve.ConfigfsDir},
-		records: serve.Records[record]{Store: host.Store[record]{Dir: filepath.Join(stateDir, "iscsi")}},
+	s := &Server{run: run, m: serve.Linux{Configfs: serve.ConfigfsDir}}
+	s.Records.Store.Dir = filepath.Join(stateDir, "iscsi")
+	return s
+}
+
+// Check returns nil if the host can serve iSCSI, or else a refusal that names the package to install. It loads no module.
+func (s *Server) Check(ctx context.Context) error {
+	if s.m.Exists(fabricDir) {
+		return nil
 	}
+	return modules.Check(ctx, s.run, s.m)
 }
 
 // Serve saves the target and puts it in force. Once it returns nil, an initiator that is no longer listed has been cut off.
@@ -41,12 +52,12 @@ func (s *Server) Serve(ctx context.Context, want Target) error {
 	if err != nil {
 		return err
 	}
-	return s.withLock(ctx, want.Owner, func(ctx context.Context) error {
+	return s.WithLock(ctx, want.Owner, func(ctx context.Context) error {
 		device, err := s.m.Device(want.Device)
 		if err != nil {
 			return err
 		}
-		if err := s.start(ctx); err != nil {
+		if err := s.LoadModules(ctx, modules, s.run, s.m); err != nil {
 			return err
 		}
 		if err := s.apply(newTree(ctx, s.m), want, device); err != nil {
@@ -54,13 +65,6 @@ func (s *Server) Serve(ctx context.Context, want Target) error {
 		}
 		return checkAddresses(s.m, want)
 	})
-}
-
-// withLock runs one piece of work at a time on an owner's target, and gives up waiting for it after serve.Patience.
-func (s *Server) withLock(ctx context.Context, owner string, work func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, serve.Patience)
-	defer cancel()
-	return s.locks.Do(ctx, owner, func() error { return work(ctx) })
 }
 
 func (s *Server) apply(t *tree, want Target, device serve.BlockDevice) error {
@@ -79,7 +83,7 @@ func (s *Server) apply(t *tree, want Target, device serve.BlockDevice) error {
 	if t.Err != nil {
 		return t.Err
 	}
-	if err := s.records.Put(record{Target: want}); err != nil {
+	if err := s.Records.Put(record{Target: want}); err != nil {
 		return err
 	}
 
@@ -97,13 +101,13 @@ func (s *Server) apply(t *tree, want Target, device serve.BlockDevice) error {
 
 // Drop cuts initiators out of the owner's target, saved and live. Unlike Serve, it needs no zvol.
 func (s *Server) Drop(ctx context.Context, owner string, initiators []string) error {
-	return s.withLock(ctx, owner, func(ctx context.Context) error {
-		saved, err := s.records.Get(owner)
+	return s.WithLock(ctx, owner, func(ctx context.Context) error {
+		saved, err := s.Records.Get(owner)
 		if saved == nil {
 			return err
 		}
 		saved.Initiators = slices.DeleteFunc(saved.Initiators, func(name string) bool { return slices.Contains(initiators, name) })
-		if err := s.records.Put(*saved); err != nil {
+		if err := s.Records.Put(*saved); err != nil {
 			return err
 		}
 		t := newTree(ctx, s.m)
@@ -120,8 +124,8 @@ func (s *Server) Drop(ctx context.Context, owner string, initiators []string) er
 
 // Withdraw ends the sessions of the owner's target, removes it and releases the zvol. It does nothing if there is none.
 func (s *Server) Withdraw(ctx context.Context, owner string) error {
-	return s.withLock(ctx, owner, func(ctx context.Context) error {
-		if err := s.records.Retire(owner); err != nil {
+	return s.WithLock(ctx, owner, func(ctx context.Context) error {
+		if err := s.Records.Retire(owner); err != nil {
 			return err
 		}
 		t := newTree(ctx, s.m)
@@ -131,35 +135,15 @@ func (s *Server) Withdraw(ctx context.Context, owner string) error {
 		if t.Err != nil {
 			return t.Err
 		}
-		return s.records.Delete(owner)
+		return s.Records.Delete(owner)
 	})
-}
-
-// Saved returns the owner's target, or nil if it has none. After an interrupted Withdraw it has no initiators.
-func (s *Server) Saved(owner string) (*Target, error) {
-	saved, err := s.records.Get(owner)
-	if saved == nil {
-		return nil, err
-	}
-	return &saved.Target, nil
-}
-
-// List returns the targets to serve at boot, which leaves out any whose Withdraw has begun.
-// With an error, it still returns those that it could read.
-func (s *Server) List() ([]Target, error) {
-	saved, err := s.records.Active()
-	var targets []Target
-	for _, one := range saved {
-		targets = append(targets, one.Target)
-	}
-	return targets, err
 }
 
 // Connected returns the initiators that are logged in to a target, sorted and in lower case.
 func (s *Server) Connected(ctx context.Context, target Target) ([]string, error) {
 	var initiators []string
 	// It takes the lock, because reading a directory from which a stuck call is removing an ACL would be stuck too.
-	err := s.withLock(ctx, target.Owner, func(ctx context.Context) error {
+	err := s.WithLock(ctx, target.Owner, func(ctx context.Context) error {
 		t := newTree(ctx, s.m)
 		if b := t.findBackstore(target.Owner); b.target != "" {
 			initiators = t.connected(b.target)

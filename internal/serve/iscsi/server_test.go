@@ -30,7 +30,7 @@ func aclOf(target Target, initiator string) string {
 func serving(t *testing.T, targets ...Target) (f *fakeLIO, s *Server, state string) {
 	f, state = newFakeLIO(), t.TempDir()
 	s = f.server(state)
-	require.NoError(t, s.start(t.Context()))
+	require.NoError(t, s.LoadModules(t.Context(), modules, s.run, s.m))
 	for _, target := range targets {
 		require.NoError(t, s.Serve(t.Context(), target))
 	}

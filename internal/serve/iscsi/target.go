@@ -68,11 +68,8 @@ func (t Target) normalized() (Target, error) {
 	case t.LUN < 0 || t.LUN > maxLUN:
 		return t, serve.Refuse(serve.Invalid, "there is no LUN %d: use 0 to %d", t.LUN, maxLUN)
 	}
-	err := serve.CheckZvol(t.Name, t.Dataset, t.Device)
-	if err != nil {
-		return t, err
-	}
-	if t.Addresses, err = serve.ListenAddresses(t.Name, t.Addresses); err != nil {
+	var err error
+	if t.Addresses, err = serve.CheckTarget(t.Name, t.Dataset, t.Device, t.Addresses); err != nil {
 		return t, err
 	}
 

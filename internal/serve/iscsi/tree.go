@@ -3,6 +3,8 @@ package iscsi
 import (
 	"context"
 	"path"
+	"slices"
+	"strings"
 
 	"github.com/zfs-operator/zfs-operator/internal/serve"
 )
@@ -11,6 +13,10 @@ import (
 type tree struct{ *serve.Tree }
 
 func newTree(ctx context.Context, m serve.Machine) *tree { return &tree{serve.NewTree(ctx, m)} }
+
+func (t *tree) listWithPrefix(dir, prefix string) []string {
+	return slices.DeleteFunc(t.List(dir), func(name string) bool { return !strings.HasPrefix(path.Base(name), prefix) })
+}
 
 // linkIn returns the link in the directory of a LUN or of a mapped LUN, and where it leads. Both are "" if there is none.
 func (t *tree) linkIn(dir string) (name, to string) {

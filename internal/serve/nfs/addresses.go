@@ -1,8 +1,8 @@
 package nfs
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"net/netip"
 	"slices"
@@ -19,7 +19,7 @@ func (s *Server) Confine(ctx context.Context, addresses []netip.Addr) (theirs st
 	var found string
 	err = s.change(ctx, func(foreign foreignExports) (err error) {
 		if len(addresses) == 0 {
-			return cmp.Or(s.filter(nil), s.addresses.Delete(addressesKey))
+			return errors.Join(s.filter(nil), s.addresses.Delete(addressesKey))
 		}
 		if err := s.addresses.Put(addressesKey, addresses); err != nil {
 			return err

@@ -25,14 +25,12 @@ func (s *Server) revoke(path string) error { return s.control(unlockFile, escape
 
 // control writes a line to a file of the kernel's NFS server, if that has it.
 func (s *Server) control(name, line string) error {
-	file, err := os.OpenFile(filepath.Join(s.root, name), os.O_WRONLY, 0)
-	if errors.Is(err, fs.ErrNotExist) {
+	err := host.WriteKernelFile(filepath.Join(s.root, name), line+"\n")
+	// A write can fail with ENOENT too, over a path in the line.
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Op == "open" && errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
-		return err
 	}
-	_, err = file.WriteString(line + "\n")
-	return errors.Join(err, file.Close())
+	return err
 }
 
 // Release empties the kernel's cache of exports, which keeps a filesystem busy long after its last client has left.

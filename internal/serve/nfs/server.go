@@ -223,7 +223,7 @@ func (s *Server) Restore(ctx context.Context) error {
 			err = s.converge(ctx, foreign, s.records.inForce()...)
 		case s.records.rendered() != "":
 			// The unit reads every exports file as it starts.
-			err = s.systemctl(ctx, "start", "--no-block")
+			err = service.Start(ctx, s.run, "start", "--no-block")
 		}
 		return errors.Join(err, s.restoreAddresses(foreign), s.records.damage)
 	})

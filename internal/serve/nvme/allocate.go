@@ -14,11 +14,9 @@ import (
 // An owner whose subsystem is listening already keeps its port.
 func (s *Server) FreePort(ctx context.Context, owner string, avoid []uint16) (uint16, error) {
 	var port uint16
-	ctx, cancel := context.WithTimeout(ctx, serve.Patience)
-	defer cancel()
-	err := s.locks.Do(ctx, owner, func() error {
+	err := s.WithLock(ctx, owner, func(ctx context.Context) error {
 		t := newTree(ctx, s.m)
-		saved, err := s.records.Get(owner)
+		saved, err := s.Records.Get(owner)
 		if host.IgnoreDamaged(err) != nil {
 			return err
 		}
@@ -60,7 +58,7 @@ func (s *Server) reserve(owner string, taken map[uint16]bool) (uint16, error) {
 	for _, port := range s.reserved {
 		taken[port] = true
 	}
-	for _, other := range s.records.Claims() {
+	for _, other := range s.Records.Claims() {
 		if other.Owner != owner {
 			taken[other.Port] = true
 		}

@@ -12,7 +12,7 @@ import (
 func (s *Server) apply(t *tree, want Subsystem, device serve.BlockDevice) {
 	size, err := s.m.Size(device.Number)
 	t.Fail(err)
-	saved, err := s.records.Get(want.Owner)
+	saved, err := s.Records.Get(want.Owner)
 	t.Fail(host.IgnoreDamaged(err))
 	if saved != nil && (saved.NQN != want.NQN || saved.Port != want.Port) {
 		s.withdraw(t, want.Owner) // a record tells of one name and one port
@@ -47,7 +47,7 @@ func (s *Server) apply(t *tree, want Subsystem, device serve.BlockDevice) {
 		t.Write(namespaceDir(want.NQN), "revalidate_size", "1")
 	}
 	if next.Fencing || saved != nil && (!fits || !slices.Equal(saved.Hosts, want.Hosts)) {
-		s.hosts.sweep(t, &s.records)
+		s.hosts.sweep(t, &s.Records)
 	}
 	next.Fencing, next.Opened = false, opened{device.Number, size}
 	s.save(t, next)
@@ -72,12 +72,12 @@ func (s *Server) checkDevice(t *tree, want Subsystem, device serve.BlockDevice) 
 
 func (s *Server) save(t *tree, r record) {
 	if t.Err == nil {
-		t.Err = s.records.Put(r)
+		t.Err = s.Records.Put(r)
 	}
 }
 
 func (s *Server) drop(t *tree, owner string, hosts []string) {
-	saved, err := s.records.Get(owner)
+	saved, err := s.Records.Get(owner)
 	if t.Fail(err); saved == nil {
 		return
 	}
@@ -88,7 +88,7 @@ func (s *Server) drop(t *tree, owner string, hosts []string) {
 	s.save(t, next)
 	if next.Fencing {
 		t.fence(next.Subsystem)
-		s.hosts.sweep(t, &s.records)
+		s.hosts.sweep(t, &s.Records)
 		next.Fencing = false
 		s.save(t, next)
 	}
@@ -103,8 +103,8 @@ func (s *Server) withdraw(t *tree, owner string) {
 	if t.Err != nil {
 		return
 	}
-	t.Fail(s.records.Retire(owner))
-	saved, err := s.records.Get(owner)
+	t.Fail(s.Records.Retire(owner))
+	saved, err := s.Records.Get(owner)
 	t.Fail(err)
 	var port uint16
 	if saved != nil {
@@ -116,8 +116,8 @@ func (s *Server) withdraw(t *tree, owner string) {
 			t.tearDown(nqn, port)
 		}
 	}
-	s.hosts.sweep(t, &s.records)
+	s.hosts.sweep(t, &s.Records)
 	if t.Err == nil {
-		t.Err = s.records.Delete(owner)
+		t.Err = s.Records.Delete(owner)
 	}
 }

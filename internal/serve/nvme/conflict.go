@@ -19,10 +19,6 @@ func nameTaken(nqn, holder string) error {
 	return serve.Refuse(serve.Conflict, "the subsystem name %s belongs to %s: choose another, or remove that subsystem", nqn, holder)
 }
 
-func zvolTaken(dataset, holder string) error {
-	return serve.Refuse(serve.Conflict, "the zvol %s is already served by %s: remove one of the two", dataset, holder)
-}
-
 func uuidTaken(id, holder string) error {
 	return serve.Refuse(serve.Conflict, "the UUID %s belongs to %s, and hosts would take the two disks for one: choose another", id, holder)
 }
@@ -44,7 +40,7 @@ func (t *tree) checkLive(want Subsystem, own bool) {
 		}
 		for _, namespace := range t.List(path.Join(dir, "namespaces")) {
 			if t.Get(namespace, "device_path") == want.Device {
-				t.Fail(zvolTaken(want.Dataset, "the subsystem "+nqn))
+				t.Fail(serve.ZvolTaken(want.Dataset, "the subsystem "+nqn))
 			} else if t.Get(namespace, "device_uuid") == want.UUID {
 				t.Fail(uuidTaken(want.UUID, "the subsystem "+nqn))
 			}

@@ -6,7 +6,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/serve"
 )
 
-// record is a saved subsystem. It implements serve.Record.
+// record is a saved subsystem. It implements serve.TargetRecord.
 type record struct {
 	Subsystem
 	// Withdrawn is set while the subsystem is torn down, so that a reboot does not bring it back.
@@ -22,8 +22,8 @@ type opened struct {
 	Size   int64              `json:"size"`
 }
 
-func (r record) Holder() string { return r.Owner }
-func (r record) Active() bool   { return !r.Withdrawn }
+func (r record) Export() Subsystem { return r.Subsystem }
+func (r record) Active() bool      { return !r.Withdrawn }
 
 func (r record) Retired() record {
 	r.Withdrawn, r.Hosts, r.Keys = true, nil, Keys{}
@@ -40,7 +40,7 @@ func (r record) Against(other record) error {
 	case r.NQN == other.NQN:
 		return nameTaken(r.NQN, other.Owner)
 	case r.Dataset == other.Dataset, r.Device == other.Device:
-		return zvolTaken(r.Dataset, other.Owner)
+		return serve.ZvolTaken(r.Dataset, other.Owner)
 	case r.UUID == other.UUID:
 		return uuidTaken(r.UUID, other.Owner)
 	case r.Port == other.Port:

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
-	"github.com/zfs-operator/zfs-operator/internal/host/keylock"
 	"github.com/zfs-operator/zfs-operator/internal/serve"
 )
 
@@ -16,11 +15,10 @@ var modules = serve.Modules{Role: "an NVMe/TCP target", Names: []string{"nvmet",
 // Server keeps the host's NVMe subsystems. It is safe for concurrent use, and a process needs exactly one.
 // Owners take turns separately, but nvmet itself lets no port be removed while any ended connection has I/O stuck.
 type Server struct {
-	run     host.Runner
-	m       machine
-	records serve.Records[record]
-	hosts   hosts
-	locks   keylock.Locker
+	serve.Targets[record, Subsystem]
+	run   host.Runner
+	m     machine
+	hosts hosts
 
 	reserving sync.Mutex
 	reserved  map[string]uint16
@@ -28,13 +26,10 @@ type Server struct {
 
 // New returns a Server that saves its subsystems, with their keys, in the directory nvme under stateDir.
 func New(run host.Runner, stateDir string) *Server {
-	return &Server{
-		run:      run,
-		m:        linux{serve.Linux{Configfs: serve.ConfigfsDir}},
-		records:  serve.Records[record]{Store: host.Store[record]{Dir: filepath.Join(stateDir, "nvme")}},
-		hosts:    hosts{made: host.Store[string]{Dir: filepath.Join(stateDir, "nvme", "hosts")}},
-		reserved: map[string]uint16{},
-	}
+	s := &Server{run: run, m: linux{serve.Linux{Configfs: serve.ConfigfsDir}}, reserved: map[string]uint16{}}
+	s.Records.Store.Dir = filepath.Join(stateDir, "nvme")
+	s.hosts.made.Dir = filepath.Join(stateDir, "nvme", "hosts")
+	return s
 }
 
 // Check returns nil if the host can serve NVMe/TCP, or else a refusal that names the package to install. It loads no module.
@@ -55,18 +50,9 @@ func (s *Server) Serve(ctx context.Context, want Subsystem) error {
 		if t.Fail(err); err != nil {
 			return
 		}
-		t.Fail(s.start(ctx))
+		// If somebody else has loaded nvmet, it loads its TCP transport when it needs to.
+		t.Fail(s.LoadModules(ctx, modules, s.run, s.m))
 		s.apply(t, want, device)
-	})
-}
-
-// start loads nvmet, unless it is there. If somebody else has loaded it, it loads its TCP transport when it needs to.
-func (s *Server) start(ctx context.Context) error {
-	return s.locks.Do(ctx, serve.ModulesKey, func() error {
-		if s.m.Exists(modules.Dir) {
-			return nil
-		}
-		return modules.Load(ctx, s.run, s.m)
 	})
 }
 
@@ -84,33 +70,11 @@ func (s *Server) Withdraw(ctx context.Context, owner string) error {
 }
 
 func (s *Server) edit(ctx context.Context, owner string, work func(context.Context, *tree)) error {
-	ctx, cancel := context.WithTimeout(ctx, serve.Patience)
-	defer cancel()
-	return s.locks.Do(ctx, owner, func() error {
+	return s.WithLock(ctx, owner, func(ctx context.Context) error {
 		t := newTree(ctx, s.m)
 		work(ctx, t)
 		return t.Err
 	})
-}
-
-// Saved returns the owner's subsystem, or nil if it has none. After an interrupted Withdraw it has no hosts.
-func (s *Server) Saved(owner string) (*Subsystem, error) {
-	saved, err := s.records.Get(owner)
-	if saved == nil {
-		return nil, err
-	}
-	return &saved.Subsystem, nil
-}
-
-// List returns the subsystems to serve at boot, which leaves out any whose Withdraw has begun.
-// With an error, it still returns those that it could read.
-func (s *Server) List() ([]Subsystem, error) {
-	saved, err := s.records.Active()
-	var subsystems []Subsystem
-	for _, one := range saved {
-		subsystems = append(subsystems, one.Subsystem)
-	}
-	return subsystems, err
 }
 
 // Connected returns the hosts that are connected to a subsystem, sorted.

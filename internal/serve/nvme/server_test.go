@@ -173,7 +173,7 @@ func TestLeavesOthersAlone(t *testing.T) {
 	requireRefusal(t, serve.Conflict, s.Serve(t.Context(), subsystem(0, stays)))
 	other.Remove(link)
 
-	require.NoError(t, s.records.Delete(subsystem(0).Owner)) // as if it were lost
+	require.NoError(t, s.Records.Delete(subsystem(0).Owner)) // as if it were lost
 	require.NoError(t, s.Withdraw(t.Context(), subsystem(0).Owner))
 	require.NoError(t, s.Withdraw(t.Context(), theirs.Owner))
 	assert.Equal(t, dirs, f.dirs)

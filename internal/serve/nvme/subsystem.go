@@ -68,10 +68,7 @@ func (s Subsystem) normalized() (Subsystem, error) {
 		return s, serve.Refuse(serve.Invalid, "a subsystem cannot have the port %d: use %d to %d", s.Port, firstPort, lastPort)
 	}
 	s.UUID = id.String()
-	if err := serve.CheckZvol(s.NQN, s.Dataset, s.Device); err != nil {
-		return s, err
-	}
-	if s.Addresses, err = serve.ListenAddresses(s.NQN, s.Addresses); err != nil {
+	if s.Addresses, err = serve.CheckTarget(s.NQN, s.Dataset, s.Device, s.Addresses); err != nil {
 		return s, err
 	}
 	for _, name := range s.Hosts {

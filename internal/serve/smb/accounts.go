@@ -2,7 +2,6 @@ package smb
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,8 +18,6 @@ const (
 	// Samba takes only names for "force user" and "force group", so each id gets one.
 	userPrefix  = "zfs-user-"
 	groupPrefix = "zfs-group-"
-	// getentMissing is the exit code of getent for a name that it does not know.
-	getentMissing = 2
 )
 
 func nameForID(prefix string, id uint32) string {
@@ -76,28 +73,19 @@ func (s *Server) prepareAccounts(ctx context.Context, share Share) error {
 	return nil
 }
 
-// lookUp returns the fields of an entry of the host's passwd or group database, or nil.
-func (s *Server) lookUp(ctx context.Context, database, name string) ([]string, error) {
-	out, err := s.run.Run(ctx, host.Command{Name: "getent", Args: []string{database, name}})
-	if exit, ok := errors.AsType[*host.ExitError](err); ok && exit.Code == getentMissing {
-		return nil, nil
-	}
-	return strings.Split(string(out), ":"), err
-}
-
 func (s *Server) ensureGroup(ctx context.Context, gid uint32) error {
 	if gid == 0 {
 		return nil
 	}
 	name := nameForID(groupPrefix, gid)
-	if entry, err := s.lookUp(ctx, "group", name); entry != nil || err != nil {
+	if entry, err := serve.Getent(ctx, s.run, "group", name); entry != nil || err != nil {
 		return err
 	}
 	return s.change(ctx, "groupadd", "--non-unique", "--gid", fmt.Sprint(gid), name)
 }
 
 func (s *Server) ensureAccount(ctx context.Context, u User) error {
-	entry, err := s.lookUp(ctx, "passwd", u.Name)
+	entry, err := serve.Getent(ctx, s.run, "passwd", u.Name)
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -21,9 +20,7 @@ const (
 	ownFile = "/run/zfs-operator/smb.conf"
 )
 
-var (
-	includeLine = regexp.MustCompile(`(?mi)^\s*include\s*=\s*` + regexp.QuoteMeta(ownFile) + `\s*$`)
-)
+var includeLine = regexp.MustCompile(`(?mi)^\s*include\s*=\s*` + regexp.QuoteMeta(ownFile) + `\s*$`)
 
 func (s *Server) has(patterns ...string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
@@ -117,17 +114,11 @@ func (s *Server) start(ctx context.Context, options ...string) error {
 	if s.running() {
 		return nil
 	}
-	unit := "smb.service"
+	service := serve.Service{Unit: "smb.service", Name: "Samba", Daemon: "smbd"}
 	if s.has("/usr/lib/systemd/system/smbd.service", "/lib/systemd/system/smbd.service") {
-		unit = "smbd.service"
+		service.Unit = "smbd.service"
 	}
-	err := s.change(ctx, "systemctl", slices.Concat([]string{"start"}, options, []string{unit})...)
-	if errors.Is(err, exec.ErrNotFound) {
-		return serve.Refuse(serve.Unavailable, "smbd is not running, and the node has no systemd: start it with the node's init system")
-	} else if exit, ok := errors.AsType[*host.ExitError](err); ok {
-		return serve.Refuse(serve.Unavailable, "Samba does not start (%v): journalctl -u %s on the node says why", exit, unit)
-	}
-	return err
+	return service.Start(ctx, s.run, append([]string{"start"}, options...)...)
 }
 
 func (s *Server) change(ctx context.Context, name string, args ...string) error {

@@ -169,10 +169,7 @@ func (s *Server) Restrict(ctx context.Context, owner string, allow func(name str
 
 func (s *Server) admit(ctx context.Context, share Share) error {
 	for _, other := range s.all() {
-		if other.Owner == share.Owner {
-			continue
-		}
-		if strings.EqualFold(other.Name, share.Name) {
+		if other.Owner != share.Owner && strings.EqualFold(other.Name, share.Name) {
 			return serve.Refuse(serve.Conflict, "Dataset %s already has the share %s: choose another in spec.smb.name", other.Owner, other.Name)
 		}
 	}

@@ -78,7 +78,7 @@ func (m *machine) Run(_ context.Context, c host.Command) ([]byte, error) {
 		delete(m.users, user)
 	case "getent passwd", "getent group":
 		if user != "admin" {
-			return nil, &host.ExitError{Code: getentMissing}
+			return nil, &host.ExitError{Code: 2}
 		}
 		out = "admin:x:1000:1000:The admin:/home/admin:/bin/sh"
 	}
