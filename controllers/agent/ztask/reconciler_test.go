@@ -235,7 +235,8 @@ func TestDestroySaysWhatGoesAndThePoolIsNeverMadeAgain(t *testing.T) {
 	}
 }
 
-func TestDestroyGoesOnAfterAPowerCutBeforeItsCommand(t *testing.T) {
+// destroyCutShort returns a Destroy whose node lost power after the flag was saved and before the command, and came back without these disks.
+func destroyCutShort(t *testing.T, pulled ...string) (*Rig, *v1alpha1.ZTask) {
 	r := NewRig(t)
 	r.Tank()
 	task := r.Task("Destroy")
@@ -248,28 +249,20 @@ func TestDestroyGoesOnAfterAPowerCutBeforeItsCommand(t *testing.T) {
 		record.Destroyed = true
 		require.NoError(t, r.Node.PoolRecords.Put(r.NodeName+"-tank", record))
 		r.ByHand("zpool export POOL")
+		r.Pull(pulled...)
 		r.Intercept(nil)
 	})
+	return r, task
+}
+
+func TestDestroyGoesOnAfterAPowerCutBeforeItsCommand(t *testing.T) {
+	r, task := destroyCutShort(t)
 	r.Await(task, TaskSucceeded)
 	assert.Len(t, r.Calls("zpool destroy"), 1)
 }
 
 func TestDestroyDoesNotTakeAbsentDisksForDestroyed(t *testing.T) {
-	r := NewRig(t)
-	r.Tank()
-	task := r.Task("Destroy")
-	plan := r.TaskPlan(task)
-	r.Fail("zpool destroy", os.ErrProcessDone)
-	r.ApproveTask(task, plan)
-	r.Await(task, Unknown.Because(v1alpha1.ReasonFailed))
-	r.WhileStopped(func() {
-		record := r.PoolRecord()
-		record.Destroyed = true
-		require.NoError(t, r.Node.PoolRecords.Put(r.NodeName+"-tank", record))
-		r.ByHand("zpool export POOL")
-		r.Pull("D0", "D1")
-		r.Intercept(nil)
-	})
+	r, task := destroyCutShort(t, "D0", "D1")
 	r.Until(task, func(c *assert.CollectT) {
 		assert.Contains(c, outcome.Get(task, v1alpha1.Ready).Message, "none of the pool's disks")
 	})
