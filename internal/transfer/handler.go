@@ -15,36 +15,36 @@ type requestStream struct {
 }
 
 // handleRequest checks that a node may make a request, and carries it out.
-func (s *Server) handleRequest(ctx context.Context, node string, req request, stream requestStream) (handleRequest response, err error) {
+func (s *Server) handleRequest(ctx context.Context, node string, req request, stream requestStream) (resp response, err error) {
 	if !req.valid() {
-		return handleRequest, stalled(v1alpha1.ReasonFailed, "the receiver does not understand the request: run the same version on both nodes")
+		return resp, stalled(v1alpha1.ReasonFailed, "the receiver does not understand the request: run the same version on both nodes")
 	}
 	target, admit, err := s.authorizer.Open(ctx, node, req.Replication)
 	if err != nil {
-		return handleRequest, err
+		return resp, err
 	}
 	if req.Verb == verbState {
-		handleRequest.Copies, err = s.handleState(ctx, req, target, admit)
-		return handleRequest, err
+		resp.Copies, err = s.handleState(ctx, req, target, admit)
+		return resp, err
 	}
 	dataset := req.Datasets[0]
 	if err := admit(dataset); err != nil {
-		return handleRequest, err
+		return resp, err
 	}
 	ctx, unlock, err := s.locks.lock(ctx, req.Replication, dataset)
 	if err != nil {
-		return handleRequest, err
+		return resp, err
 	}
 	defer unlock()
 	if req.Verb == verbAbort {
-		return handleRequest, target.Abort(ctx, dataset)
+		return resp, target.Abort(ctx, dataset)
 	}
 	defer context.AfterFunc(ctx, func() { _ = stream.setDeadline(time.Now()) })()
-	handleRequest.Receipt, err = target.Receive(ctx, dataset, req.Snapshot, stream)
+	resp.Receipt, err = target.Receive(ctx, dataset, req.Snapshot, stream)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return handleRequest, err
+	return resp, err
 }
 
 // handleState returns the state of the copies. It first ends any receive into them.

@@ -32,9 +32,7 @@ type Identity struct {
 func LoadIdentity(stateDir string) (*Identity, error) {
 	path := filepath.Join(stateDir, keyFile)
 	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return makeIdentity(path)
-	} else if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	if block, _ := pem.Decode(text); block != nil {

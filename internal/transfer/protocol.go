@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/host"
 )
 
 const (
@@ -80,10 +79,6 @@ func (c idleTimeoutConn) Read(p []byte) (int, error) {
 type readAheadConn struct {
 	net.Conn
 	ahead *bufio.Reader
-}
-
-func readAhead(conn net.Conn) net.Conn {
-	return readAheadConn{conn, bufio.NewReaderSize(conn, host.ChunkSize)}
 }
 
 func (c readAheadConn) Read(p []byte) (int, error) { return c.ahead.Read(p) }

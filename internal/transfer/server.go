@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/host"
 )
 
 // maxUnauthenticated bounds the connections that have not yet shown a known key.
@@ -96,7 +98,7 @@ func (s *Server) handleConn(ctx context.Context, raw net.Conn) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = raw.Close() })
-	conn := tls.Server(readAhead(raw), s.config)
+	conn := tls.Server(readAheadConn{raw, bufio.NewReaderSize(raw, host.ChunkSize)}, s.config)
 
 	// Only a closed connection refuses a deadline, and then the next read fails too.
 	_ = raw.SetDeadline(time.Now().Add(handshakeTimeout))
