@@ -10,7 +10,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
@@ -27,20 +26,17 @@ type reconciler struct {
 // Setup adds the reconciler to the agent's manager.
 // A held snapshot cannot drift, so one that is Ready is read again only when its Dataset goes or its pool changes.
 func Setup(mgr ctrl.Manager, a *base.Agent) error {
-	snapshots := func(ctx context.Context, match func(*v1alpha1.DatasetSnapshot) bool) []ctrl.Request {
-		return watch.Requests(ctx, a.Client, &v1alpha1.DatasetSnapshotList{}, match)
-	}
+	ofDataset := watch.Matching(a.Client, &v1alpha1.DatasetSnapshotList{}, func(s *v1alpha1.DatasetSnapshot, d *v1alpha1.Dataset) bool {
+		moved := d.DeletionTimestamp != nil || !strings.HasPrefix(s.Status.ZFSName, d.Status.ZFSName+"@")
+		return s.Spec.Dataset == d.Name && (moved || !outcome.IsReady(s))
+	})
+	inPool := watch.Matching(a.Client, &v1alpha1.DatasetSnapshotList{}, func(s *v1alpha1.DatasetSnapshot, p *v1alpha1.ZPool) bool {
+		return s.Status.Pool == p.Name
+	})
 	return a.Register(base.Controller{Name: "datasetsnapshot", Reconciler: reconciler{a}}, ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.DatasetSnapshot{}, base.NotOwnWrite).
-		Watches(&v1alpha1.Dataset{}, watch.Enqueue(func(ctx context.Context, d *v1alpha1.Dataset) []ctrl.Request {
-			return snapshots(ctx, func(s *v1alpha1.DatasetSnapshot) bool {
-				moved := d.DeletionTimestamp != nil || !strings.HasPrefix(s.Status.ZFSName, d.Status.ZFSName+"@")
-				return s.Spec.Dataset == d.Name && (moved || !outcome.IsReady(s))
-			})
-		})).
-		Watches(&v1alpha1.ZPool{}, watch.Enqueue(func(ctx context.Context, o client.Object) []ctrl.Request {
-			return snapshots(ctx, func(s *v1alpha1.DatasetSnapshot) bool { return s.Status.Pool == o.GetName() })
-		}), base.PoolReadinessChanged))
+		Watches(&v1alpha1.Dataset{}, watch.Enqueue(ofDataset)).
+		Watches(&v1alpha1.ZPool{}, watch.Enqueue(inPool), base.PoolReadinessChanged))
 }
 
 func (r reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/health"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/vdevs"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 	"github.com/zfs-operator/zfs-operator/internal/disks/smart"
 	"github.com/zfs-operator/zfs-operator/internal/node"
@@ -106,7 +107,6 @@ func (m monitor) ask(ctx context.Context, e smart.Entry, settings health.Setting
 // isScanning keeps a self-test from slowing down a resilver or scrub of the disk's pool.
 func (m monitor) isScanning(ctx context.Context, id string) bool {
 	return len(watch.Requests(ctx, m.Client, &v1alpha1.ZPoolList{}, func(p *v1alpha1.ZPool) bool {
-		return p.Status.Scan.State == string(zfs.ScanRunning) &&
-			slices.ContainsFunc(v1alpha1.Members(p.Status.Vdevs), func(member v1alpha1.MemberStatus) bool { return member.ID == id })
+		return p.Status.Scan.State == string(zfs.ScanRunning) && vdevs.HasDisk(p, id)
 	})) > 0
 }

@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -121,12 +122,7 @@ func fromStatus(obj *v1alpha1.Replication, m member) *copyState {
 	return c
 }
 
-func timeOf(t *metav1.Time) time.Time {
-	if t == nil {
-		return time.Time{}
-	}
-	return t.Time
-}
+func timeOf(t *metav1.Time) time.Time { return cmp.Or(t, &metav1.Time{}).Time }
 
 // due returns when a snapshot of this time is too old. That is the zero time for at once, and !ok for never.
 func (j *job) due(p *plan, taken, now time.Time) (due time.Time, ok bool) {

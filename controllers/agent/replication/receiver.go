@@ -34,17 +34,14 @@ func (r *receiver) follow(ctx context.Context, name string, obj *v1alpha1.Replic
 	if err != nil {
 		return err
 	}
-	listeners := map[string]net.Listener{}
 	for address, listener := range r.listeners {
-		if slices.Contains(addresses, address) {
-			listeners[address] = listener
-		} else {
+		if !slices.Contains(addresses, address) {
 			err = errors.Join(err, listener.Close())
+			delete(r.listeners, address)
 		}
 	}
-	r.listeners = listeners
 	for _, address := range addresses {
-		if listeners[address] != nil {
+		if r.listeners[address] != nil {
 			continue
 		}
 		listener, refusal := transfer.Listen(ctx, net.JoinHostPort(address, strconv.Itoa(r.port)))
@@ -52,7 +49,7 @@ func (r *receiver) follow(ctx context.Context, name string, obj *v1alpha1.Replic
 			err = errors.Join(err, fmt.Errorf("cannot receive copies: %w", refusal))
 			continue
 		}
-		listeners[address] = listener
+		r.listeners[address] = listener
 		r.work.start(func() { r.server.Serve(r.work.ctx, listener) })
 	}
 	return err

@@ -4,6 +4,7 @@ package replication
 import (
 	"context"
 	"errors"
+	"net"
 	"strings"
 	"sync"
 	"time"
@@ -11,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
@@ -38,14 +38,12 @@ func Setup(mgr ctrl.Manager, a *base.Agent, id *transfer.Identity, port int) err
 	if err != nil {
 		return err
 	}
-	r.receiver = &receiver{Agent: a, server: server, port: port, work: r.work}
+	r.receiver = &receiver{Agent: a, server: server, port: port, work: r.work, listeners: map[string]net.Listener{}}
 
-	matching := func(match func(*v1alpha1.Replication, client.Object) bool) handler.EventHandler {
-		return watch.Enqueue(func(ctx context.Context, o client.Object) []ctrl.Request {
-			return watch.Requests(ctx, a.Client, &v1alpha1.ReplicationList{}, func(obj *v1alpha1.Replication) bool { return match(obj, o) })
-		})
-	}
-	all := matching(func(*v1alpha1.Replication, client.Object) bool { return true })
+	all := watch.Enqueue(watch.Matching(a.Client, &v1alpha1.ReplicationList{}, func(_, _ client.Object) bool { return true }))
+	usingSecret := watch.Matching(a.Client, &v1alpha1.ReplicationList{}, func(obj *v1alpha1.Replication, secret *corev1.Secret) bool {
+		return obj.Spec.Target.SSH != nil && obj.Spec.Target.SSH.SecretName == secret.Name
+	})
 	// With one pass at a time, the jobs and the listeners need no lock.
 	c := base.Controller{Name: "replication", Reconciler: r, Serial: true}
 	return errors.Join(mgr.Add(manager.RunnableFunc(r.work.untilShutdown)), a.Register(c, ctrl.NewControllerManagedBy(mgr).
@@ -53,9 +51,7 @@ func Setup(mgr ctrl.Manager, a *base.Agent, id *transfer.Identity, port int) err
 		Watches(&v1alpha1.Dataset{}, watch.Enqueue(selecting)).
 		Watches(&v1alpha1.ZPool{}, all).
 		Watches(&v1alpha1.ZNode{}, all, base.AddressesChanged).
-		Watches(&corev1.Secret{}, matching(func(obj *v1alpha1.Replication, secret client.Object) bool {
-			return obj.Spec.Target.SSH != nil && obj.Spec.Target.SSH.SecretName == secret.GetName()
-		}))))
+		Watches(&corev1.Secret{}, watch.Enqueue(usingSecret))))
 }
 
 func selecting(_ context.Context, dataset client.Object) (requests []ctrl.Request) {

@@ -23,8 +23,9 @@ import (
 
 // The most that a status holds.
 const (
-	maxDisks      = 1024
-	maxImportable = 128
+	maxDisks            = 1024
+	maxImportable       = 128
+	maxClaimDirectories = 64
 )
 
 func (p pass) observe(ctx context.Context) error {
@@ -130,9 +131,6 @@ func (p pass) describeDisks(inv disks.Inventory) {
 		}
 	}
 }
-
-// maxClaimDirectories is the most that a status holds.
-const maxClaimDirectories = 64
 
 // claimDirectories returns the directories in which NFS claims' volumes are mounted, as far as the pools have been read.
 func claimDirectories(node *node.Node) []string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -92,12 +93,7 @@ func (p *pass) findImportable(ctx context.Context, survey node.Survey) (*zfs.Imp
 		}
 		return found, nil
 	}
-	var namesakes []zfs.Importable
-	for _, pool := range survey.Importable {
-		if pool.Name == p.name {
-			namesakes = append(namesakes, pool)
-		}
-	}
+	namesakes := slices.DeleteFunc(slices.Clone(survey.Importable), func(pool zfs.Importable) bool { return pool.Name != p.name })
 	if len(namesakes) == 0 {
 		return nil, nil
 	}

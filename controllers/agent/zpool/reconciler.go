@@ -56,21 +56,19 @@ type memory struct {
 
 // Setup adds the reconciler to the agent's manager.
 func Setup(mgr ctrl.Manager, a *base.Agent) error {
-	on := func(delay time.Duration, concerns func(node.Change, *v1alpha1.ZPool) bool) source.Source {
-		return a.OnChange(delay, func(ctx context.Context, c node.Change) []ctrl.Request {
-			return watch.Requests(ctx, a.Client, &v1alpha1.ZPoolList{}, func(p *v1alpha1.ZPool) bool { return concerns(c, p) })
-		})
+	on := func(delay time.Duration, concerned func(*v1alpha1.ZPool, node.Change) bool) source.Source {
+		return a.OnChange(delay, watch.Matching(a.Client, &v1alpha1.ZPoolList{}, concerned))
 	}
 	r := &reconciler{Agent: a, memory: memory{attempts: attempts{recent: map[string]attempt{}}}}
 	return a.Register(base.Controller{Name: "zpool", Reconciler: r}, ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ZPool{}, base.NotOwnWrite).
-		WatchesRawSource(on(faultDelay, func(c node.Change, p *v1alpha1.ZPool) bool {
+		WatchesRawSource(on(faultDelay, func(p *v1alpha1.ZPool, c node.Change) bool {
 			// A failed import posts events of its own, which must not cause the next attempt.
 			reason := p.Status.ProblemReason()
 			refused := reason == v1alpha1.ReasonCannotImport || reason == v1alpha1.ReasonPlanWaiting
 			return p.ZFSName() == c.Pool && (!refused || a.Node.ZFS.Check(c.Pool) == nil)
 		})).
-		WatchesRawSource(on(plugDelay, func(c node.Change, p *v1alpha1.ZPool) bool {
+		WatchesRawSource(on(plugDelay, func(p *v1alpha1.ZPool, c node.Change) bool {
 			// An imported pool has its resync when its datasets have been read again.
 			return c.Kind == node.DisksChanged && (!c.Resync || !outcome.IsReady(p))
 		})).
@@ -212,7 +210,7 @@ func (p *pass) find(ctx context.Context) (*zfs.Pool, *zfs.Dataset, error) {
 	}
 	root, err := p.Pool.Root(ctx, base.PoolIdentity(p.obj))
 	if _, other := errors.AsType[*pool.OtherPoolError](err); other {
-		root, err = p.takeOver(ctx, status)
+		root, err = p.takeOver(ctx, status.GUID)
 	}
 	if err != nil {
 		return nil, nil, err

@@ -67,7 +67,7 @@ func (c scheduledJob) schedule() (s *schedule.Schedule, err error) {
 	return s, nil
 }
 
-// runIfDue starts the chore if it is due. Its mark holds the time of the last run and the schedule that it was for.
+// runIfDue starts the job if it is due. Its mark holds the time of the last run and the schedule that it was for.
 func (p *pass) runIfDue(ctx context.Context, pool *zfs.Pool, root *zfs.Dataset, c scheduledJob) error {
 	*c.status = v1alpha1.ScheduleStatus{}
 	s, err := c.schedule()
@@ -75,7 +75,10 @@ func (p *pass) runIfDue(ctx context.Context, pool *zfs.Pool, root *zfs.Dataset, 
 		return err
 	}
 	if s == nil {
-		return p.dropMark(ctx, root, c.mark)
+		if root.Local[c.mark] != "" {
+			_, err = p.Pool.Inherit(ctx, root, c.mark)
+		}
+		return err
 	}
 	now := time.Now().UTC().Truncate(time.Second)
 	stamp, recorded, _ := strings.Cut(root.Local[c.mark], " ")
@@ -98,14 +101,6 @@ func (p *pass) runIfDue(ctx context.Context, pool *zfs.Pool, root *zfs.Dataset, 
 	c.status.Next = optionalTime(s.Next(now))
 	p.RecheckIn(max(time.Until(s.Next(now)), 0) + time.Second)
 	return nil
-}
-
-func (p *pass) dropMark(ctx context.Context, root *zfs.Dataset, mark string) error {
-	if root.Local[mark] == "" {
-		return nil
-	}
-	_, err := p.Pool.Inherit(ctx, root, mark)
-	return err
 }
 
 func (p *pass) startScrub(ctx context.Context, pool *zfs.Pool, due time.Time) (string, error) {

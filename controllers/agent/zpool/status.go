@@ -41,10 +41,8 @@ func (p *pass) describe(pool *zfs.Pool, root *zfs.Dataset, inv disks.Inventory) 
 
 // smartWarnings tells of the members that have one of these verdicts from SMART.
 func (p *pass) smartWarnings(verdicts ...smart.Verdict) []string {
-	members := v1alpha1.Members(p.obj.Status.Vdevs)
-	return health.Warnings(slices.DeleteFunc(p.Node.Health.Entries(), func(e smart.Entry) bool {
-		return !slices.ContainsFunc(members, func(m v1alpha1.MemberStatus) bool { return m.ID == e.Disk.ID })
-	}), verdicts...)
+	members := slices.DeleteFunc(p.Node.Health.Entries(), func(e smart.Entry) bool { return !vdevs.HasDisk(p.obj, e.Disk.ID) })
+	return health.Warnings(members, verdicts...)
 }
 
 // healthOf names disks and not counts, so that each new error is not another Event.

@@ -7,22 +7,23 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/node/pool"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
 // takeOver marks a pool as this object's if spec.import names it and no other ZPool has it. Nothing else about the pool changes.
-func (p *pass) takeOver(ctx context.Context, pool *zfs.Pool) (*zfs.Dataset, error) {
+func (p *pass) takeOver(ctx context.Context, guid string) (*zfs.Dataset, error) {
 	root, err := p.Pool.ReadExisting(ctx, p.name)
-	if err != nil || root.Owner() == p.owner {
+	if err != nil || (pool.Identity{Owner: p.owner}).Owns(root) {
 		return root, err
 	}
-	if p.obj.ImportGUID() != pool.GUID {
-		return nil, notOurs(p.name, pool.GUID, root.Owner())
+	if p.obj.ImportGUID() != guid {
+		return nil, notOurs(p.name, guid, root.Owner())
 	}
 	if name, ok := root.Owner().Pool(); ok {
 		if other, err := base.Lookup[v1alpha1.ZPool](ctx, p.Live, name); err != nil {
 			return nil, err
-		} else if other != nil && (other.Status.GUID == "" || other.Status.GUID == pool.GUID) {
+		} else if other != nil && (other.Status.GUID == "" || other.Status.GUID == guid) {
 			return nil, outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf(
 				"the pool %s belongs to ZPool %s: use that object, or delete it first", p.name, name)).After(base.HostRecheck)
 		}

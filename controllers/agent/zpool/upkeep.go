@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/vdevs"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/node/trash"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
@@ -33,9 +34,7 @@ func (p *pass) saveHostRecord(pool *zfs.Pool) error {
 	}
 	p.record.GUID, p.record.Exported, p.record.Destroyed = pool.GUID, false, false
 	p.record.AltRoot = pool.AltRoot()
-	p.record.Creating = slices.DeleteFunc(p.record.Creating, func(id string) bool {
-		return slices.ContainsFunc(v1alpha1.Members(p.obj.Status.Vdevs), func(m v1alpha1.MemberStatus) bool { return m.ID == id })
-	})
+	p.record.Creating = slices.DeleteFunc(p.record.Creating, func(id string) bool { return vdevs.HasDisk(p.obj, id) })
 	p.record.TrashHold = p.record.TrashHold.Advance(now, p.obj.Retention())
 	return p.Node.PoolRecords.Put(p.obj.Name, p.record)
 }

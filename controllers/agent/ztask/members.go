@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
@@ -81,35 +82,30 @@ func (p *pass) perform(ctx context.Context, m member, step layout.Step) error {
 	return runnable.Run(ctx)
 }
 
-func (p *pass) offline(ctx context.Context, m member) (string, error) {
+// setState brings a member into a state, unless it has that, by the step that stepFor works out.
+func (p *pass) setState(ctx context.Context, m member, state layout.State, stepFor func(*layout.Leaf) (layout.Step, error)) (string, error) {
 	if m.leaf == nil {
 		return "", p.hasLeft()
 	}
-	result := m.leaf.Label() + " is offline"
-	if m.leaf.State == layout.Offline {
+	result := m.leaf.Label() + " is " + strings.ToLower(string(state))
+	if m.leaf.State == state {
 		return result, nil
 	}
-	step, err := m.pool.Offline(m.leaf)
+	step, err := stepFor(m.leaf)
 	if err != nil {
 		return "", refuse("%v", err)
 	}
 	return result, p.perform(ctx, m, step)
 }
 
+func (p *pass) offline(ctx context.Context, m member) (string, error) {
+	return p.setState(ctx, m, layout.Offline, m.pool.Offline)
+}
+
 func (p *pass) online(ctx context.Context, m member) (string, error) {
-	if m.leaf == nil {
-		return "", p.hasLeft()
-	}
-	result := m.leaf.Label() + " is online"
-	if m.leaf.State == layout.Online {
-		return result, nil
-	}
-	step, err := m.pool.Online(m.leaf)
-	if err != nil {
-		return "", refuse("%v", err)
-	}
-	if err := p.perform(ctx, m, step); err != nil {
-		return "", err
+	result, err := p.setState(ctx, m, layout.Online, m.pool.Online)
+	if err != nil || m.leaf.State == layout.Online {
+		return result, err
 	}
 	// The command succeeds even if the disk stays faulted.
 	after, err := vdevs.Read(ctx, p.Agent, p.zpool)

@@ -77,21 +77,22 @@ type completion struct {
 
 // Setup adds the reconciler to the agent's manager.
 func Setup(mgr ctrl.Manager, a *base.Agent) error {
-	unfinished := func(ctx context.Context, match func(*v1alpha1.ZTask) bool) []ctrl.Request {
-		return watch.Requests(ctx, a.Client, &v1alpha1.ZTaskList{}, func(t *v1alpha1.ZTask) bool { return !t.Finished() && match(t) })
-	}
+	// Those that have ended too, which a pool that was away has yet to list.
+	ofPool := watch.Matching(a.Client, &v1alpha1.ZTaskList{}, func(t *v1alpha1.ZTask, p *v1alpha1.ZPool) bool {
+		return t.Spec.Pool == p.Name || t.Spec.Dataset != ""
+	})
+	ofDataset := watch.Matching(a.Client, &v1alpha1.ZTaskList{}, func(t *v1alpha1.ZTask, d *v1alpha1.Dataset) bool {
+		return !t.Finished() && t.Spec.Dataset == d.Name
+	})
 	return a.Register(base.Controller{Name: "ztask", Reconciler: &reconciler{Agent: a}}, ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ZTask{}, base.NotOwnWrite).
-		Watches(&v1alpha1.ZPool{}, watch.Enqueue(func(ctx context.Context, o client.Object) []ctrl.Request {
-			// Those that have ended too, which a pool that was away has yet to list.
-			return watch.Requests(ctx, a.Client, &v1alpha1.ZTaskList{}, func(t *v1alpha1.ZTask) bool { return t.Spec.Pool == o.GetName() || t.Spec.Dataset != "" })
-		}), base.PoolReadinessChanged).
-		Watches(&v1alpha1.Dataset{}, watch.Enqueue(func(ctx context.Context, o client.Object) []ctrl.Request {
-			return unfinished(ctx, func(t *v1alpha1.ZTask) bool { return t.Spec.Dataset == o.GetName() })
-		})).
+		Watches(&v1alpha1.ZPool{}, watch.Enqueue(ofPool), base.PoolReadinessChanged).
+		Watches(&v1alpha1.Dataset{}, watch.Enqueue(ofDataset)).
 		WatchesRawSource(a.OnChange(eventDelay, func(ctx context.Context, c node.Change) []ctrl.Request {
-			return unfinished(ctx, func(t *v1alpha1.ZTask) bool {
-				if c.Kind == node.DisksChanged {
+			return watch.Requests(ctx, a.Client, &v1alpha1.ZTaskList{}, func(t *v1alpha1.ZTask) bool {
+				if t.Finished() {
+					return false
+				} else if c.Kind == node.DisksChanged {
 					return t.Spec.Disk != "" || t.Status.ProblemReason() == v1alpha1.ReasonPoolSuspended
 				}
 				pool, _ := base.Lookup[v1alpha1.ZPool](ctx, a.Client, t.Spec.Pool) // without one, its arrival causes the pass

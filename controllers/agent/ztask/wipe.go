@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/vdevs"
 	"github.com/zfs-operator/zfs-operator/internal/disks"
 )
 
@@ -60,7 +60,7 @@ func (p *pass) checkNoPoolNeeds(ctx context.Context, disk *disks.Disk) error {
 	}
 	for i := range pools.Items {
 		pool := &pools.Items[i]
-		if pool.Spec.NodeName != p.NodeName || !hasMember(pool, disk) || p.Node.ZFS.Check(pool.ZFSName()) == nil {
+		if pool.Spec.NodeName != p.NodeName || !vdevs.HasDisk(pool, disk.ID) || p.Node.ZFS.Check(pool.ZFSName()) == nil {
 			continue
 		}
 		record, err := p.Node.PoolRecords.Get(pool.Name)
@@ -72,8 +72,4 @@ func (p *pass) checkNoPoolNeeds(ctx context.Context, disk *disks.Disk) error {
 		}
 	}
 	return nil
-}
-
-func hasMember(pool *v1alpha1.ZPool, disk *disks.Disk) bool {
-	return slices.ContainsFunc(v1alpha1.Members(pool.Status.Vdevs), func(m v1alpha1.MemberStatus) bool { return m.ID == disk.ID })
 }

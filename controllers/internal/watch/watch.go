@@ -39,6 +39,13 @@ func Requests[T client.Object](ctx context.Context, cache client.Reader, list cl
 	return requests
 }
 
+// Matching returns a function that asks for a pass over each cached object, of the empty list's kind, that an event concerns.
+func Matching[T client.Object, E any](cache client.Reader, empty client.ObjectList, concerned func(obj T, event E) bool) func(context.Context, E) []ctrl.Request {
+	return func(ctx context.Context, event E) []ctrl.Request {
+		return Requests(ctx, cache, empty.DeepCopyObject().(client.ObjectList), func(obj T) bool { return concerned(obj, event) })
+	}
+}
+
 // Enqueue turns each event about an object into the requests that affected returns.
 func Enqueue[O client.Object](affected func(context.Context, O) []ctrl.Request) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request { return affected(ctx, o.(O)) })

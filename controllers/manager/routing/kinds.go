@@ -47,16 +47,11 @@ const (
 	byParent = "route.parent"
 )
 
-func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
-	for _, k := range kinds {
-		if err := indexer.IndexField(ctx, k.object(), byNode, func(o client.Object) []string { return []string{nodeLabel(o)} }); err != nil {
-			return err
-		}
-		if err := indexer.IndexField(ctx, k.object(), byParent, parentKeys); err != nil {
-			return err
-		}
+func (k *kind) addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
+	if err := indexer.IndexField(ctx, k.object(), byNode, func(o client.Object) []string { return []string{nodeLabel(o)} }); err != nil {
+		return err
 	}
-	return nil
+	return indexer.IndexField(ctx, k.object(), byParent, parentKeys)
 }
 
 func parentKeys(obj client.Object) []string {

@@ -37,16 +37,12 @@ func Setup(mgr ctrl.Manager, namespace string) error {
 }
 
 func setup(mgr ctrl.Manager, namespace string, grace time.Duration) error {
-	if err := addIndexes(context.Background(), mgr.GetFieldIndexer()); err != nil {
-		return fmt.Errorf("index objects for routing: %w", err)
-	}
 	r := &reconciler{
 		client:    mgr.GetClient(),
 		apiReader: mgr.GetAPIReader(),
 		leases:    newLeaseTracker(namespace, grace),
 	}
 	log := mgr.GetLogger().WithName("route")
-	w := &watches{cache: mgr.GetClient(), tracker: r.leases}
 
 	// One queue for all kinds, so that one clock judges each Lease.
 	b := builder.TypedControllerManagedBy[request](mgr).
@@ -58,11 +54,14 @@ func setup(mgr ctrl.Manager, namespace string, grace time.Duration) error {
 			}
 			return log.WithValues("kind", req.kind.name, "name", req.name)
 		}).
-		WatchesRawSource(source.TypedFunc[request](w.startTracker)).
-		Watches(&coordinationv1.Lease{}, w.leases()).
-		Watches(nodeMetadata(), w.nodes())
+		WatchesRawSource(source.TypedFunc[request](r.startTracker)).
+		Watches(&coordinationv1.Lease{}, r.leaseEvents()).
+		Watches(nodeMetadata(), r.nodeEvents())
 	for _, k := range kinds {
-		b = b.Watches(k.object(), w.objects(k))
+		if err := k.addIndexes(context.Background(), mgr.GetFieldIndexer()); err != nil {
+			return fmt.Errorf("index objects for routing: %w", err)
+		}
+		b = b.Watches(k.object(), r.objectEvents(k))
 	}
 	return errors.Join(b.Complete(r), setupTopology(mgr))
 }

@@ -10,7 +10,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -25,19 +24,16 @@ type topology struct{ client client.Client }
 
 func setupTopology(mgr ctrl.Manager) error {
 	t := &topology{client: mgr.GetClient()}
-	return ctrl.NewControllerManagedBy(mgr).
-		Named("topology").
-		For(&v1alpha1.ZPool{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(nodeMetadata(), handler.EnqueueRequestsFromMapFunc(t.poolsOf), builder.WithPredicates(predicate.LabelChangedPredicate{})).
-		Complete(reconcile.AsReconciler(t.client, pass.Steps[*v1alpha1.ZPool](t.sync)))
-}
-
-// poolsOf returns the pools whose label a node has, or should have.
-func (t *topology) poolsOf(ctx context.Context, node client.Object) []ctrl.Request {
-	return watch.Requests(ctx, t.client, &v1alpha1.ZPoolList{}, func(pool *v1alpha1.ZPool) bool {
+	// Those whose label a node has, or should have.
+	poolsOfNode := watch.Matching(t.client, &v1alpha1.ZPoolList{}, func(pool *v1alpha1.ZPool, node client.Object) bool {
 		_, labelled := node.GetLabels()[attach.PoolTopologyKey(pool.Name)]
 		return labelled || pool.Spec.NodeName == node.GetName()
 	})
+	return ctrl.NewControllerManagedBy(mgr).
+		Named("topology").
+		For(&v1alpha1.ZPool{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(nodeMetadata(), watch.Enqueue(poolsOfNode), builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		Complete(reconcile.AsReconciler(t.client, pass.Steps[*v1alpha1.ZPool](t.sync)))
 }
 
 // sync moves a pool's label to its Node. A deleted ZPool's label stays, as its pool and volumes do.

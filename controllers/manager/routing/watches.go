@@ -18,31 +18,26 @@ type (
 	handlers = handler.TypedFuncs[client.Object, request]
 )
 
-// watches turns events into requests for the objects that they bear on.
-type watches struct {
-	cache   client.Reader
-	tracker *leaseTracker
-}
-
 // startTracker starts the Leases' grace when this manager becomes the leader.
-func (w *watches) startTracker(ctx context.Context, q queue) error {
-	w.tracker.start(ctx,
-		func(node string) { w.addAll(ctx, q, client.MatchingFields{byNode: node}) },
-		func() { w.addAll(ctx, q) })
+func (r *reconciler) startTracker(ctx context.Context, q queue) error {
+	r.leases.start(ctx,
+		func(node string) { r.addAll(ctx, q, client.MatchingFields{byNode: node}) },
+		func() { r.addAll(ctx, q) })
 	return nil
 }
 
-func (w *watches) leases() handlers {
-	observe := func(obj client.Object) { w.tracker.observe(obj.(*coordinationv1.Lease)) }
+func (r *reconciler) leaseEvents() handlers {
+	observe := func(obj client.Object) { r.leases.observe(obj.(*coordinationv1.Lease)) }
 	return handlers{
 		CreateFunc: func(_ context.Context, e event.CreateEvent, _ queue) { observe(e.Object) },
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, _ queue) { observe(e.ObjectNew) },
 	}
 }
 
-func (w *watches) nodes() handlers {
+// nodeEvents adds all that is routed to a Node which comes, goes, or changes whether it is a storage node.
+func (r *reconciler) nodeEvents() handlers {
 	add := func(ctx context.Context, q queue, node client.Object) {
-		w.addAll(ctx, q, client.MatchingFields{byNode: v1alpha1.NodeLabelValue(node.GetName())})
+		r.addAll(ctx, q, client.MatchingFields{byNode: v1alpha1.NodeLabelValue(node.GetName())})
 	}
 	return handlers{
 		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { add(ctx, q, e.Object) },
@@ -55,9 +50,9 @@ func (w *watches) nodes() handlers {
 	}
 }
 
-func (w *watches) objects(k *kind) handlers {
+func (r *reconciler) objectEvents(k *kind) handlers {
 	add := func(ctx context.Context, q queue, obj client.Object) {
-		w.addWithChildren(ctx, q, request{k, obj.GetName()})
+		r.addWithChildren(ctx, q, request{k, obj.GetName()})
 	}
 	return handlers{
 		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { add(ctx, q, e.Object) },
@@ -70,31 +65,31 @@ func (w *watches) objects(k *kind) handlers {
 				return
 			}
 			// An agent that is back may write a status before it renews its Lease. Give it time to do so.
-			q.AddAfter(request{k, now.GetName()}, w.tracker.grace/4)
+			q.AddAfter(request{k, now.GetName()}, r.leases.grace/4)
 		},
 	}
 }
 
 // addWithChildren adds an object and all that take their node from it.
-func (w *watches) addWithChildren(ctx context.Context, q queue, req request) {
+func (r *reconciler) addWithChildren(ctx context.Context, q queue, req request) {
 	q.Add(req)
 	for _, k := range req.kind.children {
-		for _, child := range w.find(ctx, k, client.MatchingFields{byParent: req.key()}) {
-			w.addWithChildren(ctx, q, child)
+		for _, child := range r.find(ctx, k, client.MatchingFields{byParent: req.key()}) {
+			r.addWithChildren(ctx, q, child)
 		}
 	}
 }
 
-func (w *watches) addAll(ctx context.Context, q queue, opts ...client.ListOption) {
+func (r *reconciler) addAll(ctx context.Context, q queue, opts ...client.ListOption) {
 	for _, k := range kinds {
-		for _, req := range w.find(ctx, k, opts...) {
+		for _, req := range r.find(ctx, k, opts...) {
 			q.Add(req)
 		}
 	}
 }
 
-func (w *watches) find(ctx context.Context, k *kind, opts ...client.ListOption) (found []request) {
-	for _, req := range watch.Requests[client.Object](ctx, w.cache, k.list(), nil, opts...) {
+func (r *reconciler) find(ctx context.Context, k *kind, opts ...client.ListOption) (found []request) {
+	for _, req := range watch.Requests[client.Object](ctx, r.client, k.list(), nil, opts...) {
 		found = append(found, request{k, req.Name})
 	}
 	return found

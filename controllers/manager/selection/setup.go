@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
 )
 
 // debounceDelay makes one pass of a burst of changes. There is only one request, since a Dataset's annotation depends on all objects.
@@ -29,16 +30,15 @@ func Setup(mgr ctrl.Manager) error {
 		UpdateFunc: func(_ context.Context, _ event.UpdateEvent, q queue) { q.AddAfter(ctrl.Request{}, debounceDelay) },
 		DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.AddAfter(ctrl.Request{}, debounceDelay) },
 	}
-	datasetChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		was, now := e.ObjectOld.(*v1alpha1.Dataset), e.ObjectNew.(*v1alpha1.Dataset)
+	datasetChanged := watch.Updates(func(was, now *v1alpha1.Dataset) bool {
 		return !maps.Equal(was.Labels, now.Labels) || !maps.Equal(was.Annotations, now.Annotations) ||
 			was.Status.ProblemReason() != now.Status.ProblemReason()
-	}}
+	})
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("selection").
 		Watches(&v1alpha1.SnapshotPolicy{}, wake).
 		Watches(&v1alpha1.Replication{}, wake).
-		Watches(&v1alpha1.Dataset{}, wake, builder.WithPredicates(datasetChanged)).
+		Watches(&v1alpha1.Dataset{}, wake, datasetChanged).
 		Watches(&corev1.PersistentVolume{}, wake).
 		WatchesMetadata(&corev1.PersistentVolumeClaim{}, wake, builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Complete(reconciler{mgr.GetClient()})

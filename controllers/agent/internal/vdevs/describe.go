@@ -3,6 +3,7 @@ package vdevs
 import (
 	"cmp"
 	"path"
+	"slices"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
@@ -20,10 +21,7 @@ func Percent(part, whole int64) int32 {
 
 // Describe gives a pool's vdevs as a status has them. It takes from the earlier status what can no longer be read from a disk that is gone.
 func Describe(tops []*zfs.Vdev, inv disks.Inventory, earlier []v1alpha1.VdevStatus) []v1alpha1.VdevStatus {
-	known := map[string]v1alpha1.MemberStatus{}
-	for _, member := range v1alpha1.Members(earlier) {
-		known[member.GUID] = member
-	}
+	known := membersByGUID(earlier)
 	var vdevs []v1alpha1.VdevStatus
 	for _, top := range tops {
 		vdev := v1alpha1.VdevStatus{
@@ -49,4 +47,17 @@ func Describe(tops []*zfs.Vdev, inv disks.Inventory, earlier []v1alpha1.VdevStat
 
 func errorCounts(v *zfs.Vdev) v1alpha1.ErrorCounts {
 	return v1alpha1.ErrorCounts{Read: v.ReadErrors, Write: v.WriteErrors, Checksum: v.ChecksumErrors}
+}
+
+func membersByGUID(vdevs []v1alpha1.VdevStatus) map[string]v1alpha1.MemberStatus {
+	known := map[string]v1alpha1.MemberStatus{}
+	for _, member := range v1alpha1.Members(vdevs) {
+		known[member.GUID] = member
+	}
+	return known
+}
+
+// HasDisk reports whether a ZPool's status lists the disk with this id as a member.
+func HasDisk(obj *v1alpha1.ZPool, id string) bool {
+	return slices.ContainsFunc(v1alpha1.Members(obj.Status.Vdevs), func(m v1alpha1.MemberStatus) bool { return m.ID == id })
 }

@@ -41,11 +41,9 @@ func Prepare(ctx context.Context, a *base.Agent, obj *v1alpha1.ZPool, inv disks.
 				disk.State, disk.Reason = disks.InPool, "is named by ZPool "+other.Name
 			}
 		}
-		for _, vdev := range other.Status.Vdevs {
-			for _, member := range vdev.Disks {
-				if disk, _, err := inv.Find(member.ID); err == nil && disk.State == disks.InUse {
-					disk.State, disk.Reason = disks.InPool, "belongs to ZPool "+other.Name
-				}
+		for _, member := range v1alpha1.Members(other.Status.Vdevs) {
+			if disk, _, err := inv.Find(member.ID); err == nil && disk.State == disks.InUse {
+				disk.State, disk.Reason = disks.InPool, "belongs to ZPool "+other.Name
 			}
 		}
 	}

@@ -44,10 +44,7 @@ func Of(ctx context.Context, a *base.Agent, obj *v1alpha1.ZPool, pool *zfs.Pool,
 		Resilvering: pool.Resilvering, Removing: pool.Removing, Expanding: pool.Expanding, CannotWiden: cannotWiden(pool),
 	}
 	p.Ashift, _ = strconv.Atoi(pool.Properties["ashift"])
-	known := map[string]v1alpha1.MemberStatus{}
-	for _, member := range v1alpha1.Members(obj.Status.Vdevs) {
-		known[member.GUID] = member
-	}
+	known := membersByGUID(obj.Status.Vdevs)
 	for _, top := range pool.Vdevs {
 		e := existing(top, pool.Vdevs, known)
 		if first := e.Slots[0][0]; e.Role != layout.Spare || !first.IsDistributed() {
