@@ -82,8 +82,8 @@ linters:
   exclusions:
     presets: [comments, std-error-handling]
     rules:
-      # Tests read best in their framework's own words.
-      - {path: '^test/e2e/|^controllers/agent/.*_test\.go$', linters: [revive, staticcheck], text: dot.imports}
+      # Tests read best in their framework's own words. The paths have no anchor, since the cache may hold those of another checkout.
+      - {path: 'test/e2e/|controllers/agent/.*_test\.go$', linters: [revive, staticcheck], text: dot.imports}
 
 formatters:
   enable: [gofmt, goimports]
