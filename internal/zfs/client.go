@@ -139,6 +139,12 @@ func (c *Client) onPool(ctx context.Context, pool string, cmd host.Command) (str
 	return out, err
 }
 
+// do is onPool for a command whose output is of no use.
+func (c *Client) do(ctx context.Context, pool string, cmd host.Command) error {
+	_, err := c.onPool(ctx, pool, cmd)
+	return err
+}
+
 func (c *Client) exec(ctx context.Context, cmd host.Command) (string, error) {
 	out, err := c.run.Run(ctx, cmd)
 	var exit *host.ExitError

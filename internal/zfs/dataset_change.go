@@ -25,8 +25,7 @@ func (c *Client) Create(ctx context.Context, name string, zvol *Zvol, properties
 	if key != nil {
 		cmd = key.encrypt(cmd, "-o")
 	}
-	_, err = c.onPool(ctx, PoolOf(name), cmd)
-	return err
+	return c.do(ctx, PoolOf(name), cmd)
 }
 
 func createArgs(zvol *Zvol, properties Properties) []string {
@@ -95,8 +94,7 @@ func (c *Client) Destroy(ctx context.Context, name string) error {
 }
 
 func (c *Client) changeDataset(ctx context.Context, name, verb string, args ...string) error {
-	_, err := c.onPool(ctx, PoolOf(name), change("zfs", slices.Concat([]string{verb}, args, []string{name})...))
-	return err
+	return c.do(ctx, PoolOf(name), change("zfs", slices.Concat([]string{verb}, args, []string{name})...))
 }
 
 // Dependents lists a dataset's children and snapshots.

@@ -67,6 +67,5 @@ func readCompatibility(file string) (features []string, err error) {
 
 // Upgrade enables the Upgradable features. That cannot be undone.
 func (c *Client) Upgrade(ctx context.Context, pool string) error {
-	_, err := c.onPool(ctx, pool, slow(change("zpool", "upgrade", pool)))
-	return err
+	return c.do(ctx, pool, slow(change("zpool", "upgrade", pool)))
 }

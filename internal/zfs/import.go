@@ -95,7 +95,13 @@ func (c *Client) WithTemporaryImport(ctx context.Context, pool Importable, devic
 func (c *Client) WithoutTemporaryImports(ctx context.Context, search func() error) error {
 	c.inspecting.Lock()
 	defer c.inspecting.Unlock()
-	if err := c.endInspections(ctx); err != nil {
+	pools, err := c.Imported()
+	for _, pool := range pools {
+		if strings.HasPrefix(pool, inspectPrefix) {
+			err = errors.Join(err, c.export(ctx, pool))
+		}
+	}
+	if err != nil {
 		return err
 	}
 	return search()
@@ -104,16 +110,6 @@ func (c *Client) WithoutTemporaryImports(ctx context.Context, search func() erro
 // ExportTemporaryImports exports the pools that an interrupted WithTemporaryImport left imported.
 func (c *Client) ExportTemporaryImports(ctx context.Context) error {
 	return c.WithoutTemporaryImports(ctx, func() error { return nil })
-}
-
-func (c *Client) endInspections(ctx context.Context) error {
-	pools, err := c.Imported()
-	for _, pool := range pools {
-		if strings.HasPrefix(pool, inspectPrefix) {
-			err = errors.Join(err, c.export(ctx, pool))
-		}
-	}
-	return err
 }
 
 func (c *Client) importPool(ctx context.Context, name string, devices []string, args ...string) error {
@@ -128,8 +124,7 @@ func importCommand(devices []string, args ...string) host.Command {
 }
 
 func (c *Client) export(ctx context.Context, pool string) error {
-	_, err := c.onPool(ctx, pool, change("zpool", "export", pool))
-	return err
+	return c.do(ctx, pool, change("zpool", "export", pool))
 }
 
 func importArgs(devices []string) []string {
@@ -138,4 +133,38 @@ func importArgs(devices []string) []string {
 		args = append(args, "-d", device)
 	}
 	return args
+}
+
+// Departure is a pool on its way out. To everybody else it is not imported, so that nothing mounts or serves it anew.
+type Departure struct {
+	client *Client
+	pool   string
+}
+
+// Depart begins a Departure, which the caller must End.
+func (c *Client) Depart(pool string) Departure {
+	c.departing.Store(pool, true)
+	return Departure{c, pool}
+}
+
+// End lets everybody see the pool again, if it is still there.
+func (d Departure) End() { d.client.departing.Delete(d.pool) }
+
+// Export unmounts and exports the pool, unless it is busy.
+func (d Departure) Export(ctx context.Context) error { return d.run(ctx, "export") }
+
+// Destroy unmounts and destroys the pool, unless it is busy.
+func (d Departure) Destroy(ctx context.Context) error { return d.run(ctx, "destroy") }
+
+// Gone reports whether the pool has left the kernel.
+func (d Departure) Gone() bool { return errors.Is(d.client.checkKernel(d.pool), ErrNotImported) }
+
+func (d Departure) run(ctx context.Context, verb string) error {
+	if err := d.client.checkKernel(d.pool); err != nil {
+		return err
+	}
+	cmd := slow(change("zpool", verb, d.pool))
+	cmd.Scope = "pool " + d.pool
+	_, err := d.client.exec(ctx, cmd)
+	return err
 }

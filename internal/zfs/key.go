@@ -123,7 +123,7 @@ func (c *Client) offerKey(ctx context.Context, cmd host.Command, root *Dataset, 
 		return ErrWrongKey
 	}
 	cmd.Stdin = key.input(root.KeyFormat)
-	_, err := c.onPool(ctx, PoolOf(root.Name), cmd)
+	err := c.do(ctx, PoolOf(root.Name), cmd)
 	if exit, ok := errors.AsType[*host.ExitError](err); ok && strings.Contains(exit.Stderr, "Incorrect key provided") {
 		return ErrWrongKey
 	}
@@ -146,6 +146,5 @@ func changeKey(root string, key Key) host.Command {
 
 // ChangeKey gives an encryption root whose key is loaded another, in one transaction.
 func (c *Client) ChangeKey(ctx context.Context, root string, key Key) error {
-	_, err := c.onPool(ctx, PoolOf(root), changeKey(root, key))
-	return err
+	return c.do(ctx, PoolOf(root), changeKey(root, key))
 }

@@ -57,12 +57,7 @@ func (c *Client) ReadLineages(ctx context.Context, depth int, names ...string) (
 
 func parseLineages(out string) (map[string]*Lineage, error) {
 	lineages, points := map[string]*Lineage{}, map[string]*Point{}
-	for line := range strings.Lines(out) {
-		f := strings.SplitN(strings.TrimSuffix(line, "\n"), "\t", 4)
-		if len(f) < 4 {
-			return nil, fmt.Errorf("zfs get: unexpected line %.80q", line)
-		}
-		name, property, value := f[0], f[1], f[3]
+	err := eachProperty(out, func(name, property, source, value string) error {
 		if points[name] == nil {
 			points[name] = &Point{}
 			if !strings.ContainsAny(name, "@#") {
@@ -70,14 +65,16 @@ func parseLineages(out string) (map[string]*Lineage, error) {
 			}
 		}
 		switch {
-		case value == "-" || value == "" || (property == MarkObject && f[2] != "local"):
+		case value == "-" || value == "" || (property == MarkObject && source != "local"):
 		case property == "receive_resume_token" && lineages[name] != nil:
 			lineages[name].Token = value
 		default:
-			if err := points[name].take(property, value); err != nil {
-				return nil, fmt.Errorf("zfs get: %s of %s: %w", property, name, err)
-			}
+			return points[name].take(property, value)
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	for name, p := range points {
 		if p.GUID == "" {
@@ -126,8 +123,7 @@ func (c *Client) SnapshotAtomically(ctx context.Context, datasets []string, name
 	for _, dataset := range datasets {
 		args = append(args, dataset+"@"+name)
 	}
-	_, err := c.onPool(ctx, PoolOf(datasets[0]), slow(change("zfs", args...)))
-	return err
+	return c.do(ctx, PoolOf(datasets[0]), slow(change("zfs", args...)))
 }
 
 // Bookmark gives a snapshot a bookmark of the same name.
@@ -148,7 +144,7 @@ func (c *Client) DestroySnapshots(ctx context.Context, dataset string, names []s
 	}
 	// One argument may have 128 KiB.
 	for batch := range slices.Chunk(names, 400) {
-		if _, err := c.onPool(ctx, PoolOf(dataset), slow(change("zfs", "destroy", dataset+"@"+strings.Join(batch, ",")))); err != nil {
+		if err := c.do(ctx, PoolOf(dataset), slow(change("zfs", "destroy", dataset+"@"+strings.Join(batch, ",")))); err != nil {
 			return err
 		}
 	}

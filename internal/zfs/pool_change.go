@@ -73,6 +73,5 @@ func vdevArgs(vdevs []NewVdev) []string {
 
 // SetPool sets one property of a pool.
 func (c *Client) SetPool(ctx context.Context, pool, property, value string) error {
-	_, err := c.onPool(ctx, pool, change("zpool", "set", property+"="+value, pool))
-	return err
+	return c.do(ctx, pool, change("zpool", "set", property+"="+value, pool))
 }

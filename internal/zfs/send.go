@@ -96,15 +96,14 @@ func (c *Client) Send(ctx context.Context, s Stream, take func(io.Reader) error)
 	cmd := read("zfs", slices.Concat([]string{"send"}, args)...)
 	// A stream that is slow to end must not keep other commands from its pool.
 	cmd.Output, cmd.Scope = take, "send "+s.Dataset
-	_, err = c.onPool(ctx, PoolOf(s.Dataset), cmd)
-	return err
+	return c.do(ctx, PoolOf(s.Dataset), cmd)
 }
 
 // Receive makes a snapshot from a stream. It mounts and overwrites nothing, and keeps what it has of a stream that is cut.
 func (c *Client) Receive(ctx context.Context, dataset, snapshot string, stream io.Reader) error {
 	cmd := change("zfs", "receive", "-s", "-u", dataset+"@"+snapshot)
 	cmd.Input, cmd.Scope = stream, "receive "+dataset
-	_, err := c.onPool(ctx, PoolOf(dataset), cmd)
+	err := c.do(ctx, PoolOf(dataset), cmd)
 	err = saying(err, ErrDiverged, "has been modified", "does not match incremental source", "IV set guid mismatch", "must specify -F")
 	err = saying(err, ErrNoSpace, "space quota exceeded")
 	return saying(err, ErrBusy, "partially-complete state")
@@ -112,8 +111,7 @@ func (c *Client) Receive(ctx context.Context, dataset, snapshot string, stream i
 
 // AbortReceive discards the part of a stream that a dataset has. A dataset that has nothing else goes with it.
 func (c *Client) AbortReceive(ctx context.Context, dataset string) error {
-	_, err := c.onPool(ctx, PoolOf(dataset), slow(change("zfs", "receive", "-A", dataset)))
-	return err
+	return c.do(ctx, PoolOf(dataset), slow(change("zfs", "receive", "-A", dataset)))
 }
 
 // saying makes a failed command match kind if it has said one of the texts.

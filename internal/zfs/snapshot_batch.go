@@ -35,8 +35,7 @@ func (c *Client) Prune(ctx context.Context, owner Owner, names []string) error {
 	pool := PoolOf(names[0])
 	cmd := slow(change("zfs", append([]string{"program", pool, "-", MarkObject, string(owner)}, names...)...))
 	cmd.Stdin = []byte(pruneProgram)
-	_, err := c.onPool(ctx, pool, cmd)
-	return err
+	return c.do(ctx, pool, cmd)
 }
 
 // WrittenSince returns how much of a dataset's data is newer than its snapshot.

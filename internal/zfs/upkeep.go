@@ -9,14 +9,12 @@ import (
 
 // StartScrub starts a scrub, or resumes one that is paused.
 func (c *Client) StartScrub(ctx context.Context, pool string) error {
-	_, err := c.onPool(ctx, pool, slow(change("zpool", "scrub", pool)))
-	return err
+	return c.do(ctx, pool, slow(change("zpool", "scrub", pool)))
 }
 
 // PauseScrub pauses the running scrub. It stays paused across a reboot.
 func (c *Client) PauseScrub(ctx context.Context, pool string) error {
-	_, err := c.onPool(ctx, pool, change("zpool", "scrub", "-p", pool))
-	return err
+	return c.do(ctx, pool, change("zpool", "scrub", "-p", pool))
 }
 
 // Clear resets the error counts and faults of one member, or with an empty GUID of all.
@@ -70,6 +68,5 @@ func (c *Client) StartTrim(ctx context.Context, pool string, guids []string) err
 	if len(guids) == 0 {
 		return nil
 	}
-	_, err := c.onPool(ctx, pool, slow(change("zpool", append([]string{"trim", pool}, guids...)...)))
-	return err
+	return c.do(ctx, pool, slow(change("zpool", append([]string{"trim", pool}, guids...)...)))
 }

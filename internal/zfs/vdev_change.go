@@ -18,8 +18,7 @@ func (c VdevChange) String() string { return c.cmd.String() }
 
 // Change runs the command. ZFS goes on with a resilver, a widening or a removal after it has returned.
 func (c *Client) Change(ctx context.Context, change VdevChange) error {
-	_, err := c.onPool(ctx, change.pool, change.cmd)
-	return err
+	return c.do(ctx, change.pool, change.cmd)
 }
 
 // Vdevs makes the changes to one pool, by its name.
