@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -42,10 +41,7 @@ func (p *pass) matchesSaved() bool {
 	if p.saved == nil {
 		return len(attached) == 0
 	}
-	unexplained := func(name string) bool {
-		return !slices.Contains(attached, name) &&
-			!slices.ContainsFunc(p.obj.Spec.Initiators, func(listed string) bool { return strings.EqualFold(listed, name) })
-	}
+	unexplained := func(name string) bool { return !slices.Contains(attached, name) && !lists(p.obj.Spec.Initiators, name) }
 	return !slices.ContainsFunc(p.saved.initiators, unexplained) &&
 		!slices.ContainsFunc(attached, func(name string) bool { return !p.saved.admits(name) })
 }
@@ -79,7 +75,7 @@ func (p *pass) dropUnlisted(ctx context.Context) error {
 		return nil
 	}
 	unlisted := slices.DeleteFunc(slices.Clone(p.saved.initiators), func(name string) bool {
-		return slices.ContainsFunc(p.obj.Spec.Initiators, func(listed string) bool { return strings.EqualFold(listed, name) }) ||
+		return lists(p.obj.Spec.Initiators, name) ||
 			slices.ContainsFunc(p.attachments, func(t base.Attachment) bool { return p.protocol.initiator(t.ID()) == name })
 	})
 	if len(unlisted) == 0 {

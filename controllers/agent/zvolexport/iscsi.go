@@ -19,9 +19,7 @@ type iscsiProtocol struct{ server[iscsi.Target] }
 func (iscsiProtocol) initiator(id string) string { return attach.InitiatorName(id) }
 
 func fromISCSI(t iscsi.Target) target {
-	return target{
-		name: t.Name, lun: new(int32(t.LUN)), portals: t.Portals(), initiators: t.Initiators,
-	}
+	return target{name: t.Name, lun: new(int32(t.LUN)), portals: t.Portals(), initiators: t.Initiators}
 }
 
 func (s iscsiProtocol) plan(ctx context.Context, p *pass, want wanted) (plan, error) {
@@ -67,4 +65,24 @@ func iscsiIdentity(export *v1alpha1.ZVolExport, zvol *zfs.Dataset) (identity, er
 			zvol.Name, base.target, base.serial, base.lun, zfs.MarkTarget, zfs.MarkSerial, zfs.MarkLUN))
 	}
 	return wanted, nil
+}
+
+// chap returns nil if auth is.
+func (p *pass) chap(ctx context.Context, auth *v1alpha1.ExportAuth) (*iscsi.CHAP, error) {
+	if auth == nil {
+		return nil, nil
+	}
+	secret, err := p.Secret(ctx, auth.SecretName, "the keys username and password")
+	if err != nil {
+		return nil, err
+	}
+	chap := &iscsi.CHAP{
+		User: string(secret.Data["username"]), Password: string(secret.Data["password"]),
+		MutualUser: string(secret.Data["mutualUsername"]), MutualPassword: string(secret.Data["mutualPassword"]),
+	}
+	if err := chap.Validate(); err != nil {
+		return nil, outcome.Stall(v1alpha1.ReasonBadSecret, fmt.Sprintf(
+			"Secret %s (keys username and password, and optionally mutualUsername and mutualPassword): %v", auth.SecretName, err))
+	}
+	return chap, nil
 }

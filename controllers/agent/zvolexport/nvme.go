@@ -103,3 +103,25 @@ func freePort(ctx context.Context, p *pass) (uint16, error) {
 	}
 	return p.Node.NVMe.FreePort(ctx, p.obj.Name, avoid)
 }
+
+// keys returns none if auth is nil.
+func (p *pass) keys(ctx context.Context, auth *v1alpha1.ExportAuth) (nvme.Keys, error) {
+	if auth == nil {
+		return nvme.Keys{}, nil
+	}
+	secret, err := p.Secret(ctx, auth.SecretName, "the key hostKey")
+	if err != nil {
+		return nvme.Keys{}, err
+	}
+	// nvme gen-dhchap-key ends its output with a newline.
+	keys := nvme.Keys{
+		Host:       strings.TrimSpace(string(secret.Data["hostKey"])),
+		Controller: strings.TrimSpace(string(secret.Data["controllerKey"])),
+		Source:     auth.SecretName,
+	}
+	if err := keys.Validate(); err != nil {
+		return nvme.Keys{}, outcome.Stall(v1alpha1.ReasonBadSecret, fmt.Sprintf(
+			"Secret %s (key hostKey, and optionally controllerKey): %v", auth.SecretName, err))
+	}
+	return keys, nil
+}
