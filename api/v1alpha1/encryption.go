@@ -10,7 +10,7 @@ import (
 // KeyFinalizer keeps a Secret for as long as an object names it, or data needs its key.
 const KeyFinalizer = "zfs-operator.io/key"
 
-// KeyNeededPrefix starts the annotations of a Secret by which each pool names its data that needs the key.
+// KeyNeededPrefix starts the annotations of a Secret by which each pool and Replication names its data that needs the key.
 const KeyNeededPrefix = "key.zfs-operator.io/"
 
 // KeyNeededBy returns the values of those annotations, sorted.

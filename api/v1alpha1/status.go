@@ -98,7 +98,7 @@ type CommonStatus struct {
 	Summary Reason `json:"summary,omitempty"`
 
 	// Ready: it exists and is usable. Stalled: a person must act, and the message says how.
-	// Healthy (ZNode and ZPool): no fault is known. They turn Unknown while the node's agent is down.
+	// Healthy (ZNode, ZPool and ZPoolSet): no fault is known. They turn Unknown while the node's agent is down.
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=8

@@ -22,7 +22,7 @@ func (a *app) releaseKeyCommand() *cobra.Command {
 	var yes bool
 	cmd := &cobra.Command{
 		Use:   "release-key SECRET",
-		Short: "Delete a key's Secret although retained or trashed data needs it",
+		Short: "Delete a key's Secret although retained data, the trash or a copy needs it",
 		Long: "Delete a key's Secret although data that has no object still needs it.\n" +
 			"Without a copy of the key, that data is lost. The Secret is looked for in --namespace, or else in zfs-operator.",
 		Example: "  kubectl zfs release-key payroll-key",

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,6 +28,28 @@ func TestKeyOfADatasetIsNotReleased(t *testing.T) {
 	key.AwaitHeld(t, true)
 	_, err := TryPlugin(t, "", "release-key", key.Name, "--yes")
 	require.ErrorContains(t, err, "delete that object first")
+}
+
+func TestKeyOfACopyOutlivesItsSource(t *testing.T) {
+	t.Parallel()
+	NeedClient(t)
+	key := NewHexKey(t)
+	d := SharedPool(t).ReadyDataset(t, "copied", key.Field())
+	r := ReadyBackupPool(t).Replicate(t, d)
+	r.Delete(t)
+	d.Delete(t)
+	Server.Sh(t, "%s", UntilIdle("zfs destroy -r "+d.ZFSName()))
+	Kubectl(t, "delete", "secret", key.Name, "--namespace", Namespace, "--wait=false")
+	Eventually(t, "the source's pool to let go of the Secret", func() error {
+		held, err := TryKubectl("", "get", "secret", key.Name, "--namespace", Namespace, "--output=jsonpath={.metadata.annotations}")
+		if strings.Contains(held, d.ZFSName()) {
+			return errors.New(held)
+		}
+		return err
+	})
+	key.AwaitHeld(t, true)
+	Client.Sh(t, "printf %%s %s | zfs load-key -n %s", key.Text, r.CopyOf(d))
+	Plugin(t, "release-key", key.Name, "--yes")
 }
 
 func TestKeyOutlivesAPrune(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
+	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/keys"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/transfer"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
@@ -38,7 +39,7 @@ func (r *reconciler) execute(ctx context.Context, run *run) {
 	defer target.close()
 	var sources []transfer.Source
 	for _, m := range run.members {
-		if source, err := r.source(ctx, m, target.here); err != nil {
+		if source, err := r.source(ctx, obj, m, target.here); err != nil {
 			run.Done(m.Name, err)
 		} else {
 			sources = append(sources, source)
@@ -97,7 +98,7 @@ func (r *reconciler) connect(ctx context.Context, p *plan) (reached, error) {
 	return target, nil
 }
 
-func (r *reconciler) source(ctx context.Context, m member, target string) (transfer.Source, error) {
+func (r *reconciler) source(ctx context.Context, obj *v1alpha1.Replication, m member, target string) (transfer.Source, error) {
 	path := m.Status.ZFSName
 	if strings.HasPrefix(target+"/", path+"/") {
 		return transfer.Source{}, outcome.Stall(v1alpha1.ReasonConflict, fmt.Sprintf(
@@ -119,7 +120,7 @@ func (r *reconciler) source(ctx context.Context, m member, target string) (trans
 	if !base.DatasetIdentity(m.Dataset).Owns(d) {
 		return transfer.Source{}, outcome.Wait(v1alpha1.ReasonDatasetNotReady, fmt.Sprintf("%s is missing, or not ours: see the status of Dataset %s", path, m.Name))
 	}
-	return transfer.Source{Dataset: m.Name, Path: path, GUID: d.GUID, Encrypted: d.EncryptionRoot != ""}, nil
+	return transfer.Source{Dataset: m.Name, Path: path, GUID: d.GUID, Encrypted: d.EncryptionRoot != ""}, keys.HoldForCopies(ctx, r.Agent, d, obj)
 }
 
 func (r *run) outdated(taken time.Time) bool {

@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -76,4 +77,21 @@ func RetainSecret(ctx context.Context, a *base.Agent, obj v1alpha1.Encryptable) 
 		return err
 	}
 	return AnnotateSecrets(ctx, a, a.Node.Pools.Of(status.Root), []corev1.Secret{*s.object})
+}
+
+// HoldForCopies keeps the Secret of a dataset that is about to be sent raw. Only a person releases it,
+// since the copy may be on any host, and outlives both its source and the Replication.
+func HoldForCopies(ctx context.Context, a *base.Agent, d *zfs.Dataset, by *v1alpha1.Replication) error {
+	root, err := a.Node.Pools.Of(d.Name).Get(ctx, cmp.Or(d.EncryptionRoot, d.Name))
+	if root == nil || root.Local[zfs.MarkKeySecret] == "" {
+		return err
+	}
+	s, err := readSecret(ctx, a.Client, a.Namespace, root.Local[zfs.MarkKeySecret])
+	annotation := v1alpha1.KeyNeededPrefix + string(by.UID)
+	if err != nil || s.object.UID == "" || s.object.Annotations[annotation] != "" {
+		return err
+	}
+	before := s.object.DeepCopy()
+	metav1.SetMetaDataAnnotation(&s.object.ObjectMeta, annotation, "the copies of Replication "+by.Name)
+	return client.IgnoreNotFound(a.Client.Patch(ctx, s.object, client.MergeFrom(before)))
 }

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -101,11 +100,9 @@ func ForCreate(ctx context.Context, a *base.Agent, obj v1alpha1.Encryptable, pro
 
 // UsersOf asks for a pass over the objects of a kind that need a Secret which has changed.
 func UsersOf(a *base.Agent, kind client.ObjectList) handler.EventHandler {
-	return watch.Enqueue(func(ctx context.Context, changed client.Object) []ctrl.Request {
-		return watch.Requests(ctx, a.Client, kind.DeepCopyObject().(client.ObjectList), func(obj v1alpha1.Encryptable) bool {
-			return slices.Contains(v1alpha1.KeySecrets(obj), changed.GetName())
-		})
-	})
+	return watch.Enqueue(watch.Matching(a.Client, kind, func(obj v1alpha1.Encryptable, changed *corev1.Secret) bool {
+		return slices.Contains(v1alpha1.KeySecrets(obj), changed.Name)
+	}))
 }
 
 // AddFinalizer keeps a Secret from being deleted, unless it is too late for that.
