@@ -102,6 +102,31 @@ func TestDeletionWaitsForChildren(t *testing.T) {
 	assert.False(t, parent.Exists(t))
 }
 
+func TestDeletionTakesEmptyParentsAlong(t *testing.T) {
+	t.Parallel()
+	const deletes = "deletionPolicy: Delete"
+	p := SharedPool(t)
+	top := p.ReadyDataset(t, "top", deletes)
+	leaf := p.DatasetAt(t, "leaf", top.Path+"/year/month/leaf")
+	leaf.Apply(t, deletes)
+	leaf.Ready(t)
+	sum := leaf.File().Write(t)
+	leaf.Delete(t)
+
+	Server.Sh(t, "echo kept >%s/year/file", top.Dir())
+	top.StartDeleting(t)
+	top.Blocked(t, v1alpha1.ReasonHasChildren, top.Path+"/year")
+	assert.Equal(t, "kept", Server.Sh(t, "cat %[1]s/year/file; rm %[1]s/year/file", top.Dir()))
+	top.Poke(t)
+	top.Gone(t)
+
+	for _, d := range []Dataset{top, leaf} {
+		d.Apply(t, deletes)
+		d.Ready(t)
+	}
+	assert.Equal(t, sum, leaf.File().Read(t))
+}
+
 func TestDeletionWaitsForAnExport(t *testing.T) {
 	t.Parallel()
 	NeedClient(t)

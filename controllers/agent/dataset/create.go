@@ -2,8 +2,10 @@ package dataset
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"strings"
 
 	"github.com/google/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -12,6 +14,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/keys"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/host"
+	"github.com/zfs-operator/zfs-operator/internal/node"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -139,7 +143,11 @@ func (p *pass) adopt(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs.D
 	if owner != nil && former != p.obj.Name && owner.Spec.Pool == p.obj.Spec.Pool && owner.PathInPool() == p.obj.PathInPool() {
 		return nil, p.pathConflict(former)
 	}
-	if err := p.checkAdoption(d, want); err != nil {
+	if !isPlaceholder(d) && !p.obj.Spec.Adopt {
+		return nil, outcome.Stall(v1alpha1.ReasonNotOwned, fmt.Sprintf(
+			"%s exists and is not this object's, so it is left alone: set spec.adopt to take it over, or choose another path", d.Name))
+	}
+	if err := p.checkFits(d, want); err != nil {
 		return nil, err
 	}
 	if marked && owner == nil {
@@ -149,14 +157,6 @@ func (p *pass) adopt(ctx context.Context, d *zfs.Dataset, want wanted) (_ *zfs.D
 		}
 	}
 	return p.Pool.SetProperties(ctx, d, zfs.Properties{zfs.MarkObject: string(p.owner)})
-}
-
-func (p *pass) checkAdoption(d *zfs.Dataset, want wanted) error {
-	if !isPlaceholder(d) && !p.obj.Spec.Adopt {
-		return outcome.Stall(v1alpha1.ReasonNotOwned, fmt.Sprintf(
-			"%s exists and is not this object's, so it is left alone: set spec.adopt to take it over, or choose another path", d.Name))
-	}
-	return p.checkFits(d, want)
 }
 
 // checkFits refuses existing data that the spec could not be applied to.
@@ -247,4 +247,38 @@ func (p *pass) unlessItExists(ctx context.Context, err error) error {
 		return zfs.ErrChanging
 	}
 	return err
+}
+
+// recordCreation keeps a record while create runs. ZFS commits a new dataset before its properties,
+// so a power cut can leave one that has no mark.
+func (p *pass) recordCreation(want wanted, properties zfs.Properties, create func() error) error {
+	marks := maps.Clone(properties)
+	// The usual pass sets the others.
+	maps.DeleteFunc(marks, func(name, _ string) bool { return !strings.HasPrefix(name, zfs.MarkPrefix) })
+	if want.zvol != nil && !want.zvol.Sparse {
+		marks["refreservation"] = "auto"
+	}
+	if err := p.Node.Creations.Put(p.obj.Name, node.Creation{ObjectUID: string(p.obj.UID), Name: p.name, Marks: marks}); err != nil {
+		return err
+	}
+	return errors.Join(create(), p.Node.Creations.Delete(p.obj.Name))
+}
+
+// finishCreation marks the dataset whose creation a power cut has interrupted, if there is one.
+func (p *pass) finishCreation(ctx context.Context) error {
+	if p.obj.Status.GUID != "" || v1alpha1.IsPaused(p.obj) {
+		return nil
+	}
+	record, err := p.Node.Creations.Get(p.obj.Name)
+	if record == nil {
+		return host.IgnoreDamaged(err)
+	}
+	d, err := p.Pool.Read(ctx, p.name)
+	if err == nil && d != nil && d.Owner() == "" && record.Name == p.name && record.ObjectUID == string(p.obj.UID) {
+		_, err = p.Pool.SetProperties(ctx, d, record.Marks)
+	}
+	if err != nil {
+		return err
+	}
+	return p.Node.Creations.Delete(p.obj.Name)
 }

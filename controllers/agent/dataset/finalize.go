@@ -27,8 +27,20 @@ func (p *pass) finalize(ctx context.Context) error {
 	steps := []outcome.Step{p.awaitDetach, func(ctx context.Context) error { return keys.RetainSecret(ctx, p.Agent, p.obj) }}
 	if deletes {
 		steps = append(steps, p.trash)
+	} else {
+		steps = append(steps, p.announceOrphan)
 	}
 	return outcome.InOrder(ctx, append(steps, p.withdrawShare, p.releaseKey, p.dropRecords)...)
+}
+
+// announceOrphan has the ZPool tell of a claim's retained volume before its Dataset is gone, so that a claim of the
+// same name is never given an empty one in between. The ZPool's next pass puts the count right.
+func (p *pass) announceOrphan(ctx context.Context) error {
+	if p.obj.Spec.Claim == nil || p.obj.Status.GUID == "" || p.zpool == nil || p.zpool.Status.OrphanedVolumes > 0 {
+		return nil
+	}
+	p.zpool.Status.OrphanedVolumes = 1
+	return client.IgnoreNotFound(p.Client.Status().Update(ctx, p.zpool))
 }
 
 // dropRecords frees the sealed directories, and removes what else the host keeps for the object.
@@ -69,7 +81,7 @@ func (p *pass) trash(ctx context.Context) error {
 	if !p.isOurs(d) {
 		return p.checkPoolOfAbsent(ctx)
 	}
-	if err := p.checkExports(ctx); err != nil {
+	if err := outcome.InOrder(ctx, p.checkExports, p.destroyPlaceholders); err != nil {
 		return err
 	}
 	// Without its ZPool the default applies. A new ZPool then holds the trash for its own retention.

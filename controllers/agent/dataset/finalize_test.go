@@ -56,6 +56,23 @@ func TestParentStaysWhileAChildIsBeingMade(t *testing.T) {
 	r.AwaitSummary(parent, v1alpha1.ReasonHasChildren)
 }
 
+func TestRetainedClaimCountsAsAnOrphanBeforeItsDatasetIsGone(t *testing.T) {
+	r := NewRig(t)
+	pool := r.Tank()
+	volume := r.ReadyDataset("volume", "claim: {namespace: shop, name: db, volumeName: pvc-1, protocol: local}, ")
+	// The pool's own pass gets no further than its first command.
+	goOn := make(chan struct{})
+	defer close(goOn)
+	r.Intercept(func(call string, run func() error) error {
+		if strings.HasPrefix(call, "zpool") {
+			<-goOn
+		}
+		return run()
+	})
+	r.Remove(volume)
+	r.Until(pool, func(c *assert.CollectT) { assert.EqualValues(c, 1, pool.Status.OrphanedVolumes) })
+}
+
 func TestExpiredTrashGoesOnlyOnceTheHoldIsOver(t *testing.T) {
 	r := NewRig(t)
 	pool := r.Tank()

@@ -59,7 +59,7 @@ func (p *pass) whileLocked(ctx context.Context, d *zfs.Dataset, cause error) err
 	if v1alpha1.IsPaused(p.obj) {
 		return cause
 	}
-	return cmp.Or(outcome.Each(ctx, p.dropUnwantedNFS, p.withdrawSMB), cause)
+	return outcome.First(ctx, p.dropUnwantedNFS(ctx), p.withdrawSMB(ctx), cause)
 }
 
 // poolLocked keeps the status from pointing to what is not there.
@@ -111,10 +111,6 @@ func (p *pass) checkOriginKey(ctx context.Context, origin *zfs.Dataset) error {
 	if origin.EncryptionRoot != "" {
 		return keys.RequireUnlocked(ctx, p.Pass, p.obj, origin)
 	}
-	return p.checkMayLieInClear(ctx, origin)
-}
-
-func (p *pass) checkMayLieInClear(ctx context.Context, origin *zfs.Dataset) error {
 	for _, name := range slices.Backward(zfs.Ancestors(p.name)) {
 		parent, err := p.Pool.Get(ctx, name)
 		switch {

@@ -11,6 +11,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/serve/nfs"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
@@ -53,4 +54,31 @@ func (p *pass) chown(ctx context.Context, d *zfs.Dataset, uid, gid int, mode uin
 	}
 	return errors.Join(err, outcome.Stall(v1alpha1.ReasonFailed, fmt.Sprintf(
 		"cannot set the owner and mode of %s, as happens with readonly=on or aclmode=restricted: %q", d.Mountpoint, err)).After(base.HostRecheck))
+}
+
+// admitPodUsers lets the pods of an NFS claim use their fsGroup although the server replaces the groups of their user id.
+func (p *pass) admitPodUsers(ctx context.Context, d *zfs.Dataset) error {
+	for _, t := range p.attachments {
+		for _, uid := range t.Users {
+			if t.Detaching() || t.ReadOnly || !d.Mounted || nfs.HasGroupRights(d.Mountpoint, uid) {
+				continue
+			}
+			if err := p.admitPodUser(ctx, d, uid); err != nil {
+				return fmt.Errorf("pods of user %d may lack the rights of their fsGroup: %w", uid, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (p *pass) admitPodUser(ctx context.Context, d *zfs.Dataset, uid uint32) error {
+	if replaces, err := p.Node.NFS.ReplacesGroups(ctx, uid); !replaces {
+		return err
+	}
+	if d.Local["acltype"] == "" {
+		if _, err := p.Pool.SetProperties(ctx, d, zfs.Properties{"acltype": "posix"}); err != nil {
+			return err
+		}
+	}
+	return nfs.GiveGroupRights(d.Mountpoint, uid)
 }

@@ -7,7 +7,9 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
+	"github.com/zfs-operator/zfs-operator/internal/node/trash"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
+	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
 // awaitParents lets a parent that has a Dataset be made by it, with its mountpoint and what else is fixed at creation.
@@ -114,4 +116,29 @@ func (p *pass) makeParent(ctx context.Context, name string) error {
 	defer release()
 	_, err = p.Pool.Create(ctx, name, nil, properties, nil)
 	return err
+}
+
+// destroyPlaceholders destroys the parents that were made for paths below this Dataset, if those are all that is left
+// in it and each is seen to be empty. Their trash moves up, and keeps its former path.
+func (p *pass) destroyPlaceholders(ctx context.Context) error {
+	unlock, err := p.Pool.Lock(ctx, p.name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	below, err := p.Pool.Select(ctx, func(d *zfs.Dataset) bool {
+		return mounts.Inside(d.Name, p.name) && !slices.ContainsFunc(append(zfs.Ancestors(d.Name), d.Name), trash.IsName)
+	})
+	if err != nil || slices.ContainsFunc(below, func(d *zfs.Dataset) bool { return !isPlaceholder(d) || !d.Mounted }) {
+		return err
+	}
+	for _, d := range slices.Backward(below) {
+		if files, err := p.filesIn(d); files != "" || err != nil {
+			return err
+		}
+		if err := p.Pool.DestroyPlaceholder(ctx, d); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -112,7 +112,7 @@ func (p *pass) sync(ctx context.Context) error {
 	}
 	d, err = p.serve(ctx, d)
 	p.setStatus(d)
-	return outcome.First(ctx, err, keyErr, editErr, p.destroyClearOriginals(ctx))
+	return outcome.First(ctx, err, outcome.First(ctx, p.sideFailures...), keyErr, editErr, p.destroyClearOriginals(ctx))
 }
 
 // checkPool passes once the ZPool has taken up its pool, and while that is the one which is imported.

@@ -16,31 +16,23 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
-const (
-	devicePatience = 10 * time.Second
-	keyRecheck     = 15 * time.Second
-)
+const devicePatience = 10 * time.Second
 
 // serve makes the dataset usable: a zvol has its device, and a filesystem is mounted, owned and shared.
 func (p *pass) serve(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err error) {
-	if d, err = p.watchForKey(ctx, d); err != nil {
-		return d, err
-	}
 	if d.Locked {
 		return d, zfs.ErrChanging
 	}
 	if d.Volume {
 		// The node that has formatted it waits for this by itself.
 		d, err = p.clearUnformatted(ctx, d)
-		if p.noteFailures(err); d.Hidden {
-			err = nil
-		} else {
-			err = p.unlessLocked(ctx, d, p.Node.WaitForDevice(ctx, d.Name, devicePatience))
+		if p.noteFailures(err); !d.Hidden {
+			if err := p.Node.WaitForDevice(ctx, d.Name, devicePatience); err != nil {
+				return d, p.unlessLocked(ctx, d, err)
+			}
 		}
-		if err == nil {
-			p.served, p.Usable = d, true
-		}
-		return d, outcome.First(ctx, err, outcome.First(ctx, p.sideFailures...))
+		p.served, p.Usable = d, true
+		return d, nil
 	}
 	if err := p.dropUnwantedNFS(ctx); err != nil {
 		return d, err
@@ -58,13 +50,13 @@ func (p *pass) serve(ctx context.Context, d *zfs.Dataset) (_ *zfs.Dataset, err e
 	if err := p.checkShareable(ctx, d); err != nil {
 		return d, err
 	}
-	return p.share(ctx, d)
+	return d, p.share(ctx, d)
 }
 
 // share serves a filesystem. Of its steps, only the shares themselves can withhold it.
-func (p *pass) share(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
+func (p *pass) share(ctx context.Context, d *zfs.Dataset) error {
 	if err := p.awaitRollback(ctx); err != nil {
-		return d, err
+		return err
 	}
 	// These come first, so that no client sees the directory without them.
 	children, err := p.childMountsOf(ctx, d)
@@ -75,26 +67,11 @@ func (p *pass) share(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) 
 	}
 	// Pods do not need SMB, and a share whose edit has failed is served as it was.
 	p.Usable = (err == nil || len(p.obj.Status.NFS) > 0) && (smbErr == nil || p.obj.Spec.SMB == nil || len(p.obj.Status.SMB) > 0)
-	return d, outcome.First(ctx, err, smbErr, outcome.First(ctx, p.sideFailures...))
+	return outcome.First(ctx, err, smbErr)
 }
 
 // noteFailures notes the failures of steps that are not needed to serve. The status tells the first.
 func (p *pass) noteFailures(errs ...error) { p.sideFailures = append(p.sideFailures, errs...) }
-
-// watchForKey keeps rereading a locked dataset that a pod waits for, because no event tells of zfs load-key.
-func (p *pass) watchForKey(ctx context.Context, d *zfs.Dataset) (*zfs.Dataset, error) {
-	if !d.Locked {
-		return d, nil
-	}
-	waiting, err := p.Attachments(ctx, p.obj.Name)
-	if err != nil || len(waiting) == 0 {
-		return d, err
-	}
-	if d, err = p.Pool.Reload(ctx, d); d.Locked {
-		p.Recheck = keyRecheck
-	}
-	return d, err
-}
 
 func (p *pass) dropUnwantedNFS(ctx context.Context) error {
 	if p.wantsNFS() {

@@ -102,7 +102,9 @@ func (p *pass) countOrphans(ctx context.Context) error {
 	var orphans int32
 	for _, d := range volumes {
 		name, _ := d.Owner().Dataset()
-		if readErr := p.Client.Get(ctx, client.ObjectKey{Name: name}, &v1alpha1.Dataset{}, client.UnsafeDisableDeepCopy); readErr != nil {
+		var obj v1alpha1.Dataset
+		readErr := p.Client.Get(ctx, client.ObjectKey{Name: name}, &obj, client.UnsafeDisableDeepCopy)
+		if readErr != nil || (obj.DeletionTimestamp != nil && !obj.Spec.DeletionPolicy.Deletes()) {
 			orphans, err = orphans+1, errors.Join(err, client.IgnoreNotFound(readErr))
 		}
 	}

@@ -19,15 +19,6 @@ func InOrder(ctx context.Context, steps ...Step) error {
 	return nil
 }
 
-// Each runs steps of which none holds up another, and returns the First of their failures.
-func Each(ctx context.Context, steps ...Step) error {
-	var failures []error
-	for _, step := range steps {
-		failures = append(failures, step(ctx))
-	}
-	return First(ctx, failures...)
-}
-
 // First returns the first failure, which is the one that a status has room for. It logs the others that have no known cause,
 // since a Problem shows in its turn.
 func First(ctx context.Context, failures ...error) (first error) {

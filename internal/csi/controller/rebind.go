@@ -117,6 +117,11 @@ func (s *service) checkClaimPending(ctx context.Context, r volumeRequest) error 
 // poolsToSearch returns the class's pools that may have an orphan of the request's claim. Under rebind that is all.
 // Otherwise it goes by the cache, so that an ordinary claim costs no search.
 func (s *service) poolsToSearch(ctx context.Context, r volumeRequest) ([]candidate, error) {
+	// The Datasets come first: by the time that a retained one is gone, its pool counts it as an orphan.
+	var datasets v1alpha1.DatasetList
+	if err := s.client.List(ctx, &datasets, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, apiError(err)
+	}
 	pools, err := s.candidates(ctx, r.class)
 	if isFinal(err) && !r.rebind {
 		// Placing the volume says so, unless an earlier request has made it.
@@ -125,10 +130,6 @@ func (s *service) poolsToSearch(ctx context.Context, r volumeRequest) ([]candida
 	if err != nil || r.rebind {
 		return pools, err
 	}
-	var datasets v1alpha1.DatasetList
-	if err := s.client.List(ctx, &datasets, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, apiError(err)
-	}
 	anyReady := slices.ContainsFunc(pools, candidate.isReady)
 	return slices.DeleteFunc(pools, func(pool candidate) bool {
 		// In a new cluster, the pools report one after the other.
@@ -136,7 +137,7 @@ func (s *service) poolsToSearch(ctx context.Context, r volumeRequest) ([]candida
 		return !unread && pool.Status.OrphanedVolumes == 0 && !slices.ContainsFunc(datasets.Items, func(d v1alpha1.Dataset) bool {
 			claim := d.Spec.Claim
 			return claim != nil && d.Spec.Pool == pool.Name && d.Name != r.id && claim.Namespace == r.claim.Namespace && claim.Name == r.claim.Name &&
-				d.DeletionTimestamp == nil && !d.Spec.DeletionPolicy.Deletes()
+				!d.Spec.DeletionPolicy.Deletes()
 		})
 	}), nil
 }

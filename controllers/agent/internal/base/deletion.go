@@ -2,6 +2,7 @@ package base
 
 import (
 	"context"
+	"errors"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
+	"github.com/zfs-operator/zfs-operator/internal/node/trash"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
 )
 
@@ -34,4 +36,17 @@ func (a *Agent) CRDTerminating(ctx context.Context, resource string) (bool, erro
 	crd.SetGroupVersionKind(schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"})
 	err := a.Live.Get(ctx, client.ObjectKey{Name: resource + "." + v1alpha1.GroupVersion.Group}, &crd)
 	return apierrors.IsNotFound(err) || crd.DeletionTimestamp != nil, client.IgnoreNotFound(err)
+}
+
+// ClockJumped reports whether the pruning of a pool's snapshots is to wait. After a jump of the clock they are
+// held for as long as the pool's trash is, so that a clock which is put right again has cost nothing.
+func (a *Agent) ClockJumped(pool *v1alpha1.ZPool) bool {
+	record, recordErr := a.Node.PoolRecords.Get(pool.Name)
+	now, err := trash.ReadClock()
+	if err := errors.Join(recordErr, err); err != nil || record == nil {
+		return err != nil
+	}
+	// The pool's own pass may not have seen the jump yet.
+	hold := record.TrashHold.Advance(now, pool.Retention())
+	return hold.Jumped && now.Now.Before(hold.Until(pool.Retention()))
 }
