@@ -221,6 +221,15 @@ func TestShareTakesRealTrees(t *testing.T) {
 	// NFS also keeps links, owners, modes and times, all of which tar compares.
 	Client.Sh(t, "cd %s; python3 -m venv --without-pip venv; tar -cf trees.tar venv json; tar -C %s -xf trees.tar", tree, byNFS.Dir)
 	assert.Empty(t, Client.Sh(t, "tar -C %s --compare -f %s/trees.tar 2>&1 || true", byNFS.Dir, tree))
+
+	// rsync writes under a temporary name and renames, and Git's objects are read-only.
+	Client.Sh(t, `cd %s; git init -q checkout; cp -a json checkout; git -C checkout add .; git -C checkout -c user.name=e2e -c user.email=e2e@example.com commit -qm json
+		mkdir -p photos/Été; cp trees.tar 'photos/Été/12:30 "plage".jpg'; touch photos/.DS_Store photos/._Été`, tree)
+	for _, dir := range []string{byNFS.Dir + "/by-nfs", alice.mount(t, d).Dir + "/by-smb"} {
+		back := Client.TempDir(t, "/var/tmp")
+		Client.Sh(t, "cd %s; rsync -rt checkout photos %s; rsync -rt %[2]s/ %s; git -C %[3]s/checkout fsck", tree, dir, back)
+		assert.Empty(t, Client.Sh(t, "for d in checkout photos; do diff -r %s/$d %s/$d 2>&1; done || true", tree, back), dir)
+	}
 }
 
 func TestShareUserReachesNothingElse(t *testing.T) {
@@ -276,6 +285,28 @@ func TestShareClientsAreNamedInAPlan(t *testing.T) {
 	ip := Client.VM().IP()
 	StartTask(t, "action: Rollback, dataset: %s, snapshot: s", d.Name).Approved(t, ip+" (NFS", ip+" (SMB").Succeeds(t)
 	stop()
+	d.AwaitShared(t)
+	assert.Equal(t, "old", Client.Sh(t, "cat %s/file", d.Mount(t).Dir))
+}
+
+func TestShareIsWithdrawnDuringARollback(t *testing.T) {
+	NeedClient(t)
+	d := SharedPool(t).ReadyDataset(t, "withdrawn", OpenShare+", "+smbShare(t, "", alice))
+	Server.Sh(t, "echo old >%s/file; zfs snapshot %s@s; echo new >%[1]s/file", d.Dir(), d.ZFSName())
+	share, gate := d.Get(t).Status.SMB[0], Server.TempDir(t, "/run")
+	// This stands in for zfs, earlier on the agent's PATH, and keeps the rollback waiting.
+	const standIn = `#!/bin/sh
+[ "$1" != rollback ] || until [ -e %[1]s/open ]; do touch %[1]s/reached; sleep 1; done
+exec /usr/sbin/zfs "$@"`
+	Server.Later(t, "rm /usr/local/sbin/zfs; touch %s/open", gate)
+	Server.Sh(t, "echo %s >%s/zfs; install %[2]s/zfs /usr/local/sbin", Quote(fmt.Sprintf(standIn, gate)), gate)
+
+	task := StartTask(t, "action: Rollback, dataset: %s, snapshot: s", d.Name).Approved(t)
+	Server.Await(t, "reached", "ls %s | grep reached || true", gate)
+	assert.Contains(t, alice.smbclient(t, share, "ls"), "NT_STATUS_BAD_NETWORK_NAME")
+	assert.NotContains(t, Client.Sh(t, "showmount --exports %s", Server.VM().IP()), d.Dir())
+	Server.Sh(t, "touch %s/open", gate)
+	task.Succeeds(t)
 	d.AwaitShared(t)
 	assert.Equal(t, "old", Client.Sh(t, "cat %s/file", d.Mount(t).Dir))
 }
