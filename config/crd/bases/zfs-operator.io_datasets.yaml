@@ -499,7 +499,7 @@ spec:
               conditions:
                 description: |-
                   Ready: it exists and is usable. Stalled: a person must act, and the message says how.
-                  Healthy (ZNode and ZPool): no fault is known. They turn Unknown while the node's agent is down.
+                  Healthy (ZNode, ZPool and ZPoolSet): no fault is known. They turn Unknown while the node's agent is down.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
