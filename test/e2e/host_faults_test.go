@@ -25,6 +25,8 @@ func TestHostOfAClientRebootsCleanly(t *testing.T) {
 	// Or the pod would mount them again before they are looked at.
 	Client.Later(t, "rm -f /etc/systemd/system/kubelet.service.d/e2e.conf; systemctl daemon-reload; systemctl restart kubelet")
 	Client.Sh(t, `mkdir -p /etc/systemd/system/kubelet.service.d; printf '[Service]\nExecStart=\nExecStart=/bin/sleep 900\n' >/etc/systemd/system/kubelet.service.d/e2e.conf; sync`)
+	// The lab's machines keep their network to the very end, and others do not.
+	Client.Sh(t, "systemd-run --remain-after-exit --property=Before=network.target --property=ExecStop='ip link set eth0 down' true")
 	Client.Reboot(t)
 	for _, d := range zvols {
 		header := Server.Sh(t, "blockdev --flushbufs %[1]s; dumpe2fs -h %[1]s 2>/dev/null", d.Device())

@@ -37,9 +37,10 @@ func TestSuspendedPoolLeavesTheOtherWorking(t *testing.T) {
 		Server.Sh(t, "zpool clear %s", p.Name)
 	})
 	t.Cleanup(revive)
+	// More than the NFS server has threads. They exist beforehand, since a client makes one file at a time in a directory.
+	Client.Sh(t, "cd %s; touch $(seq 40)", stuck.Dir)
 	suspend(t, p, only)
-	// More than the NFS server has threads.
-	Client.Sh(t, "for n in $(seq 40); do dd if=/dev/zero of=%s/$n count=1 conv=fsync </dev/null >/dev/null 2>&1 & done", stuck.Dir)
+	Client.Sh(t, "for n in $(seq 40); do dd if=/dev/zero of=%s/$n count=1 conv=fsync,notrunc </dev/null >/dev/null 2>&1 & done; sleep 5", stuck.Dir)
 	working.Finish(t)
 	obj := p.NotReady(t, v1alpha1.ReasonPoolSuspended, only.Serial)
 	assert.Equal(t, "SUSPENDED", obj.Status.Health)
