@@ -53,12 +53,12 @@ func InstallShutdownUnit(ctx context.Context, run host.Runner, program string, a
 	return err
 }
 
-// Shutdown ends every use of the node's network volumes, so that they are clean when their connections end.
+// Shutdown ends every use of the node's network volumes, and then their connections.
 // systemd knows only the host's mounts, and leaves pods running to the very last.
 func Shutdown(ctx context.Context, recordDir string) error {
 	run := &host.Exec{}
 	records, err := host.Store[record]{Dir: recordDir}.List()
-	initiators := newInitiators(run)
+	s := &Server{initiators: newInitiators(run), devices: block.Devices{Run: run}}
 	var volumes networkVolumes
 	for _, r := range records {
 		if r.Access.Via == v1alpha1.NFS {
@@ -66,7 +66,7 @@ func Shutdown(ctx context.Context, recordDir string) error {
 				volumes.sources = append(volumes.sources, net.JoinHostPort(server, r.Access.Path))
 			}
 		} else if r.remoteZvol() {
-			if d, findErr := initiators[r.Access.Via].Find(r.Access); findErr == nil {
+			if d, findErr := s.initiators[r.Access.Via].Find(r.Access); findErr == nil {
 				volumes.devices = append(volumes.devices, d)
 			}
 		}
@@ -86,10 +86,11 @@ func Shutdown(ctx context.Context, recordDir string) error {
 		}
 		_ = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, podGracePeriod, true, func(context.Context) (bool, error) { return len(volumes.users()) == 0, nil })
 	}
-	for _, d := range volumes.devices {
+	// A device that outlasted the network would hang whatever scans it later in the shutdown, as LVM does.
+	for _, r := range slices.DeleteFunc(records, func(r record) bool { return !r.remoteZvol() }) {
 		// The filesystem is written out by the last process to leave it, which by then shows no mounts.
 		err = errors.Join(err, wait.PollUntilContextTimeout(ctx, time.Second, podGracePeriod, true, func(context.Context) (bool, error) {
-			return block.Devices{Run: run}.Drain(d) == nil, nil
+			return s.drainAndDisconnect(ctx, &r) == nil, nil
 		}))
 	}
 	return errors.Join(err, tableErr)
