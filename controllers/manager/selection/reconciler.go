@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
+	"github.com/zfs-operator/zfs-operator/api/edit"
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/watch"
@@ -162,8 +163,9 @@ func (r reconciler) annotate(ctx context.Context, cached *v1alpha1.Dataset, entr
 		return nil
 	}
 	d := cached.DeepCopy()
-	if metav1.SetMetaDataAnnotation(&d.ObjectMeta, v1alpha1.SelectedByAnnotation, value); value == "" {
-		delete(d.Annotations, v1alpha1.SelectedByAnnotation)
-	}
-	return client.IgnoreNotFound(r.client.Patch(ctx, d, client.MergeFrom(cached)))
+	return client.IgnoreNotFound(edit.Object(ctx, r.client, d, func() {
+		if metav1.SetMetaDataAnnotation(&d.ObjectMeta, v1alpha1.SelectedByAnnotation, value); value == "" {
+			delete(d.Annotations, v1alpha1.SelectedByAnnotation)
+		}
+	}))
 }

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/zfs-operator/zfs-operator/api/edit"
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 )
@@ -70,7 +71,7 @@ func (s *service) reconcileBinding(ctx context.Context, req ctrl.Request) (ctrl.
 		return ctrl.Result{}, err
 	}
 	if d != nil && len(volumes.Items) > 0 {
-		if err := s.patch(ctx, d, func() { recordBoundClaim(d, volumes.Items) }); err != nil {
+		if err := edit.Object(ctx, s.client, d, func() { recordBoundClaim(d, volumes.Items) }); err != nil {
 			return ctrl.Result{}, client.IgnoreNotFound(err)
 		}
 		return s.finishAbandonedModification(ctx, d)

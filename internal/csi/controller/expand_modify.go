@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/zfs-operator/zfs-operator/api/edit"
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 )
 
@@ -84,7 +85,7 @@ func (s *service) expand(ctx context.Context, d *v1alpha1.Dataset, wanted *spec.
 }
 
 func (s *service) resize(ctx context.Context, d *v1alpha1.Dataset, size int64) error {
-	return apiError(s.patch(ctx, d, func() { setSize(d, size, isThick(d)) }))
+	return apiError(edit.Object(ctx, s.client, d, func() { setSize(d, size, isThick(d)) }))
 }
 
 // ControllerModifyVolume sets the properties that the request names. As CSI demands, the others stay as they are.
@@ -123,7 +124,7 @@ func (s *service) modify(ctx context.Context, d *v1alpha1.Dataset, properties v1
 	if err != nil {
 		return err
 	}
-	if err := s.patch(ctx, d, func() {
+	if err := edit.Object(ctx, s.client, d, func() {
 		metav1.SetMetaDataAnnotation(&d.ObjectMeta, formerPropertiesAnnotation, string(former))
 		setProperties(d, properties)
 	}); err != nil {
@@ -150,7 +151,7 @@ func (s *service) finishModification(ctx context.Context, d *v1alpha1.Dataset) (
 	if err != nil {
 		return nil, err
 	}
-	return d, apiError(s.patch(ctx, d, func() {
+	return d, apiError(edit.Object(ctx, s.client, d, func() {
 		delete(d.Annotations, formerPropertiesAnnotation)
 		if former := (v1alpha1.Properties{}); !isReconciled(d) && json.Unmarshal([]byte(text), &former) == nil {
 			d.Spec.Properties = former

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -52,16 +51,6 @@ func (s *service) persistentVolumesOf(ctx context.Context, id string) ([]corev1.
 	var list corev1.PersistentVolumeList
 	err := s.apiReader.List(ctx, &list)
 	return slices.DeleteFunc(list.Items, func(pv corev1.PersistentVolume) bool { return !slices.Contains(handleOf(&pv), id) }), apiError(err)
-}
-
-// patch lets change edit a Dataset, and writes the difference if there is one. Its error is the API server's own.
-func (s *service) patch(ctx context.Context, d *v1alpha1.Dataset, change func()) error {
-	before := d.DeepCopy()
-	change()
-	if equality.Semantic.DeepEqual(before, d) {
-		return nil
-	}
-	return s.client.Patch(ctx, d, client.MergeFrom(before))
 }
 
 // routedMeta is the metadata of a new object. With the label and the finalizer already on it,

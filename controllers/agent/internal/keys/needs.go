@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/zfs-operator/zfs-operator/api/edit"
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/internal/node/pool"
@@ -56,7 +57,7 @@ func AnnotateSecrets(ctx context.Context, a *base.Agent, p *pool.Pool, secrets [
 	}
 	annotation, n := needsOf(datasets)
 	for i := 0; i < len(secrets) && err == nil; i++ {
-		err = client.IgnoreNotFound(edit(ctx, a.Client, &secrets[i], func(s *corev1.Secret) { n.note(s, annotation) }))
+		err = client.IgnoreNotFound(edit.Object(ctx, a.Client, &secrets[i], func() { n.note(&secrets[i], annotation) }, client.MergeFromWithOptimisticLock{}))
 	}
 	return err
 }
@@ -87,11 +88,10 @@ func HoldForCopies(ctx context.Context, a *base.Agent, d *zfs.Dataset, by *v1alp
 		return err
 	}
 	s, err := readSecret(ctx, a.Client, a.Namespace, root.Local[zfs.MarkKeySecret])
-	annotation := v1alpha1.KeyNeededPrefix + string(by.UID)
-	if err != nil || s.object.UID == "" || s.object.Annotations[annotation] != "" {
+	if err != nil || s.object.UID == "" {
 		return err
 	}
-	before := s.object.DeepCopy()
-	metav1.SetMetaDataAnnotation(&s.object.ObjectMeta, annotation, "the copies of Replication "+by.Name)
-	return client.IgnoreNotFound(a.Client.Patch(ctx, s.object, client.MergeFrom(before)))
+	return client.IgnoreNotFound(edit.Object(ctx, a.Client, s.object, func() {
+		metav1.SetMetaDataAnnotation(&s.object.ObjectMeta, v1alpha1.KeyNeededPrefix+string(by.UID), "the copies of Replication "+by.Name)
+	}))
 }

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
+	"github.com/zfs-operator/zfs-operator/api/edit"
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	"github.com/zfs-operator/zfs-operator/controllers/agent/internal/base"
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
@@ -110,19 +110,10 @@ func AddFinalizer(ctx context.Context, c client.Client, s *corev1.Secret) error 
 	if s.DeletionTimestamp != nil {
 		return nil
 	}
-	return edit(ctx, c, s, func(s *corev1.Secret) { controllerutil.AddFinalizer(s, v1alpha1.KeyFinalizer) })
+	return edit.Object(ctx, c, s, func() { controllerutil.AddFinalizer(s, v1alpha1.KeyFinalizer) }, client.MergeFromWithOptimisticLock{})
 }
 
 // RemoveFinalizer lets a Secret be deleted.
 func RemoveFinalizer(ctx context.Context, c client.Client, s *corev1.Secret) error {
-	return edit(ctx, c, s, func(s *corev1.Secret) { controllerutil.RemoveFinalizer(s, v1alpha1.KeyFinalizer) })
-}
-
-// edit writes a change of a Secret's metadata, if it is one.
-func edit(ctx context.Context, c client.Client, s *corev1.Secret, change func(*corev1.Secret)) error {
-	before := s.DeepCopy()
-	if change(s); equality.Semantic.DeepEqual(before.ObjectMeta, s.ObjectMeta) {
-		return nil
-	}
-	return c.Patch(ctx, s, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	return edit.Object(ctx, c, s, func() { controllerutil.RemoveFinalizer(s, v1alpha1.KeyFinalizer) }, client.MergeFromWithOptimisticLock{})
 }
