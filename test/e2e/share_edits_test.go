@@ -151,7 +151,8 @@ func TestShareDropsAUserWithoutItsSecret(t *testing.T) {
 	Kubectl(t, "delete", "secret", "--namespace", Namespace, obj.Spec.SMB.SecretName)
 	d.Apply(t, "smb: {secretName: %s, users: [{name: %s}]}", obj.Spec.SMB.SecretName, stays.name)
 	Client.Await(t, "refused", "%s >/dev/null || echo refused", goes.command(address, "ls"))
-	assert.Contains(t, stays.smbclient(t, address, "ls"), "blocks of size")
+	// The edit ends every connection once, and smbclient does not connect again.
+	Client.Await(t, "1", "%s | grep -c 'blocks of size' || true", stays.command(address, "ls"))
 }
 
 func TestShareIsServedThoughItsOwnerCannotBeSet(t *testing.T) {
