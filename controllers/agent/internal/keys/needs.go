@@ -1,7 +1,6 @@
 package keys
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -83,7 +82,10 @@ func RetainSecret(ctx context.Context, a *base.Agent, obj v1alpha1.Encryptable) 
 // HoldForCopies keeps the Secret of a dataset that is about to be sent raw. Only a person releases it,
 // since the copy may be on any host, and outlives both its source and the Replication.
 func HoldForCopies(ctx context.Context, a *base.Agent, d *zfs.Dataset, by *v1alpha1.Replication) error {
-	root, err := a.Node.Pools.Of(d.Name).Get(ctx, cmp.Or(d.EncryptionRoot, d.Name))
+	if d.EncryptionRoot == "" {
+		return nil
+	}
+	root, err := a.Node.Pools.Of(d.Name).Get(ctx, d.EncryptionRoot)
 	if root == nil || root.Local[zfs.MarkKeySecret] == "" {
 		return err
 	}
