@@ -119,7 +119,7 @@ func (p *pass) makeParent(ctx context.Context, name string) error {
 }
 
 // destroyPlaceholders destroys the parents that were made for paths below this Dataset, if those are all that is left
-// in it and each is seen to be empty. Their trash moves up, and keeps its former path.
+// in it. It goes from the deepest up, and stops at one that has files. Their trash moves up, and keeps its former path.
 func (p *pass) destroyPlaceholders(ctx context.Context) error {
 	unlock, err := p.Pool.Lock(ctx, p.name)
 	if err != nil {
