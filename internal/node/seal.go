@@ -22,8 +22,8 @@ func (n *Node) Seal(owner string, wanted Seals) error {
 	for mountpoint, dirs := range *cmp.Or(saved, &Seals{}) {
 		dirs = slices.DeleteFunc(dirs, func(dir string) bool { return slices.Contains(wanted[mountpoint], dir) })
 		// A filesystem that is away, or in a suspended pool, is left as it is.
-		outer := n.Pools.Find(func(d *zfs.Dataset) bool { return d.Mounted && d.Mountpoint == mountpoint })
-		if len(dirs) > 0 && outer != nil && n.ZFS.Check(zfs.PoolOf(outer.Name)) == nil {
+		works := func(d *zfs.Dataset) bool { return d.Mounted && n.ZFS.Check(zfs.PoolOf(d.Name)) == nil }
+		if len(dirs) > 0 && slices.ContainsFunc(n.Pools.WithMountpoint(mountpoint), works) {
 			err = errors.Join(err, mounts.Seal(mountpoint, dirs, false))
 		}
 	}

@@ -32,7 +32,7 @@ func (p *pass) childMountsOf(ctx context.Context, d *zfs.Dataset) (childMounts, 
 	if !p.hasClients() || !d.Mounted || !path.IsAbs(d.Mountpoint) {
 		return n, nil
 	}
-	n.inside = p.Node.Pools.FindAll(func(c *zfs.Dataset) bool { return c.CanMount != "off" && mounts.Inside(c.Mountpoint, d.Mountpoint) })
+	n.inside = slices.DeleteFunc(p.Node.Pools.WithMountpointInside(d.Mountpoint), func(c *zfs.Dataset) bool { return c.CanMount == "off" })
 	slices.SortFunc(n.inside, func(a, b *zfs.Dataset) int { return strings.Compare(a.Mountpoint, b.Mountpoint) })
 	for _, c := range n.inside {
 		if !c.Mounted || !mounts.Inside(c.Name, d.Name) || !n.isShown(n.around(c), n.eligible) {

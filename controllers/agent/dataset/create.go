@@ -75,7 +75,9 @@ func (p *pass) createOrAdopt(ctx context.Context, d *zfs.Dataset, want wanted) (
 		}
 	}
 	if d == nil {
-		if original := p.displaced(); original != nil {
+		if original, err := p.displaced(ctx); err != nil {
+			return nil, err
+		} else if original != nil {
 			return p.restoreDisplaced(ctx, original, want)
 		}
 	}

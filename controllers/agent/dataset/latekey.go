@@ -154,8 +154,14 @@ func (p *pass) filesIn(d *zfs.Dataset) (string, error) {
 }
 
 // displaced returns this object's dataset if it waits aside to be copied back.
-func (p *pass) displaced() *zfs.Dataset {
-	return p.Pool.Find(func(d *zfs.Dataset) bool { return p.isOurs(d) && strings.Contains(d.Name, "/"+asidePrefix) })
+func (p *pass) displaced(ctx context.Context) (*zfs.Dataset, error) {
+	marked, err := p.Pool.OwnedBy(ctx, p.owner)
+	for _, d := range marked {
+		if p.isOurs(d) && strings.Contains(d.Name, "/"+asidePrefix) {
+			return d, nil
+		}
+	}
+	return nil, err
 }
 
 // restoreDisplaced returns the dataset to its path: as a copy if it is to be encrypted there, and otherwise as it is.

@@ -9,7 +9,6 @@ import (
 	"github.com/zfs-operator/zfs-operator/controllers/internal/outcome"
 	"github.com/zfs-operator/zfs-operator/internal/node/trash"
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
-	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
 // awaitParents lets a parent that has a Dataset be made by it, with its mountpoint and what else is fixed at creation.
@@ -127,8 +126,9 @@ func (p *pass) destroyPlaceholders(ctx context.Context, itself bool) error {
 		return err
 	}
 	defer unlock()
-	below, err := p.Pool.Select(ctx, func(d *zfs.Dataset) bool {
-		return mounts.Within(d.Name, p.name) && (itself || d.Name != p.name) && !slices.ContainsFunc(append(zfs.Ancestors(d.Name), d.Name), trash.IsName)
+	tree, err := p.Pool.Subtree(ctx, p.name)
+	below := slices.DeleteFunc(tree, func(d *zfs.Dataset) bool {
+		return (!itself && d.Name == p.name) || slices.ContainsFunc(append(zfs.Ancestors(d.Name), d.Name), trash.IsName)
 	})
 	if err != nil || slices.ContainsFunc(below, func(d *zfs.Dataset) bool { return !isPlaceholder(d) || !d.Mounted }) {
 		return err

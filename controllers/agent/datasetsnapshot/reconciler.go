@@ -246,8 +246,7 @@ func (p *pass) dropUnreported(ctx context.Context, in *pool.Pool) (found bool, _
 		return false, err
 	}
 	defer unlock()
-	owner := zfs.DatasetOwner(p.obj.Spec.Dataset)
-	datasets, err := in.Select(ctx, func(d *zfs.Dataset) bool { return d.Owner() == owner })
+	datasets, err := in.OwnedBy(ctx, zfs.DatasetOwner(p.obj.Spec.Dataset))
 	for _, d := range datasets {
 		snapshot, err := p.Node.ZFS.GetSnapshot(ctx, d.Name+"@"+cmp.Or(p.obj.Spec.Existing, p.obj.TakenAs()))
 		if err != nil {

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/zfs-operator/zfs-operator/internal/zfs"
-	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
 // cache has a pool's datasets as last read, so that a pass that finds nothing to do runs no command.
@@ -16,16 +15,23 @@ type cache struct {
 	// datasets is nil until the pool has been read.
 	datasets map[string]*zfs.Dataset
 	// newer has what was read while the whole pool is being read. A nil dataset is one that is gone.
-	newer map[string]*zfs.Dataset
+	newer   map[string]*zfs.Dataset
+	indexes []*index
 }
 
 func (c *cache) put(name string, d *zfs.Dataset) {
 	if c.newer != nil {
 		c.newer[name] = d
 	}
+	if c.datasets == nil {
+		return
+	}
+	for _, ix := range c.indexes {
+		ix.replace(c.datasets[name], d)
+	}
 	if d == nil {
 		delete(c.datasets, name)
-	} else if c.datasets != nil {
+	} else {
 		c.datasets[name] = d
 	}
 }
@@ -49,12 +55,17 @@ func (p *Pool) Get(ctx context.Context, name string) (d *zfs.Dataset, err error)
 	return d, err
 }
 
-// Select returns the datasets that match as last read, parents first. It fails as Get does.
-func (p *Pool) Select(ctx context.Context, match func(*zfs.Dataset) bool) (found []*zfs.Dataset, err error) {
+func (p *Pool) search(ctx context.Context, find func(*cache) []*zfs.Dataset) (found []*zfs.Dataset, _ error) {
 	c, err := p.load(ctx)
 	if err == nil {
-		p.guarded(func() { found = c.matching(match) })
+		p.guarded(func() { found = find(c) })
 	}
+	return found, err
+}
+
+// Select returns the datasets that match as last read, parents first. It looks at each, and fails as Get does.
+func (p *Pool) Select(ctx context.Context, match func(*zfs.Dataset) bool) ([]*zfs.Dataset, error) {
+	found, err := p.search(ctx, func(c *cache) []*zfs.Dataset { return c.matching(match) })
 	slices.SortFunc(found, func(a, b *zfs.Dataset) int { return strings.Compare(a.Name, b.Name) })
 	return found, err
 }
@@ -62,11 +73,6 @@ func (p *Pool) Select(ctx context.Context, match func(*zfs.Dataset) bool) (found
 // List is Select for all datasets.
 func (p *Pool) List(ctx context.Context) ([]*zfs.Dataset, error) {
 	return p.Select(ctx, func(*zfs.Dataset) bool { return true })
-}
-
-// Subtree is Select for a dataset and all below it.
-func (p *Pool) Subtree(ctx context.Context, top string) ([]*zfs.Dataset, error) {
-	return p.Select(ctx, func(d *zfs.Dataset) bool { return mounts.Within(d.Name, top) })
 }
 
 // FindAll returns the datasets that match in no order, or none if the pool has not been read. It never runs a command, nor waits for one.
@@ -189,7 +195,7 @@ func (p *Pool) refresh(ctx context.Context, always bool) (*cache, error) {
 	p.guarded(func() {
 		newer := c.newer
 		if c.newer = nil; err == nil {
-			c.datasets = datasets
+			c.datasets, c.indexes = datasets, nil
 			for name, d := range newer {
 				c.put(name, d)
 			}

@@ -58,9 +58,7 @@ func (ps *Pools) reserve(dataset, mountpoint string) (release func(), err error)
 		return nil, takenBy(other.(string), dataset, mountpoint)
 	}
 	release = func() { ps.reserved.Delete(mountpoint) }
-	other := ps.Find(func(d *zfs.Dataset) bool {
-		return d.Mountpoint == mountpoint && d.CanMount != "off" && d.Name != dataset
-	})
+	other := first(slices.DeleteFunc(ps.WithMountpoint(mountpoint), func(d *zfs.Dataset) bool { return d.CanMount == "off" || d.Name == dataset }))
 	if other != nil {
 		err = takenBy(strings.TrimSuffix(other.Name+" ("+string(other.Owner())+")", " ()"), dataset, mountpoint)
 	} else if err = ps.checkNotInLocked(dataset, mountpoint); err == nil {
@@ -79,9 +77,10 @@ func takenBy(other, dataset, mountpoint string) error {
 
 // checkNotInLocked keeps the bare mountpoint of a locked filesystem empty: a mount inside it would keep that from being mounted.
 func (ps *Pools) checkNotInLocked(dataset, path string) error {
-	outer := ps.Find(func(d *zfs.Dataset) bool { return d.Locked && d.Mountable() && mounts.Inside(path, d.Mountpoint) })
-	if outer != nil {
-		return &mounts.LockedError{Dataset: dataset, Path: path, Root: outer.EncryptionRoot}
+	for _, outer := range ps.WithMountpoint(zfs.Ancestors(path)...) {
+		if outer.Locked && outer.Mountable() {
+			return &mounts.LockedError{Dataset: dataset, Path: path, Root: outer.EncryptionRoot}
+		}
 	}
 	return nil
 }
@@ -102,7 +101,7 @@ func (ps *Pools) checkDirectory(dataset, mountpoint string, skeleton bool) error
 
 // EnclosingReadOnly returns the mounted filesystem that a path lies in, if that is read-only.
 func (ps *Pools) EnclosingReadOnly(path string) *zfs.Dataset {
-	nearest := mounts.Enclosing(ps.FindAll(func(d *zfs.Dataset) bool { return mounts.Inside(path, d.Mountpoint) }), path)
+	nearest := mounts.Enclosing(ps.WithMountpoint(zfs.Ancestors(path)...), path)
 	if nearest == nil || nearest.Setting("readonly").Value != "on" {
 		return nil
 	}

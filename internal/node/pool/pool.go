@@ -1,6 +1,6 @@
 // Package pool is the owner of each imported pool. Reconcilers read and change a pool's datasets only through it.
 //
-// It answers whose a dataset is (identity.go), keeps changes apart (lock.go), and remembers what it has read (cache.go).
+// It answers whose a dataset is (identity.go), keeps changes apart (lock.go), and remembers what it has read (cache.go, index.go).
 // Each mutation leaves that memory right, and tells the node if others than its caller are concerned.
 package pool
 
@@ -76,9 +76,17 @@ func (ps *Pools) Known() []*Pool {
 }
 
 // FindAll returns the datasets of all pools that match, as last read and in no order. It runs no command.
-func (ps *Pools) FindAll(match func(*zfs.Dataset) bool) (found []*zfs.Dataset) {
-	for _, p := range ps.Known() {
-		found = append(found, p.FindAll(match)...)
+func (ps *Pools) FindAll(match func(*zfs.Dataset) bool) []*zfs.Dataset {
+	return ps.peek(func(c *cache) []*zfs.Dataset { return c.matching(match) })
+}
+
+func (ps *Pools) peek(find func(*cache) []*zfs.Dataset) (found []*zfs.Dataset) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	for _, p := range ps.pools {
+		if p.cache != nil {
+			found = append(found, find(p.cache)...)
+		}
 	}
 	return found
 }

@@ -42,13 +42,13 @@ func (p *Pool) Reverting(ctx context.Context, name string) (string, error) {
 	if d, err := p.Get(ctx, name); err != nil || (d != nil && d.Local[zfs.MarkTrashedFrom] == "") {
 		return "", err
 	}
-	heirs, err := p.Select(ctx, func(d *zfs.Dataset) bool {
-		return d.Local[zfs.MarkReverts] != "" && mounts.Within(name, d.Local[zfs.MarkReverts])
-	})
-	if len(heirs) == 0 {
-		return "", err
+	heirs, err := p.WithMark(ctx, zfs.MarkReverts)
+	for _, heir := range heirs {
+		if place := heir.Local[zfs.MarkReverts]; mounts.Within(name, place) {
+			return place, nil
+		}
 	}
-	return heirs[0].Local[zfs.MarkReverts], nil
+	return "", err
 }
 
 // Revert puts the dataset of a committed Reversion into the trash, with its later snapshots. It returns the name of the one

@@ -17,7 +17,7 @@ import (
 
 // Trash returns the pool's trash as last read, what expires first coming first.
 func (p *Pool) Trash(ctx context.Context) ([]trash.Item, error) {
-	datasets, err := p.Select(ctx, func(d *zfs.Dataset) bool { return d.Local[zfs.MarkExpires] != "" })
+	datasets, err := p.WithMark(ctx, zfs.MarkExpires)
 	var items []trash.Item
 	for _, d := range datasets {
 		if item, ok := trash.AsItem(d); ok {
@@ -30,7 +30,7 @@ func (p *Pool) Trash(ctx context.Context) ([]trash.Item, error) {
 
 // FindInTrash returns the newest trash that this owner had under this name, or nil. What was deleted comes before what has moved.
 func (p *Pool) FindInTrash(ctx context.Context, owner zfs.Owner, name string) (newest *trash.Item, err error) {
-	datasets, err := p.Select(ctx, func(d *zfs.Dataset) bool { return d.Owner() == owner })
+	datasets, err := p.OwnedBy(ctx, owner)
 	for _, d := range datasets {
 		if item, ok := trash.AsItem(d); ok && p.Name+"/"+item.From == name && (newest == nil || item.Supersedes(*newest)) {
 			newest = &item

@@ -28,7 +28,7 @@ func (p *Pool) ReadTree(ctx context.Context, top string) ([]*zfs.Dataset, error)
 		return nil, err
 	}
 	p.guarded(func() {
-		for _, d := range c.matching(func(d *zfs.Dataset) bool { return mounts.Within(d.Name, top) }) {
+		for _, d := range c.subtree(top) {
 			c.put(d.Name, nil)
 		}
 		for name, d := range found {

@@ -118,8 +118,9 @@ func (p place) awaitAncestor(ctx context.Context, obj *v1alpha1.Dataset) error {
 
 // isAwaited reports whether a container in the pool has a whole copy of a tree that a Dataset is in.
 func isAwaited(ctx context.Context, owner *pool.Pool, obj *v1alpha1.Dataset) bool {
-	return slices.ContainsFunc(owner.FindAll(func(d *zfs.Dataset) bool { return d.Local[zfs.MarkArrived] != "" }), func(container *zfs.Dataset) bool {
-		top, _ := owner.Get(ctx, copyIn(container)) // the pool has just been read
+	containers, _ := owner.WithMark(ctx, zfs.MarkArrived) // the pool has just been read
+	return slices.ContainsFunc(containers, func(container *zfs.Dataset) bool {
+		top, _ := owner.Get(ctx, copyIn(container))
 		if top == nil {
 			return false
 		}

@@ -42,7 +42,7 @@ func (p place) path() string { return p.name[len(p.pool.Name)+1:] }
 
 // container returns the dataset that holds the copy, or nil.
 func (p place) container(ctx context.Context) (*zfs.Dataset, error) {
-	found, err := p.pool.Select(ctx, func(d *zfs.Dataset) bool { return d.Owner() == zfs.MoveOwner(p.dataset) })
+	found, err := p.pool.OwnedBy(ctx, zfs.MoveOwner(p.dataset))
 	if len(found) == 0 {
 		return nil, err
 	}
