@@ -59,6 +59,7 @@ chaos: ## Inflict FAULTS=20 faults, chosen by SEED=1 and ONLY=regexp, on clients
 	cat "$$summary"; rm "$$summary"; exit $$status
 
 bench: ## Run the benchmarks, or those that match RUN=regexp
+	@$(GO) test -p 1 -run '^$$' -bench '$(or $(value RUN),.)' ./internal/node/pool ./internal/serve/nfs ./internal/serve/smb
 	@hack/lab prepare
 	@$(LAB_DOWN) $(TOOLS) $(GO) test -p 1 -tags e2e -v -timeout 6h -run '^$$' -bench '$(or $(value RUN),.)' -benchtime 1x ./test/fleet ./test/e2e
 

@@ -1,60 +1,70 @@
 package serve
 
 import (
+	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
 
+	"github.com/zfs-operator/zfs-operator/internal/zfs"
 	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
 // MountTable is the host's tree of mounts. Asking it, unlike stat, cannot hang on a suspended pool.
 type MountTable struct {
 	root     *mountinfo.Info
-	children map[int][]*mountinfo.Info
-	err      error
+	children map[mountSite]*mountinfo.Info
+	// paths has the children's mountpoints, sorted.
+	paths []string
+	err   error
+}
+
+// mountSite is a directory in the mount with this id.
+type mountSite struct {
+	parent int
+	path   string
+}
+
+// MountsFile returns the mount table of the host that has this root.
+func MountsFile(root string) ParsedFile[*MountTable] {
+	return ParsedFile[*MountTable]{Path: filepath.Join(root, "proc/self/mountinfo"), Parse: ParseMounts}
 }
 
 // ParseMounts reads a mountinfo file.
-func ParseMounts(text string) MountTable {
+func ParseMounts(text string) *MountTable {
 	all, err := mountinfo.GetMountsFromReader(strings.NewReader(text), nil)
-	t := MountTable{children: map[int][]*mountinfo.Info{}, err: err}
+	t := &MountTable{children: map[mountSite]*mountinfo.Info{}, err: err}
 	listed := map[int]bool{}
 	for _, m := range all {
 		listed[m.ID] = true
 	}
 	for _, m := range all {
-		if m.Parent != m.ID && listed[m.Parent] {
-			t.children[m.Parent] = append(t.children[m.Parent], m)
+		if site := (mountSite{m.Parent, m.Mountpoint}); m.Parent != m.ID && listed[m.Parent] {
+			t.children[site], t.paths = cmp.Or(t.children[site], m), append(t.paths, m.Mountpoint)
 		} else if m.Mountpoint == "/" {
 			t.root = m
 		}
 	}
+	slices.Sort(t.paths)
 	return t
 }
 
 // holder walks down from the root as a lookup does, so a mount that another one hides is never returned.
-func (t MountTable) holder(dir string) *mountinfo.Info {
+func (t *MountTable) holder(dir string) *mountinfo.Info {
 	at := t.root
-	for at != nil {
-		var next *mountinfo.Info
-		for _, m := range t.children[at.ID] {
-			holds := mounts.Within(dir, strings.TrimSuffix(m.Mountpoint, "/")) // the root ends in a slash
-			if holds && (next == nil || len(m.Mountpoint) < len(next.Mountpoint)) {
-				next = m
-			}
+	for _, step := range append(zfs.Ancestors(dir), dir) {
+		step = cmp.Or(step, "/")
+		for at != nil && t.children[mountSite{at.ID, step}] != nil {
+			at = t.children[mountSite{at.ID, step}]
 		}
-		if next == nil {
-			break
-		}
-		at = next
 	}
 	return at
 }
 
 // Require refuses a share unless its path shows the top of its dataset.
-func (t MountTable) Require(dataset, path string) error {
+func (t *MountTable) Require(dataset, path string) error {
 	if t.err != nil {
 		return t.err
 	}
@@ -69,7 +79,7 @@ func (t MountTable) Require(dataset, path string) error {
 }
 
 // Device returns the device number of the filesystem that a path shows.
-func (t MountTable) Device(path string) (n DeviceNumber) {
+func (t *MountTable) Device(path string) (n DeviceNumber) {
 	if m := t.holder(path); m != nil {
 		n = DeviceNumber{uint32(m.Major), uint32(m.Minor)}
 	}
@@ -77,15 +87,15 @@ func (t MountTable) Device(path string) (n DeviceNumber) {
 }
 
 // Below returns the mountpoints at and below a directory, inner ones first.
-func (t MountTable) Below(dir string) (paths []string) {
-	for _, siblings := range t.children {
-		for _, m := range siblings {
-			if mounts.Within(m.Mountpoint, dir) {
-				paths = append(paths, m.Mountpoint)
-			}
+func (t *MountTable) Below(dir string) (paths []string) {
+	from, _ := slices.BinarySearch(t.paths, dir)
+	for _, path := range t.paths[from:] {
+		if !strings.HasPrefix(path, dir) {
+			break
+		} else if mounts.Within(path, dir) {
+			paths = append(paths, path)
 		}
 	}
-	slices.Sort(paths)
 	slices.Reverse(paths)
 	return paths
 }

@@ -138,15 +138,18 @@ func (p *pass) checkUsersAgree(ctx context.Context, users []smb.User) error {
 	}
 	for i := range others.Items {
 		other := &others.Items[i]
-		if other.Name == p.obj.Name {
+		if other.Name == p.obj.Name || (other.Spec.SMB.SecretName == p.obj.Spec.SMB.SecretName && slices.Equal(other.Spec.SMB.Users, p.obj.Spec.SMB.Users)) {
 			continue
 		}
-		// A share whose Secret is at fault reports that itself.
-		theirs, _ := p.smbUsers(ctx, other.Spec.SMB)
+		var theirs []smb.User
 		for _, u := range users {
 			held := served[other.Name].Admits(u.Name)
 			if !held && (served[p.obj.Name].Admits(u.Name) || !base.Precedes(other, p.obj)) {
 				continue
+			}
+			if theirs == nil {
+				// A share whose Secret is at fault reports that itself.
+				theirs, _ = p.smbUsers(ctx, other.Spec.SMB)
 			}
 			at := slices.IndexFunc(theirs, func(t smb.User) bool { return t.Name == u.Name })
 			var problem string

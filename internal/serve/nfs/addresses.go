@@ -34,7 +34,7 @@ func (s *Server) Confine(ctx context.Context, addresses []netip.Addr) (theirs st
 }
 
 func (s *Server) confine(addresses []netip.Addr, foreign foreignExports) (theirs string, err error) {
-	live, err := s.etab.read()
+	live, err := s.etab.Read()
 	if err != nil {
 		return "", err
 	}
@@ -43,7 +43,7 @@ func (s *Server) confine(addresses []netip.Addr, foreign foreignExports) (theirs
 		paths = slices.AppendSeq(paths, maps.Keys(file.rules))
 	}
 	ours := map[string]bool{}
-	for _, e := range withSnapshots(s.records.all()) {
+	for _, e := range withSnapshots(s.records.matching(every)) {
 		ours[e.Path] = true
 	}
 	if paths = slices.DeleteFunc(paths, func(path string) bool { return ours[path] }); len(paths) > 0 {

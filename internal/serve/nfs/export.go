@@ -46,7 +46,8 @@ func (e Export) IsChild() bool { return strings.Contains(e.Owner, childMark) }
 
 // PartOf reports whether the export is the owner's, or that of one of its children.
 func (e Export) PartOf(owner string) bool {
-	return e.Owner == owner || strings.HasPrefix(e.Owner, owner+childMark)
+	rest, ok := strings.CutPrefix(e.Owner, owner)
+	return ok && (rest == "" || strings.HasPrefix(rest, childMark))
 }
 
 // withSnapshots adds to each export one of its .zfs/snapshot. Each snapshot is a mount, which a client enters only with

@@ -13,14 +13,14 @@ import (
 
 // writeOwnFile makes our file match the records.
 func (s *Server) writeOwnFile(ctx context.Context, foreign foreignExports) error {
-	old, err := s.own.read()
+	old, err := s.own.Read()
 	want := s.records.rendered()
 	if err != nil || old == want {
 		return err
 	}
 	// These go first, since only the old file tells that they were ours.
 	dropped := parseTable(old)
-	for _, e := range withSnapshots(s.records.inForce()) {
+	for _, e := range withSnapshots(s.records.inForce(every)) {
 		if len(e.Clients) > 0 {
 			delete(dropped, e.Path)
 		}
@@ -33,9 +33,9 @@ func (s *Server) writeOwnFile(ctx context.Context, foreign foreignExports) error
 		return err
 	}
 	if want == "" {
-		return host.RemoveFile(s.own.path)
+		return host.RemoveFile(s.own.Path)
 	}
-	_, err = host.WriteFile(s.own.path, []byte(want), 0o644)
+	_, err = host.WriteFile(s.own.Path, []byte(want), 0o644)
 	return err
 }
 
@@ -69,7 +69,7 @@ func (s *Server) converge(ctx context.Context, foreign foreignExports, exports .
 }
 
 func (s *Server) compare(foreign foreignExports, exports []Export) (missing, surplus []rule, err error) {
-	live, err := s.etab.read()
+	live, err := s.etab.Read()
 	if err != nil {
 		return nil, nil, err
 	}

@@ -16,6 +16,8 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/host"
 )
 
+const mountsFile = "/proc/self/mountinfo"
+
 // fakeHost is a directory that stands for a host's root, with an exportfs and a systemctl that work on it.
 type fakeHost struct {
 	t        require.TestingT

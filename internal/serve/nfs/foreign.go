@@ -6,12 +6,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/zfs-operator/zfs-operator/internal/serve"
 )
 
 // foreignFiles are the exports files that are not ours.
 type foreignFiles struct {
 	root   string
-	parsed map[string]*parsedFile[table]
+	parsed map[string]*serve.ParsedFile[table]
 }
 
 // foreignExports holds each foreign file's rules, in the order in which exportfs reads the files.
@@ -35,12 +37,12 @@ func (f *foreignFiles) read() (foreignExports, error) {
 		}
 	}
 	var files foreignExports
-	parsed := map[string]*parsedFile[table]{}
+	parsed := map[string]*serve.ParsedFile[table]{}
 	for _, name := range names {
 		if parsed[name] = f.parsed[name]; parsed[name] == nil {
-			parsed[name] = &parsedFile[table]{path: filepath.Join(f.root, name), parse: parseTable}
+			parsed[name] = &serve.ParsedFile[table]{Path: filepath.Join(f.root, name), Parse: parseTable}
 		}
-		rules, err := parsed[name].read()
+		rules, err := parsed[name].Read()
 		if err != nil {
 			return nil, err
 		}

@@ -84,7 +84,7 @@ func (s *Server) readHolder(dir, device string) (holder, error) {
 // Connected returns the addresses of the NFSv4 clients that have a file of the export open.
 func (s *Server) Connected(ctx context.Context, e Export) (addresses []string, err error) {
 	err = s.change(ctx, func(foreignExports) error {
-		mounts, err := s.mounts.read()
+		mounts, err := s.mounts.Read()
 		if err != nil || mounts.Require(e.Dataset, e.Path) != nil {
 			return err
 		}
@@ -106,7 +106,7 @@ func (s *Server) evict(e Export, foreign foreignExports) error {
 	if last, done := s.evicted[e.Owner]; done && slices.Equal(last, e.Clients) {
 		return nil
 	}
-	mounts, err := s.mounts.read()
+	mounts, err := s.mounts.Read()
 	// The kernel acts on whichever filesystem is at the path.
 	if err != nil || !s.running() || mounts.Require(e.Dataset, e.Path) != nil || foreign.exporter(e.Path) != "" {
 		return err

@@ -1,7 +1,6 @@
 package nfs
 
 import (
-	"maps"
 	"slices"
 	"sync"
 
@@ -31,7 +30,7 @@ func (r *records) load() error {
 		return nil
 	}
 	// Our file stands in for a lost or damaged record, or the first Serve would cut off every other export.
-	recovered, err := (&parsedFile[[]Export]{path: r.own, parse: parseOwn}).read()
+	recovered, err := (&serve.ParsedFile[[]Export]{Path: r.own, Parse: parseOwn}).Read()
 	if err != nil {
 		return err
 	}
@@ -56,21 +55,32 @@ func (r *records) get(owner string) (Export, bool) {
 	return e, ok
 }
 
-func (r *records) all() []Export {
+func (r *records) matching(match func(Export) bool) []Export {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Collect(maps.Values(r.byOwner))
+	return r.matchingLocked(match)
 }
 
-// inForce returns the exports, of which those that are sidelined have no clients.
-func (r *records) inForce() []Export {
+func (r *records) matchingLocked(match func(Export) bool) (exports []Export) {
+	for _, e := range r.byOwner {
+		if match(e) {
+			exports = append(exports, e)
+		}
+	}
+	return exports
+}
+
+func every(Export) bool { return true }
+
+// inForce is matching, with no clients for the exports that are sidelined.
+func (r *records) inForce(match func(Export) bool) []Export {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.inForceLocked()
+	return r.inForceLocked(match)
 }
 
-func (r *records) inForceLocked() []Export {
-	exports := slices.Collect(maps.Values(r.byOwner))
+func (r *records) inForceLocked(match func(Export) bool) []Export {
+	exports := r.matchingLocked(match)
 	for i, e := range exports {
 		if r.sidelined[e.Owner] {
 			exports[i].Clients = nil
@@ -135,7 +145,7 @@ func (r *records) rendered() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.file == nil {
-		r.file = new(render(r.inForceLocked()))
+		r.file = new(render(r.inForceLocked(every)))
 	}
 	return *r.file
 }

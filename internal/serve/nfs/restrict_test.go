@@ -39,7 +39,7 @@ func TestSidelineRefusesOnlyClientsThatHaveAnotherExport(t *testing.T) {
 func TestADroppedClientIsExpiredIfOthersHaveFilesOpen(t *testing.T) {
 	a := share("a", "192.0.2.0/24")
 	h, s := serving(t, a)
-	mounts, err := s.mounts.read()
+	mounts, err := s.mounts.Read()
 	require.NoError(t, err)
 	h.write(unlockFile, "")
 	for id, address := range map[string]string{"1": "192.0.2.7", "2": "192.0.2.8"} {

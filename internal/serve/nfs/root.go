@@ -2,8 +2,8 @@ package nfs
 
 import (
 	"context"
-	"maps"
 	"slices"
+	"strings"
 
 	"github.com/zfs-operator/zfs-operator/internal/serve"
 )
@@ -14,23 +14,26 @@ import (
 // A root of our own would move the paths of that export's clients, so this is for a person to solve.
 func (s *Server) CheckRoot(ctx context.Context, clients []Client) error {
 	return s.change(ctx, func(foreign foreignExports) error {
-		live, err := s.etab.read()
+		live, err := s.etab.Read()
 		if err != nil || leadsEverywhere(live["/"], clients) {
 			return err
 		}
-		for _, path := range slices.Sorted(maps.Keys(live)) {
-			at := slices.IndexFunc(live[path], rule.isRoot)
-			if at < 0 {
-				continue
+		var roots []rule
+		for _, rules := range live {
+			if at := slices.IndexFunc(rules, rule.isRoot); at >= 0 {
+				roots = append(roots, rules[at])
 			}
-			fix := "export it anew without fsid=0, or withdraw it with exportfs -u '" + live[path][at].argument() + "'"
-			if file := foreign.exporter(path); file != "" {
-				fix = "remove fsid=0 (or fsid=root) from it in " + file + " and run exportfs -r"
-			}
-			return serve.Refuse(serve.Conflict, "NFSv4 clients cannot find the operator's shares and volumes, because the export %s has fsid=0, "+
-				"which makes it the root of the whole server: %s; its own NFSv4 clients then mount it by its full path", path, fix)
 		}
-		return nil
+		if len(roots) == 0 {
+			return nil
+		}
+		root := slices.MinFunc(roots, func(a, b rule) int { return strings.Compare(a.path, b.path) })
+		fix := "export it anew without fsid=0, or withdraw it with exportfs -u '" + root.argument() + "'"
+		if file := foreign.exporter(root.path); file != "" {
+			fix = "remove fsid=0 (or fsid=root) from it in " + file + " and run exportfs -r"
+		}
+		return serve.Refuse(serve.Conflict, "NFSv4 clients cannot find the operator's shares and volumes, because the export %s has fsid=0, "+
+			"which makes it the root of the whole server: %s; its own NFSv4 clients then mount it by its full path", root.path, fix)
 	})
 }
 

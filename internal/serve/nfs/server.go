@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"os/exec"
 	"path/filepath"
-	"slices"
 
 	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/host/kernel"
@@ -19,7 +18,6 @@ const (
 	exportsDir  = "/etc/exports.d"
 	ownFile     = exportsDir + "/zfs-operator.exports"
 	etabFile    = "/var/lib/nfs/etab"
-	mountsFile  = "/proc/self/mountinfo"
 	threadsFile = "/proc/fs/nfsd/threads"
 )
 
@@ -32,9 +30,9 @@ type Server struct {
 
 	// All exports share one file and one etab, so one turn guards the fields below.
 	locks   keylock.Locker
-	own     parsedFile[string]
-	etab    parsedFile[table]
-	mounts  parsedFile[serve.MountTable]
+	own     serve.ParsedFile[string]
+	etab    serve.ParsedFile[table]
+	mounts  serve.ParsedFile[*serve.MountTable]
 	foreign foreignFiles
 	// evicted has, by owner, the clients for which everybody else's locks were last freed.
 	evicted map[string][]Client
@@ -53,9 +51,9 @@ func newAt(root string, run host.Runner, stateDir string) *Server {
 		root:      root,
 		lookPath:  exec.LookPath,
 		records:   records{store: host.Store[Export]{Dir: filepath.Join(stateDir, "nfs")}, own: own},
-		own:       parsedFile[string]{path: own, parse: func(text string) string { return text }},
-		etab:      parsedFile[table]{path: filepath.Join(root, etabFile), parse: parseTable},
-		mounts:    parsedFile[serve.MountTable]{path: filepath.Join(root, mountsFile), parse: serve.ParseMounts},
+		own:       serve.ParsedFile[string]{Path: own, Parse: func(text string) string { return text }},
+		etab:      serve.ParsedFile[table]{Path: filepath.Join(root, etabFile), Parse: parseTable},
+		mounts:    serve.MountsFile(root),
 		foreign:   foreignFiles{root: root},
 		evicted:   map[string][]Client{},
 		addresses: host.Store[[]netip.Addr]{Dir: stateDir},
@@ -75,8 +73,8 @@ func (s *Server) Serve(ctx context.Context, e Export) error {
 	}
 	return s.change(ctx, func(foreign foreignExports) error {
 		// A child that gets a share of its own leaves that of its parent.
-		for _, other := range s.records.all() {
-			if other.IsChild() && other.Path == e.Path && other.Owner != e.Owner && !e.IsChild() {
+		for _, other := range s.records.matching(func(other Export) bool { return other.Path == e.Path }) {
+			if other.IsChild() && other.Owner != e.Owner && !e.IsChild() {
 				if err := s.withdraw(ctx, foreign, other); err != nil {
 					return err
 				}
@@ -110,7 +108,7 @@ func (s *Server) apply(ctx context.Context, foreign foreignExports, owner string
 	if err := s.writeOwnFile(ctx, foreign); err != nil {
 		return err
 	}
-	return s.converge(ctx, foreign, slices.DeleteFunc(s.records.inForce(), func(e Export) bool { return e.Owner != owner })...)
+	return s.converge(ctx, foreign, s.records.inForce(func(e Export) bool { return e.Owner == owner })...)
 }
 
 // Restrict takes from the owner's export, and those of its children, whatever these clients are not allowed.
@@ -128,7 +126,7 @@ func (s *Server) Restrict(ctx context.Context, owner string, allowed []Client) e
 // changeEach runs work on the owner's export and on those of its children.
 func (s *Server) changeEach(ctx context.Context, owner string, work func(foreignExports, Export) error) error {
 	owned := func() []Export {
-		return slices.DeleteFunc(s.records.all(), func(e Export) bool { return !e.PartOf(owner) })
+		return s.records.matching(func(e Export) bool { return e.PartOf(owner) })
 	}
 	if err := s.records.load(); err != nil || len(owned()) == 0 {
 		return err
@@ -143,7 +141,7 @@ func (s *Server) changeEach(ctx context.Context, owner string, work func(foreign
 
 // admit refuses a path that is not the dataset's, or that somebody else exports.
 func (s *Server) admit(e Export, foreign foreignExports) error {
-	mounts, err := s.mounts.read()
+	mounts, err := s.mounts.Read()
 	if err != nil {
 		return err
 	}
@@ -163,7 +161,7 @@ func (s *Server) admit(e Export, foreign foreignExports) error {
 	if old, _ := s.records.get(e.Owner); old.Path == e.Path {
 		return nil // whatever else etab has for a path of ours is drift
 	}
-	live, err := s.etab.read()
+	live, err := s.etab.Read()
 	for _, r := range live[e.Path] {
 		if r.fsid() != e.FSID {
 			return serve.Refuse(serve.Conflict, "somebody else has exported %s to %s: withdraw that with exportfs -u '%s'",
@@ -208,7 +206,7 @@ func (s *Server) List() ([]Export, error) {
 	if err := s.records.load(); err != nil {
 		return nil, err
 	}
-	return s.records.all(), nil
+	return s.records.matching(every), nil
 }
 
 // Restore serves the saved exports at boot. It does not wait for the NFS server, which systemd orders after its caller.
@@ -220,7 +218,7 @@ func (s *Server) Restore(ctx context.Context) error {
 		switch {
 		case err != nil:
 		case s.running():
-			err = s.converge(ctx, foreign, s.records.inForce()...)
+			err = s.converge(ctx, foreign, s.records.inForce(every)...)
 		case s.records.rendered() != "":
 			// The unit reads every exports file as it starts.
 			err = service.Start(ctx, s.run, "start", "--no-block")

@@ -266,20 +266,3 @@ func TestACrashAroundAnyCommandIsMadeGood(outer *testing.T) {
 		}
 	})
 }
-
-func BenchmarkServeOneOfAThousandSettledExports(b *testing.B) {
-	h := newFakeHost(b, b.TempDir())
-	var exports []Export
-	for i := range 1000 {
-		exports = append(exports, share(fmt.Sprint("e", i), "192.0.2.1/32", "192.0.2.0/24 ro"))
-	}
-	h.mount(exports...)
-	h.write(ownFile, render(exports))
-	h.reexport()
-	s := h.server()
-	require.NoError(b, s.Serve(b.Context(), exports[0]))
-	for b.Loop() {
-		require.NoError(b, s.Serve(b.Context(), exports[0]))
-	}
-	require.Empty(b, h.commands)
-}

@@ -24,13 +24,13 @@ const (
 // of them is admitted to an export that works, they are refused instead. Otherwise they go on waiting, and lose nothing.
 func (s *Server) Sideline(ctx context.Context, owner string) error {
 	return s.changeEach(ctx, owner, func(foreign foreignExports, e Export) error {
-		mounts, err := s.mounts.read()
+		mounts, err := s.mounts.Read()
 		if err != nil {
 			return err
 		}
 		// What is mounted and yet out of reach is in a suspended pool.
 		suspended := mounts.Require(e.Dataset, e.Path) == nil
-		working := slices.DeleteFunc(s.records.inForce(), func(other Export) bool {
+		working := slices.DeleteFunc(s.records.inForce(every), func(other Export) bool {
 			return len(other.Clients) == 0 || mounts.Require(other.Dataset, other.Path) != nil || (suspended && zfs.PoolOf(other.Dataset) == zfs.PoolOf(e.Dataset))
 		})
 		if slices.ContainsFunc(working, e.sharesAClientWith) {

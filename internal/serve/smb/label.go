@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-logr/logr"
 
+	"github.com/zfs-operator/zfs-operator/internal/serve"
 	"github.com/zfs-operator/zfs-operator/internal/zfs/mounts"
 )
 
@@ -33,7 +34,8 @@ func (s *Server) labelShare(ctx context.Context, share Share) {
 	if !mounts.HasSELinux() {
 		return
 	}
-	table, err := s.mounts()
+	file := serve.MountsFile(s.root)
+	table, err := file.Read()
 	for _, c := range append([]Child{{share.Dataset, share.Path}}, share.Children...) {
 		if table.Require(c.Dataset, c.Path) != nil {
 			continue

@@ -47,6 +47,9 @@ type Server struct {
 	passwords map[string]string
 	reloaded  bool
 	theirs    hostConfig
+	mounts    serve.ParsedFile[*serve.MountTable]
+	// arranged is nil after a change to the records.
+	arranged *arrangement
 }
 
 // New returns a Server that saves its shares in the directory smb under stateDir.
@@ -55,7 +58,7 @@ func New(run host.Runner, stateDir string) *Server { return newAt("/", run, stat
 func newAt(root string, run host.Runner, stateDir string) *Server {
 	s := &Server{
 		run: run, root: root, lookPath: exec.LookPath, store: host.Store[record]{Dir: filepath.Join(stateDir, "smb")},
-		records: map[string]record{}, settled: map[string]Share{}, passwords: map[string]string{},
+		records: map[string]record{}, settled: map[string]Share{}, passwords: map[string]string{}, mounts: serve.MountsFile(root),
 	}
 	// A damaged record must not stop the others. Its Dataset writes it again.
 	saved, _ := s.store.List()
@@ -75,7 +78,7 @@ func (s *Server) Serve(ctx context.Context, share Share) error {
 	}
 	s.labelShare(ctx, share)
 	return s.inTurn(ctx, func() error {
-		mounts, err := s.mounts()
+		mounts, err := s.mounts.Read()
 		if err != nil {
 			return err
 		}
@@ -216,7 +219,7 @@ func (s *Server) withdraw(ctx context.Context, owner string) error {
 			return err
 		}
 	}
-	mounts, err := s.mounts()
+	mounts, err := s.mounts.Read()
 	if err := cmp.Or(err, r.keepView(mounts)); err != nil {
 		return err
 	}
@@ -237,44 +240,6 @@ func (s *Server) Restore(ctx context.Context) error {
 		}
 		return s.start(ctx, "--no-block")
 	})
-}
-
-// publish writes our file, and has Samba read it.
-func (s *Server) publish(ctx context.Context) error {
-	mounts, err := s.mounts()
-	if err != nil {
-		return err
-	}
-	records := s.all()
-	var viewErr error
-	for i := range records {
-		r := &records[i]
-		err := r.keepView(mounts)
-		r.Retired, viewErr = r.Retired || err != nil || mounts.Require(r.Dataset, r.Path) != nil, errors.Join(viewErr, err)
-	}
-	var includeErr error
-	if slices.ContainsFunc(records, func(r record) bool { return !r.Retired }) {
-		includeErr = s.link()
-	}
-	var refusals string
-	if len(records) > 0 {
-		if refusals, err = s.refusals(ctx); err != nil {
-			return err
-		}
-	}
-	written, writeErr := host.WriteFile(filepath.Join(s.root, ownFile), []byte(render(records, refusals)), 0o644)
-	s.labelOwnFiles(ctx)
-	if s.reloaded = s.reloaded && !written; s.reloaded || writeErr != nil || includeErr != nil {
-		return errors.Join(writeErr, includeErr, viewErr)
-	}
-	err = s.tell(ctx, "reload-config")
-	s.reloaded = err == nil
-	return errors.Join(err, viewErr)
-}
-
-func (s *Server) mounts() (serve.MountTable, error) {
-	text, err := os.ReadFile(filepath.Join(s.root, "proc/self/mountinfo"))
-	return serve.ParseMounts(string(text)), err
 }
 
 func (s *Server) inTurn(ctx context.Context, work func() error) error {
@@ -312,7 +277,7 @@ func (s *Server) put(r record) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.records[r.Owner] = r
+	s.records[r.Owner], s.arranged = r, nil
 	return nil
 }
 
@@ -323,5 +288,6 @@ func (s *Server) delete(owner string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.records, owner)
+	s.arranged = nil
 	return nil
 }

@@ -23,7 +23,7 @@ const theirConfiguration = "[global]\n\tworkgroup = HOME\n[public]\n\tpath = /sr
 // machine has a running Samba with a share and a user of somebody else's, and tank/media mounted.
 type machine struct {
 	host.Runner
-	t       *testing.T
+	t       testing.TB
 	root    string
 	users   map[string]string
 	changes []string
@@ -31,7 +31,7 @@ type machine struct {
 	failAt int
 }
 
-func newMachine(t *testing.T) *machine {
+func newMachine(t testing.TB) *machine {
 	m := &machine{t: t, root: t.TempDir(), users: map[string]string{"carol": "Carol"}}
 	m.put(mainFile, theirConfiguration)
 	m.put("/run/samba/smbd.pid", "7\n")

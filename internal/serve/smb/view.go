@@ -26,7 +26,7 @@ func (s Share) root() string {
 func viewDir(owner string) string { return filepath.Join(mounts.ViewsDir, ownerHash(owner)) }
 
 // viewMounts returns the datasets of a share's view by their paths there, outer ones first. What is not mounted is left out.
-func (r record) viewMounts(table serve.MountTable) (binds []bind) {
+func (r record) viewMounts(table *serve.MountTable) (binds []bind) {
 	if !r.Hides || r.Retired {
 		return nil
 	}
@@ -46,7 +46,7 @@ type bind struct {
 }
 
 // keepView makes a share's view hold what it should, and nothing else.
-func (r record) keepView(table serve.MountTable) error {
+func (r record) keepView(table *serve.MountTable) error {
 	binds := r.viewMounts(table)
 	for _, path := range table.Below(viewDir(r.Owner)) {
 		if !slices.ContainsFunc(binds, func(b bind) bool { return b.at == path && table.Require(b.Dataset, path) == nil }) {

@@ -1,4 +1,4 @@
-package nfs
+package serve
 
 import (
 	"bytes"
@@ -7,11 +7,11 @@ import (
 	"os"
 )
 
-// parsedFile reads a file each time, but parses it only when it has changed. A missing file is empty.
+// ParsedFile reads a file each time, but parses it only when it has changed. A missing file is empty.
 // It compares content, because a quick second change can leave size and times as they were.
-type parsedFile[T any] struct {
-	path  string
-	parse func(text string) T
+type ParsedFile[T any] struct {
+	Path  string
+	Parse func(text string) T
 
 	buffer bytes.Buffer
 	known  bool
@@ -19,9 +19,10 @@ type parsedFile[T any] struct {
 	value  T
 }
 
-func (f *parsedFile[T]) read() (T, error) {
+// Read returns what Parse has made of the file. It is not safe for concurrent use.
+func (f *ParsedFile[T]) Read() (T, error) {
 	f.buffer.Reset()
-	file, err := os.Open(f.path)
+	file, err := os.Open(f.Path)
 	if err == nil {
 		_, err = f.buffer.ReadFrom(file)
 		err = errors.Join(err, file.Close())
@@ -32,7 +33,7 @@ func (f *parsedFile[T]) read() (T, error) {
 	}
 	if !f.known || !bytes.Equal(f.data, f.buffer.Bytes()) {
 		f.known, f.data = true, bytes.Clone(f.buffer.Bytes())
-		f.value = f.parse(string(f.data))
+		f.value = f.Parse(string(f.data))
 	}
 	return f.value, nil
 }
