@@ -25,6 +25,9 @@ import (
 // damageRecheck is how long a backup that is damaged is left alone, since each attempt reads it again.
 const damageRecheck = time.Hour
 
+// fetching is the purpose of the one task that talks to a bucket, and not to a peer.
+const fetching = "fetch"
+
 // FetchBackup brings the backup that a new Dataset's spec names into a container, from where it arrives as if it had moved.
 // Its error says how far that is.
 func (m *Mover) FetchBackup(ctx context.Context, p Pass, heir pool.Heir) error {
@@ -32,7 +35,7 @@ func (m *Mover) FetchBackup(ctx context.Context, p Pass, heir pool.Heir) error {
 	f := fetch{place: placeOf(m.Agent, p.Object, p.ZPool), obj: p.Object.DeepCopy(), heir: heir, progress: &j.progress}
 	t := j.task
 	if t == nil || t.running() || !backup.IsDamage(t.err) || time.Since(t.ended) > damageRecheck {
-		t = j.await(ctx, p.Pass, &run{Mover: m}, "fetch", time.Second, func(ctx context.Context, _ *task) error {
+		t = j.await(ctx, p.Pass, &run{Mover: m}, fetching, time.Second, func(ctx context.Context, _ *task) error {
 			return inTurn(ctx, m.fetches, func() error { return f.run(ctx) })
 		})
 	}

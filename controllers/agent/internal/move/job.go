@@ -127,7 +127,7 @@ func (j *job) await(ctx context.Context, p *base.Pass, r *run, purpose string, m
 		j.failures, last = 0, nil
 	} else {
 		if last.err != nil {
-			maxAge = backoff(last.err, j.failures)
+			maxAge = last.backoff(j.failures)
 		}
 		if left := maxAge - time.Since(last.ended); left > 0 {
 			p.RecheckIn(left)
@@ -143,9 +143,9 @@ func (j *job) await(ctx context.Context, p *base.Pass, r *run, purpose string, m
 }
 
 // backoff is the pause after a failure that so many have come before.
-func backoff(err error, earlier int) time.Duration {
+func (t *task) backoff(earlier int) time.Duration {
 	longest := longestBackoff
-	if transfer.HasReason(err, v1alpha1.ReasonUnreachable) {
+	if t.purpose != fetching && transfer.HasReason(t.err, v1alpha1.ReasonUnreachable) {
 		longest = longestRedial
 	}
 	return min(250*time.Millisecond<<min(earlier, 8), longest)

@@ -14,7 +14,8 @@ import (
 
 func TestAPeerThatIsAwayIsAskedAgainSoonerThanOneThatFails(t *testing.T) {
 	away := fmt.Errorf("send: %w", &transfer.Failure{Reason: v1alpha1.ReasonUnreachable})
-	assert.Equal(t, 250*time.Millisecond, backoff(away, 0))
-	assert.Equal(t, 3*time.Second, backoff(away, 1000))
-	assert.Equal(t, 30*time.Second, backoff(errors.New("out of space"), 1000))
+	assert.Equal(t, 250*time.Millisecond, (&task{err: away}).backoff(0))
+	assert.Equal(t, 3*time.Second, (&task{err: away}).backoff(1000))
+	assert.Equal(t, 30*time.Second, (&task{err: away, purpose: fetching}).backoff(1000), "a bucket")
+	assert.Equal(t, 30*time.Second, (&task{err: errors.New("out of space")}).backoff(1000))
 }
