@@ -49,6 +49,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options, n *node.Node,
 		return err
 	}
 	return errors.Join(
+		base.IndexAttachments(ctx, mgr.GetFieldIndexer()),
 		foreign.Setup(ctx, mgr, a),
 		znode.Setup(mgr, a),
 		diskhealth.Setup(mgr, a),

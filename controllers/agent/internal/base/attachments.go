@@ -39,16 +39,24 @@ func (t Attachment) Access() attach.Access {
 	return access
 }
 
+// byDataset indexes VolumeAttachments by their DatasetLabel. The cache would match a label against each of them.
+const byDataset = "dataset"
+
+// IndexAttachments must come before Attachments.
+func IndexAttachments(ctx context.Context, indexer client.FieldIndexer) error {
+	return indexer.IndexField(ctx, &storagev1.VolumeAttachment{}, byDataset, func(o client.Object) []string { return []string{o.GetLabels()[attach.DatasetLabel]} })
+}
+
 // Attachments returns a Dataset's attachments over these protocols, or over all if none is given, in a stable order.
 // A pass must serve and answer from one and the same list.
 func (a *Agent) Attachments(ctx context.Context, dataset string, via ...v1alpha1.Protocol) ([]Attachment, error) {
-	return a.listAttachments(ctx, a.Client, dataset, via)
+	return a.listAttachments(ctx, a.Client, client.MatchingFields{byDataset: v1alpha1.NodeLabelValue(dataset)}, dataset, via)
 }
 
 // LiveAttachments is Attachments as the API server has them now, for a pass that is about to admit or drop a node.
 // A node that is staying is listed even if its attachment has left this agent's watch.
 func (a *Agent) LiveAttachments(ctx context.Context, dataset string, via ...v1alpha1.Protocol) ([]Attachment, error) {
-	attachments, err := a.listAttachments(ctx, a.Live, dataset, via)
+	attachments, err := a.listAttachments(ctx, a.Live, client.MatchingLabels{attach.DatasetLabel: v1alpha1.NodeLabelValue(dataset)}, dataset, via)
 	return slices.DeleteFunc(attachments, func(t Attachment) bool {
 		// Only the agent that it is routed to may report it cut off.
 		return t.Detaching() && t.object.Labels[v1alpha1.NodeLabel] != v1alpha1.NodeLabelValue(a.NodeName)
@@ -56,9 +64,9 @@ func (a *Agent) LiveAttachments(ctx context.Context, dataset string, via ...v1al
 }
 
 // listAttachments leaves out those from before the Dataset's last move. The manager grants them again, or ends them.
-func (a *Agent) listAttachments(ctx context.Context, reader client.Reader, dataset string, via []v1alpha1.Protocol) ([]Attachment, error) {
+func (a *Agent) listAttachments(ctx context.Context, reader client.Reader, match client.ListOption, dataset string, via []v1alpha1.Protocol) ([]Attachment, error) {
 	var list storagev1.VolumeAttachmentList
-	if err := reader.List(ctx, &list, client.MatchingLabels{attach.DatasetLabel: v1alpha1.NodeLabelValue(dataset)}); err != nil {
+	if err := reader.List(ctx, &list, match); err != nil {
 		return nil, err
 	}
 	obj, err := Lookup[v1alpha1.Dataset](ctx, a.Client, dataset)

@@ -12,6 +12,8 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -70,10 +72,14 @@ func Requeuer(ctx context.Context) func() { return ctx.Value(requeueKey{}).(func
 
 // OnChange is a source of passes for changes on the node. Those within the delay share one pass.
 func (a *Agent) OnChange(delay time.Duration, affected func(context.Context, node.Change) []ctrl.Request) source.Source {
+	return a.onChange(priorityqueue.AddOpts{After: delay}, affected)
+}
+
+func (a *Agent) onChange(options priorityqueue.AddOpts, affected func(context.Context, node.Change) []ctrl.Request) source.Source {
 	return source.Func(func(ctx context.Context, queue Queue) error {
 		a.Node.Subscribe(func(c node.Change) {
-			for _, request := range affected(ctx, c) {
-				queue.AddAfter(request, delay)
+			if requests := affected(ctx, c); len(requests) > 0 {
+				queue.(priorityqueue.PriorityQueue[ctrl.Request]).AddWithOpts(options, requests...)
 			}
 		})
 		return nil
@@ -81,8 +87,9 @@ func (a *Agent) OnChange(delay time.Duration, affected func(context.Context, nod
 }
 
 // OnReread is OnChange for when all of a pool's datasets have been read again.
+// Its passes come last, so that an edit or a claim does not wait for thousands that will find nothing to do.
 func (a *Agent) OnReread(affected func(ctx context.Context, pool string) []ctrl.Request) source.Source {
-	return a.OnChange(0, func(ctx context.Context, c node.Change) []ctrl.Request {
+	return a.onChange(priorityqueue.AddOpts{Priority: new(handler.LowPriority)}, func(ctx context.Context, c node.Change) []ctrl.Request {
 		if c.Kind != node.PoolReread {
 			return nil
 		}
