@@ -18,30 +18,18 @@ import (
 
 	"github.com/zfs-operator/zfs-operator/api/edit"
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
-	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 )
 
 // unboundAnnotation is on a new volume, and on the snapshot that a clone starts from, until a PersistentVolume has it.
 // Its value is the claim, as NAMESPACE/NAME/UID. Kubernetes forgets such a volume if its claim goes first.
 const unboundAnnotation = "zfs-operator.io/unbound"
 
-const (
-	// byHandle indexes PersistentVolumes.
-	byHandle = "csi.handle"
-	// unboundRecheck is how often the claim of an unbound volume is looked for.
-	unboundRecheck = 15 * time.Second
-)
-
-func handleOf(o client.Object) []string {
-	if handle, ours := attach.VolumeHandle(&o.(*corev1.PersistentVolume).Spec); ours {
-		return []string{handle}
-	}
-	return nil
-}
+// unboundRecheck is how often the claim of an unbound volume is looked for.
+const unboundRecheck = 15 * time.Second
 
 // setupBindings adds the controller that keeps volumes in step with their claims. Its requests name Datasets.
 func (s *service) setupBindings(ctx context.Context, mgr manager.Manager) error {
-	if err := mgr.GetFieldIndexer().IndexField(ctx, &corev1.PersistentVolume{}, byHandle, handleOf); err != nil {
+	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
 		return err
 	}
 	each := func(names func(client.Object) []string) handler.EventHandler {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -56,10 +57,6 @@ func (s *service) candidates(ctx context.Context, c class) ([]candidate, error) 
 	if err := s.client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, apiError(err)
 	}
-	var datasets v1alpha1.DatasetList
-	if err := s.client.List(ctx, &datasets, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, apiError(err)
-	}
 	slices.SortFunc(list.Items, func(a, b v1alpha1.ZPool) int { return strings.Compare(a.Name, b.Name) })
 	var found []candidate
 	var others []string
@@ -77,7 +74,11 @@ func (s *service) candidates(ctx context.Context, c class) ([]candidate, error) 
 			return nil, apiError(err)
 		}
 		topology := labels.Merge(node.Labels, labels.Set{attach.NodeTopologyKey: v1alpha1.NodeLabelValue(pool.Spec.NodeName)})
-		found = append(found, candidate{ZPool: pool, topology: topology, lockedParent: lockedParent(datasets.Items, pool.Name, c.parent)})
+		locked, err := lockedParent(pool.Name, c.parent, func(place string) ([]v1alpha1.Dataset, error) { return s.datasetsBy(ctx, byPlace, place) })
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, candidate{ZPool: pool, topology: topology, lockedParent: locked})
 	}
 	// Not InvalidArgument, which the provisioner retries only slowly: objects may be applied in any order.
 	switch {
@@ -92,18 +93,20 @@ func (s *service) candidates(ctx context.Context, c class) ([]candidate, error) 
 }
 
 // lockedParent returns the name of the Dataset that a pool's new volumes would share a key with, if that is locked.
-func lockedParent(datasets []v1alpha1.Dataset, pool, parent string) string {
-	var nearest *v1alpha1.Dataset
-	for i := range datasets {
-		d := &datasets[i]
-		if d.CurrentPool() == pool && strings.HasPrefix(parent+"/", d.PathInPool()+"/") && (nearest == nil || len(d.PathInPool()) > len(nearest.PathInPool())) {
-			nearest = d
+func lockedParent(pool, parent string, at func(place string) ([]v1alpha1.Dataset, error)) (string, error) {
+	for place := pool + "/" + parent; strings.Contains(place, "/"); place = path.Dir(place) {
+		nearest, err := at(place)
+		switch {
+		case err != nil:
+			return "", err
+		case len(nearest) == 0:
+		case nearest[0].Status.Encryption.Key == v1alpha1.KeyLocked:
+			return nearest[0].Name, nil
+		default:
+			return "", nil
 		}
 	}
-	if nearest == nil || nearest.Status.Encryption.Key != v1alpha1.KeyLocked {
-		return ""
-	}
-	return nearest.Name
+	return "", nil
 }
 
 func listSome(items []string, separator string) string { return words.JoinFirst(items, separator, 5) }

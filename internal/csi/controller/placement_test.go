@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
 	spec "github.com/container-storage-interface/spec/lib/go/csi"
@@ -75,10 +77,14 @@ func TestLockedParentTakesNoVolume(t *testing.T) {
 		return d
 	}
 	datasets := []v1alpha1.Dataset{at("open", "safe/open", v1alpha1.KeyLoaded), at("safe", "", v1alpha1.KeyLocked)}
-	for parent, want := range map[string]string{"safe": "safe", "safe/volumes": "safe", "safer": "", "safe/open/volumes": ""} {
-		assert.Equal(t, want, lockedParent(datasets, "large", parent), parent)
+	for place, want := range map[string]string{"large/safe": "safe", "large/safe/volumes": "safe", "large/safer": "", "large/safe/open/volumes": "", "small/safe": ""} {
+		pool, parent, _ := strings.Cut(place, "/")
+		locked, err := lockedParent(pool, parent, func(place string) ([]v1alpha1.Dataset, error) {
+			return slices.DeleteFunc(slices.Clone(datasets), func(d v1alpha1.Dataset) bool { return placeOf(&d) != place }), nil
+		})
+		require.NoError(t, err)
+		assert.Equal(t, want, locked, place)
 	}
-	assert.Empty(t, lockedParent(datasets, "small", "safe"))
 
 	pools := []candidate{poolOn("large", "100Gi", "True"), poolOn("small", "2Gi", "True")}
 	pools[0].lockedParent = "safe"

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zfs-operator/zfs-operator/api/inspect"
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
@@ -118,14 +117,11 @@ func (s *service) checkClaimPending(ctx context.Context, r volumeRequest) error 
 // Otherwise it goes by the cache, so that an ordinary claim costs no search.
 func (s *service) poolsToSearch(ctx context.Context, r volumeRequest) ([]candidate, error) {
 	// The Datasets come first: by the time that a retained one is gone, its pool counts it as an orphan.
-	var datasets v1alpha1.DatasetList
-	if err := s.client.List(ctx, &datasets, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, apiError(err)
+	datasets, err := s.datasetsBy(ctx, byClaim, r.claim.Namespace+"/"+r.claim.Name)
+	if err != nil {
+		return nil, err
 	}
-	retained := slices.DeleteFunc(datasets.Items, func(d v1alpha1.Dataset) bool {
-		claim := d.Spec.Claim
-		return claim == nil || d.Name == r.id || claim.Namespace != r.claim.Namespace || claim.Name != r.claim.Name || d.Spec.DeletionPolicy.Deletes()
-	})
+	retained := slices.DeleteFunc(datasets, func(d v1alpha1.Dataset) bool { return d.Name == r.id || d.Spec.DeletionPolicy.Deletes() })
 	pools, err := s.candidatesWithMoved(ctx, r.class, retained)
 	if isFinal(err) && (!r.rebind || r.cloneOf != "") {
 		// Placing the volume says so, unless an earlier request has made it, or its source has moved.
