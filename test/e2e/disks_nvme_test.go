@@ -82,7 +82,7 @@ func TestDisksWithSectorsOf4096Bytes(t *testing.T) {
 
 	p.ExportByHand(t)
 	p.Resume(t)
-	Server.Await(t, "ONLINE", "zpool list -H -o health %s", p.Name)
+	Server.Await(t, "yes", "zfs get -H -o value mounted %s", p.Name)
 	p.Settled(t)
 	assert.Equal(t, sum, file.Read(t))
 
