@@ -14,8 +14,8 @@ import (
 	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
 )
 
+// It runs alone: while udev lags behind other tests' disks, zpool finds no link to a partition that it has just made.
 func TestTheSearchForPoolsHoldsNoDisk(t *testing.T) {
-	t.Parallel()
 	d := PlugDisks(t, Series(4)...)
 	p, waiting := NewPool(t, "byhand"), NewPool(t, "waiting")
 	// It searches for its pool whenever a disk changes, as the ZNode does.
@@ -31,7 +31,7 @@ func TestTheSearchForPoolsHoldsNoDisk(t *testing.T) {
 	create := func() (guid string) {
 		t.Helper()
 		// The locks keep udev from reading the new tables again, which on a slow machine fails zpool by itself.
-		return Server.Sh(t, "exec 3<%[2]s 4<%[3]s 5<%[4]s 6<%[5]s; for fd in 3 4 5 6; do flock --shared $fd; done\n"+
+		return Server.Sh(t, "udevadm settle; exec 3<%[2]s 4<%[3]s 5<%[4]s 6<%[5]s; for fd in 3 4 5 6; do flock --shared $fd; done\n"+
 			"zpool create -f -m none %[1]s raidz1 %[2]s %[3]s %[4]s log %[5]s; zpool get -H -o value guid %[1]s; zpool export %[1]s",
 			p.Name, d[0].Path, d[1].Path, d[2].Path, d[3].Path)
 	}
