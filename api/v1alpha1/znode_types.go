@@ -163,8 +163,9 @@ type ZNodeList struct {
 
 // OnlyAddresses returns the addresses to which the node's shares are confined, if its spec asks for that.
 func (n *ZNode) OnlyAddresses() []string {
-	if len(n.Spec.Addresses) == 0 {
-		return nil
+	// While the node has none of them yet, nothing is to answer elsewhere.
+	if len(n.Spec.Addresses) == 0 || len(n.Status.Addresses) == 0 {
+		return n.Spec.Addresses
 	}
 	return n.Status.Addresses
 }

@@ -246,6 +246,8 @@ func TestShareUserReachesNothingElse(t *testing.T) {
 	assert.Contains(t, Client.Sh(t, "smbclient --list %s --user %s", Server.VM().IP(), Quote(alice.name+"%"+alice.password)), d.Name)
 }
 
+const tryNFS = "bash -c '</dev/tcp/%s/2049' 2>/dev/null && echo open || echo refused"
+
 func TestShareIsServedOnTheStorageNetworkOnly(t *testing.T) {
 	NeedClient(t)
 	const storage = "192.0.2.111"
@@ -263,8 +265,7 @@ func TestShareIsServedOnTheStorageNetworkOnly(t *testing.T) {
 		return len(obj.Status.SMB) > 0 && strings.Contains(obj.Status.SMB[0], storage)
 	})
 
-	const connect = "bash -c '</dev/tcp/%s/2049' 2>/dev/null && echo open || echo refused"
-	assert.Equal(t, "refused", Client.Sh(t, connect, Server.VM().IP()))
+	assert.Equal(t, "refused", Client.Sh(t, tryNFS, Server.VM().IP()))
 	assert.Contains(t, alice.smbclient(t, "//"+Server.VM().IP()+"/"+d.Name, "ls"), "NT_STATUS_BAD_NETWORK_NAME")
 	assert.Contains(t, alice.smbclient(t, d.Get(t).Status.SMB[0], "ls"), "blocks of size")
 	d.MountWith(t, "vers=3").File().RoundTrip(t)
@@ -274,7 +275,28 @@ func TestShareIsServedOnTheStorageNetworkOnly(t *testing.T) {
 	Server.Sh(t, "exportfs 198.51.100.1:%s", theirs)
 	n.Poke(t)
 	n.Await(t, "telling of the other export", func(obj *v1alpha1.ZNode) bool { return strings.Contains(obj.Status.Protocols[0].Message, theirs) })
-	assert.Equal(t, "open", Client.Sh(t, connect, Server.VM().IP()))
+	assert.Equal(t, "open", Client.Sh(t, tryNFS, Server.VM().IP()))
+}
+
+func TestShareIsServedNowhereWhileTheNodeLacksItsStorageAddress(t *testing.T) {
+	NeedClient(t)
+	require.NoError(t, ReleaseSharedPool())
+	p, n := SharedPool(t), ZNode(Server)
+	t.Cleanup(func() {
+		n.Patch(t, `{"spec": {"addresses": null}}`)
+		n.Ready(t)
+	})
+	n.Patch(t, `{"spec": {"addresses": ["192.0.2.222"]}}`)
+	n.Await(t, "refusing the address", func(obj *v1alpha1.ZNode) bool { return obj.Status.Summary == v1alpha1.ReasonBadAddress })
+	// So it is on a node that has had this spec from the start.
+	Kubectl(t, "patch", n.String(), "--subresource=status", "--type=merge", "--patch", `{"status": {"addresses": null}}`)
+	n.Poke(t)
+
+	d := p.NewDataset(t, "nowhere")
+	d.Apply(t, "%s, %s", OpenShare, smbShare(t, "", alice))
+	d.NotReady(t, v1alpha1.ReasonBadAddress)
+	assert.NotContains(t, alice.smbclient(t, "//"+Server.VM().IP()+"/"+d.Name, "ls"), "blocks of size")
+	Client.Await(t, "refused", tryNFS, Server.VM().IP())
 }
 
 func TestShareClientsAreNamedInAPlan(t *testing.T) {

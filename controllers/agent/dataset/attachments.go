@@ -101,7 +101,7 @@ func (p *pass) access(ctx context.Context, t base.Attachment, d *zfs.Dataset) (a
 		return access, fmt.Errorf("%s is not mounted, with %s and %s: name those in the Dataset's spec.properties", d.Name, d.Setting("mountpoint"), d.Setting("canmount"))
 	}
 	if overNFS(t) {
-		access.Servers, err = p.Addresses(ctx)
+		access.Servers, _, err = p.Addresses(ctx)
 	}
 	return access, err
 }

@@ -134,7 +134,7 @@ func (p *pass) shareByNFS(ctx context.Context, n childMounts) error {
 	}
 	// NFSv3 works beside somebody's root export, and so does what is already mounted.
 	p.noteFailures(p.exportChildren(ctx, n, share), p.Node.NFS.CheckRoot(ctx, share.Clients))
-	addresses, err := p.Addresses(ctx)
+	addresses, _, err := p.Addresses(ctx)
 	for _, address := range addresses {
 		p.obj.Status.NFS = append(p.obj.Status.NFS, net.JoinHostPort(address, d.Mountpoint))
 	}

@@ -43,8 +43,11 @@ func (p *pass) shareBySMB(ctx context.Context, n childMounts) error {
 	for _, c := range shown {
 		share.Children = append(share.Children, smb.Child{Dataset: c.Name, Path: c.Mountpoint})
 	}
-	if share.Addresses, err = p.RestrictedAddresses(ctx); err != nil {
+	addresses, confining, err := p.Addresses(ctx)
+	if err != nil {
 		return err
+	} else if confining {
+		share.Addresses = addresses
 	}
 	if share.UID, share.GID, err = p.smbIdentity(ctx, d, users); err != nil {
 		return err
@@ -53,12 +56,11 @@ func (p *pass) shareBySMB(ctx context.Context, n childMounts) error {
 		return p.unlessUnmounted(ctx, d, err)
 	}
 	p.sharedBySMB = true
-	addresses, err := p.Addresses(ctx)
 	p.obj.Status.SMB = nil
 	for _, address := range addresses {
 		p.obj.Status.SMB = append(p.obj.Status.SMB, "//"+address+"/"+share.Name)
 	}
-	return err
+	return nil
 }
 
 // hasNativeNames decides once for each filesystem how its names are stored, since a change would put files out of reach.

@@ -233,12 +233,8 @@ func (p *pass) wanted(ctx context.Context, zvol *zfs.Dataset) (wanted, error) {
 	if spec := p.obj.Spec; !p.forClaim() {
 		want.initiators, want.auth, want.readOnly = append(want.initiators, spec.Initiators...), spec.Auth, spec.ReadOnly
 	}
-	listed, err := p.RestrictedAddresses(ctx)
-	if err != nil {
-		return want, err
-	}
-	want.confined = len(listed) > 0
-	addresses, err := p.Addresses(ctx)
+	addresses, confining, err := p.Addresses(ctx)
+	want.confined = confining
 	for _, text := range addresses {
 		address, err := netip.ParseAddr(text)
 		if err != nil {

@@ -90,24 +90,16 @@ func Lookup[T any, P interface {
 }
 
 // Addresses returns where the node serves: at least one address, or an error.
-func (a *Agent) Addresses(ctx context.Context) ([]string, error) {
+// They are confining if the ZNode's spec names them, and then shares and targets answer on no other.
+func (a *Agent) Addresses(ctx context.Context) (addresses []string, confining bool, _ error) {
 	znode, err := Lookup[v1alpha1.ZNode](ctx, a.Client, a.NodeName)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	if znode == nil || len(znode.Status.Addresses) == 0 {
-		return nil, outcome.Wait(v1alpha1.ReasonBadAddress, "ZNode "+a.NodeName+" has no address to serve on yet: see its status")
+		return nil, false, outcome.Wait(v1alpha1.ReasonBadAddress, "ZNode "+a.NodeName+" has no address to serve on yet: see its status")
 	}
-	return znode.Status.Addresses, nil
-}
-
-// RestrictedAddresses returns those of Addresses to which shares are confined, which is none unless the ZNode's spec names some.
-func (a *Agent) RestrictedAddresses(ctx context.Context) ([]string, error) {
-	znode, err := Lookup[v1alpha1.ZNode](ctx, a.Client, a.NodeName)
-	if znode == nil {
-		return nil, err
-	}
-	return znode.OnlyAddresses(), nil
+	return znode.Status.Addresses, len(znode.OnlyAddresses()) > 0, nil
 }
 
 // AddFinalizer adds our finalizer. It overwrites obj, so it comes before any change to the status.

@@ -111,7 +111,7 @@ func (l *Link) addresses(ctx context.Context) ([]string, error) {
 	if !targeted {
 		return nil, nil
 	}
-	addresses, err := a.Addresses(ctx)
+	addresses, _, err := a.Addresses(ctx)
 	if outcome.AsProblem(err) != nil {
 		// The ZNode tells of it, and its next address causes a pass.
 		return nil, nil
