@@ -16,7 +16,7 @@ import (
 	"github.com/zfs-operator/zfs-operator/internal/csi/attach"
 )
 
-// abortGrace is the longest grace period, in seconds, of a pod whose volume has failed over.
+// abortGrace is the longest grace period, in seconds, of a pod that has lost its volume.
 const abortGrace = 30
 
 // endStaleWriters ends the pods that still have a volume which has failed over, and reports whether any node has yet to let go.
@@ -88,7 +88,7 @@ func (r *reconciler) deletePods(ctx context.Context, pods []corev1.Pod, seconds 
 		if given := pod.DeletionGracePeriodSeconds; given != nil && *given <= grace || given == nil && ended {
 			continue
 		}
-		ctrl.LoggerFrom(ctx).Info("deleting a pod whose volume has failed over", "pod", nameOf(&pod), "node", pod.Spec.NodeName, "grace", grace)
+		ctrl.LoggerFrom(ctx).Info("deleting a pod that has lost its volume", "pod", nameOf(&pod), "node", pod.Spec.NodeName, "grace", grace)
 		err = errors.Join(err, ignoreGone(r.client.Delete(ctx, &pod, client.GracePeriodSeconds(grace), client.Preconditions{UID: &pod.UID})))
 	}
 	return err

@@ -167,6 +167,9 @@ func (f *fixture) newPod(name, node, claim string, phase corev1.PodPhase) *corev
 	f.create(pod)
 	setStatus(f, pod, func() {
 		pod.Status.Phase, pod.Status.Conditions = phase, []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+		if phase == corev1.PodRunning {
+			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "c", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
+		}
 	})
 	return pod
 }

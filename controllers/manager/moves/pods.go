@@ -63,14 +63,14 @@ func (r *reconciler) reportedPods(ctx context.Context, va *storagev1.VolumeAttac
 	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !slices.Contains(release.Pods, pod.UID) }), err
 }
 
-// podsOf returns those pods with these fields that use a PersistentVolume's claim.
-func (r *reconciler) podsOf(ctx context.Context, pv *corev1.PersistentVolume, fields client.MatchingFields) ([]corev1.Pod, error) {
+// podsOf returns the pods that use a PersistentVolume's claim.
+func (r *reconciler) podsOf(ctx context.Context, pv *corev1.PersistentVolume, only ...client.ListOption) ([]corev1.Pod, error) {
 	claim := pv.Spec.ClaimRef
 	if claim == nil || claim.Namespace == "" {
 		return nil, nil
 	}
 	var list corev1.PodList
-	if err := r.apiReader.List(ctx, &list, client.InNamespace(claim.Namespace), fields); err != nil {
+	if err := r.apiReader.List(ctx, &list, append(only, client.InNamespace(claim.Namespace))...); err != nil {
 		return nil, fmt.Errorf("list the pods of namespace %s: %w", claim.Namespace, err)
 	}
 	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {

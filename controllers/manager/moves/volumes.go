@@ -188,7 +188,7 @@ func (r *reconciler) replace(ctx context.Context, pv corev1.PersistentVolume) er
 	return r.client.Create(ctx, &pv)
 }
 
-// settle waits until the claims have their new PersistentVolumes, evicts the pods that were scheduled by the old ones, and then drops the record.
+// settle waits until the claims have their new PersistentVolumes, ends the pods that were scheduled by the old ones, and then drops the record.
 func (r *reconciler) settle(ctx context.Context, d *v1alpha1.Dataset, job replacement) (placed bool, _ error) {
 	age := time.Since(job.Time.Time)
 	for _, name := range job.Names {
@@ -203,7 +203,7 @@ func (r *reconciler) settle(ctx context.Context, d *v1alpha1.Dataset, job replac
 		if age >= r.timing.schedule && d.Status.Move.HoldsAttachments() {
 			continue
 		}
-		if err := r.evictStranded(ctx, &pv); err != nil {
+		if err := r.endStranded(ctx, &pv, d.Status.Move.HoldsAttachments()); err != nil {
 			return false, err
 		}
 	}
@@ -225,19 +225,26 @@ func (r *reconciler) isRebound(ctx context.Context, pv *corev1.PersistentVolume)
 	return claim.Status.Phase != corev1.ClaimLost, client.IgnoreNotFound(err)
 }
 
-// evictStranded evicts the pods that wait for a PersistentVolume on a node which it excludes.
-func (r *reconciler) evictStranded(ctx context.Context, pv *corev1.PersistentVolume) error {
-	pods, err := r.podsOf(ctx, pv, client.MatchingFields{"status.phase": string(corev1.PodPending)})
+// endStranded deletes the pods that wait for a PersistentVolume on a node which it excludes. They run nothing, so no budget counts.
+// After its node's reboot such a pod is Running. During a hold that one is left to the stop, since it may still have the volume.
+func (r *reconciler) endStranded(ctx context.Context, pv *corev1.PersistentVolume, holding bool) error {
+	pods, err := r.podsOf(ctx, pv)
 	for _, pod := range pods {
-		if pod.Spec.NodeName == "" {
+		if pod.Spec.NodeName == "" || pod.Status.Phase != corev1.PodPending && (holding || runsAContainer(&pod)) {
 			continue
 		}
 		var node corev1.Node
 		if getErr := r.apiReader.Get(ctx, client.ObjectKey{Name: pod.Spec.NodeName}, &node); getErr != nil {
 			err = errors.Join(err, client.IgnoreNotFound(getErr))
 		} else if volumehelpers.CheckNodeAffinity(pv, node.Labels) != nil {
-			err = errors.Join(err, r.evict(ctx, &pod))
+			err = errors.Join(err, r.deletePods(ctx, []corev1.Pod{pod}, abortGrace))
 		}
 	}
 	return err
+}
+
+func runsAContainer(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(c corev1.ContainerStatus) bool {
+		return c.State.Running != nil
+	})
 }

@@ -53,6 +53,21 @@ func TestLocalVolumeFollowsItsData(t *testing.T) {
 	f.awaitGone(va)
 }
 
+func TestPodThatWaitsForItsMountAfterARebootFollowsItsData(t *testing.T) {
+	f := newFixture(t, "rebooted").start(quick)
+	pv := f.newVolume(f.name, true)
+	va, pod := f.attached(f.name, f.old), f.newPod("rebooted", f.old, f.name, corev1.PodRunning)
+	setStatus(f, pod, func() {
+		pod.Status.ContainerStatuses[0].State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 255, Reason: "Unknown"}}
+	})
+	f.enter(f.dataset, waiting)
+	f.answer(va)
+	f.bind(f.awaitReplaced(pv, f.next))
+	f.requireSpared(pod)
+	f.commit(false)
+	f.awaitEvicted(pod)
+}
+
 func TestLocalVolumeFollowsAFailOver(t *testing.T) {
 	f := newFixture(t, "local-lost").start(quick)
 	pv := f.newVolume(f.name, true)
