@@ -85,6 +85,27 @@ func moveInTraps(t *testing.T, d Dataset, to, trapped Pool, set StatefulSet, com
 	move.Await(t)
 }
 
+// The volume is held before the kubelet has mounted it again, so no node reports the pod, which Kubernetes still calls Running.
+func TestLocalClaimMovesRightAfterItsNodesReboot(t *testing.T) {
+	NeedCSI(t)
+	NeedClient(t)
+	from, to := PoolOnDisk(t, Client, "far"), PoolOnDisk(t, Server, "near")
+	defer ExplainFailure(t, from, to)
+	claim := from.NewClaims(t, v1alpha1.Local)[0]
+	set := StartStatefulSets(t, StatefulSetOn(t, "", claim))[0]
+	d, budget := claim.Dataset(t).In(from), set.Protect(t)
+	move := ExpectMove(t, to, d)
+	move.MayBlock = true
+	d.SetPool(t, to)
+	d.Approve(t, d.AwaitPlan(t, to.Name).ID)
+	move.Until(t, "blocked", BlockedBy())
+
+	from.On.Reboot(t)
+	DeleteAll(t, budget)
+	move.Await(t)
+	set.AssertWritesOn(t)
+}
+
 // The claim is a local one, whose PersistentVolume the manager has to replace.
 func TestManagerKilledAndLinkCutDuringAMove(t *testing.T) {
 	NeedCSI(t)
