@@ -343,6 +343,9 @@ type DatasetStatus struct {
 // PathInPool is the dataset's name below its pool.
 func (d *Dataset) PathInPool() string { return cmp.Or(d.Spec.Path, d.Name) }
 
+// Place is the name of the ZPool that has the data, and the path in it. No two Datasets can have the same.
+func (d *Dataset) Place() string { return d.CurrentPool() + "/" + d.PathInPool() }
+
 // DatasetList is a list of Datasets.
 // +kubebuilder:object:root=true
 type DatasetList struct {

@@ -60,7 +60,7 @@ func (c Cluster) Gaps() (gaps []Gap) {
 		}
 	}
 	for i := range c.Datasets {
-		byPath[placeOf(&c.Datasets[i])] = &c.Datasets[i]
+		byPath[c.Datasets[i].Place()] = &c.Datasets[i]
 	}
 	covered := c.coverage(pools)
 	for i := range c.Datasets {
@@ -81,7 +81,7 @@ func (c Cluster) Gaps() (gaps []Gap) {
 
 // isCovered reports whether a Dataset is protected itself, or as the child of one that is.
 func isCovered(d *v1alpha1.Dataset, lack Lack, covered map[cover]reach, byPath map[string]*v1alpha1.Dataset) bool {
-	for place := placeOf(d); place != "."; place = path.Dir(place) {
+	for place := d.Place(); place != "."; place = path.Dir(place) {
 		if above := byPath[place]; above != nil {
 			if how := covered[cover{lack, above.Name}]; how == withChildren || (how == alone && above == d) {
 				return true
@@ -90,8 +90,6 @@ func isCovered(d *v1alpha1.Dataset, lack Lack, covered map[cover]reach, byPath m
 	}
 	return false
 }
-
-func placeOf(d *v1alpha1.Dataset) string { return d.CurrentPool() + "/" + d.PathInPool() }
 
 type cover struct {
 	lack    Lack

@@ -130,7 +130,7 @@ func (r *reconciler) inSameMove(ctx context.Context, d *v1alpha1.Dataset) (reque
 	if move := d.Status.Move; move != nil && move.Restore != "" {
 		return requestsFor(append([]string{move.With}, move.Members...))
 	}
-	for _, above := range zfs.Ancestors(d.CurrentPool() + "/" + d.PathInPool())[1:] {
+	for _, above := range zfs.Ancestors(d.Place())[1:] {
 		requests = append(requests, r.indexed(ctx, byPath, above)...)
 	}
 	below := watch.Requests(ctx, r.Client, &v1alpha1.DatasetList{}, func(other *v1alpha1.Dataset) bool { return mounts.Inside(other.PathInPool(), d.PathInPool()) })

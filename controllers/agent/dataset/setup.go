@@ -93,7 +93,7 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 	return errors.Join(
 		indexer.IndexField(ctx, &v1alpha1.ZTask{}, byStopped, func(o client.Object) []string { return o.(*v1alpha1.ZTask).Status.Checkpoint.Stopped }),
 		add(byPool, func(d *v1alpha1.Dataset) string { return d.CurrentPool() }),
-		add(byPath, func(d *v1alpha1.Dataset) string { return d.CurrentPool() + "/" + d.PathInPool() }),
+		add(byPath, (*v1alpha1.Dataset).Place),
 		add(byComing, func(d *v1alpha1.Dataset) string {
 			if d.ChangesPool() || d.IsArriving() {
 				return d.Spec.Pool + "/" + d.PathInPool()

@@ -22,7 +22,7 @@ const (
 func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 	return errors.Join(
 		indexer.IndexField(ctx, &corev1.PersistentVolume{}, byHandle, handleOf),
-		indexer.IndexField(ctx, &v1alpha1.Dataset{}, byPlace, func(o client.Object) []string { return []string{placeOf(o.(*v1alpha1.Dataset))} }),
+		indexer.IndexField(ctx, &v1alpha1.Dataset{}, byPlace, func(o client.Object) []string { return []string{o.(*v1alpha1.Dataset).Place()} }),
 		indexer.IndexField(ctx, &v1alpha1.Dataset{}, byClaim, func(o client.Object) []string {
 			if claim := o.(*v1alpha1.Dataset).Spec.Claim; claim != nil {
 				return []string{claim.Namespace + "/" + claim.Name}
@@ -31,8 +31,6 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 		}),
 	)
 }
-
-func placeOf(d *v1alpha1.Dataset) string { return d.CurrentPool() + "/" + d.PathInPool() }
 
 func handleOf(o client.Object) []string {
 	if handle, ours := attach.VolumeHandle(&o.(*corev1.PersistentVolume).Spec); ours {

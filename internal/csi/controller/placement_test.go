@@ -80,7 +80,7 @@ func TestLockedParentTakesNoVolume(t *testing.T) {
 	for place, want := range map[string]string{"large/safe": "safe", "large/safe/volumes": "safe", "large/safer": "", "large/safe/open/volumes": "", "small/safe": ""} {
 		pool, parent, _ := strings.Cut(place, "/")
 		locked, err := lockedParent(pool, parent, func(place string) ([]v1alpha1.Dataset, error) {
-			return slices.DeleteFunc(slices.Clone(datasets), func(d v1alpha1.Dataset) bool { return placeOf(&d) != place }), nil
+			return slices.DeleteFunc(slices.Clone(datasets), func(d v1alpha1.Dataset) bool { return d.Place() != place }), nil
 		})
 		require.NoError(t, err)
 		assert.Equal(t, want, locked, place)
