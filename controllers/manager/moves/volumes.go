@@ -228,9 +228,13 @@ func (r *reconciler) isRebound(ctx context.Context, pv *corev1.PersistentVolume)
 // endStranded deletes the pods that wait for a PersistentVolume on a node which it excludes. They run nothing, so no budget counts.
 // After its node's reboot such a pod is Running. During a hold that one is left to the stop, since it may still have the volume.
 func (r *reconciler) endStranded(ctx context.Context, pv *corev1.PersistentVolume, holding bool) error {
-	pods, err := r.podsOf(ctx, pv)
+	var only []client.ListOption
+	if holding {
+		only = append(only, client.MatchingFields{"status.phase": string(corev1.PodPending)})
+	}
+	pods, err := r.podsOf(ctx, pv, only...)
 	for _, pod := range pods {
-		if pod.Spec.NodeName == "" || pod.Status.Phase != corev1.PodPending && (holding || runsAContainer(&pod)) {
+		if pod.Spec.NodeName == "" || pod.Status.Phase != corev1.PodPending && runsAContainer(&pod) {
 			continue
 		}
 		var node corev1.Node
