@@ -92,11 +92,11 @@ func cannotAsk(err error) bool {
 // notImported drops the pools that are imported. Their labels are also on the disks that they have lost or replaced.
 func (n *Node) notImported(ctx context.Context, pools []disks.LabelledPool) (importable []zfs.Importable, err error) {
 	for _, pool := range pools {
-		namesake, err := n.ZFS.ReadPool(ctx, pool.Name)
+		namesake, err := n.ZFS.PoolGUID(ctx, pool.Name)
 		switch {
-		case errors.Is(err, zfs.ErrNotImported) || err == nil && namesake.GUID != pool.GUID:
+		case errors.Is(err, zfs.ErrNotImported) || err == nil && namesake != pool.GUID:
 			importable = append(importable, zfs.Importable{Name: pool.Name, GUID: pool.GUID, State: pool.State, Message: pool.Message, Members: pool.Paths})
-		case err != nil && !cannotAsk(err) && !errors.Is(err, zfs.ErrChanging):
+		case err != nil && !cannotAsk(err):
 			return nil, err
 		}
 	}

@@ -21,8 +21,8 @@ func (p *Pool) AltRoot() string { return altRoot(p.Properties["altroot"]) }
 
 // AltRoot reads only that of an imported pool.
 func (c *Client) AltRoot(ctx context.Context, pool string) (string, error) {
-	out, err := c.onPool(ctx, pool, read("zpool", "get", "-Hp", "-o", "value", "altroot", pool))
-	return altRoot(strings.TrimSuffix(out, "\n")), err
+	value, err := c.poolProperty(ctx, pool, "altroot")
+	return altRoot(value), err
 }
 
 func altRoot(value string) string {

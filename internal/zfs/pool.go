@@ -36,6 +36,16 @@ func (c *Client) ReadPool(ctx context.Context, name string) (*Pool, error) {
 	return parsePool(outputs[0], outputs[1], outputs[2], outputs[3])
 }
 
+// PoolGUID reads only the GUID of an imported pool, with one command.
+func (c *Client) PoolGUID(ctx context.Context, name string) (string, error) {
+	return c.poolProperty(ctx, name, "guid")
+}
+
+func (c *Client) poolProperty(ctx context.Context, name, property string) (string, error) {
+	out, err := c.onPool(ctx, name, read("zpool", "get", "-Hp", "-o", "value", property, name))
+	return strings.TrimSuffix(out, "\n"), err
+}
+
 // Members lists the device paths of a pool, with one command.
 func (c *Client) Members(ctx context.Context, name string) ([]string, error) {
 	out, err := c.onPool(ctx, name, read("zpool", "status", "-pP", name))

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -38,7 +39,18 @@ func Restore(ctx context.Context, n *node.Node) error {
 	errs = append(errs, n.NFS.Restore(ctx))
 	exports, err := n.Exports()
 	errs = append(errs, err, sidelineMissing(ctx, n, exports), n.SMB.Restore(ctx))
-	for _, target := range exports.Targets() {
+	// Side by side, since each protocol first loads its own modules.
+	var serving sync.WaitGroup
+	var iscsiErr, nvmeErr error
+	serving.Go(func() { iscsiErr = serveTargets(ctx, n, exports, node.ProtocolISCSI) })
+	serving.Go(func() { nvmeErr = serveTargets(ctx, n, exports, node.ProtocolNVMe) })
+	serving.Wait()
+	return errors.Join(append(errs, iscsiErr, nvmeErr)...)
+}
+
+func serveTargets(ctx context.Context, n *node.Node, exports node.Exports, protocol node.Protocol) error {
+	var errs []error
+	for _, target := range exports.Where(func(e node.Export) bool { return e.Protocol == protocol }) {
 		err := awaitZvol(ctx, n, target)
 		if err == nil {
 			err = target.Serve(ctx)
@@ -79,12 +91,12 @@ func importAll(ctx context.Context, n *node.Node, records []node.PoolRecord) (im
 		if record.GUID == "" || record.Exported || record.Destroyed {
 			continue
 		}
-		switch pool, readErr := n.ZFS.ReadPool(ctx, record.Name); {
+		switch guid, readErr := n.ZFS.PoolGUID(ctx, record.Name); {
 		case errors.Is(readErr, zfs.ErrNotImported):
 			absent = append(absent, record)
 		case readErr != nil:
 			err = errors.Join(err, readErr)
-		case pool.GUID != record.GUID:
+		case guid != record.GUID:
 			err = errors.Join(err, fmt.Errorf("the imported pool %s is not the one on record (GUID %s)", record.Name, record.GUID))
 		default:
 			imported = append(imported, record.Name)

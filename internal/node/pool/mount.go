@@ -44,8 +44,10 @@ func (ps *Pools) MountAll(ctx context.Context, pools ...string) (err error) {
 	for _, name := range pools {
 		datasets, readErr := ps.Of(name).Select(ctx, needsMount)
 		unmounted, err = append(unmounted, datasets...), errors.Join(err, readErr)
-		// One read of each pool is cheaper than one of each dataset.
-		defer ps.Of(name).forget()
+		if len(datasets) > 0 {
+			// One read of each pool is cheaper than one of each dataset.
+			defer ps.Of(name).forget()
+		}
 	}
 	for _, d := range outerFirst(unmounted) {
 		// What waits for a key is mounted when that is loaded.

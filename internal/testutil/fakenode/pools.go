@@ -60,8 +60,8 @@ func (h *Host) zpool(verb string, a arguments) (string, error) {
 	var out strings.Builder
 	switch verb {
 	case "get":
-		if a.words[0] == "altroot" {
-			return cmp.Or(p.properties["altroot"], "-") + "\n", nil
+		if a.words[0] != "all" {
+			return cmp.Or(p.properties[a.words[0]], "-") + "\n", nil
 		}
 		for _, name := range slices.Sorted(maps.Keys(p.properties)) {
 			fmt.Fprintf(&out, "%s\t%s\n", name, p.properties[name])
