@@ -21,7 +21,7 @@ const (
 	DisksChanged ChangeKind = iota
 	// PoolChanged: something happened to a pool's vdevs, or it was imported or exported.
 	PoolChanged
-	// PoolReread: all of a pool's datasets have just been read, or could not be.
+	// PoolReread: those of a pool's datasets that may have changed have just been read, or could not be.
 	PoolReread
 	// HealthChanged: a disk has said something new of itself.
 	HealthChanged
@@ -79,7 +79,8 @@ func (n *Node) Watch(ctx context.Context, resync time.Duration) {
 	defer running.Wait()
 
 	var kicks sync.Map
-	reread := func(p *pool.Pool) {
+	reread := func(p *pool.Pool, trees ...string) {
+		p.Changed(trees...)
 		kick, known := kicks.LoadOrStore(p, make(chan struct{}, 1))
 		if !known {
 			running.Go(func() { resyncOnEvents(ctx, p, kick.(chan struct{}), resync) })
@@ -103,7 +104,7 @@ func (n *Node) Watch(ctx context.Context, resync time.Duration) {
 				}
 				for _, p := range n.Pools.Known() {
 					if p.Name == e.Pool {
-						reread(p)
+						reread(p, e.Trees...)
 					}
 				}
 			})
@@ -113,7 +114,7 @@ func (n *Node) Watch(ctx context.Context, resync time.Duration) {
 		n.Disks.Invalidate()
 		n.Publish(Change{Kind: DisksChanged, Resync: true})
 		for _, p := range n.Pools.Known() {
-			reread(p)
+			reread(p, p.Name)
 		}
 	}
 }
@@ -129,7 +130,7 @@ func resyncOnEvents(ctx context.Context, p *pool.Pool, kick <-chan struct{}, res
 			<-kick
 		}
 		started := time.Now()
-		if err := p.Resync(ctx); err != nil && ctx.Err() == nil {
+		if err := p.CatchUp(ctx); err != nil && ctx.Err() == nil {
 			logr.FromContextOrDiscard(ctx).Info("cannot read the pool's datasets", "pool", p.Name, "cause", err.Error())
 		}
 		delay = max(maxDelay, min(delayPerRead*time.Since(started), resync))

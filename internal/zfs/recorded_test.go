@@ -184,9 +184,11 @@ func TestRecordedScan(t *testing.T) {
 
 func TestRecordedEventsAndVersion(t *testing.T) {
 	eachSeries(t, func(t recording) {
-		seen := map[Event]bool{}
-		require.NoError(t, t.client("events").FollowEvents(t.Context(), func(e Event) { seen[e] = true }))
-		assert.Equal(t, map[Event]bool{{recordedPool, true}: true, {recordedPool, false}: true}, seen)
+		var seen []Event
+		require.NoError(t, t.client("events").FollowEvents(t.Context(), func(e Event) { seen = append(seen, e) }))
+		want := []Event{{Pool: recordedPool}, {Pool: recordedPool, History: true, Trees: []string{recordedPool}}}
+		assert.Subset(t, seen, want)
+		assert.Subset(t, want, seen)
 
 		versions, err := t.client("version").Versions(t.Context())
 		require.NoError(t, err)

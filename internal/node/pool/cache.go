@@ -14,7 +14,7 @@ import (
 type cache struct {
 	// datasets is nil until the pool has been read.
 	datasets map[string]*zfs.Dataset
-	// newer has what was read while the whole pool is being read. A nil dataset is one that is gone.
+	// newer has what was read during a refresh. A nil dataset is one that is gone.
 	newer   map[string]*zfs.Dataset
 	indexes []*index
 }
@@ -33,6 +33,20 @@ func (c *cache) put(name string, d *zfs.Dataset) {
 		delete(c.datasets, name)
 	} else {
 		c.datasets[name] = d
+	}
+}
+
+// putTree replaces a dataset and all below it.
+func (c *cache) putTree(top string, datasets map[string]*zfs.Dataset) {
+	if top == zfs.PoolOf(top) && c.newer == nil {
+		c.datasets, c.indexes = datasets, nil
+		return
+	}
+	for _, d := range c.subtree(top) {
+		c.put(d.Name, nil)
+	}
+	for name, d := range datasets {
+		c.put(name, d)
 	}
 }
 
@@ -138,16 +152,16 @@ func (p *Pool) ReadAll(ctx context.Context) ([]*zfs.Dataset, error) {
 		return nil, err
 	}
 	defer unlock()
-	if _, err := p.refresh(ctx, true); err != nil {
+	if _, err := p.refresh(ctx, p.Name, true); err != nil {
 		return nil, err
 	}
 	return p.List(ctx)
 }
 
-// Resync reads all datasets afresh and tells the node. It is the answer to ZFS's events, and to a change of which none tells.
+// Resync reads all datasets afresh and tells the node. It is the answer to a change of which no event tells.
 func (p *Pool) Resync(ctx context.Context) error {
 	defer p.host.DatasetsChanged(p.Name)
-	_, err := p.refresh(ctx, true)
+	_, err := p.refresh(ctx, p.Name, true)
 	return err
 }
 
@@ -175,12 +189,12 @@ func (p *Pool) load(ctx context.Context) (*cache, error) {
 	if c, loaded := p.current(); loaded {
 		return c, nil
 	}
-	return p.refresh(ctx, false)
+	return p.refresh(ctx, p.Name, false)
 }
 
-// refresh reads the whole pool with one command. Unless always is set, another caller's first read will do.
+// refresh reads the whole pool, or one tree of it, with one command. Unless always is set, another caller's first read will do.
 // What was read of single datasets meanwhile wins, because the command's output may predate that.
-func (p *Pool) refresh(ctx context.Context, always bool) (*cache, error) {
+func (p *Pool) refresh(ctx context.Context, top string, always bool) (*cache, error) {
 	unlock, err := p.serialize(ctx, "read", p.Name)
 	if err != nil {
 		return nil, err
@@ -189,13 +203,15 @@ func (p *Pool) refresh(ctx context.Context, always bool) (*cache, error) {
 	c, loaded := p.current()
 	if loaded && !always {
 		return c, nil
+	} else if !loaded {
+		top = p.Name
 	}
 	p.guarded(func() { c.newer = map[string]*zfs.Dataset{} })
-	datasets, err := p.zfs.GetAll(ctx, p.Name)
+	datasets, err := p.zfs.GetAll(ctx, top)
 	p.guarded(func() {
 		newer := c.newer
 		if c.newer = nil; err == nil {
-			c.datasets, c.indexes = datasets, nil
+			c.putTree(top, datasets)
 			for name, d := range newer {
 				c.put(name, d)
 			}

@@ -83,7 +83,11 @@ func (p *Pool) Subtree(ctx context.Context, top string) ([]*zfs.Dataset, error) 
 
 // OwnedBy is Subtree for the datasets with an object's mark.
 func (p *Pool) OwnedBy(ctx context.Context, owner zfs.Owner) ([]*zfs.Dataset, error) {
-	return p.search(ctx, func(c *cache) []*zfs.Dataset { return c.by(zfs.MarkObject).equal(string(owner)) })
+	return p.markedAs(ctx, zfs.MarkObject, string(owner))
+}
+
+func (p *Pool) markedAs(ctx context.Context, mark, value string) ([]*zfs.Dataset, error) {
+	return p.search(ctx, func(c *cache) []*zfs.Dataset { return c.by(mark).equal(value) })
 }
 
 // WithMark returns the datasets that have a mark as last read, in the order of its value. It fails as Get does.

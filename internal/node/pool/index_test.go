@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -35,4 +36,17 @@ func TestIndexesFindWhatALookAtEachDatasetDoes(t *testing.T) {
 			},
 		})
 	})
+}
+
+func TestClonesAreReadWithTheirOriginAndEncryptionRoot(t *testing.T) {
+	c := &cache{datasets: map[string]*zfs.Dataset{}}
+	for i := range 500 {
+		name := fmt.Sprint("tank/", i)
+		c.put(name, &zfs.Dataset{Name: name})
+	}
+	c.put("tank/1", &zfs.Dataset{Name: "tank/1", Origin: "tank/0@then", EncryptionRoot: "tank/0"})
+	c.put("tank/2", &zfs.Dataset{Name: "tank/2", Origin: "tank/1@then", EncryptionRoot: "tank/0"})
+	assert.ElementsMatch(t, []string{"tank/0", "tank/1", "tank/2"}, c.cheapestRead("tank", []string{"tank/0"}))
+	assert.ElementsMatch(t, []string{"tank/1", "tank/2"}, c.cheapestRead("tank", []string{"tank/1"}))
+	assert.Equal(t, []string{"tank/2"}, c.cheapestRead("tank", []string{"tank/2"}))
 }

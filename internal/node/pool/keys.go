@@ -99,7 +99,7 @@ func (p *Pool) LoadKey(ctx context.Context, root *zfs.Dataset, key zfs.Key) (_ *
 	if !fits {
 		return root, false, err
 	}
-	if _, err := p.refresh(ctx, true); err != nil {
+	if _, err := p.refresh(ctx, p.Name, true); err != nil {
 		return root, true, err
 	}
 	// Each Dataset reports its own mountpoint's trouble.
@@ -149,7 +149,7 @@ func (p *Pool) UnloadKey(ctx context.Context, root *zfs.Dataset, datasets []*zfs
 			return p.zfs.UnloadKey(ctx, root.Name)
 		}, datasets...)
 		// Nobody is told, since no object has these datasets, and a failure would only be tried again at once.
-		_, readErr := p.refresh(ctx, true)
+		_, readErr := p.refresh(ctx, p.Name, true)
 		return errors.Join(err, readErr)
 	})
 }

@@ -1,6 +1,6 @@
 // Package pool is the owner of each imported pool. Reconcilers read and change a pool's datasets only through it.
 //
-// It answers whose a dataset is (identity.go), keeps changes apart (lock.go), and remembers what it has read (cache.go, index.go).
+// It answers whose a dataset is (identity.go), keeps changes apart (lock.go), and remembers what it has read (cache.go, index.go, catch_up.go).
 // Each mutation leaves that memory right, and tells the node if others than its caller are concerned.
 package pool
 
@@ -19,7 +19,7 @@ import (
 type Host interface {
 	// Unmounting runs a command that unmounts these datasets, once the servers have let go of them.
 	Unmounting(ctx context.Context, command func() error, datasets ...*zfs.Dataset) error
-	// DatasetsChanged is called when all of a pool's datasets have been read again, or could not be.
+	// DatasetsChanged is called when a pool's datasets have been read again, or could not be.
 	DatasetsChanged(pool string)
 	// VdevsChanged is called after a change to the pool itself, since not every command causes an event.
 	VdevsChanged(pool string)
@@ -53,6 +53,8 @@ type Pool struct {
 	host Host
 	// cache is nil until the pool is asked for, and again once it has been seen to be away.
 	cache *cache
+	// changed has the trees that commands have changed since they were last read.
+	changed []string
 	// keys has a *keyChecks for each encryption root, by GUID.
 	keys sync.Map
 }

@@ -58,7 +58,7 @@ func (p *Pool) Revert(ctx context.Context, name string, retention time.Duration)
 	if err != nil {
 		return "", err
 	}
-	heirs, err := p.Select(ctx, func(d *zfs.Dataset) bool { return d.Local[zfs.MarkReverts] == name })
+	heirs, err := p.markedAs(ctx, zfs.MarkReverts, name)
 	if err != nil || (old == nil && len(heirs) == 0) {
 		return "", cmp.Or(err, zfs.ErrChanging)
 	} else if old == nil || old.Local[zfs.MarkReverts] != "" {

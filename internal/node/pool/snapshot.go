@@ -37,7 +37,7 @@ func (p *Pool) FindSnapshot(ctx context.Context, ref SnapshotRef) (*zfs.Dataset,
 		return d, snapshot, err
 	}
 	// A rename by hand may just have happened, or an undelete under another name: only a fresh read of the pool shows that it is gone.
-	if _, err := p.refresh(ctx, true); err != nil {
+	if _, err := p.refresh(ctx, p.Name, true); err != nil {
 		return nil, nil, err
 	}
 	names, err := p.zfs.SnapshotNames(ctx, p.Name)

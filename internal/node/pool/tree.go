@@ -27,15 +27,9 @@ func (p *Pool) ReadTree(ctx context.Context, top string) ([]*zfs.Dataset, error)
 	if err != nil {
 		return nil, err
 	}
-	p.guarded(func() {
-		for _, d := range c.subtree(top) {
-			c.put(d.Name, nil)
-		}
-		for name, d := range found {
-			c.put(name, d)
-		}
-	})
-	return slices.SortedFunc(maps.Values(found), func(a, b *zfs.Dataset) int { return strings.Compare(a.Name, b.Name) }), nil
+	tree := slices.SortedFunc(maps.Values(found), func(a, b *zfs.Dataset) int { return strings.Compare(a.Name, b.Name) })
+	p.guarded(func() { c.putTree(top, found) })
+	return tree, nil
 }
 
 // readExistingTree is ReadTree for a dataset that was there a moment ago, without its trash.

@@ -47,10 +47,11 @@ func (h *Host) Follow(ctx context.Context, _ host.Command, line func(string)) er
 	}
 }
 
-// Emit waits until somebody follows the events, and gives them one of this class.
-func (h *Host) Emit(pool, class string) {
-	h.events <- fmt.Sprintf("        class = %q", class)
-	h.events <- fmt.Sprintf("        pool = %q", pool)
+// Emit waits until somebody follows the events, and gives them one of this class, with these further lines.
+func (h *Host) Emit(pool, class string, fields ...string) {
+	for _, line := range slices.Concat([]string{fmt.Sprintf("class = %q", class), fmt.Sprintf("pool = %q", pool)}, fields, []string{"eid = 0x1"}) {
+		h.events <- "        " + line
+	}
 }
 
 // ByHand runs zfs and zpool as an administrator would, unseen by Calls and Intercept. POOL stands for Pool.
