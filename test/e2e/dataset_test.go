@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/zfs-operator/zfs-operator/api/v1alpha1"
 	. "github.com/zfs-operator/zfs-operator/test/e2e/framework"
@@ -124,6 +125,27 @@ func TestDatasetThatIsMissingIsNeverRemade(t *testing.T) {
 	d.Apply(t, "properties: {atime: off}")
 	d.Refused(t, v1alpha1.ReasonDatasetMissing)
 	assert.False(t, d.Exists(t))
+}
+
+// In such a pool the agent reads only what a command has changed.
+func TestDatasetChangedByHandInALargePool(t *testing.T) {
+	p := PoolOn(t, Server, "8G", "")
+	d := p.ReadyDataset(t, "among-many", "properties: {atime: off}")
+	Server.Sh(t, "seq 250 | xargs -P 4 -I N zfs create -u %s/N", p.Name)
+	awaitIdle(t)
+
+	Server.Sh(t, "zfs set atime=on %s", d.ZFSName())
+	d.AwaitProperty(t, "atime", "off")
+	Server.Sh(t, "zfs rename %[1]s %[1]s-away", d.ZFSName())
+	d.Refused(t, v1alpha1.ReasonDatasetMissing, d.ZFSName())
+	Server.Sh(t, "zfs rename %[1]s-away %[1]s", d.ZFSName())
+	d.Ready(t)
+
+	Server.Sh(t, "zfs set reservation=6G %s/1", p.Name)
+	p.Await(t, "the space to be taken", func(p *v1alpha1.ZPool) bool {
+		available := resource.MustParse(string(p.Status.Capacity.Available))
+		return available.Value() < 2<<30
+	})
 }
 
 func TestDatasetPaused(t *testing.T) {

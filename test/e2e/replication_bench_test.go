@@ -51,7 +51,7 @@ func BenchmarkManyCopies(b *testing.B) {
 	const count = 100
 	p, backup := PoolOn(b, Server, "20G", ""), ReadyBackupPool(b)
 	b.Cleanup(func() { forgetDatasets(b, p) })
-	addDatasets(b, p, 0, count)
+	addDatasets(b, p, "", 0, count)
 	var datasets []Dataset
 	for i := range count {
 		datasets = append(datasets, p.DatasetNamed(fmt.Sprint(p.Name, "-", i)))

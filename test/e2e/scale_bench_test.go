@@ -33,21 +33,21 @@ func BenchmarkManyDatasets(b *testing.B) {
 	var empty, first time.Duration
 
 	b.Run("0", func(b *testing.B) {
-		empty = medians(b, claims)[0]
+		empty = medians(b, benchSamples, claims)[0]
 		b.ReportMetric(empty.Seconds(), "claim-s")
 	})
 	b.Run("100", func(b *testing.B) {
 		awaitSettled(b)
-		first = addDatasets(b, p, 0, 100)
+		first = addDatasets(b, p, "", 0, 100)
 		b.ReportMetric(first.Seconds(), "create-s")
 		reportMemory(b)
 	})
 	b.Run("100Idle", reportIdle)
 	b.Run("1000", func(b *testing.B) {
-		all := first + addDatasets(b, p, 100, 1000)
+		all := first + addDatasets(b, p, "", 100, 1000)
 		b.ReportMetric(all.Seconds()/first.Seconds(), "create/100")
 		reportMemory(b)
-		b.ReportMetric(medians(b, claims)[0].Seconds()/empty.Seconds(), "claim/empty")
+		b.ReportMetric(medians(b, benchSamples, claims)[0].Seconds()/empty.Seconds(), "claim/empty")
 	})
 	b.Run("1000Idle", reportIdle)
 	b.Run("1000And90Disks", func(b *testing.B) {
@@ -58,13 +58,21 @@ func BenchmarkManyDatasets(b *testing.B) {
 		large.AwaitCreated(b)
 		reportMemory(b)
 	})
+	b.Run("10000", func(b *testing.B) {
+		// Unmounted and without objects, since the agent would take an hour. The rest of its limit is left to the claims.
+		for count := Server.Number(b, "zfs list -H -o name | wc -l"); count < 9900; count += 500 {
+			Server.Sh(b, "seq %d %d | xargs -P 8 -I N zfs create -u -o canmount=off %s/N", count, min(count+499, 9900), p.Name)
+		}
+		awaitSettled(b)
+		b.ReportMetric(medians(b, benchSamples, claims)[0].Seconds()/empty.Seconds(), "claim/empty")
+	})
 }
 
 // addDatasets returns the time from one kubectl apply until the pool has so many that are ready.
-func addDatasets(b *testing.B, p Pool, from, to int) time.Duration {
+func addDatasets(b *testing.B, p Pool, spec string, from, to int) time.Duration {
 	var manifests []string
 	for i := from; i < to; i++ {
-		manifests = append(manifests, strings.Replace(p.DatasetNamed(fmt.Sprint(p.Name, "-", i)).Manifest(""),
+		manifests = append(manifests, strings.Replace(p.DatasetNamed(fmt.Sprint(p.Name, "-", i)).Manifest(spec),
 			"metadata: {", "metadata: {labels: {e2e.test/pool: "+p.Name+"}, ", 1))
 	}
 	spent, ran := processorTimes(b), commandCounts(b)

@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"testing"
 	"time"
@@ -17,7 +18,7 @@ import (
 const (
 	// servedMiB is how much of each export fio uses.
 	servedMiB  = 64
-	fioPairs   = 5
+	fioPairs   = 80
 	handVolume = "zfs create -s -V 128M -o sync=always %[1]s; udevadm wait --timeout=120 /dev/zvol/%[1]s"
 )
 
@@ -36,9 +37,7 @@ func BenchmarkThroughput(b *testing.B) {
 	for _, s := range servings {
 		b.Run(s.name, func(b *testing.B) {
 			paths := []string{s.ours(b, p), s.byHand(b, p)}
-			for _, path := range paths {
-				fio(b, path, "--rw=write --bs=1M")
-			}
+			fio(b, "--rw=write --bs=1M", paths...)
 			awaitIdle(b)
 			b.Run("sequential", func(b *testing.B) { fioInPairs(b, paths, "--rw=readwrite --bs=1M") })
 			b.Run("random", func(b *testing.B) { fioInPairs(b, paths, "--rw=randrw --bs=4k") })
@@ -46,32 +45,48 @@ func BenchmarkThroughput(b *testing.B) {
 	}
 }
 
-// fioInPairs changes who goes first with each pair.
+// fioInPairs gives the two exports many short turns, so that what else the machine does falls on both alike.
+// It changes who goes first with each pair, and reports the geometric mean of the ratios with its 95% interval.
 func fioInPairs(b *testing.B, paths []string, load string) {
-	var ratios []float64
+	var turns []string
 	for pair := range fioPairs {
-		var rates [2]float64
-		for _, i := range []int{pair % 2, 1 - pair%2} {
-			rates[i] = fio(b, paths[i], load+" --time_based --runtime=5")
-		}
-		b.Logf("ours %.0f KiB/s, by hand %.0f KiB/s", rates[0], rates[1])
-		ratios = append(ratios, rates[0]/rates[1])
+		turns = append(turns, paths[pair%2], paths[1-pair%2])
 	}
-	median := slices.Sorted(slices.Values(ratios))[fioPairs/2]
+	rates := fio(b, load+" --time_based --runtime=300ms", turns...)
+	var sum, squares float64
+	for pair := range fioPairs {
+		logRatio := math.Log(rates[2*pair+pair%2] / rates[2*pair+1-pair%2])
+		sum, squares = sum+logRatio, squares+logRatio*logRatio
+	}
+	mean := sum / fioPairs
+	margin := 1.96 * math.Sqrt((squares/fioPairs-mean*mean)/(fioPairs-1))
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median, "ours/hand")
-	b.ReportMetric(100*(slices.Max(ratios)-slices.Min(ratios))/median, "spread-%")
+	b.ReportMetric(math.Exp(mean), "ours/hand")
+	b.ReportMetric(math.Exp(mean-margin), "at-least")
+	b.ReportMetric(math.Exp(mean+margin), "at-most")
 }
 
-// fio returns KiB a second.
-func fio(b *testing.B, path, load string) float64 {
+// fio puts a load on one path after the other, and returns the KiB a second of each.
+func fio(b *testing.B, load string, paths ...string) (rates []float64) {
 	var report struct {
 		Jobs []struct{ Read, Write struct{ BW float64 } }
 	}
-	out := Client.Sh(b, "fio --name=bench --filename=$(readlink -f %s) --size=%dM --direct=1 --ioengine=libaio --iodepth=4 --output-format=json %s", Quote(path), servedMiB, load)
+	var links, jobs string
+	distinct := slices.Compact(slices.Sorted(slices.Values(paths)))
+	for i, path := range distinct {
+		links += fmt.Sprintf("path%d=$(readlink -f %s); ", i, Quote(path))
+	}
+	for _, path := range paths {
+		jobs += fmt.Sprintf(" --name=turn --filename=$path%d", slices.Index(distinct, path))
+	}
+	out := Client.Sh(b, "%sfio --output-format=json --thread --stonewall --size=%dM --direct=1 --ioengine=libaio --iodepth=4 %s%s", links, servedMiB, load, jobs)
 	require.NoError(b, json.Unmarshal([]byte(out), &report), out)
-	require.Len(b, report.Jobs, 1)
-	return report.Jobs[0].Read.BW + report.Jobs[0].Write.BW
+	require.Len(b, report.Jobs, len(paths))
+	for _, job := range report.Jobs {
+		require.Positive(b, job.Read.BW+job.Write.BW)
+		rates = append(rates, job.Read.BW+job.Write.BW)
+	}
+	return rates
 }
 
 // BenchmarkPowerCut reports its own figures, so run it with -benchtime 1x. Both times count from the start of the same

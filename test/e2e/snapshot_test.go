@@ -114,7 +114,7 @@ func BenchmarkSnapshotPolicy(b *testing.B) {
 	}
 	awaitIdle(b)
 	b.Cleanup(func() { forgetDatasets(b, pool) })
-	addDatasets(b, pool, 0, count)
+	addDatasets(b, pool, "", 0, count)
 	selector := "--selector=e2e.test/pool=" + pool.Name
 	// The annotations first, so that all datasets are in one run.
 	const spec = "datasets: {matchLabels: {e2e.test/pool: %s}}, keep: {yearly: 1}, timeZone: %s"

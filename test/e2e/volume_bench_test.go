@@ -26,6 +26,7 @@ import (
 
 const (
 	benchSamples = 12
+	podSamples   = 3
 	benchBurst   = 50
 )
 
@@ -40,13 +41,14 @@ func BenchmarkVolumes(b *testing.B) {
 	NeedCSI(b)
 	p := PoolOn(b, Server, "200G", "")
 	contenders := []contender{bareWork(b, p), claimsOf(b, "claim", p.Class(v1alpha1.Local))}
+	var peers []contender
 	if binary := os.Getenv("LOCALPV_DRIVER"); binary != "" {
 		StartLocalPV(b, binary)
 		Server.Sh(b, "zfs create %s/localpv", p.Name)
-		contenders = append(contenders, claimsOf(b, "localpv",
-			Class{Name: Unique("localpv"), Provisioner: LocalPVDriver, Parameters: "fstype: zfs, poolname: " + p.Name + "/localpv"}))
+		theirs := Class{Name: Unique("localpv"), Provisioner: LocalPVDriver, Parameters: "fstype: zfs, poolname: " + p.Name + "/localpv"}
+		contenders, peers = append(contenders, claimsOf(b, "localpv", theirs)), []contender{podsOf("localpv", Server, theirs)}
 	}
-	b.Run("Bound", func(b *testing.B) { compare(b, contenders) })
+	b.Run("Bound", func(b *testing.B) { compare(b, benchSamples, contenders) })
 	b.Run("FiftyAtOnce", func(b *testing.B) {
 		// Each deletes its volumes before the next begins.
 		var bare time.Duration
@@ -59,24 +61,24 @@ func BenchmarkVolumes(b *testing.B) {
 		}
 	})
 	b.Run("Delete", func(b *testing.B) {
-		compare(b, []contender{bareDestroy(p), deletionOf(b, "claim", p.Class(v1alpha1.Local))})
+		compare(b, benchSamples, []contender{bareDestroy(p), deletionOf(b, "claim", p.Class(v1alpha1.Local))})
 	})
-	b.Run("Running", func(b *testing.B) { claimToRunningPod(b, p) })
+	b.Run("Running", func(b *testing.B) { claimToRunningPod(b, p, peers) })
 }
 
-func compare(b *testing.B, contenders []contender) {
-	took := medians(b, contenders...)
+func compare(b *testing.B, samples int, contenders []contender) {
+	took := medians(b, samples, contenders...)
 	for i, c := range contenders {
 		reportBeside(b, c.name, took[i], took[0])
 	}
 }
 
 // medians takes turns, so that a change in the machine's load falls on all alike.
-func medians(b *testing.B, contenders ...contender) []time.Duration {
+func medians(b *testing.B, samples int, contenders ...contender) []time.Duration {
 	// The first round makes parents and fills caches.
 	const warmUp = 1
 	rounds := make([][]time.Duration, len(contenders))
-	for range warmUp + benchSamples {
+	for range warmUp + samples {
 		for i, c := range contenders {
 			rounds[i] = append(rounds[i], c.run(b, 1))
 		}
@@ -203,18 +205,42 @@ func claimsOf(b *testing.B, name string, c Class) contender {
 	}}
 }
 
-// claimToRunningPod leaves each pod running, so that in the end one csi-node serves all four protocols.
-func claimToRunningPod(b *testing.B, remote Pool) {
-	classes := Create(b, append(Mapped(NetworkProtocols, remote.Class), PoolOn(b, Client, "8G", "").Class(v1alpha1.Local))...)
-	b.ReportMetric(0, "ns/op")
-	started := time.Now()
-	StartPod(b, Client)
-	b.ReportMetric(time.Since(started).Seconds(), "no-claim-s")
-	for _, c := range classes {
+// podsOf times a pod, from making its claim of each class until it runs.
+func podsOf(name string, on Node, classes ...Class) contender {
+	return contender{name, func(b *testing.B, _ int) time.Duration {
 		started := time.Now()
-		StartPod(b, Client, CreateClaims(b, c.Claim().Sized("1Gi"))...)
-		b.ReportMetric(time.Since(started).Seconds(), string(c.Protocol)+"-s")
+		pod := StartPod(b, on, newClaims(b, classes)...)
+		took := time.Since(started)
+		DeleteAll(b, pod)
+		return took
+	}}
+}
+
+func newClaims(b *testing.B, classes []Class) []Claim {
+	if len(classes) == 0 {
+		return nil
 	}
+	return CreateClaims(b, Mapped(classes, func(c Class) Claim { return c.Claim().Sized("1Gi") })...)
+}
+
+// claimToRunningPod measures at two periods of the kubelet's status, for which an attached volume waits. The second is the default.
+func claimToRunningPod(b *testing.B, remote Pool, peers []contender) {
+	classes := Create(b, append(Mapped(NetworkProtocols, remote.Class), PoolOn(b, Client, "8G", "").Class(v1alpha1.Local))...)
+	contenders := slices.Concat([]contender{podsOf("bare", Client)}, Mapped(classes, func(c Class) contender { return podsOf(string(c.Protocol), Client, c) }), peers)
+	for _, period := range []string{"1s", "10s"} {
+		b.Run(period, func(b *testing.B) {
+			Client.ReconfigureKubelet(b, `s/^\(nodeStatusUpdateFrequency:\).*/\1 `+period+`/`)
+			compare(b, podSamples, contenders)
+		})
+	}
+	b.Run("Memory", func(b *testing.B) {
+		StartPod(b, Client, newClaims(b, classes)...)
+		reportCSINodeMemory(b)
+	})
+}
+
+func reportCSINodeMemory(b *testing.B) {
+	b.ReportMetric(0, "ns/op")
 	// The brackets keep the pattern from matching this script.
 	kibibytes, err := strconv.ParseFloat(Client.Sh(b,
 		`ps -o rss= -p "$(pgrep -d, -f 'csi-nod[e] --node-name')" | awk '{ sum += $1 } END { print sum }'`), 64)

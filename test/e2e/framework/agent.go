@@ -64,7 +64,7 @@ func AgentProcess(t *testing.T) (container string, pid int) {
 }
 
 // RestartAgent replaces the pod of the server's agent, and returns when the new one is ready.
-func RestartAgent(t *testing.T) {
+func RestartAgent(t testing.TB) {
 	t.Helper()
 	former := AwaitAgent(t, "")
 	pod, err := AgentPod()

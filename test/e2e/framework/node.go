@@ -91,7 +91,7 @@ func (n Node) TempDir(t testing.TB, parent string) string {
 const kubeletConfig = "/etc/kubernetes/kubelet.yaml"
 
 // ReconfigureKubelet edits its configuration with these commands of sed, until the test ends.
-func (n Node) ReconfigureKubelet(t *testing.T, edits ...string) {
+func (n Node) ReconfigureKubelet(t testing.TB, edits ...string) {
 	t.Helper()
 	n.Later(t, "mv %[1]s.saved %[1]s; systemctl restart kubelet", kubeletConfig)
 	n.Sh(t, "sed -i.saved -e %s %s; systemctl restart kubelet", strings.Join(Mapped(edits, Quote), " -e "), kubeletConfig)

@@ -86,7 +86,7 @@ func (a *Agent) onChange(options priorityqueue.AddOpts, affected func(context.Co
 	})
 }
 
-// OnReread is OnChange for when all of a pool's datasets have been read again.
+// OnReread is OnChange for when a pool's datasets have been read again.
 // Its passes come last, so that an edit or a claim does not wait for thousands that will find nothing to do.
 func (a *Agent) OnReread(affected func(ctx context.Context, pool string) []ctrl.Request) source.Source {
 	return a.onChange(priorityqueue.AddOpts{Priority: new(handler.LowPriority)}, func(ctx context.Context, c node.Change) []ctrl.Request {
