@@ -19,11 +19,24 @@ const (
 	groupCacheDir = "/proc/net/rpc/auth.unix.gid"
 	// unusedUID is no client's, and fits the signed number that the kernel reads.
 	unusedUID = "2147483646"
+	// keptGroupsFor lets the passes of one resync share an answer, which costs two commands.
+	keptGroupsFor = time.Minute
 )
 
 // ReplacesGroups reports whether the server may ignore the groups that a client sends for this user id. With manage-gids,
 // as Debian and Ubuntu set it, mountd gives the groups of its own account for all exports at once, or none if it has no such account.
 func (s *Server) ReplacesGroups(ctx context.Context, uid uint32) (bool, error) {
+	if _, kept := s.keptGroups.Get(uid); kept {
+		return false, nil
+	}
+	replaces, err := s.probeGroups(ctx, uid)
+	if !replaces && err == nil {
+		s.keptGroups.Set(uid, nil, keptGroupsFor)
+	}
+	return replaces, err
+}
+
+func (s *Server) probeGroups(ctx context.Context, uid uint32) (bool, error) {
 	if account, err := serve.Getent(ctx, s.run, "passwd", fmt.Sprint(uid)); account != nil || err != nil {
 		return account != nil, err
 	}

@@ -2,6 +2,8 @@ package nfs
 
 import (
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -31,4 +33,22 @@ func TestReplacesGroups(t *testing.T) {
 		assert.Equal(t, c.replaces, replaces, name)
 		assert.Equal(t, c.asksKernel, h.read(groupCacheDir+"/channel") != "", name)
 	}
+}
+
+func TestKeptGroupsAreProbedOnceAMinute(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, s := serving(t)
+		replaces := func(uid uint32) bool {
+			replaces, err := s.ReplacesGroups(t.Context(), uid)
+			require.NoError(t, err)
+			return replaces
+		}
+		h.outputs = map[string]string{"nfsconf": "n\n"}
+		assert.False(t, replaces(1000))
+		h.outputs["getent"] = "me:x:1000:1000::/:/bin/sh"
+		assert.False(t, replaces(1000))
+		assert.True(t, replaces(1001))
+		time.Sleep(keptGroupsFor + time.Second)
+		assert.True(t, replaces(1000))
+	})
 }

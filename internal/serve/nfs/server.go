@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"path/filepath"
 
+	"k8s.io/apimachinery/pkg/util/cache"
+
 	"github.com/zfs-operator/zfs-operator/internal/host"
 	"github.com/zfs-operator/zfs-operator/internal/host/kernel"
 	"github.com/zfs-operator/zfs-operator/internal/host/keylock"
@@ -39,6 +41,8 @@ type Server struct {
 
 	addresses host.Store[[]netip.Addr]
 	filter    func([]netip.Addr) error
+	// keptGroups has the user ids whose groups the server was lately found not to replace.
+	keptGroups *cache.Expiring
 }
 
 // New returns a Server that saves its exports in the directory nfs under stateDir.
@@ -58,6 +62,8 @@ func newAt(root string, run host.Runner, stateDir string) *Server {
 		evicted:   map[string][]Client{},
 		addresses: host.Store[[]netip.Addr]{Dir: stateDir},
 		filter:    kernel.RestrictNFSAddresses,
+
+		keptGroups: cache.NewExpiring(),
 	}
 }
 
