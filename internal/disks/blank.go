@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 )
 
 // blankCheck is one device to be proved blank, with the exceptions that apply to it.
@@ -35,19 +34,13 @@ func (s *Scanner) proveBlank(ctx context.Context, checks []*blankCheck, exclusiv
 	if err := inParallel(checks, func(c *blankCheck) error { return s.readBlank(ctx, c, exclusive) }); err != nil {
 		return err
 	}
-	// wipefs is spared the disks that could make it hang.
-	readable := slices.DeleteFunc(slices.Clone(checks), func(c *blankCheck) bool { return c.verdict.state != Blank || c.appending })
-	return inParallel(slices.Collect(slices.Chunk(readable, disksPerWipefs)), func(some []*blankCheck) error { return s.checkSignatures(ctx, some) })
-}
-
-// disksPerWipefs is small, since wipefs seeks all over one disk after the other.
-const disksPerWipefs = 6
-
-// checkSignatures is step 4 of proveBlank, with one command.
-func (s *Scanner) checkSignatures(ctx context.Context, checks []*blankCheck) error {
+	// One wipefs serves all, and is spared the disks that could make it hang.
 	var names []string
 	owners := map[string]*blankCheck{}
 	for _, c := range checks {
+		if c.verdict.state != Blank || c.appending {
+			continue
+		}
 		devices := []*blockDevice{c.dev}
 		if c.resumed {
 			devices = c.disk.all()
@@ -56,6 +49,9 @@ func (s *Scanner) checkSignatures(ctx context.Context, checks []*blankCheck) err
 			names = append(names, dev.name)
 			owners[dev.name] = c
 		}
+	}
+	if len(names) == 0 {
+		return nil
 	}
 	signatures, err := readSignatures(ctx, s.run, names)
 	if err != nil {
