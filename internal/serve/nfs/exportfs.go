@@ -29,7 +29,7 @@ func (s *Server) writeOwnFile(ctx context.Context, foreign foreignExports) error
 	for path, rules := range dropped {
 		gone = append(gone, Export{Path: path, FSID: rules[0].fsid()})
 	}
-	if err := s.converge(ctx, foreign, gone...); err != nil {
+	if err := s.converge(ctx, foreign, gone); err != nil {
 		return err
 	}
 	if want == "" {
@@ -41,15 +41,17 @@ func (s *Server) writeOwnFile(ctx context.Context, foreign foreignExports) error
 
 // converge makes etab match these exports, whose options exportfs takes from our file. It names each rule,
 // because exportfs -r would also drop whatever somebody else has exported from the command line.
-func (s *Server) converge(ctx context.Context, foreign foreignExports, exports ...Export) error {
-	missing, surplus, err := s.compare(foreign, exports)
+// The same commands serve the others, whose results are for their owners to check.
+func (s *Server) converge(ctx context.Context, foreign foreignExports, exports []Export, others ...Export) error {
+	all := slices.Concat(exports, others)
+	missing, surplus, err := s.compare(foreign, all)
 	if err != nil || len(missing)+len(surplus) == 0 {
 		return err
 	}
 	// Adding comes first, so that a client that moves from one rule to another is never refused in between.
 	// Exit codes also cover other people's lines, so they only explain what etab shows.
 	complaints := s.exportfs(ctx, missing)
-	if _, surplus, err = s.compare(foreign, exports); err != nil {
+	if _, surplus, err = s.compare(foreign, all); err != nil {
 		return err
 	}
 	complaints = errors.Join(complaints, s.exportfs(ctx, surplus, "-u"))

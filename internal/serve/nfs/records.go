@@ -18,8 +18,10 @@ type records struct {
 	byOwner map[string]Export
 	// sidelined has the owners whose exports are out of force for now.
 	sidelined map[string]bool
-	file      *string // what render makes of byOwner, until that changes
-	damage    error   // about the records that could not be read
+	// changed has those whose records nobody has yet tried to put in force.
+	changed map[string]bool
+	file    *string // what render makes of byOwner, until that changes
+	damage  error   // about the records that could not be read
 }
 
 // load must come before the other methods.
@@ -36,7 +38,7 @@ func (r *records) load() error {
 	}
 	var saved []Export
 	saved, r.damage = r.store.List()
-	r.byOwner, r.sidelined = map[string]Export{}, map[string]bool{}
+	r.byOwner, r.sidelined, r.changed = map[string]Export{}, map[string]bool{}, map[string]bool{}
 	paths := map[string]bool{}
 	for _, e := range slices.Concat(saved, recovered) {
 		_, known := r.byOwner[e.Owner]
@@ -89,6 +91,17 @@ func (r *records) inForceLocked(match func(Export) bool) []Export {
 	return exports
 }
 
+// takeChanged is inForce for the records of others that have changed since it was last called.
+func (r *records) takeChanged(except string) []Export {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	defer clear(r.changed)
+	if delete(r.changed, except); len(r.changed) == 0 {
+		return nil
+	}
+	return r.inForceLocked(func(e Export) bool { return r.changed[e.Owner] })
+}
+
 func (r *records) sideline(owner string, aside bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -105,7 +118,7 @@ func (r *records) put(e Export) error {
 		return err
 	}
 	if old.Path != e.Path || old.FSID != e.FSID || old.Dataset != e.Dataset || !slices.Equal(old.Clients, e.Clients) {
-		r.byOwner[e.Owner], r.file = e, nil
+		r.byOwner[e.Owner], r.changed[e.Owner], r.file = e, true, nil
 	}
 	return nil
 }

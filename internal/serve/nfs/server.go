@@ -23,6 +23,8 @@ const (
 	threadsFile = "/proc/fs/nfsd/threads"
 )
 
+const turnKey = "the NFS exports"
+
 // Server keeps the host's NFS exports. It is safe for concurrent use, and a process needs exactly one.
 type Server struct {
 	run      host.Runner
@@ -31,6 +33,7 @@ type Server struct {
 	records  records
 
 	// All exports share one file and one etab, so one turn guards the fields below.
+	// A change is saved in one turn and put in force in the next, so that changes which come together share one exportfs.
 	locks   keylock.Locker
 	own     serve.ParsedFile[string]
 	etab    serve.ParsedFile[table]
@@ -77,55 +80,71 @@ func (s *Server) Serve(ctx context.Context, e Export) error {
 	if err := s.Check(ctx); err != nil {
 		return err
 	}
+	if err := s.change(ctx, func(foreign foreignExports) error { return s.save(ctx, foreign, e) }); err != nil {
+		return err
+	}
 	return s.change(ctx, func(foreign foreignExports) error {
-		// A child that gets a share of its own leaves that of its parent.
-		for _, other := range s.records.matching(func(other Export) bool { return other.Path == e.Path }) {
-			if other.IsChild() && other.Owner != e.Owner && !e.IsChild() {
-				if err := s.withdraw(ctx, foreign, other); err != nil {
-					return err
-				}
-			}
+		// It may have been restricted or withdrawn between the turns.
+		saved, ok := s.records.get(e.Owner)
+		if !ok {
+			return nil
 		}
-		if err := s.admit(e, foreign); err != nil {
-			return err
-		}
-		s.records.sideline(e.Owner, false)
 		// Rules go before the start, so that a server that fails to start keeps no dropped client in etab.
-		if err := s.enforce(ctx, foreign, e); err != nil || len(e.Clients) == 0 {
+		if err := s.enforce(ctx, foreign, saved); err != nil || len(saved.Clients) == 0 {
 			return err
 		}
 		return s.start(ctx)
 	})
 }
 
-// enforce saves an export, and then makes the server's table and its clients' locks agree with it.
-func (s *Server) enforce(ctx context.Context, foreign foreignExports, e Export) error {
-	if err := s.records.put(e); err != nil {
+// save records an export, unless its path is not its to have.
+func (s *Server) save(ctx context.Context, foreign foreignExports, e Export) error {
+	// A child that gets a share of its own leaves that of its parent.
+	for _, other := range s.records.matching(func(other Export) bool { return other.Path == e.Path }) {
+		if other.IsChild() && other.Owner != e.Owner && !e.IsChild() {
+			if err := s.withdraw(ctx, foreign, other); err != nil {
+				return err
+			}
+		}
+	}
+	if err := s.admit(e, foreign); err != nil {
 		return err
 	}
+	s.records.sideline(e.Owner, false)
+	return s.records.put(e)
+}
+
+// enforce makes the server's table and its clients' locks agree with a saved export.
+func (s *Server) enforce(ctx context.Context, foreign foreignExports, e Export) error {
 	if err := s.apply(ctx, foreign, e.Owner); err != nil {
 		return err
 	}
 	return s.evict(e, foreign)
 }
 
-// apply puts the owner's record in force.
+// apply puts the owner's record in force, and with it those that have been saved and wait for their turn.
+// Each exportfs reads and writes all exports, so one for each of many changes would take their number squared.
 func (s *Server) apply(ctx context.Context, foreign foreignExports, owner string) error {
 	if err := s.writeOwnFile(ctx, foreign); err != nil {
 		return err
 	}
-	return s.converge(ctx, foreign, s.records.inForce(func(e Export) bool { return e.Owner == owner })...)
+	return s.converge(ctx, foreign, s.records.inForce(func(e Export) bool { return e.Owner == owner }), s.records.takeChanged(owner)...)
 }
 
 // Restrict takes from the owner's export, and those of its children, whatever these clients are not allowed.
 // It admits nobody anew, and so needs no dataset.
 func (s *Server) Restrict(ctx context.Context, owner string, allowed []Client) error {
-	return s.changeEach(ctx, owner, func(foreign foreignExports, e Export) (err error) {
+	err := s.saveRestricted(ctx, owner, allowed)
+	return errors.Join(err, s.changeEach(ctx, owner, func(foreign foreignExports, e Export) error { return s.enforce(ctx, foreign, e) }))
+}
+
+func (s *Server) saveRestricted(ctx context.Context, owner string, allowed []Client) error {
+	return s.changeEach(ctx, owner, func(_ foreignExports, e Export) (err error) {
 		e.Clients = intersect(e.Clients, allowed)
 		if e, err = e.normalized(); err != nil {
 			return err
 		}
-		return s.enforce(ctx, foreign, e)
+		return s.records.put(e)
 	})
 }
 
@@ -179,6 +198,8 @@ func (s *Server) admit(e Export, foreign foreignExports) error {
 
 // Withdraw cuts off the owner's clients and forgets its export, with those of its children. The dataset need not be mounted.
 func (s *Server) Withdraw(ctx context.Context, owner string) error {
+	// This only joins the others that wait. What it fails to save, withdraw saves or reports.
+	_ = s.saveRestricted(ctx, owner, nil)
 	err := s.changeEach(ctx, owner, func(foreign foreignExports, e Export) error { return s.withdraw(ctx, foreign, e) })
 	if err != nil || s.records.damage == nil {
 		return err
@@ -189,6 +210,9 @@ func (s *Server) Withdraw(ctx context.Context, owner string) error {
 func (s *Server) withdraw(ctx context.Context, foreign foreignExports, e Export) error {
 	// Saved first, so that a reboot from here on admits nobody.
 	e.Clients = nil
+	if err := s.records.put(e); err != nil {
+		return err
+	}
 	if err := s.enforce(ctx, foreign, e); err != nil {
 		return err
 	}
@@ -224,7 +248,7 @@ func (s *Server) Restore(ctx context.Context) error {
 		switch {
 		case err != nil:
 		case s.running():
-			err = s.converge(ctx, foreign, s.records.inForce(every)...)
+			err = s.converge(ctx, foreign, s.records.inForce(every))
 		case s.records.rendered() != "":
 			// The unit reads every exports file as it starts.
 			err = service.Start(ctx, s.run, "start", "--no-block")
@@ -234,7 +258,7 @@ func (s *Server) Restore(ctx context.Context) error {
 }
 
 func (s *Server) change(ctx context.Context, work func(foreignExports) error) error {
-	return s.locks.Do(ctx, "the NFS exports", func() error {
+	return s.locks.Do(ctx, turnKey, func() error {
 		if err := s.records.load(); err != nil {
 			return err
 		}
