@@ -33,6 +33,12 @@ func (c Client) Datasets(ctx context.Context, pool string) ([]v1alpha1.FoundData
 	return found.Datasets, err
 }
 
+// Trash lists those of Datasets that are in the trash.
+func (c Client) Trash(ctx context.Context, pool string) ([]v1alpha1.FoundDataset, error) {
+	found, err := c.read(ctx, v1alpha1.ZTaskSpec{Pool: pool}, v1alpha1.Query{Subject: v1alpha1.InspectTrash})
+	return found.Datasets, err
+}
+
 // Volumes lists the datasets of a ZPool that were made for claims, in the trash too.
 func (c Client) Volumes(ctx context.Context, pool string) ([]v1alpha1.FoundDataset, error) {
 	return c.VolumesOfClaim(ctx, pool, "")

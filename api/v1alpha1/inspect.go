@@ -9,6 +9,7 @@ type Subject string
 const (
 	InspectDatasets     Subject = "Datasets"
 	InspectVolumes      Subject = "Volumes"
+	InspectTrash        Subject = "Trash"
 	InspectSnapshots    Subject = "Snapshots"
 	InspectTemperatures Subject = "Temperatures"
 	InspectPlan         Subject = "Plan"
@@ -21,13 +22,13 @@ const (
 // Query says what an Inspect reads.
 type Query struct {
 	// Datasets: all of a pool's, ours or not. Volumes: only those that were made for claims, in the trash too.
-	// Snapshots: those of one dataset. Temperatures: of the node's disks. Plan: what an edit of vdevs would do.
+	// Trash: only those in the trash. Snapshots: those of one dataset. Temperatures: of the node's disks. Plan: what an edit of vdevs would do.
 	// Backups: each Dataset's newest in a bucket, with its datasets; or all of one Dataset's.
 	// Changes: the files of one dataset that differ from a snapshot.
 	// Space: where that of a pool or one dataset has gone. Activity: a pool's I/O over two seconds.
 	// The default is Datasets for a pool, and otherwise Temperatures.
 	// +kubebuilder:validation:MaxLength=16
-	// +kubebuilder:validation:XValidation:rule="self.lowerAscii() in ['datasets', 'volumes', 'snapshots', 'temperatures', 'plan', 'backups', 'changes', 'space', 'activity']",message="subject is one of Datasets, Volumes, Snapshots, Temperatures, Plan, Backups, Changes, Space and Activity"
+	// +kubebuilder:validation:XValidation:rule="self.lowerAscii() in ['datasets', 'volumes', 'trash', 'snapshots', 'temperatures', 'plan', 'backups', 'changes', 'space', 'activity']",message="subject is one of Datasets, Volumes, Trash, Snapshots, Temperatures, Plan, Backups, Changes, Space and Activity"
 	// +optional
 	Subject Subject `json:"subject,omitempty"`
 	// For Snapshots, Changes and optionally Space, the dataset's full name in ZFS. With nodeName, for Datasets, the name or GUID of a pool

@@ -21,7 +21,7 @@ func (a *app) trash(ctx context.Context, pool string) ([]onDisk, error) {
 		return nil, err
 	}
 	pools = slices.DeleteFunc(pools, func(p v1alpha1.ZPool) bool { return p.Status.GUID == "" })
-	items, err := search(ctx, pools, a.inspector().Datasets, func(d onDisk) bool { return d.Trash != nil })
+	items, err := search(ctx, pools, a.inspector().Trash, func(d onDisk) bool { return d.Trash != nil })
 	slices.SortStableFunc(items, func(x, y onDisk) int { return x.Trash.Expires.Compare(y.Trash.Expires.Time) })
 	return items, err
 }

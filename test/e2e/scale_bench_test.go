@@ -59,13 +59,24 @@ func BenchmarkManyDatasets(b *testing.B) {
 		reportMemory(b)
 	})
 	b.Run("10000", func(b *testing.B) {
-		// Unmounted and without objects, since the agent would take an hour. The rest of its limit is left to the claims.
-		for count := Server.Number(b, "zfs list -H -o name | wc -l"); count < 9900; count += 500 {
-			Server.Sh(b, "seq %d %d | xargs -P 8 -I N zfs create -u -o canmount=off %s/N", count, min(count+499, 9900), p.Name)
-		}
+		// The rest of the agent's limit is left to the claims.
+		fillPool(b, p, 9900)
 		awaitSettled(b)
 		b.ReportMetric(medians(b, benchSamples, claims)[0].Seconds()/empty.Seconds(), "claim/empty")
 	})
+}
+
+// fillPool brings the server to so many datasets. They are unmounted and have no objects, since the agent would take hours.
+// For the same reason one command makes ten, and nobody follows the events.
+func fillPool(b *testing.B, p Pool, total int) {
+	const perCommand, perScript = 10, 50
+	defer StopAgent(b)()
+	defer Server.Sh(b, "systemctl start zfs-zed")
+	Server.Sh(b, "systemctl stop zfs-zed; zfs create -o mountpoint=none %s/fill", p.Name)
+	commands := (total - int(Server.Number(b, "zfs list -H -o name | wc -l"))) / perCommand
+	for from := 0; from < commands; from += perScript {
+		Server.Sh(b, "seq %d %d | xargs -P 25 -I N zfs create -p %s/fill/N%s", from+1, min(from+perScript, commands), p.Name, strings.Repeat("/d", perCommand-1))
+	}
 }
 
 // addDatasets returns the time from one kubectl apply until the pool has so many that are ready.

@@ -152,17 +152,22 @@ func (p *Pool) ReadAll(ctx context.Context) ([]*zfs.Dataset, error) {
 		return nil, err
 	}
 	defer unlock()
-	if _, err := p.refresh(ctx, p.Name, true); err != nil {
+	if err := p.Reread(ctx); err != nil {
 		return nil, err
 	}
 	return p.List(ctx)
 }
 
-// Resync reads all datasets afresh and tells the node. It is the answer to a change of which no event tells.
-func (p *Pool) Resync(ctx context.Context) error {
-	defer p.host.DatasetsChanged(p.Name)
+// Reread reads all datasets afresh, and waits for no change to end.
+func (p *Pool) Reread(ctx context.Context) error {
 	_, err := p.refresh(ctx, p.Name, true)
 	return err
+}
+
+// Resync is Reread, and tells the node. It is the answer to a change of which no event tells.
+func (p *Pool) Resync(ctx context.Context) error {
+	defer p.host.DatasetsChanged(p.Name)
+	return p.Reread(ctx)
 }
 
 func (p *Pool) guarded(access func()) {

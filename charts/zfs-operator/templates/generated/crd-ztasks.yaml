@@ -249,7 +249,7 @@ spec:
                   subject:
                     description: |-
                       Datasets: all of a pool's, ours or not. Volumes: only those that were made for claims, in the trash too.
-                      Snapshots: those of one dataset. Temperatures: of the node's disks. Plan: what an edit of vdevs would do.
+                      Trash: only those in the trash. Snapshots: those of one dataset. Temperatures: of the node's disks. Plan: what an edit of vdevs would do.
                       Backups: each Dataset's newest in a bucket, with its datasets; or all of one Dataset's.
                       Changes: the files of one dataset that differ from a snapshot.
                       Space: where that of a pool or one dataset has gone. Activity: a pool's I/O over two seconds.
@@ -257,10 +257,11 @@ spec:
                     maxLength: 16
                     type: string
                     x-kubernetes-validations:
-                    - message: subject is one of Datasets, Volumes, Snapshots, Temperatures,
-                        Plan, Backups, Changes, Space and Activity
-                      rule: self.lowerAscii() in ['datasets', 'volumes', 'snapshots',
-                        'temperatures', 'plan', 'backups', 'changes', 'space', 'activity']
+                    - message: subject is one of Datasets, Volumes, Trash, Snapshots,
+                        Temperatures, Plan, Backups, Changes, Space and Activity
+                      rule: self.lowerAscii() in ['datasets', 'volumes', 'trash',
+                        'snapshots', 'temperatures', 'plan', 'backups', 'changes',
+                        'space', 'activity']
                   vdevs:
                     description: For Plan, the groups that the ZPool would have.
                     items:

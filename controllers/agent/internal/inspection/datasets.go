@@ -24,27 +24,51 @@ import (
 const mostProperties = 64
 
 func (s Server) volumes(ctx context.Context, query v1alpha1.Query, found *v1alpha1.Findings) error {
+	return s.listRemembered(ctx, query, found, func(d *zfs.Dataset) bool {
+		return d.Local[zfs.MarkVolume] != "" && (query.Claim == "" || d.Local[zfs.MarkClaim] == query.Claim)
+	})
+}
+
+func (s Server) trash(ctx context.Context, query v1alpha1.Query, found *v1alpha1.Findings) error {
+	return s.listRemembered(ctx, query, found, func(d *zfs.Dataset) bool {
+		_, trashed := trash.AsItem(d)
+		return trashed
+	})
+}
+
+// listRemembered reads no dataset. That is complete for what only we make, and for the rest of what a first page has read.
+func (s Server) listRemembered(ctx context.Context, query v1alpha1.Query, found *v1alpha1.Findings, match func(*zfs.Dataset) bool) error {
 	own, err := s.ownPool(ctx)
 	if err != nil {
 		return err
 	}
-	// Only we make volumes, so what the agent remembers is complete.
-	volumes, err := own.Select(ctx, func(d *zfs.Dataset) bool {
-		return d.Local[zfs.MarkVolume] != "" && (query.Claim == "" || d.Local[zfs.MarkClaim] == query.Claim)
-	})
+	datasets, err := own.Select(ctx, match)
 	if err != nil {
 		return err
 	}
-	return s.listDatasets(ctx, volumes, query, found)
+	return s.listDatasets(ctx, datasets, query, found)
 }
 
-func (s Server) datasets(ctx context.Context, query v1alpha1.Query, found *v1alpha1.Findings) error {
-	if s.ZPool != nil {
+// ownDatasets reads the pool once for all pages.
+func (s Server) ownDatasets(ctx context.Context, query v1alpha1.Query, found *v1alpha1.Findings) error {
+	if query.After == "" {
 		own, err := s.ownPool(ctx)
 		if err != nil {
 			return err
 		}
-		return s.readDatasets(ctx, own.Name, own.Name, query, found)
+		if err := own.Reread(ctx); err != nil {
+			return err
+		}
+		if found.Pool, err = s.describePool(ctx, own.Name, own.Name); err != nil {
+			return err
+		}
+	}
+	return s.listRemembered(ctx, query, found, func(*zfs.Dataset) bool { return true })
+}
+
+func (s Server) datasets(ctx context.Context, query v1alpha1.Query, found *v1alpha1.Findings) error {
+	if s.ZPool != nil {
+		return s.ownDatasets(ctx, query, found)
 	}
 	if err := s.Node.LoadZFS(ctx); err != nil {
 		return err

@@ -44,6 +44,7 @@ func (s Server) Answer(ctx context.Context, query v1alpha1.Query) (*v1alpha1.Fin
 	for known, read := range map[v1alpha1.Subject]func(context.Context, v1alpha1.Query, *v1alpha1.Findings) error{
 		v1alpha1.InspectDatasets:     s.datasets,
 		v1alpha1.InspectVolumes:      s.volumes,
+		v1alpha1.InspectTrash:        s.trash,
 		v1alpha1.InspectSnapshots:    s.snapshots,
 		v1alpha1.InspectTemperatures: s.temperatures,
 		v1alpha1.InspectPlan:         s.plan,
