@@ -29,13 +29,12 @@ func BenchmarkManyDatasets(b *testing.B) {
 	require.NoError(b, ReleaseSharedPool(), "its commands would count too")
 	p := PoolOn(b, Server, "200G", "trashRetention: 0s")
 	b.Cleanup(func() { forgetDatasets(b, p) })
-	claims := claimsOf(b, "claim", p.Class(v1alpha1.Local))
-	var empty, first time.Duration
+	// Claims take turns with those of an empty pool on the other node, so that a change in the machine's load falls on both.
+	claims := []contender{claimsOf(b, "bare", PoolOn(b, Client, "200G", "trashRetention: 0s").Class(v1alpha1.Local)), claimsOf(b, "claim", p.Class(v1alpha1.Local))}
+	compareClaims := func(b *testing.B) { compare(b, benchSamples, claims) }
+	var first time.Duration
 
-	b.Run("0", func(b *testing.B) {
-		empty = medians(b, benchSamples, claims)[0]
-		b.ReportMetric(empty.Seconds(), "claim-s")
-	})
+	b.Run("0", compareClaims)
 	b.Run("100", func(b *testing.B) {
 		awaitSettled(b)
 		first = addDatasets(b, p, "", 0, 100)
@@ -47,7 +46,7 @@ func BenchmarkManyDatasets(b *testing.B) {
 		all := first + addDatasets(b, p, "", 100, 1000)
 		b.ReportMetric(all.Seconds()/first.Seconds(), "create/100")
 		reportMemory(b)
-		b.ReportMetric(medians(b, benchSamples, claims)[0].Seconds()/empty.Seconds(), "claim/empty")
+		compareClaims(b)
 	})
 	b.Run("1000Idle", reportIdle)
 	b.Run("1000And90Disks", func(b *testing.B) {
@@ -62,7 +61,7 @@ func BenchmarkManyDatasets(b *testing.B) {
 		// The rest of the agent's limit is left to the claims.
 		fillPool(b, p, 9900)
 		awaitSettled(b)
-		b.ReportMetric(medians(b, benchSamples, claims)[0].Seconds()/empty.Seconds(), "claim/empty")
+		compareClaims(b)
 	})
 }
 

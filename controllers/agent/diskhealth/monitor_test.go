@@ -72,9 +72,10 @@ func TestInspectChangesNothing(t *testing.T) {
 	assert.Equal(t, v1alpha1.Properties{"recordsize": v1alpha1.StringValue("1M")}, found.Datasets[1].Properties)
 	assert.Equal(t, "on", found.Datasets[2].ShareNFS)
 
+	r.ByHand("zfs create POOL/unseen")
 	task = r.Task("Inspect, inspect: {after: /media}")
 	r.Await(task, TaskSucceeded)
-	assert.Len(t, task.Status.Findings.Datasets, 1)
+	assert.Equal(t, found.Datasets[2:], task.Status.Findings.Datasets, "a later page does not read the pool again")
 
 	task = r.Task("Inspect, inspect: {subject: plan, vdevs: [{name: data, type: mirror, devices: [D0, D1, D2]}, {name: s, role: spare, devices: [D3]}]}")
 	r.Await(task, TaskSucceeded)
@@ -89,9 +90,10 @@ func TestTrashComesBackUnderAnotherName(t *testing.T) {
 	r.Tank()
 	old := r.ReadyDataset("old", "deletionPolicy: Delete")
 	r.Remove(old)
-	task := r.Task("Inspect")
+	task := r.Task("Inspect, inspect: {subject: trash}")
 	r.Await(task, TaskSucceeded)
-	item := task.Status.Findings.Datasets[1]
+	require.Len(t, task.Status.Findings.Datasets, 1)
+	item := task.Status.Findings.Datasets[0]
 	require.NotNil(t, item.Trash)
 
 	source := "source: {trash: {name: " + PoolName + "/" + item.Path + "}}"
