@@ -38,9 +38,6 @@ const (
 	byStopped = "stopped"
 )
 
-// workers are many, since commands that run together share ZFS's transactions, for which each of them waits.
-const workers = 32
-
 var waitsForOthers = []v1alpha1.Reason{
 	v1alpha1.ReasonParentNotReady, v1alpha1.ReasonSourceNotReady, v1alpha1.ReasonConflict, v1alpha1.ReasonHasChildren,
 }
@@ -86,7 +83,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, a *base.Agent, moves *move.Mov
 			return r.indexed(ctx, bySMB, "true")
 		})).
 		WatchesRawSource(a.OnReread(r.inPool))
-	return errors.Join(addIndexes(ctx, mgr.GetFieldIndexer()), setupVersions(mgr, a), a.Register(base.Controller{Name: "dataset", Reconciler: r, Workers: workers}, watches))
+	return errors.Join(addIndexes(ctx, mgr.GetFieldIndexer()), setupVersions(mgr, a), a.Register(base.Controller{Name: "dataset", Reconciler: r}, watches))
 }
 
 func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {

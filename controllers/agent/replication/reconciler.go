@@ -33,7 +33,7 @@ func Setup(mgr ctrl.Manager, a *base.Agent, l *link.Link) error {
 		return obj.Spec.Target.SecretName() == secret.Name
 	})
 	// With one pass at a time, the jobs need no lock.
-	c := base.Controller{Name: "replication", Reconciler: r, Workers: 1}
+	c := base.Controller{Name: "replication", Reconciler: r, Serial: true}
 	return a.Register(c, ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.Replication{}).
 		Watches(&v1alpha1.Dataset{}, watch.Enqueue(selecting)).

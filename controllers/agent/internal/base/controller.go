@@ -1,7 +1,6 @@
 package base
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -35,15 +34,18 @@ type Controller struct {
 	// Name tells it from the others.
 	Name       string
 	Reconciler reconcile.Reconciler
-	// Workers is how many passes it runs at a time, if not the usual number.
-	Workers int
+	// Serial has it run one pass at a time.
+	Serial bool
 }
 
 // Register completes a controller that has these watches. A pass that is refused a pool's lock is queued again once it can have it.
 func (a *Agent) Register(c Controller, watches *builder.Builder) error {
 	options := controller.Options{
-		MaxConcurrentReconciles: cmp.Or(c.Workers, workers),
+		MaxConcurrentReconciles: workers,
 		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](time.Second, time.Minute),
+	}
+	if c.Serial {
+		options.MaxConcurrentReconciles = 1
 	}
 	var queue Queue
 	return watches.Named(c.Name).WithOptions(options).
