@@ -139,6 +139,8 @@ func forgetDatasets(b *testing.B, p Pool) {
 		_, err := TryKubectl(left, "patch", "--filename=-", "--type=merge", `--patch={"metadata":{"finalizers":null}}`)
 		assert.NoError(b, err)
 	}
+	// Their shares would stay on record, and slow each mount of a later benchmark.
+	Server.Sh(b, `rm -f /var/lib/zfs-operator/nfs/%[1]s-*.json; find /etc -name zfs-operator.exports -exec sed -i '\,^/%[1]s/%[1]s-,d' {} +; exportfs -r || true`, p.Name)
 	start()
 }
 
